@@ -1,0 +1,93 @@
+"""The functions of a module and the calls between them."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+from memlab.contracts import Contracts, Role
+from memlab.ir import Module, Op, Symbols
+from memlab.ir.symbols import has_body, is_private
+from memlab.ir.syntax import STRING
+
+_REFERENCE = re.compile(rf"{STRING}|((?:(?:::)?@(?:{STRING}|[\w$.\-]+))+)")
+
+
+class CallGraph:
+    def __init__(self, module: Module, contracts: Contracts) -> None:
+        self.symbols = Symbols()
+        self.ops: dict[Op, list[Op]] = {}  # of each function with a body, in the order of the text
+        self.loose_ops: list[Op] = []  # those outside every function
+        self.callee: dict[Op, Op] = {}  # for direct calls of functions with a body
+        self.calls_of: dict[Op, list[Op]] = {}
+        self.calls_in: dict[Op, list[Op]] = {}
+        self._contracts = contracts
+        self._collect(module.root, self.loose_ops, [])
+        for calls in self.calls_in.values():
+            for call in calls:
+                if (callee := self.symbols.callee(call)) and callee in self.ops:
+                    self.callee[call] = callee
+                    self.calls_of.setdefault(callee, []).append(call)
+
+    def _collect(self, parent: Op, ops: list[Op], calls: list[Op]) -> None:
+        effects = self._contracts.effects
+        for region in parent.regions:
+            for block in region.blocks:
+                for op in block.ops:
+                    role = effects(op).role
+                    if role is Role.FUNCTION:
+                        if has_body(op):
+                            self._collect(op, self.ops.setdefault(op, []), self.calls_in.setdefault(op, []))
+                        continue
+                    ops.append(op)
+                    if role is Role.CALL:
+                        calls.append(op)
+                    if op.regions:
+                        self._collect(op, ops, calls)
+
+    @property
+    def functions(self) -> list[Op]:
+        return list(self.ops)
+
+    def function_of(self, op: Op) -> Op | None:
+        """The function that is, or holds, this op."""
+        return op if op in self.ops else next((outer for outer in op.ancestors() if outer in self.ops), None)
+
+    @cached_property
+    def referenced(self) -> dict[Op, Op]:
+        """Functions that are named other than by a direct call, each with an op that names it."""
+        found: dict[Op, Op] = {}
+        for ops in (self.loose_ops, self.functions, *self.ops.values()):
+            for op in ops:
+                if ("@" in op.properties or "@" in op.attributes) and op not in self.callee:
+                    for reference in _REFERENCE.findall(f"{op.properties} {op.attributes}"):
+                        if (
+                            reference
+                            and (target := self.symbols.lookup(op, reference))
+                            and target in self.ops
+                        ):
+                            found.setdefault(target, op)
+        return found
+
+    def is_internal(self, function: Op) -> bool:
+        """Whether every use of the function is a direct call in sight, so its signature may change."""
+        return is_private(function) and function not in self.referenced
+
+    @cached_property
+    def callees_first(self) -> list[Op]:
+        """Every function after those it calls, as far as recursion allows."""
+        order, seen = [], set()
+        for start in self.ops:
+            if start in seen:
+                continue
+            seen.add(start)
+            stack = [(start, iter(self.calls_in[start]))]
+            while stack:
+                callees = (self.callee.get(call) for call in stack[-1][1])
+                callee = next((f for f in callees if f is not None and f not in seen), None)
+                if callee is None:
+                    order.append(stack.pop()[0])
+                else:
+                    seen.add(callee)
+                    stack.append((callee, iter(self.calls_in[callee])))
+        return order

@@ -1,0 +1,319 @@
+"""View flow: which values of one function a buffer can pass between, whatever path is taken."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from memlab.contracts import GLOBAL, Contracts, Effects, Role
+from memlab.contracts.flow import Channel, block_channels, region_channels
+from memlab.contracts.selectors import positions
+from memlab.ir import INDEX, Block, Op, Type, Value
+
+ARGUMENT, MEMORY, UNKNOWN = "argument", "memory", "unknown"
+
+
+class Edge(NamedTuple):
+    """`target` may be `source`. Kinds: view, select, branch, yield, call, memory, handle.
+
+    A `clone` edge is the exception: it joins a buffer to its copy, for drawing only.
+    """
+
+    source: Value
+    target: Value
+    kind: str
+    op: Op
+
+
+class Origin(NamedTuple):
+    """Where a buffer enters a function.
+
+    `kind` is an allocator (heap, stack, gpu, global, ...), `argument`, `memory` (loaded) or `unknown`.
+    """
+
+    value: Value
+    kind: str
+    symbol: str = ""  # of a global
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the buffer is allocated during the function's run, so no caller knows of it."""
+        return self.kind not in (ARGUMENT, GLOBAL, MEMORY, UNKNOWN)
+
+
+class ResultSummary(NamedTuple):
+    arguments: frozenset[int] = frozenset()  # that the result may be
+    others: frozenset[tuple[str, str]] = frozenset()  # the kind and symbol of each other origin
+    earlier_results: frozenset[int] = frozenset()  # that it may share a new allocation with
+    shifted: bool = False
+
+
+class Summary(NamedTuple):
+    """What callers need to know of a function's body."""
+
+    results: Mapping[int, ResultSummary]
+    captures: frozenset[int] = frozenset()
+    frees: frozenset[int] = frozenset()
+
+
+class Flow:
+    """A *handle* is a value that is no buffer but refers to one: a tensor, a raw pointer, an async token."""
+
+    def __init__(
+        self,
+        function: Op,
+        ops: Sequence[Op],
+        contracts: Contracts,
+        summary_of: Callable[[Op], Summary | None],
+    ) -> None:
+        self.function = function
+        self.sources: dict[Value, list[Edge]] = {}
+        self.targets: dict[Value, list[Edge]] = {}
+        self.entries: dict[Value, list[Origin]] = {}
+        self.clones: list[Edge] = []
+        self.handles: set[Value] = set()
+        self.shifting: list[Value] = []  # values whose aligned pointer may differ from their source's
+        self.captured: list[tuple[Op, Value]] = []
+        self.freed: list[tuple[Op, Value]] = []
+        self.returns: list[Op] = []
+        self.region_channels: dict[Op, list[Channel]] = {}
+        self.block_channels: dict[Block, Channel] = {}
+        self._contracts = contracts
+        self._summary_of = summary_of
+        self._loaded: list[Value] = []
+        self._build(ops)
+
+    def resolve(self, value: Value) -> list[Value]:
+        """The value and all that it may flow into."""
+        return reach([value], lambda v: (edge.target for edge in self.targets.get(v, ())))
+
+    def resolve_reverse(self, value: Value) -> list[Value]:
+        """The value and all that may flow into it."""
+        return self.resolve_all_reverse([value])
+
+    def resolve_all_reverse(self, values: Iterable[Value]) -> list[Value]:
+        return reach(values, lambda v: (edge.source for edge in self.sources.get(v, ())))
+
+    def origins(self, value: Value) -> list[Origin]:
+        """Every place from which the value's buffer may come."""
+        return [origin for v in self.resolve_reverse(value) for origin in self.entries.get(v, ())]
+
+    @property
+    def edges(self) -> list[Edge]:
+        return [edge for edges in self.sources.values() for edge in edges] + self.clones
+
+    @cached_property
+    def order(self) -> list[Value]:
+        """The values of the graph, each after its sources as far as cycles allow."""
+        order, seen = [], set()
+        for start in (*self.entries, *self.targets):
+            if start in seen:
+                continue
+            seen.add(start)
+            stack = [(start, iter(self.targets.get(start, ())))]
+            while stack:
+                for edge in stack[-1][1]:
+                    if edge.target not in seen:
+                        seen.add(edge.target)
+                        stack.append((edge.target, iter(self.targets.get(edge.target, ()))))
+                        break
+                else:
+                    order.append(stack.pop()[0])
+        return order[::-1]
+
+    def _link(self, source: Value, target: Value, kind: str, op: Op) -> None:
+        edge = Edge(source, target, kind, op)
+        self.sources.setdefault(target, []).append(edge)
+        self.targets.setdefault(source, []).append(edge)
+
+    def _enter(self, value: Value, kind: str, symbol: str = "") -> None:
+        self.entries.setdefault(value, []).append(Origin(value, kind, symbol))
+
+    def _build(self, ops: Sequence[Op]) -> None:
+        for arg in self.function.regions[0].blocks[0].args:
+            if arg.type.is_buffer:
+                self._enter(arg, ARGUMENT)
+        self._visit_blocks(self.function)
+        effects_of = self._contracts.effects
+        for op in ops:
+            effects = effects_of(op)
+            if effects.touches_buffers:
+                self._visit(op, effects)
+            if effects.role is Role.RETURN:
+                self.returns.append(op)
+            if op.regions:
+                self._visit_regions(op, effects)
+        if self.handles:
+            self._follow_handles(ops)
+        if self._loaded and self.captured:
+            self._link_through_memory()
+
+    def _visit(self, op: Op, effects: Effects) -> None:
+        operands, results = op.operands, op.results
+        if effects.role is Role.CALL and not effects.declared:
+            self._visit_call(op, effects)
+            return
+        for i in effects.fresh:
+            is_named = effects.role is Role.GLOBAL
+            self._enter(results[i], effects.allocator, (op.attr("name") or "") if is_named else "")
+        for result, operand in effects.views:
+            self._link(operands[operand], results[result], "view", op)
+            if effects.contract.shifts:
+                self.shifting.append(results[result])
+        for result, choices in effects.aliases:
+            for operand in choices:
+                self._link(operands[operand], results[result], "select", op)
+        for i in effects.handles:
+            self.handles.add(results[i])
+            for source in operands:
+                if source.type.is_buffer:
+                    self._link(source, results[i], "handle", op)
+        if effects.captures or effects.frees:
+            self.captured += [(op, operands[i]) for i in effects.captures]
+            self.freed += [(op, operands[i]) for i in effects.frees]
+        if effects.role is Role.CLONE:
+            self.clones.append(Edge(operands[0], results[0], "clone", op))
+        elif effects.role is Role.LOAD and results[0].type.is_buffer:
+            self._enter(results[0], MEMORY)
+            self._loaded.append(results[0])
+        elif not effects.known:
+            for value in results:
+                if value.type.is_buffer:
+                    self._enter(value, UNKNOWN)
+
+    def _visit_call(self, call: Op, effects: Effects) -> None:
+        summary = self._summary_of(call)
+        if summary is None:
+            # The ABI makes results the caller's, but does not make them distinct.
+            for earlier, i in zip((None, *effects.fresh), effects.fresh):
+                self._enter(call.results[i], effects.allocator)
+                if earlier is not None:
+                    self._link(call.results[earlier], call.results[i], "call", call)
+            return
+        self.captured += [(call, call.operands[i]) for i in sorted(summary.captures)]
+        self.freed += [(call, call.operands[i]) for i in sorted(summary.frees)]
+        for i, about in summary.results.items():
+            result = call.results[i]
+            if not result.type.is_buffer:
+                self.handles.add(result)
+            for kind, symbol in sorted(about.others):
+                self._enter(result, kind, symbol)
+                if kind == MEMORY:
+                    self._loaded.append(result)
+            for operand in sorted(about.arguments):
+                self._link(call.operands[operand], result, "call", call)
+            for other in sorted(about.earlier_results):
+                self._link(call.results[other], result, "call", call)
+            if about.shifted:
+                self.shifting.append(result)
+
+    def _visit_blocks(self, op: Op) -> None:
+        for region in op.regions:
+            if len(region.blocks) > 1:
+                channels = block_channels(region)
+                self.block_channels.update(channels)
+                for channel in channels.values():
+                    self._link_channel(channel, "branch")
+
+    def _visit_regions(self, op: Op, effects: Effects) -> None:
+        self._visit_blocks(op)
+        flow = effects.contract.regions
+        if flow is None or flow.kind == "body":
+            for region in op.regions:
+                for arg in region.blocks[0].args if region.blocks else ():
+                    if arg.type.is_buffer:
+                        self._enter(arg, MEMORY)
+                        self._loaded.append(arg)
+        elif op.results or effects.touches_buffers or flow.kind in ("while", "graph"):
+            channels = self.region_channels[op] = region_channels(op, self._contracts)
+            for channel in channels:
+                self._link_channel(channel, "yield")
+
+    def _link_channel(self, channel: Channel, kind: str) -> None:
+        for receiver in channel.receivers:
+            for sender in channel.senders:
+                for source, target in zip(sender.values, receiver.values):
+                    if target.type.is_buffer:
+                        self._link(source, target, kind, sender.op)
+
+    def _follow_handles(self, ops: Sequence[Op]) -> None:
+        users: dict[Value, list[Op]] = {}
+        for op in ops:
+            for operand in op.operands:
+                if not operand.type.is_buffer:
+                    users.setdefault(operand, []).append(op)
+        sent: dict[Value, list[tuple[Value, Op]]] = {}
+        for channel in (
+            *self.block_channels.values(),
+            *(c for cs in self.region_channels.values() for c in cs),
+        ):
+            for sender in channel.senders:
+                for receiver in channel.receivers:
+                    for source, target in zip(sender.values, receiver.values):
+                        sent.setdefault(source, []).append((target, sender.op))
+        pending = [value for value in self.sources if value in self.handles]
+        for handle in pending:
+            derived = list(sent.get(handle, ()))
+            for op in dict.fromkeys(users.get(handle, ())):
+                effects = self._contracts.effects(op)
+                if _stores(op, effects, handle):
+                    self.captured.append((op, handle))
+                elif op not in self.region_channels:
+                    derived += [(result, op) for result in _derived_results(op, effects, handle)]
+            for target, op in derived:
+                self._link(handle, target, "handle", op)
+                if not target.type.is_buffer and target not in self.handles:
+                    self.handles.add(target)
+                    pending.append(target)
+
+    def _link_through_memory(self) -> None:
+        """Any load may give any stored buffer. Chaining the loads keeps the edges linear in number."""
+        first = self._loaded[0]
+        for op, value in self.captured:
+            if value.type.is_buffer:
+                self._link(value, first, "memory", op)
+        for earlier, later in zip(self._loaded, self._loaded[1:]):
+            self._link(earlier, later, "memory", later.op or later.block.region.op)
+
+
+_POINTER_SIZED = (INDEX, Type("i64"))
+
+
+def _stores(op: Op, effects: Effects, handle: Value) -> bool:
+    if effects.role is Role.STORE or effects.contract.access:
+        return handle.type in _POINTER_SIZED and op.operands[0] is handle
+    # An op that no contract covers, such as llvm.store, may put one pointer where the other points.
+    is_opaque_write = not effects.declared and effects.role is not Role.CALL and not op.results
+    return is_opaque_write and len(op.operands) > 1 and op.operands[0] is handle and _is_pointer(handle.type)
+
+
+def _is_pointer(type_: Type) -> bool:
+    return type_ in _POINTER_SIZED or type_.text.startswith(("!llvm.", "!ptr."))
+
+
+def _derived_results(op: Op, effects: Effects, handle: Value) -> list[Value]:
+    """A number that is read through a handle is no handle; a tensor, pointer or token made from one is."""
+    if handle.type.text.startswith("tensor<"):
+        outputs = positions(effects.contract.writes, op, op.operands)
+        if outputs and all(op.operands[i] is not handle for i in outputs):
+            return []
+    carries_address = _is_pointer(handle.type)
+    return [
+        result
+        for i, result in enumerate(op.results)
+        if (result.type.is_buffer and (i not in effects.fresh or effects.allocator == GLOBAL))
+        or result.type.text.startswith(("tensor<", "!"))
+        or (carries_address and result.type in _POINTER_SIZED)
+    ]
+
+
+def reach(starts: Iterable[Value], neighbours: Callable[[Value], Iterable[Value]]) -> list[Value]:
+    found = list(dict.fromkeys(starts))
+    seen = set(found)
+    for value in found:
+        for neighbour in neighbours(value):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                found.append(neighbour)
+    return found

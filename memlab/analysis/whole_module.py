@@ -1,0 +1,95 @@
+"""The analyses of every function of a module, each computed when first asked for."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from memlab.analysis.calls import CallGraph
+from memlab.analysis.flow import Flow, Origin, Summary
+from memlab.analysis.liveness import Liveness
+from memlab.analysis.origins import Answer, Origins
+from memlab.analysis.summaries import NOTHING_YET, summarize
+from memlab.contracts import Contracts
+from memlab.errors import InputError
+from memlab.ir import Module, Op, Value
+
+
+class Analysis:
+    """Valid for as long as the module does not change."""
+
+    def __init__(self, module: Module, contracts: Contracts) -> None:
+        self.module = module
+        self.contracts = contracts
+        self.calls = CallGraph(module, contracts)
+        self._origins: dict[Op, Origins] = {}
+        self._liveness: dict[Op, Liveness] = {}
+
+    def __repr__(self) -> str:
+        return f"<Analysis of {self.module.source.name}: {len(self.calls.ops)} functions>"
+
+    def flow(self, function: Op) -> Flow:
+        return self.origins(function).flow
+
+    def origins(self, function: Op) -> Origins:
+        summaries = self.summaries
+        if function not in self._origins:
+            self._origins[function] = self._analyse(function, summaries)
+        return self._origins[function]
+
+    def liveness(self, function: Op) -> Liveness:
+        """Liveness of every value of the function, buffer or not."""
+        if function not in self._liveness:
+            self._liveness[function] = Liveness(function, self.contracts, lambda value: value)
+        return self._liveness[function]
+
+    def function_of(self, value: Value) -> Op:
+        function = self.calls.function_of(value.block.region.op)
+        if function is None:
+            raise InputError(f"{value!r} is not within a function of this program")
+        return function
+
+    def resolve(self, value: Value) -> list[Value]:
+        """The value and every value of its function that it may flow into."""
+        return self.flow(self.function_of(value)).resolve(value)
+
+    def resolve_reverse(self, value: Value) -> list[Value]:
+        """The value and every value of its function that may flow into it."""
+        return self.flow(self.function_of(value)).resolve_reverse(value)
+
+    def origins_of(self, value: Value) -> list[Origin]:
+        """The allocations, arguments and globals from which the value's buffer may come."""
+        return self.flow(self.function_of(value)).origins(value)
+
+    def same_allocation(self, a: Value, b: Value) -> Answer:
+        """Yes, no or unknown, with the reason."""
+        function = self.function_of(a)
+        if function is not self.function_of(b):
+            raise InputError(f"{a!r} and {b!r} are in different functions")
+        if not (a.type.is_buffer and b.type.is_buffer):
+            raise InputError(f"{b if a.type.is_buffer else a!r} is not a buffer")
+        return self.origins(function).same_allocation(a, b)
+
+    @cached_property
+    def summaries(self) -> dict[Op, Summary]:
+        """Of each function that is called. Recursive ones are analysed again until nothing changes."""
+        calls = self.calls
+        summaries: dict[Op, Summary] = {}
+        pending = dict.fromkeys(f for f in calls.callees_first if f in calls.calls_of)
+        while pending:
+            batch, pending = list(pending), {}
+            for function in batch:
+                pending.pop(function, None)
+                origins = self._origins[function] = self._analyse(function, summaries)
+                summary = summarize(origins)
+                if summary != summaries.get(function, NOTHING_YET):
+                    callers = (calls.function_of(call) for call in calls.calls_of[function])
+                    pending.update({caller: None for caller in callers if caller and caller in self._origins})
+                summaries[function] = summary
+        return summaries
+
+    def _analyse(self, function: Op, summaries: dict[Op, Summary]) -> Origins:
+        def summary_of(call: Op) -> Summary | None:
+            callee = self.calls.callee.get(call)
+            return summaries.get(callee, NOTHING_YET) if callee else None
+
+        return Origins(Flow(function, self.calls.ops[function], self.contracts, summary_of))

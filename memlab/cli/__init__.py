@@ -1,0 +1,85 @@
+"""The `memlab` command. Each subcommand is a module with `add_arguments` and `run`, imported when chosen."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from memlab import __version__
+from memlab.errors import MemlabError
+
+DONE, FAULT, REFUSED, UNDECIDED, INTERRUPTED = 0, 1, 2, 3, 130
+
+COMMANDS = {
+    "lab": "copy the lessons into a folder and open JupyterLab there",
+    "opt": "run passes and print MLIR; with no pass, deallocate",
+    "run": "interpret a function on a checked heap",
+    "check": "prove memory safety for all inputs, or show an input that fails",
+    "blame": "name the first pass that breaks the program",
+    "explain": "explain an ASan, Valgrind or glibc report",
+    "reduce": "shrink a program while its fault remains",
+    "report": "write the workbench as one offline HTML page",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        status = _dispatch(words)
+        sys.stdout.flush()
+        return status
+    except MemlabError as error:
+        print(error, file=sys.stderr)
+        return REFUSED
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            print(f"error: {error}", file=sys.stderr)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again on exit
+        return REFUSED
+    except MemoryError:
+        print("error: out of memory", file=sys.stderr)
+        return REFUSED
+
+
+def _dispatch(words: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="memlab",
+        description="A workbench for buffer ownership in MLIR.",
+        epilog="exit status: 0 done or safe, 1 fault found, 2 bad or refused input, 3 undecided",
+    )
+    parser.add_argument("--version", action="version", version=f"memlab {__version__}")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if words[:1] == [name]:
+            command = import_module(f"memlab.cli.{name}")
+            command.add_arguments(subparser)
+            _add_common_arguments(subparser)
+            # A command that sets `extra` takes flags of its own choosing, such as passes.
+            if subparser.get_default("extra") is not None:
+                args, extra = subparser.parse_known_args(words[1:])
+                args.extra = extra
+            else:
+                args = subparser.parse_args(words[1:])
+            return int(command.run(args))
+    parser.parse_args(words)
+    return REFUSED
+
+
+def _add_common_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--opt-tool", metavar="PATH", help="your own mlir-opt (default: $MEMLAB_OPT, else bundled)"
+    )
+    parser.add_argument(
+        "--contracts", metavar="FILE.toml", help="what your own ops and functions do to buffers"
+    )

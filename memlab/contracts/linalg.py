@@ -1,0 +1,64 @@
+"""What a structured linalg op reads, writes and may do in place."""
+
+from __future__ import annotations
+
+from memlab.ir import Op
+from memlab.ir.nodes import SEGMENTS
+from memlab.ir.syntax import split_list
+
+_ELEMENTWISE = frozenset(
+    f"linalg.{name}"
+    for name in (
+        *("abs", "add", "ceil", "copy", "div", "div_unsigned", "elementwise", "elemwise_binary"),
+        *("elemwise_unary", "erf", "exp", "fill", "floor", "log", "map", "max", "min", "mul", "negf", "powf"),
+        *("reciprocal", "round", "rsqrt", "select", "sqrt", "square", "sub", "tanh"),
+    )
+)
+
+
+def outputs(op: Op) -> range:
+    count = len(op.operands)
+    if sizes := op.integers(SEGMENTS):
+        return range(sizes[0], sizes[0] + sizes[1])
+    return range(count // 2 if op.name == "linalg.reduce" else count - 1, count)
+
+
+def read_operands(op: Op) -> list[int]:
+    """The inputs, and each output whose old contents the body uses."""
+    if not op.regions or not op.regions[0].blocks:
+        return list(range(len(op.operands)))
+    body, written = op.regions[0].blocks[0], outputs(op)
+    used = {value for outer in body.ops for inner in outer.walk() for value in inner.operands}
+    return [*range(written.start), *(i for i in written if i < len(body.args) and body.args[i] in used)]
+
+
+def in_place_pairs(op: Op) -> dict[int, list[int]]:
+    """A lone output may share a buffer with inputs that are read only at the element being written."""
+    written = outputs(op)
+    if len(written) != 1 or written[0] in read_operands(op):
+        return {}
+    if op.name not in _ELEMENTWISE and (op.name != "linalg.generic" or "reduction" in op.properties):
+        return {}
+    maps = split_list((op.attr("indexing_maps") or "[]")[1:-1])
+    if maps and not _is_permutation(maps[-1]):
+        return {}
+    return {written[0]: [i for i in range(written[0]) if not maps or _same_elements(op, maps, i)]}
+
+
+def _is_permutation(map_text: str) -> bool:
+    from memlab.ir.affine import affine_map
+
+    decoded = affine_map(map_text)
+    inputs = {("input", i) for i in range(decoded.dimensions)}
+    return len(decoded.results) == len(inputs) and set(decoded.results) == inputs
+
+
+def _same_elements(op: Op, maps: list[str], operand: int) -> bool:
+    """Bufferization writes a constant 0 for an axis of size 1, which is the same element."""
+    from memlab.ir.affine import affine_map
+
+    source, target = op.operands[operand].type, op.operands[-1].type
+    if not source.is_buffer or not target.is_buffer or source.shaped.shape != target.shaped.shape:
+        return False
+    axes = zip(target.shaped.shape or (), affine_map(maps[operand]).results, affine_map(maps[-1]).results)
+    return all(size == 1 or read == written for size, read, written in axes)

@@ -1,0 +1,79 @@
+"""Reading users' files and replacing output files without ever leaving half of one."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+from memlab.errors import Diagnostic, InputError
+from memlab.limits import MAX_FILE_BYTES
+
+STDIN_NAME = "<stdin>"
+
+
+def display_name(path: str | os.PathLike[str]) -> str:
+    return STDIN_NAME if str(path) == "-" else str(path)
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """The contents of a file, or of standard input for `-`."""
+    name = display_name(path)
+    too_large = Diagnostic(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB", name)
+    try:
+        with open(sys.stdin.fileno() if name == STDIN_NAME else path, "rb", closefd=name != STDIN_NAME) as f:
+            if os.fstat(f.fileno()).st_size > MAX_FILE_BYTES:
+                raise InputError(too_large)
+            data = bytearray()
+            while chunk := f.read(1 << 20):
+                data += chunk
+                if len(data) > MAX_FILE_BYTES:
+                    raise InputError(too_large)
+            return bytes(data)
+    except OSError as error:
+        raise InputError(Diagnostic(f"cannot read the file: {error.strerror}", name)) from None
+
+
+def decode(data: bytes, name: str) -> str:
+    try:
+        return clean_text(data.decode("utf-8"))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        column = error.start - data.rfind(b"\n", 0, error.start)
+        message = f"byte 0x{data[error.start]:02x} is not UTF-8 text; save the file as UTF-8"
+        raise InputError(Diagnostic(message, name, line, column)) from None
+
+
+def clean_text(text: str) -> str:
+    """Text without a byte-order mark and with Unix line ends."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    return decode(read_bytes(path), display_name(path))
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """Replace a file in one step, or write to standard output for `-`."""
+    if str(path) == "-":
+        sys.stdout.write(text)
+        return
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            Path(path).write_bytes(text.encode())  # a device or pipe must not be replaced
+        else:
+            _replace(Path(os.path.realpath(path)), text.encode())
+    except OSError as error:
+        raise InputError(Diagnostic(f"cannot write the file: {error.strerror}", str(path))) from None
+
+
+def _replace(target: Path, data: bytes) -> None:
+    draft = target.with_name(f".memlab-{os.getpid()}.tmp")
+    try:
+        draft.write_bytes(data)
+        if target.exists():
+            target.open("ab").close()  # a read-only file stays as it is
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

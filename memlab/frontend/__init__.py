@@ -1,0 +1,1 @@
+"""Everything that goes through an opt tool: parsing, printing and MLIR's own passes."""

@@ -1,0 +1,107 @@
+"""Custom syntax in which every line knows its op and every name its value, for views to draw."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from memlab.frontend.printing import VALUE_TOKEN, print_tagged, result_groups, values_by_token
+from memlab.frontend.tagged import TAG
+from memlab.frontend.tool import PART_MARKER, OptTool
+from memlab.ir import Block, Module, Op, Value
+
+_FLAGS = (
+    "--mlir-print-debuginfo",
+    "--mlir-elide-elementsattrs-if-larger=64",
+    "--mlir-elide-resource-strings-if-larger=64",
+)
+_ALIAS = re.compile(rf'^(#loc\d*) = loc\((?:"{TAG}(\d+)")?.*\n', re.M)
+_OP_END = re.compile(rf' loc\((#loc\d*)\)$| loc\("{TAG}(\d+)"\)$')
+_LOCATION = re.compile(rf' loc\((?:#loc\d*|"{TAG}\d+"|unknown)\)')
+_OP_START = re.compile(r'\s*(?:%[^=]* = )?"?([\w.$]+)')
+_LABEL = re.compile(r"\^bb\d+")
+
+
+class Line(NamedTuple):
+    """`pieces` join to the line's text; each names the value that it spells, if any."""
+
+    pieces: list[tuple[str, Value | None]]
+    op: Op | None  # the op that starts, goes on or ends here
+    starts_op: bool
+    block: Block | None  # set on a label line
+
+    @property
+    def text(self) -> str:
+        return "".join(text for text, _ in self.pieces)
+
+
+def listing(module: Module, tool: OptTool) -> list[Line]:
+    """The module's lines, with large constants elided. Implicit terminators have none."""
+    text = print_tagged(module, tool, _FLAGS)
+    values = values_by_token(module, text)
+    ops = {str(op.id): op for op in module.walk()}
+    lines: list[Line] = []
+    for part, top in zip(text.split(PART_MARKER), module.parts):
+        if lines:
+            lines.append(Line([("// -----", None)], None, False, None))
+        lines += _Part(part, top, ops, values).lines
+    return lines
+
+
+class _Part:
+    """An op's location closes its last line, which tells what the lines since the previous one open."""
+
+    def __init__(self, text: str, top: Op, ops: dict[str, Op], values: dict[str, Sequence[Value]]) -> None:
+        self.lines: list[Line] = []
+        self._top = top
+        self._values = values
+        self._open: list[Op] = []
+        aliases = dict(_ALIAS.findall(text))
+        waiting: list[str] = []
+        for line in _ALIAS.sub("", text).strip("\n").split("\n"):
+            end = _OP_END.search(line) if line.endswith(")") else None
+            waiting.append(_LOCATION.sub("", line))
+            if end and (op := ops.get(end[2] or aliases.get(end[1], ""))):
+                self._place(waiting, op)
+                waiting = []
+        self.lines += [Line([(line, None)], None, False, None) for line in waiting if line]
+
+    def _place(self, lines: list[str], ending: Op) -> None:
+        to_start: list[Op] = []
+        op: Op | None = ending
+        innermost = self._open[-1] if self._open else self._top.parent
+        while op is not None and op is not innermost:
+            to_start.append(op)
+            op = op.parent
+        successors = iter(ending.successors)
+        for line in lines:
+            word = _OP_START.match(line)
+            starts = bool(to_start and word and to_start[-1].name.endswith(word[1]))
+            block = None
+            if starts:
+                self._open.append(to_start.pop())
+            elif to_start and line.lstrip().startswith("^"):
+                block = to_start[-1].block
+                line = _relabel(line.partition("  //")[0], iter([block]))
+            if ending.successors and not to_start:
+                line = _relabel(line, successors)
+            self.lines.append(Line(self._pieces(line), self._open[-1] if self._open else None, starts, block))
+        if self._open and self._open[-1] is ending:
+            self._open.pop()
+
+    def _pieces(self, line: str) -> list[tuple[str, Value | None]]:
+        pieces: list[tuple[str, Value | None]] = []
+        for text in VALUE_TOKEN.split(line):
+            values = self._values.get(text, ())
+            if len(values) > 1:
+                for group in result_groups(values):
+                    pieces += [group, (", ", None)]
+                pieces[-1] = (" = ", None)
+            elif text:
+                pieces.append((repr(values[0]), values[0]) if values else (text, None))
+        return pieces
+
+
+def _relabel(line: str, blocks: Iterator[Block]) -> str:
+    return _LABEL.sub(lambda label: str(next(blocks, label[0])), line)

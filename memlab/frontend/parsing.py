@@ -1,0 +1,168 @@
+"""From a user's text or bytecode to a module."""
+
+from __future__ import annotations
+
+import re
+
+from memlab.errors import Diagnostic, InputError, Source, ToolCrash
+from memlab.files import decode
+from memlab.frontend.messages import place_in_input, tool_diagnostics
+from memlab.frontend.source_names import recover_names
+from memlab.frontend.tool import GENERIC_FORM, PART_MARKER, SPLIT, OptTool
+from memlab.ir import Module, Op
+from memlab.ir.locations import first_position, generated_mark, location_name
+from memlab.ir.memory import collector_paused
+from memlab.ir.names import identifier, name_values
+from memlab.ir.nodes import Argument
+from memlab.ir.reader import read_generic
+from memlab.ir.syntax import STRING, Unbalanced, skip_brackets
+from memlab.limits import MAX_NESTING
+
+BYTECODE_MAGIC = b"ML\xefR"
+_PART_BREAK = re.compile(r"^[ \t]*// -----[ \t]*$", re.M)
+_CODE = re.compile(r"^[ \t]*[^\s/]", re.M)
+_TRAILING_LOCATION = re.compile(rf"{STRING}|//[^\n]*|[=\[,<(]\s*loc\(|(?<![\w.%@#!^$])(loc)\(")
+_BRACE = re.compile(rf"{STRING}|//[^\n]*|[{{}}]")
+
+
+def parse_bytes(data: bytes, name: str, tool: OptTool) -> Module:
+    if not data.startswith(BYTECODE_MAGIC):
+        return parse_text(Source(name, decode(data, name)), tool)
+    source = Source(name)
+    root = _read(data, (), source, tool)[0]
+    resources = _resources(tool.run([], data).output) if b"dense_resource" in data or _has_blob(root) else ""
+    _use_own_locations(root, use_names=True)
+    name_values(root)
+    return Module(root, source, [resources])
+
+
+def parse_text(source: Source, tool: OptTool) -> Module:
+    if "\0" in source.text:
+        line = source.text.count("\n", 0, source.text.index("\0")) + 1
+        raise InputError(Diagnostic("this is neither UTF-8 text nor MLIR bytecode", source.name, line, 1))
+    if not _CODE.search(source.text):
+        raise InputError(Diagnostic("there is no MLIR in this input", source.name))
+    parts = _PART_BREAK.split(source.text) if "// -----" in source.text else [source.text]
+    with collector_paused():
+        try:
+            return _parse_parts(parts, source, tool)
+        except InputError as error:
+            if len(parts) == 1:
+                raise
+            try:  # the marker may be a mere rule between functions that call each other
+                return _parse_parts([source.text], source, tool)
+            except InputError:
+                raise error from None
+
+
+def join_parts(tops: list[Op]) -> Op:
+    """One root for the modules of a file's parts."""
+    if len(tops) == 1:
+        return tops[0]
+    root = Op("builtin.module", [])
+    root.add_region().add_block().set_ops(tops)
+    return root
+
+
+def _parse_parts(parts: list[str], source: Source, tool: OptTool) -> Module:
+    text, flags = PART_MARKER.join(parts), SPLIT if len(parts) > 1 else ()
+    tops = _read(text, flags, source, tool)
+    if len(tops) != len(parts):
+        raise InputError(
+            Diagnostic(f"{tool.name} printed {len(tops)} modules, not {len(parts)}", source.name)
+        )
+    root = join_parts(tops)
+    if "loc(" in text:
+        _use_own_locations(root, use_names=False)
+        _find_positions(root, text, flags, tool)
+    recover_names(root, source)
+    name_values(root)
+    return Module(root, source, [_resources(part) for part in parts])
+
+
+def _read(data: str | bytes, flags: tuple[str, ...], source: Source, tool: OptTool) -> list[Op]:
+    if isinstance(data, str):
+        _refuse_deep_nesting(data, source)
+    try:
+        outcome = tool.run([*GENERIC_FORM, *flags], data)
+        tops = read_generic(outcome.output) if outcome.ok else []
+    except (ToolCrash, InputError) as error:
+        raise type(error)(*(d._replace(file=source.name) for d in error.diagnostics)) from None
+    if not outcome.ok:
+        raise InputError(*tool_diagnostics(outcome.errors, tool, source, place_in_input))
+    if not tops:
+        raise InputError(Diagnostic(f"'{tool.path}' printed no IR; is it an opt tool?", source.name))
+    return tops
+
+
+def _refuse_deep_nesting(text: str, source: Source) -> None:
+    """The tool's parser recurses, and would crash or print gigabytes of indentation."""
+    if text.count("{") <= MAX_NESTING:
+        return
+    depth = 0
+    for token in _BRACE.finditer(text):
+        depth += (text[token.start()] == "{") - (text[token.start()] == "}")
+        if depth > MAX_NESTING:
+            line = text.count("\n", 0, token.start()) + 1
+            raise InputError(source.at(line, 1, f"regions nest deeper than the limit of {MAX_NESTING}"))
+
+
+def _has_blob(root: Op) -> bool:
+    return any("dense_resource<" in op.properties or "dense_resource<" in op.attributes for op in root.walk())
+
+
+def _resources(text: str) -> str:
+    """The tool does not print resources in local scope, so they are taken from its input."""
+    end = text.rfind("#-}")
+    start = text.rfind("{-#", 0, max(end, 0))
+    is_comment = "//" in text[text.rfind("\n", 0, max(start, 0)) + 1 : max(start, 0)]
+    return "" if start < 0 or is_comment else text[start : end + 3]
+
+
+def _located(root: Op) -> list[Op | Argument]:
+    found: list[Op | Argument] = []
+    for op in root.walk():
+        found.append(op)
+        found += [arg for region in op.regions for block in region.blocks for arg in block.args]
+    return found
+
+
+def _use_own_locations(root: Op, use_names: bool) -> None:
+    for node in _located(root):
+        if isinstance(node, Op):
+            node.generated = generated_mark(node.location)
+        if use_names:
+            if node.location:
+                _move(node, first_position(node.location))
+            for value in node.results if isinstance(node, Op) else [node]:
+                name = identifier(location_name(node.location))
+                value.name = name and f"?{name}"
+
+
+def _find_positions(root: Op, text: str, flags: tuple[str, ...], tool: OptTool) -> None:
+    """A `loc(...)` replaces the op's place in the file. Parse once more without them to get it back."""
+    outcome = tool.run([*GENERIC_FORM, *flags], _blank_locations(text))
+    if outcome.ok:
+        for node, twin in zip(_located(root), _located(join_parts(read_generic(outcome.output)))):
+            _move(node, (twin.line, twin.column) if isinstance(twin, Op) else twin.position)
+
+
+def _move(node: Op | Argument, position: tuple[int, int]) -> None:
+    if isinstance(node, Op):
+        node.line, node.column = position
+    else:
+        node.position = position
+
+
+def _blank_locations(text: str) -> str:
+    pieces, done = [], 0
+    for match in _TRAILING_LOCATION.finditer(text):
+        if match[1] and match.start() >= done:
+            try:
+                end = skip_brackets(text, match.end() - 1)
+            except Unbalanced:
+                break
+            blank = re.sub(rb"[^\n]", b" ", text[match.start() : end].encode()).decode()
+            pieces += [text[done : match.start()], blank]
+            done = end
+    return "".join([*pieces, text[done:]])

@@ -1,0 +1,44 @@
+"""Sends a module through the opt tool with each op's and argument's id as its location."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from memlab.errors import Diagnostic
+from memlab.frontend.messages import tool_diagnostics
+from memlab.frontend.tool import PART_MARKER, SPLIT, OptTool, Outcome
+from memlab.ir import Module, Op
+from memlab.ir.nodes import Argument
+from memlab.ir.writer import Locate, write_generic
+
+TAG = "memlab_"
+TAG_PATTERN = re.compile(rf'"{TAG}(\d+)"')
+
+
+def tag(node: Op | Argument) -> str:
+    return f'"{TAG}{node.id}"'
+
+
+def generic_text(module: Module, locate: Locate, separator: str) -> str:
+    parts = zip(module.parts, module.resources)
+    return f"{separator}\n".join(f"{write_generic(part, locate)}\n{resources}\n" for part, resources in parts)
+
+
+def run_tool(module: Module, tool: OptTool, flags: Sequence[str], locate: Locate = tag) -> Outcome:
+    split = SPLIT if len(module.parts) > 1 else ()
+    return tool.run([*flags, *split], generic_text(module, locate, PART_MARKER))
+
+
+def errors_on_source(errors: str, module: Module, tool: OptTool) -> list[Diagnostic]:
+    """The tool's complaints, placed where the ops that it names stand in the user's file."""
+    ops = {op.id: op for op in module.walk()}
+
+    def place(where: str) -> tuple[int, int]:
+        found = TAG_PATTERN.search(where)
+        op = ops.get(int(found[1])) if found else None
+        return (op.line, op.column) if op else (0, 0)
+
+    # A name location prints as `<unknown>:0: error: loc("name"): message`.
+    errors = re.sub(r"^.*?(error|note): (loc\(.*?\)): ", r"\2: \1: ", errors, flags=re.M)
+    return tool_diagnostics(errors, tool, module.source, place)

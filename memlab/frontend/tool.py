@@ -1,0 +1,87 @@
+"""Runs an opt tool as a subprocess, so that its crashes are not ours."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Sequence
+from importlib.machinery import PathFinder
+from typing import NamedTuple
+
+from memlab.errors import ToolCrash, ToolError
+from memlab.limits import TOOL_SECONDS, TOOL_SECONDS_PER_MEGABYTE
+
+GENERIC_FORM = ("--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope")
+# MLIR's own marker also splits at a comment of many dashes, so the tool is given one of ours.
+PART_MARKER = "// memlab: next part"
+SPLIT = (f"--split-input-file={PART_MARKER}", f"--output-split-marker={PART_MARKER}")
+
+_CRASH_REPORT = re.compile(r"^(PLEASE submit a bug report|Please report issues|Stack dump)", re.M)
+
+
+class Outcome(NamedTuple):
+    ok: bool
+    output: str
+    errors: str
+
+
+class OptTool:
+    """`mlir-opt` or any tool built like it. The default is `$MEMLAB_OPT`, else the bundled `iree-opt`."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        chosen = path or os.environ.get("MEMLAB_OPT")
+        self.is_bundled = not chosen
+        self.path = os.fspath(chosen) if chosen else _bundled_path()
+        self.name = os.path.basename(self.path)
+
+    def __repr__(self) -> str:
+        return f"OptTool({self.path!r})"
+
+    def run(self, flags: Sequence[str], data: str | bytes) -> Outcome:
+        """Feed `data` to the tool. An error that it reports is an outcome; a crash or hang is raised."""
+        data = data.encode(errors="replace") if isinstance(data, str) else data
+        seconds = _time_limit(len(data))
+        command = [self.path, "--allow-unregistered-dialect", *flags]
+        # Symbolising the stack of a crash takes seconds and is of no use here.
+        environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}
+        try:
+            done = subprocess.run(command, input=data, capture_output=True, timeout=seconds, env=environment)
+        except subprocess.TimeoutExpired:
+            raise ToolError(
+                f"{self.name} did not finish within {seconds:.0f} s; set MEMLAB_OPT_TIMEOUT to wait longer"
+            ) from None
+        except OSError as error:
+            raise ToolError(f"cannot run the opt tool '{self.path}': {error.strerror}") from None
+        errors = done.stderr.decode(errors="replace")
+        report = _CRASH_REPORT.search(errors)
+        if done.returncode not in (0, 1) or (done.returncode and report):
+            how = f"signal {-done.returncode}" if done.returncode < 0 else f"exit status {done.returncode}"
+            said = errors[: report.start() if report else None].strip()[-600:]
+            raise ToolCrash(f"{self.name} crashed ({how})" + (f": {said}" if said else ""))
+        return Outcome(
+            done.returncode == 0, done.stdout.decode(errors="replace").replace("\r\n", "\n"), errors
+        )
+
+    def version(self) -> str:
+        lines = self.run(["--version"], "").output.splitlines()
+        return next((line.strip() for line in lines if "version" in line), "unknown version")
+
+
+def _time_limit(size: int) -> float:
+    chosen = os.environ.get("MEMLAB_OPT_TIMEOUT")
+    try:
+        return float(chosen) if chosen else TOOL_SECONDS + TOOL_SECONDS_PER_MEGABYTE * size / 1e6
+    except ValueError:
+        raise ToolError(f"MEMLAB_OPT_TIMEOUT must be a number of seconds, not '{chosen}'") from None
+
+
+def _bundled_path() -> str:
+    # Importing the package would load its bindings, which takes ten times as long as a run of the tool.
+    spec = PathFinder.find_spec("iree")
+    name = "iree-opt.exe" if os.name == "nt" else "iree-opt"
+    for folder in (spec and spec.submodule_search_locations) or ():
+        path = os.path.join(folder, "compiler", "_mlir_libs", name)
+        if os.path.exists(path):
+            return path
+    raise ToolError("the bundled opt tool is missing; install iree-base-compiler 3.11 or pass --opt-tool")

@@ -1,0 +1,7 @@
+"""The limits past which memlab refuses input. docs/limits.md lists them for users."""
+
+MAX_FILE_BYTES = 1 << 30
+MAX_NESTING = 500
+TOOL_SECONDS = 60.0
+# The opt tool gets more time for more input, so that only a hang runs out of it.
+TOOL_SECONDS_PER_MEGABYTE = 2.0

@@ -1,0 +1,172 @@
+"""The object that users start from."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from memlab.contracts import Contract, Contracts, Role
+from memlab.errors import InputError, Source
+from memlab.files import clean_text, display_name, read_bytes, write_text
+from memlab.frontend.parsing import parse_bytes, parse_text
+from memlab.frontend.tool import OptTool
+from memlab.ir import Module, Op, Value
+from memlab.ir.symbols import has_body
+
+if TYPE_CHECKING:
+    from memlab.analysis import Analysis, Answer
+    from memlab.checker import CheckResult
+    from memlab.interpreter import RunResult
+    from memlab.trace import Trace
+
+PathLike = str | os.PathLike[str]
+ContractsLike = Contracts | Mapping[str, Contract] | PathLike | None
+
+
+def as_contracts(contracts: ContractsLike) -> Contracts:
+    if isinstance(contracts, Contracts):
+        return contracts
+    return Contracts.load(contracts) if isinstance(contracts, str | os.PathLike) else Contracts(contracts)
+
+
+def load(
+    source: PathLike | bytes,
+    *,
+    opt_tool: OptTool | PathLike | None = None,
+    contracts: ContractsLike = None,
+    name: str = "<text>",
+) -> Program:
+    """Read a file, MLIR text or bytecode. `name` is what diagnostics call text and bytes."""
+    tool = opt_tool if isinstance(opt_tool, OptTool) else OptTool(opt_tool)
+    table = as_contracts(contracts)
+    if isinstance(source, bytes):
+        module = parse_bytes(source, name, tool)
+    elif isinstance(source, str) and not _is_file_name(source):
+        module = parse_text(Source(name, clean_text(source)), tool)
+    elif isinstance(source, str | os.PathLike):
+        module = parse_bytes(read_bytes(source), display_name(source), tool)
+    else:
+        raise InputError(f"expected a path, MLIR text or bytecode, not {type(source).__name__}")
+    return Program(module, table, tool)
+
+
+def _is_file_name(text: str) -> bool:
+    return "\n" not in text and (text.endswith((".mlir", ".mlirbc")) or os.path.isfile(text))
+
+
+class Program:
+    """MLIR together with its contracts and its opt tool. Nothing changes a program; passes make new ones."""
+
+    def __init__(self, module: Module, contracts: Contracts, tool: OptTool) -> None:
+        self.module = module
+        self.contracts = contracts
+        self.tool = tool
+
+    def __repr__(self) -> str:
+        names = [f"@{function.symbol}" for function in self.functions]
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        return f"<Program {self.name}: {listed or 'no functions'}>"
+
+    def __str__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        from memlab.display import preformatted
+
+        return preformatted(str(self))
+
+    @property
+    def name(self) -> str:
+        return self.module.source.name
+
+    @cached_property
+    def _text(self) -> str:
+        return self.text()
+
+    def text(self, *, locations: bool = False, generic: bool = False) -> str:
+        """The program as MLIR text, verified and printed by the opt tool."""
+        from memlab.frontend.printing import print_module
+
+        return print_module(self.module, self.tool, locations, generic)
+
+    def save(self, path: PathLike) -> None:
+        write_text(path, str(self))
+
+    def with_contracts(self, contracts: ContractsLike) -> Program:
+        """The same IR with these contracts added to its own."""
+        return Program(self.module, self.contracts | as_contracts(contracts), self.tool)
+
+    @cached_property
+    def functions(self) -> list[Op]:
+        """The functions that have a body."""
+        effects = self.contracts.effects
+        return [
+            op
+            for op in self.module.walk()
+            if op.regions and effects(op).role is Role.FUNCTION and has_body(op)
+        ]
+
+    def function(self, name: str) -> Op:
+        for function in self.functions:
+            if function.symbol == name.removeprefix("@"):
+                return function
+        raise InputError(f"there is no function @{name.removeprefix('@')} with a body in {self!r}")
+
+    def value(self, name: str, function: str | None = None, line: int | None = None) -> Value:
+        """The value called `%name`. Give its function or its line if several have that name."""
+        ops = (self.function(function) if function else self.module.root).walk()
+        values = [
+            v for op in ops for v in (*op.results, *(a for r in op.regions for b in r.blocks for a in b.args))
+        ]
+        found = [v for v in values if v.name == name.removeprefix("%") and line in (None, v.line)]
+        if len(found) != 1:
+            lines = ", ".join(str(value.line) for value in found)
+            problem = f"is defined on lines {lines}; pass function= or line=" if found else "is not defined"
+            raise InputError(f"%{name.removeprefix('%')} {problem}")
+        return found[0]
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        from memlab.analysis import Analysis
+
+        return Analysis(self.module, self.contracts)
+
+    def same_allocation(self, a: Value | str, b: Value | str, function: str | None = None) -> Answer:
+        """Whether two buffers are one allocation: yes, no or unknown, with the reason."""
+        return self.analysis.same_allocation(
+            *(self.value(v, function) if isinstance(v, str) else v for v in (a, b))
+        )
+
+    def check(self, **options: Any) -> CheckResult:
+        """Prove memory safety for all inputs, or find an input that fails."""
+        from memlab.checker import check
+
+        result = check(self.module, self.contracts, **options)
+        for fault in result.faults:
+            fault.program = self
+        return result
+
+    def run(self, entry: Any = "main", *args: Any, **options: Any) -> RunResult:
+        """Interpret a function on a checked heap, or replay a witness."""
+        from memlab.interpreter import run
+
+        result = run(self.module, self.contracts, entry, *args, **options)
+        for fault in result.faults:
+            fault.program = self
+        return result
+
+    def apply(self, *passes: Any, function: str | None = None, upstream: bool = False) -> Trace:
+        """Run passes, named as on the command line. `upstream` asks for MLIR's version of memlab's passes."""
+        from memlab.pipeline import run_passes
+
+        return run_passes(self, passes, function=function, upstream=upstream)
+
+    def deallocate(
+        self, *, function: str | None = None, reuse: bool = False, arena: bool = False, **options: Any
+    ) -> Trace:
+        """Run the default pipeline. Other options go to the ownership pass, with `_` for `-`."""
+        from memlab.pipeline import default_pipeline
+
+        return self.apply(*default_pipeline(reuse=reuse, arena=arena, **options), function=function)

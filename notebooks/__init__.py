@@ -1,0 +1,1 @@
+"""The lessons that `memlab lab` hands out."""

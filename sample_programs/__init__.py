@@ -1,0 +1,1 @@
+"""Sample programs, in folders by topic."""
