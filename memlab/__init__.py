@@ -16,6 +16,7 @@ _HOMES = {
     "InputError": "memlab.errors",
     "Refusal": "memlab.errors",
     "ToolError": "memlab.errors",
+    "BufferAccess": "memlab.passes.access",
     "Program": "memlab.program",
     "load": "memlab.program",
     "sample": "memlab.samples",

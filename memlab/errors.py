@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 _EXCERPT_WIDTH = 160
 
@@ -63,6 +63,8 @@ class Source:
 
 class MemlabError(Exception):
     """Bad or refused input. The command line prints it and exits with status 2."""
+
+    trace: Any = None  # if a pass raised this, the stages before it
 
     def __init__(self, *diagnostics: Diagnostic | str) -> None:
         super().__init__(*diagnostics)

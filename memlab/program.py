@@ -28,6 +28,8 @@ ContractsLike = Contracts | Mapping[str, Contract] | PathLike | None
 def as_contracts(contracts: ContractsLike) -> Contracts:
     if isinstance(contracts, Contracts):
         return contracts
+    if contracts is None:
+        contracts = os.environ.get("MEMLAB_CONTRACTS") or None
     return Contracts.load(contracts) if isinstance(contracts, str | os.PathLike) else Contracts(contracts)
 
 

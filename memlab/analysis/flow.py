@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from memlab.contracts import GLOBAL, Contracts, Effects, Role
+from memlab.contracts import GLOBAL, MANUAL, Contracts, Effects, Role
 from memlab.contracts.flow import Channel, block_channels, region_channels
 from memlab.contracts.selectors import positions
 from memlab.ir import INDEX, Block, Op, Type, Value
 
-ARGUMENT, MEMORY, UNKNOWN = "argument", "memory", "unknown"
+ARGUMENT, MEMORY, UNKNOWN, MANUALLY_FREED = "argument", "memory", "unknown", "manual"
 
 
 class Edge(NamedTuple):
@@ -29,7 +29,8 @@ class Edge(NamedTuple):
 class Origin(NamedTuple):
     """Where a buffer enters a function.
 
-    `kind` is an allocator (heap, stack, gpu, global, ...), `argument`, `memory` (loaded) or `unknown`.
+    `kind` is an allocator (heap, stack, gpu, global, ...), `manual` (an allocation that the user has
+    marked as theirs to free), `argument`, `memory` (loaded) or `unknown`.
     """
 
     value: Value
@@ -47,6 +48,11 @@ class ResultSummary(NamedTuple):
     others: frozenset[tuple[str, str]] = frozenset()  # the kind and symbol of each other origin
     earlier_results: frozenset[int] = frozenset()  # that it may share a new allocation with
     shifted: bool = False
+    is_buffer: bool = True  # else a handle
+
+    @property
+    def kinds(self) -> set[str]:
+        return {kind for kind, _ in self.others} | ({ARGUMENT} if self.arguments else set())
 
 
 class Summary(NamedTuple):
@@ -98,6 +104,9 @@ class Flow:
     def origins(self, value: Value) -> list[Origin]:
         """Every place from which the value's buffer may come."""
         return [origin for v in self.resolve_reverse(value) for origin in self.entries.get(v, ())]
+
+    def is_call(self, op: Op) -> bool:
+        return self._contracts.effects(op).role is Role.CALL
 
     @property
     def edges(self) -> list[Edge]:
@@ -156,7 +165,8 @@ class Flow:
             return
         for i in effects.fresh:
             is_named = effects.role is Role.GLOBAL
-            self._enter(results[i], effects.allocator, (op.attr("name") or "") if is_named else "")
+            kind = MANUALLY_FREED if op.attributes and op.attr(MANUAL) is not None else effects.allocator
+            self._enter(results[i], kind, (op.attr("name") or "") if is_named else "")
         for result, operand in effects.views:
             self._link(operands[operand], results[result], "view", op)
             if effects.contract.shifts:
@@ -178,6 +188,7 @@ class Flow:
             self._enter(results[0], MEMORY)
             self._loaded.append(results[0])
         elif not effects.known:
+            self.captured += [(op, value) for value in operands if value.type.is_buffer]
             for value in results:
                 if value.type.is_buffer:
                     self._enter(value, UNKNOWN)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Collection, Set
 
 from memlab.contracts import Contracts
 from memlab.ir import Block, Op, Region, Value
@@ -19,11 +19,15 @@ class Liveness:
     """Liveness of the values within one function.
 
     `counts_as` says what a use of a value keeps alive: the value, the buffer that it views, or nothing.
-    A use within a region counts as a use by each op around it.
+    A use within a region counts as a use by each op around it. The ops in `ignored` use nothing.
     """
 
     def __init__(
-        self, function: Op, contracts: Contracts, counts_as: Callable[[Value], Value | None] = each_buffer
+        self,
+        function: Op,
+        contracts: Contracts,
+        counts_as: Callable[[Value], Value | None] = each_buffer,
+        ignored: Collection[Op] = (),
     ) -> None:
         self.last_use: dict[Block, dict[Value, int]] = {}  # the position of the last op to use each value
         self.captures: dict[Op, Set[Value]] = {}  # what an op's regions use from outside it
@@ -32,6 +36,7 @@ class Liveness:
         self._function = function
         self._contracts = contracts
         self._counts_as = counts_as
+        self._ignored = ignored
         self._visit_region(function.regions[0])
 
     def live_in(self, block: Block) -> Set[Value]:
@@ -67,8 +72,10 @@ class Liveness:
 
     def _visit_block(self, block: Block) -> None:
         last: dict[Value, int] = {}
-        counts_as = self._counts_as
+        counts_as, ignored = self._counts_as, self._ignored
         for position, op in enumerate(block.ops):
+            if op in ignored:
+                continue
             for operand in op.operands:
                 if (value := counts_as(operand)) is not None:
                     last[value] = position

@@ -87,7 +87,7 @@ class Origins:
                 return Answer(None, "many", a, b)
         elif shared := sets_a.local & sets_b.local:
             return Answer(None, "shared", a, b, min(shared, key=lambda value: value.id))
-        if _may_meet(sets_a.outside, sets_b.outside) or self._is_opaque(a) or self._is_opaque(b):
+        if _may_meet(sets_a.outside, sets_b.outside) or self.is_opaque(a) or self.is_opaque(b):
             return Answer(None, "outside", a, b)
         return Answer(False, "disjoint", a, b)
 
@@ -123,17 +123,22 @@ class Origins:
         """Values whose aligned pointer may differ from that of their allocation."""
         return set(self._downstream(self.flow.shifting))
 
+    def is_plain_allocation(self, value: Value) -> bool:
+        """Whether the value is surely no view, if it is a local allocation at all."""
+        return value not in self._views
+
     @cached_property
-    def views(self) -> set[Value]:
-        """Values that may not be a buffer as it was allocated."""
+    def _views(self) -> set[Value]:
         flow = self.flow
-        starts = [v for v, edges in flow.sources.items() if edges[0].kind in ("view", "call")]
-        return set(self._downstream(starts + [v for v in flow.entries if not _is_allocated_here(v)]))
+        starts = [value for value, edges in flow.sources.items() if edges[0].kind == "view"]
+        starts += [value for value in flow.entries if value.op and flow.is_call(value.op)]
+        return set(self._downstream(value for value in starts if self.local_keys(value)))
 
     def _downstream(self, starts: Iterable[Value]) -> list[Value]:
         return reach(starts, lambda value: (edge.target for edge in self.flow.targets.get(value, ())))
 
-    def _is_opaque(self, value: Value) -> bool:
+    def is_opaque(self, value: Value) -> bool:
+        """Whether the value may come from an op without a contract, and so may be anything."""
         return any(origin.kind == UNKNOWN for origin in self.outside_origins(value))
 
     def _global_of(self, root: Value) -> str:
@@ -201,10 +206,6 @@ class Origins:
             if value not in classes:
                 classes.update(dict.fromkeys(reach([value], neighbours.__getitem__), value))
         return classes
-
-
-def _is_allocated_here(value: Value) -> bool:
-    return value.op is not None and value.op.attr("callee") is None and len(value.op.results) == 1
 
 
 def _join(a: _Sets, b: _Sets) -> _Sets:

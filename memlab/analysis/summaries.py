@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from memlab.analysis.flow import ARGUMENT, ResultSummary, Summary
+from memlab.analysis.flow import ARGUMENT, MANUALLY_FREED, MEMORY, UNKNOWN, ResultSummary, Summary
 from memlab.analysis.origins import Origins
+from memlab.contracts import GLOBAL, HEAP, STACK
 from memlab.ir import Op, Value
 
 NOTHING_YET = Summary({})
+# The kinds of origin that a function never owns.
+BORROWED = frozenset((ARGUMENT, GLOBAL, STACK, MEMORY, UNKNOWN, MANUALLY_FREED))
 
 
 def summarize(origins: Origins) -> Summary:
@@ -39,5 +42,16 @@ def summarize(origins: Origins) -> Summary:
             frozenset((o.kind, o.symbol) for o in entries if o.kind != ARGUMENT and is_buffer),
             frozenset(earlier),
             bool(flow.shifting) and any(value in origins.shifted for _, value in returned),
+            is_buffer,
         )
     return Summary(results, arguments_among(flow.captured), arguments_among(flow.freed))
+
+
+def after_cloning(summary: Summary) -> Summary:
+    """The summary of the function once it returns a copy of each buffer that it does not own."""
+
+    def owned(result: ResultSummary) -> ResultSummary:
+        kinds = frozenset((HEAP if kind in BORROWED else kind, "") for kind in result.kinds)
+        return result._replace(arguments=frozenset(), others=kinds) if result.is_buffer else result
+
+    return summary._replace(results={i: owned(result) for i, result in summary.results.items()})

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import cached_property
 
 from memlab.analysis.calls import CallGraph
 from memlab.analysis.flow import Flow, Origin, Summary
 from memlab.analysis.liveness import Liveness
 from memlab.analysis.origins import Answer, Origins
-from memlab.analysis.summaries import NOTHING_YET, summarize
+from memlab.analysis.summaries import NOTHING_YET, after_cloning, summarize
 from memlab.contracts import Contracts
 from memlab.errors import InputError
 from memlab.ir import Module, Op, Value
 
 
 class Analysis:
-    """Valid for as long as the module does not change."""
+    """Valid for as long as the module does not change.
 
-    def __init__(self, module: Module, contracts: Contracts) -> None:
+    The functions in `cloning` are seen as they will be once they clone the results that they do not own.
+    """
+
+    def __init__(self, module: Module, contracts: Contracts, cloning: Collection[Op] = ()) -> None:
+        self._cloning = cloning
         self.module = module
         self.contracts = contracts
         self.calls = CallGraph(module, contracts)
@@ -81,6 +86,8 @@ class Analysis:
                 pending.pop(function, None)
                 origins = self._origins[function] = self._analyse(function, summaries)
                 summary = summarize(origins)
+                if function in self._cloning:
+                    summary = after_cloning(summary)
                 if summary != summaries.get(function, NOTHING_YET):
                     callers = (calls.function_of(call) for call in calls.calls_of[function])
                     pending.update({caller: None for caller in callers if caller and caller in self._origins})

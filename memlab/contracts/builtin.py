@@ -132,7 +132,7 @@ BUILTIN: dict[str, Contract] = {
             "store": Contract(writes=1, captures=0, role=Role.STORE, access=Access(1, 0)),
             "atomic_rmw": Contract(reads=1, writes=1, access=Access(1, 0)),
             "generic_atomic_rmw": Contract(reads=0, writes=0, regions=_BODY, access=Access(0)),
-            "copy": Contract(reads=0, writes=1, role=Role.COPY),
+            "copy": Contract(reads=0, writes=1, in_place={1: 0}, role=Role.COPY),
             "dma_start dma_wait": _UPDATES,
         },
     ),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from memlab.contracts.builtin import BUILTIN
@@ -78,10 +78,15 @@ class Contracts:
 
     def unknown_ops(self, root: Op) -> list[Op]:
         """The ops that touch buffers, themselves or within their regions, in a way no contract covers."""
+        return self.unknown_among(root.walk())
+
+    def unknown_among(self, ops: Iterable[Op]) -> list[Op]:
         found = []
-        for op in root.walk():
+        for op in ops:
             effects = self.effects(op)
-            if not effects.known or (has_unknown_regions(op, effects) and self._holds_buffers(op)):
+            if not effects.known or (
+                op.regions and has_unknown_regions(op, effects) and self._holds_buffers(op)
+            ):
                 found.append(op)
         return found
 

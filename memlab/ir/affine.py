@@ -101,3 +101,12 @@ def linear_form(expression: Expression, inputs: int) -> list[int] | None:
             if not any(factor[:-1]):
                 return [factor[-1] * term for term in terms]
     return None
+
+
+def map_text(decoded: AffineMap) -> str:
+    dimensions = [f"d{i}" for i in range(decoded.dimensions)]
+    symbols = [f"s{i}" for i in range(decoded.symbols)]
+    printers = {kind: f"({{}} {kind} {{}})".format for kind in OPERATORS}
+    results = (str(evaluate(result, dimensions + symbols, printers)) for result in decoded.results)
+    listed = f"[{', '.join(symbols)}]" if symbols else ""
+    return f"affine_map<({', '.join(dimensions)}){listed} -> ({', '.join(results)})>"

@@ -1,0 +1,58 @@
+"""`memlab opt`: run passes and print MLIR."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+
+from memlab.cli import DONE
+from memlab.cli.inputs import load_program
+from memlab.errors import InputError
+from memlab.files import write_text
+from memlab.ir.memory import collector_paused
+from memlab.passes.registry import PASSES
+from memlab.passes.steps import Step
+from memlab.pipeline import DEFAULT, MLIR_PIPELINE, transform
+
+# Flags of mlir-opt for what memlab always does.
+_ALWAYS_ON = ("allow-unregistered-dialect", "split-input-file")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="MLIR text or bytecode; - for standard input")
+    parser.add_argument("-o", dest="output", metavar="OUT", default="-", help="where to write the result")
+    parser.add_argument("--function", metavar="NAME", help="run memlab's passes on this function only")
+    parser.add_argument("--upstream", action="store_true", help="run MLIR's own version of every pass")
+    parser.add_argument("--no-passes", action="store_true", help="only read and print")
+    parser.add_argument("--steps", action="store_true", help="print each decision to standard error")
+    parser.add_argument("--mlir-print-debuginfo", action="store_true", help="print locations")
+    parser.add_argument("--mlir-print-op-generic", action="store_true", help="print the generic form")
+    summaries = {
+        DEFAULT: "the default pipeline",
+        MLIR_PIPELINE: "the pipeline with MLIR's defaults",
+        **{name: info.summary for name, info in PASSES.items()},
+    }
+    parser.usage = "memlab opt FILE [--PASS[=OPTIONS]]... [-o OUT]"
+    parser.formatter_class = RawDescriptionHelpFormatter
+    parser.epilog = "passes (any other flag is a pass of the opt tool):\n" + "\n".join(
+        f"  --{name:<37}{summary}" for name, summary in summaries.items()
+    )
+    parser.set_defaults(extra=[])
+
+
+def run(args: Namespace) -> int:
+    flags = [flag for flag in args.extra if flag.lstrip("-") not in _ALWAYS_ON]
+    if stray := next((flag for flag in flags if not flag.startswith("-")), None):
+        raise InputError(f"unexpected '{stray}': give one file, and options as --PASS=OPTIONS")
+    with collector_paused():
+        program = load_program(args.file, args)
+        steps: list[Step] = []
+        if flags or not args.no_passes:
+            program, steps = transform(program, flags, args.function, args.upstream)
+        text = program.text(locations=args.mlir_print_debuginfo, generic=args.mlir_print_op_generic)
+    write_text(args.output, text)
+    for step in steps:
+        if args.steps or step.rule == "arena":
+            place = f"{program.name}:{step.op.line}:{step.op.column}"
+            print(f"{place}: remark: {step.reason} [{step.rule}]", file=sys.stderr)
+    return DONE

@@ -1,0 +1,91 @@
+"""What a pass is given to work with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from memlab.analysis import Analysis
+from memlab.contracts import Contracts, Role
+from memlab.contracts.table import how_to_declare
+from memlab.errors import Diagnostic, Located, Refusal
+from memlab.ir import Block, Generated, Module, Op
+from memlab.passes.builder import Builder
+from memlab.passes.rewriter import Rewriter
+from memlab.passes.steps import Step
+
+_MOST_UNKNOWN_OPS = 50
+
+
+class PassContext:
+    """`module` is the pass's own to change. `check` runs the checker on it, as it then stands."""
+
+    def __init__(
+        self, name: str, module: Module, contracts: Contracts, only: str | None, check: Callable[[], Any]
+    ) -> None:
+        self.name = name
+        self.module = module
+        self.contracts = contracts
+        self.only = only  # the one function to work on, if any
+        self.check = check
+        self.steps: list[Step] = []
+        self.rewriter = Rewriter(module, contracts)
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        return Analysis(self.module, self.contracts)
+
+    @property
+    def functions(self) -> list[Op]:
+        return [function for function in self.analysis.calls.ops if self.only in (None, function.symbol)]
+
+    def ops(self, function: Op) -> list[Op]:
+        return self.analysis.calls.ops[function]
+
+    def ops_with_role(self, function: Op, role: Role) -> list[Op]:
+        effects = self.contracts.effects
+        return [op for op in self.ops(function) if effects(op).role is role]
+
+    def step(self, rule: str, op: Op, sentence: str, /, **facts: Any) -> Step:
+        """Record a decision. `sentence` is a format string over the facts."""
+        step = Step(rule, op, sentence, facts)
+        self.steps.append(step)
+        return step
+
+    def builder(self, step: Step, ops: list[Op], block: Block) -> Builder:
+        return Builder(self.rewriter, ops, block, step.op, Generated(self.name, step.rule), step.created)
+
+    def before(self, op: Op, step: Step) -> Builder:
+        return self.builder(step, self.rewriter.before(op), op.block)
+
+    def after(self, op: Op, step: Step) -> Builder:
+        return self.builder(step, self.rewriter.after(op), op.block)
+
+    def erase(self, op: Op, step: Step) -> None:
+        self.rewriter.erase(op)
+        step.erased.append(op)
+
+    def commit(self) -> None:
+        """Apply the edits so far. The analyses start afresh."""
+        self.rewriter.commit()
+        self.rewriter = Rewriter(self.module, self.contracts)
+        self.__dict__.pop("analysis", None)
+
+    def refusal(self, where: Located, message: str, *notes: tuple[Located, str]) -> Refusal:
+        source = self.module.source
+        return Refusal(source.error(where, message), *(source.note(*note) for note in notes))
+
+    def refuse_unknown_ops(self) -> None:
+        """Ops outside functions never run, but one with regions may be a function of the user's dialect."""
+        loose = [] if self.only else [op for op in self.analysis.calls.loose_ops if op.regions]
+        suspects = [*loose, *(op for function in self.functions for op in self.ops(function))]
+        first_of: dict[str, Op] = {}
+        for op in self.contracts.unknown_among(suspects):
+            first_of.setdefault(op.name, op)
+        diagnostics: list[Diagnostic] = []
+        for op in list(first_of.values())[:_MOST_UNKNOWN_OPS]:
+            message = f"the memory effects of '{op.name}' are unknown; {how_to_declare(op)}"
+            diagnostics.append(self.module.source.error(op, message))
+        if diagnostics:
+            raise Refusal(*diagnostics)

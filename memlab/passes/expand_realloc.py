@@ -1,0 +1,54 @@
+"""`expand-realloc`: a reallocation becomes a choice between growing into a new buffer and keeping the old."""
+
+from __future__ import annotations
+
+from memlab.contracts import HEAP, Role
+from memlab.ir import I1, Op, Value
+from memlab.ir.types import strided_layout
+from memlab.passes.builder import UNSIGNED_LESS, Builder
+from memlab.passes.context import PassContext
+from memlab.passes.faulty_input import refuse_faults
+
+
+def run(context: PassContext, emit_deallocs: bool = True) -> None:
+    reallocs = [op for function in context.functions for op in context.ops_with_role(function, Role.REALLOC)]
+    if reallocs and not emit_deallocs:
+        # Without the free that each one stands for, a second free of its source would go unnoticed.
+        frees = sum(
+            bool(context.contracts.effects(op).frees) for f in context.functions for op in context.ops(f)
+        )
+        if frees > len(reallocs):
+            refuse_faults(context, context.check(), ("double-free", "use-after-free"))
+    for op in reallocs:
+        _expand(context, op, emit_deallocs)
+
+
+def _expand(context: PassContext, op: Op, free_old: bool) -> None:
+    old, result = op.operands[0], op.results[0]
+    sentence = (
+        "{result} is a new buffer with the contents of {old} if it has to grow, and {old} itself if not."
+    )
+    step = context.step("expand-realloc", op, sentence, result=result, old=old)
+    build = context.before(op, step)
+    (old_size,) = build.sizes(old)
+    (static_size,) = result.type.shaped.shape or ()
+    new_size = op.operands[1] if static_size is None else static_size
+
+    def grow(build: Builder) -> Value:
+        new = build.allocate(result.type, [new_size], "grown", op.attr("alignment"))
+        prefix_type = old.type.shaped._replace(layout=strided_layout([1], 0)).type
+        prefix = build.view("memref.subview", new, prefix_type, [0], [old_size], [1], wish="prefix")
+        build.op("memref.copy", [old, prefix])
+        if free_old:
+            build.free(old, HEAP)
+        return new
+
+    def keep(build: Builder) -> Value:
+        return build.view("memref.reinterpret_cast", old, result.type, [0], [new_size], [1], wish="shrunk")
+
+    grows = build.value(
+        "arith.cmpi", [build.index(old_size), build.index(new_size)], I1, UNSIGNED_LESS, "grows"
+    )
+    choice = build.choose(grows, grow, keep)
+    choice.results, result.owner = [result], choice
+    context.erase(op, step)

@@ -1,0 +1,32 @@
+"""Refusing input whose own frees are wrong, which no added free can mend."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from memlab.errors import Diagnostic, Refusal
+from memlab.passes.context import PassContext
+
+WRONG_FREES = ("double-free", "use-after-free", "invalid-free")
+
+
+class FaultyInput(Refusal):
+    """Carries the checker's faults, whose reports follow the message."""
+
+    def __init__(self, diagnostic: Diagnostic, faults: list[Any]) -> None:
+        super().__init__(diagnostic)
+        self.faults = faults
+
+    def __str__(self) -> str:
+        return "\n".join([*map(str, self.faults), super().__str__()])
+
+
+def refuse_faults(
+    context: PassContext,
+    checked: Any,
+    kinds: Collection[str] = WRONG_FREES,
+    why: str = "the input has this fault, which adding frees cannot mend",
+) -> None:
+    if faults := [fault for fault in checked.faults if fault.kind in kinds]:
+        raise FaultyInput(Diagnostic(f"{context.name} refuses: {why}", context.module.source.name), faults)

@@ -1,0 +1,56 @@
+"""Buffers that are stored in memory, where no value keeps them alive.
+
+One is kept to the end of its region if the memory that holds it cannot be reached after that.
+Any other is refused.
+"""
+
+from __future__ import annotations
+
+from memlab.analysis import Origins
+from memlab.contracts import Role
+from memlab.ir import Op, Region, Value
+from memlab.passes.ownership.scope import Scope
+
+
+def pin_stored_buffers(scope: Scope, origins: Origins, allocator: str) -> dict[Value, None]:
+    flow = origins.flow
+    pinned: dict[Value, None] = {}
+    returned = {key for op in flow.returns for value in op.operands for key in origins.keys(value)}
+    for op, stored in flow.captured:
+        effects = scope.context.contracts.effects(op)
+        container = (
+            op.operands[effects.writes[0]] if effects.role is not Role.CALL and effects.writes else None
+        )
+        for origin in flow.origins(stored):
+            buffer = origin.value
+            if origin.kind != allocator or buffer.op is None or not scope.may_manage(buffer.op):
+                continue
+            if container is None:
+                problem = f"'{op.name}' keeps a reference to it"
+            elif origins.outside_origins(container) or origins.keys(container) & (
+                returned | origins.escaped_keys
+            ):
+                problem = f"it is stored in {container!r}, which outlives the function"
+            elif not _dies_with_container(origins, buffer, container):
+                problem = f"it is stored in {container!r}, which outlives the block that allocates it"
+            else:
+                pinned[buffer] = None
+                continue
+            advice = "to free it yourself, mark this op {bufferization.manual_deallocation}"
+            raise scope.context.refusal(op, f"{buffer!r} escapes: {problem}", (buffer, advice))
+    return pinned
+
+
+def _dies_with_container(origins: Origins, buffer: Value, container: Value) -> bool:
+    block, flow = buffer.block, origins.flow
+    if block.successors and not block.is_entry:
+        return False
+    if block.region.op is flow.function:
+        return True
+    names = (name for origin in flow.origins(container) for name in flow.resolve(origin.value))
+    return all(_is_within(name.block.region, block.region) for name in names)
+
+
+def _is_within(inner: Region, outer: Region) -> bool:
+    around: tuple[Op, ...] = (inner.op, *inner.op.ancestors())
+    return inner is outer or any(op.block.region is outer for op in around[:-1])

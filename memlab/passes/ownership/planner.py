@@ -1,0 +1,227 @@
+"""Walks one function's control flow and decides where ownership moves and where it ends.
+
+Loops and cycles of blocks are walked again until what arrives at each merge no longer changes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from memlab.contracts import Role
+from memlab.contracts.flow import Channel, Sender
+from memlab.ir import Block, Op, Region, Value
+from memlab.ir.cfg import has_cycle, reverse_postorder
+from memlab.passes.flags import TRUE, Flag
+from memlab.passes.ownership.actions import Note, Send, Site, Within
+from memlab.passes.ownership.scope import Scope
+from memlab.passes.ownership.state import NO_LOANS, Merge, Owners, Plan
+from memlab.passes.ownership.transfer import hand_over, release
+from memlab.passes.ownership.walk import BlockWalk, FunctionFacts
+
+
+class Planner:
+    def __init__(self, scope: Scope, function: Op, allocator: str, planned: dict[Op, Plan]) -> None:
+        self._facts = facts = FunctionFacts(scope, function, allocator, planned)
+        self._scope = scope
+        self._plan = facts.plan
+        self._flow = facts.flow
+        self._ledger = facts.ledger
+        self._staying: dict[Block, Owners] = {}
+
+    def run(self) -> None:
+        self._region(self._plan.function.regions[0], {}, None)
+        self._plan.is_finished = True
+
+    def _merge(self, channel: Channel) -> Merge:
+        if channel not in self._plan.merges:
+            self._plan.merges[channel] = Merge(channel, len(channel.receivers[0].values))
+        return self._plan.merges[channel]
+
+    def _version(self, channels: Iterable[Channel]) -> int:
+        return sum(self._merge(channel).version for channel in channels)
+
+    def _region(self, region: Region, owners: Owners, way_out: Channel | None) -> None:
+        order = reverse_postorder(region)
+        channels = [self._flow.block_channels[block] for block in order[1:]]
+        while True:
+            version = self._version(channels)
+            self._block(order[0], dict(owners), way_out)
+            for block, channel in zip(order[1:], channels):
+                arrived = self._staying.pop(block)
+                self._facts.receive(self._merge(channel), channel.receivers[0], arrived)
+                self._block(block, arrived, way_out)
+            for block in order:
+                self._staying.pop(block, None)
+            if version == self._version(channels) or not has_cycle(order):
+                return
+
+    def _block(self, block: Block, owners: Owners, way_out: Channel | None) -> None:
+        facts = self._facts
+        walk = BlockWalk(facts, block, owners, self._leave)
+        for position, op in enumerate(block.ops):
+            if op not in facts.relevant:
+                continue
+            walk.op, walk.position = op, position
+            hook = facts.effects(op).contract.deallocate
+            if op.regions:
+                self._regions(walk, op)
+            if op.successors:
+                self._free_before_branch(walk)
+                if hook:
+                    hook(op, walk)
+                for successor in range(len(op.successors)):
+                    walk.leave(successor)
+                return
+            if hook:
+                hook(op, walk)
+            else:
+                walk.default()
+        if block.ops:
+            walk.op, walk.position = block.ops[-1], len(block.ops) - 1
+            self._exit(walk, way_out)
+
+    def _regions(self, walk: BlockWalk, op: Op) -> None:
+        channels = self._flow.region_channels.get(op, ())
+        flow = self._facts.effects(op).contract.regions
+        way_out = {s.op.block.region: c for c in channels for s in c.senders if s.op is not op}
+        if flow is None or flow.kind in ("body", "choice", "once") or not channels:
+            handed = self._hand_into_choice(walk, op) if flow and flow.kind in ("choice", "once") else {}
+            for number, region in enumerate(op.regions):
+                if region.blocks:
+                    self._facts.receive_loaded(region.blocks[0].args)
+                    self._region(region, handed, way_out.get(region))
+                else:
+                    site = Site(op, empty_region=number)
+                    walk.actions += (release(owner, flag, site) for owner, flag in handed.items())
+        else:
+            self._loop(walk, op, channels, way_out)
+        walk.actions.append(Within(op))
+        for channel in channels:
+            for receiver in channel.receivers:
+                if receiver.owner is op:
+                    walk.receive(self._merge(channel), receiver)
+
+    def _hand_into_choice(self, walk: BlockWalk, op: Op) -> Owners:
+        """Exactly one region runs, and only once, so it can take over whatever nothing needs afterwards."""
+        can_pass_on = any(result.type.is_buffer for result in op.results)
+        if not (can_pass_on or op in self._facts.around_frees) or not self._flow.handles.isdisjoint(
+            op.results
+        ):
+            return {}
+        used = {owner for value in self._facts.captures(op) for owner in self._ledger.loans(value)}
+        handed = {
+            owner: walk.owners.pop(owner) for owner in sorted(used, key=_by_id) if walk.dies_here(owner)
+        }
+        if handed:
+            sentence = (
+                "Nothing after {op} needs {buffers}, so whichever region runs takes over the duty to free."
+            )
+            walk.actions.append(Note("hand-in", op, sentence, {"op": op, "buffers": list(handed)}))
+        return handed
+
+    def _loop(
+        self, walk: BlockWalk, op: Op, channels: Sequence[Channel], way_out: dict[Region, Channel]
+    ) -> None:
+        for channel in channels:
+            for sender in channel.senders:
+                if sender.op is op:
+                    self._send(
+                        walk, self._merge(channel), sender, self._hand_into_loop(walk, sender), Site(op)
+                    )
+        entries = [(c, r) for c in channels for r in c.receivers if isinstance(r.owner, Block)]
+        version = -1
+        while version != (version := self._version(channels)):
+            for channel, receiver in entries:
+                if self._merge(channel).reached:
+                    assert isinstance(receiver.owner, Block)
+                    owners: Owners = {}
+                    self._facts.receive(self._merge(channel), receiver, owners)
+                    self._region(receiver.owner.region, owners, way_out.get(receiver.owner.region))
+
+    def _hand_into_loop(self, walk: BlockWalk, sender: Sender) -> Owners:
+        """A loop takes over an initial buffer that has no other use, if that needs no comparison."""
+        loans = [self._ledger.loans(value) for value in sender.values]
+        barred = {owner for value in self._facts.captures(sender.op) for owner in self._ledger.loans(value)}
+        barred.update(
+            owner for value, loan in zip(sender.values, loans) for owner in loan if not value.type.is_buffer
+        )
+        certain = (owner for loan in loans for owner, condition in loan.items() if condition is TRUE)
+        handed = {o: walk.owners.pop(o) for o in certain if o not in barred and walk.dies_here(o)}
+        if handed:
+            sentence = "{buffers} is used only as the loop's initial value, so the loop takes it over."
+            walk.actions.append(Note("hand-in", sender.op, sentence, {"buffers": list(handed)}))
+        return handed
+
+    def _free_before_branch(self, walk: BlockWalk) -> None:
+        """What no successor needs is freed once, not on each edge."""
+        op, live = walk.op, self._facts.liveness.live_out(walk.block)
+        passed = {owner for value in op.operands for owner in self._ledger.loans(value)}
+        for owner in list(walk.owners):
+            if owner not in passed and not self._ledger.is_needed(owner, live.__contains__):
+                walk.actions.append(release(owner, walk.owners.pop(owner), Site(op)))
+
+    def _leave(self, walk: BlockWalk, successor: int, when: Flag | None) -> None:
+        op = walk.op
+        target = op.successors[successor]
+        channel = self._flow.block_channels[target]
+        is_live = self._facts.liveness.live_in(target).__contains__
+        dying = {o: flag for o, flag in walk.owners.items() if not self._ledger.is_needed(o, is_live)}
+        self._staying.setdefault(target, {o: flag for o, flag in walk.owners.items() if o not in dying})
+        sender = self._facts.sender(channel, op, successor)
+        if len(channel.senders) == 1 and len(op.successors) > 1:
+            passed = {owner for value in sender.values for owner in self._ledger.loans(value)}
+            for owner in [owner for owner in dying if owner not in passed]:
+                walk.actions.append(release(owner, dying.pop(owner), Site(target.ops[0]), cause=op))
+        needs_block = when is None and len(op.successors) > 1
+        site = Site(op, successor=successor if needs_block else None)
+        self._send(walk, self._merge(channel), sender, dying, site, when or TRUE)
+
+    def _exit(self, walk: BlockWalk, way_out: Channel | None) -> None:
+        op = walk.op
+        role = self._facts.effects(op).role
+        if role is Role.RETURN and walk.block.region.op is self._plan.function:
+            self._send(walk, self._plan.results, Sender(op, list(op.operands)), walk.owners, Site(op))
+            return
+        sender = self._facts.sender(way_out, op, None) if way_out else None
+        used = [*self._facts.captures(op), *(v for v in op.operands if not sender or v not in sender.values)]
+        self._refuse_if_dying(op, used, walk.owners, "is still in use at the end of its block")
+        if way_out and sender:
+            self._send(walk, self._merge(way_out), sender, walk.owners, Site(op))
+        else:
+            walk.actions += (release(owner, flag, Site(op)) for owner, flag in walk.owners.items())
+
+    def _send(
+        self, walk: BlockWalk, merge: Merge, sender: Sender, dying: Owners, site: Site, guard: Flag = TRUE
+    ) -> None:
+        values, root = sender.values, self._ledger.root
+        handles = [value for value in values if not value.type.is_buffer]
+        self._refuse_if_dying(
+            sender.op, handles, dying, "outlives its owner through a value that is no buffer"
+        )
+        # A receiver that is merely another name for an outer value needs nothing.
+        takes = [
+            merge is self._plan.results
+            or any(root(r.values[i]) is r.values[i] for r in merge.channel.receivers)
+            for i in range(len(values))
+        ]
+        loans = [self._ledger.loans(value) if take else NO_LOANS for value, take in zip(values, takes)]
+        handover = hand_over(dying, [root(value) for value in values], loans, site, guard)
+        merge.join(handover.flags, handover.outer, handover.peers)
+        walk.actions += handover.actions
+        if merge is self._plan.results:
+            self._plan.returned[sender.op] = (handover.flags, handover.peers)
+        if values:
+            walk.actions.append(Send(merge, sender, handover.flags))
+
+    def _refuse_if_dying(self, op: Op, values: Iterable[Value], dying: Owners, problem: str) -> None:
+        for value in values:
+            for owner in self._ledger.loans(value):
+                if owner in dying:
+                    message = (
+                        f"{owner!r} {problem}: '{op.name}' uses {value!r}, so there is no place to free it"
+                    )
+                    raise self._scope.context.refusal(op, message, (owner, f"{owner!r} is defined here"))
+
+
+def _by_id(value: Value) -> int:
+    return value.id

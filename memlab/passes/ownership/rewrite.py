@@ -1,0 +1,185 @@
+"""Carries out the plans."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from memlab.contracts import HEAP
+from memlab.contracts.flow import Sender, set_successor_operands, successor_operands
+from memlab.ir import I1, Op, Value
+from memlab.ir.cfg import reverse_postorder
+from memlab.ir.syntax import quote
+from memlab.passes.builder import Builder, stem
+from memlab.passes.conditional_free import emit_frees
+from memlab.passes.flags import FALSE, TRUE, flag_of, settled
+from memlab.passes.ownership.actions import Action, Define, MakeOwned, Note, Release, Send, Site, Within
+from memlab.passes.ownership.boundary import emit_copy
+from memlab.passes.ownership.scope import Scope
+from memlab.passes.ownership.state import Merge, Plan
+from memlab.passes.signatures import extend_signature
+from memlab.passes.steps import Step
+
+
+class Rewrite:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._context = scope.context
+        self._edge_branches: dict[tuple[Op, int | None], Op] = {}
+
+    def apply(self, plans: Sequence[Plan]) -> None:
+        ordered = {plan: _in_order(plan, plan.function, []) for plan in plans}
+        for allocator in self._scope.allocators:
+            batch = {plan.function: plan for plan in plans if plan.allocator == allocator}
+            self._context.rewriter.flag_values.clear()
+            for plan in batch.values():
+                self._add_indicators(plan, batch)
+            for plan in batch.values():
+                for action in ordered[plan]:
+                    self._apply(plan, action)
+        for op in self._scope.dropped_frees:
+            sentence = "No added free can complete this one on every path, so memlab places them all itself."
+            step = self._context.step("replace-free", op, sentence)
+            for result in op.results:
+                self._context.rewriter.replace(result, self._context.before(op, step).flag(FALSE))
+            self._context.erase(op, step)
+
+    def _add_indicators(self, plan: Plan, batch: dict[Op, Plan]) -> None:
+        merges = list(plan.merges.values())
+        if plan.function in self._scope.dynamic:
+            merges.append(plan.results)
+            if count := plan.results.owned.count(None):
+                extend_signature(plan.function, self._scope.analysis, results=[I1] * count)
+        for merge in merges:
+            for receiver in merge.channel.receivers:
+                for value in (receiver.values[i] for i in _dynamic_positions(merge)):
+                    indicator = receiver.append(I1, f"?{stem(value)}_owned")
+                    home = self._scope.analysis.function_of(value) if merge is plan.results else plan.function
+                    batch[home].indicator(value).meaning = flag_of(indicator)
+
+    def _step(self, note: Note) -> Step:
+        return self._context.step(note.rule, note.op, note.sentence, **note.facts)
+
+    def _apply(self, plan: Plan, action: Action) -> None:
+        match action:
+            case Note():
+                self._step(action)
+            case Release():
+                self._release(plan, action)
+            case Define(site, flag, formula, why):
+                wish = f"{stem(why.facts['buffer'])}_owned"
+                flag.meaning = flag_of(self._builder(site, self._step(why)).flag(formula, wish))
+            case Send():
+                if action.merge is not plan.results or plan.function in self._scope.dynamic:
+                    self._send(action)
+            case MakeOwned():
+                self._make_owned(action)
+
+    def _release(self, plan: Plan, action: Release) -> None:
+        if settled(action.condition) is FALSE:
+            for pending in action.kept:
+                pending.meaning = FALSE
+            return
+        origins = self._scope.analysis.origins(plan.function)
+        build = self._builder(action.site, self._step(action.why))
+        buffer = action.buffer
+        may_be_view = not origins.is_plain_allocation(buffer) and buffer not in action.retained
+        if plan.allocator == HEAP:
+            entry = (build.base(buffer) if may_be_view else buffer, action.condition)
+            kept = list(map(flag_of, build.conditional_free([entry], action.retained)))
+        else:
+            # bufferization.dealloc knows only the heap, so other memory is freed directly.
+            address = partial(self._unshifted_address, origins.shifted)
+            entries = [(buffer, action.condition)]
+            kept = emit_frees(build, entries, action.retained, lambda: origins, address, plan.allocator)
+        for pending, flag in zip(action.kept, kept):
+            pending.meaning = flag_of(build.flag(flag)) if flag.kind != "value" else flag
+
+    def _unshifted_address(self, shifted: set[Value], build: Builder, buffer: Value) -> Value:
+        if buffer in shifted:
+            message = (
+                f"{buffer!r} may be a shifted view of memory that is not on the heap, and of which is unknown"
+            )
+            raise self._context.refusal(buffer, message)
+        return build.address(buffer)
+
+    def _send(self, action: Send) -> None:
+        merge, sender, flags = action
+        op, dynamic = sender.op, _dynamic_positions(merge)
+        for i, value in enumerate(sender.values):
+            flag = settled(flags[i])
+            if i in dynamic:
+                state = (
+                    "as owned" if flag is TRUE else "as borrowed" if flag is FALSE else "as owned if {flag}"
+                )
+                sentence = (
+                    f"Ownership differs from path to path, so an i1 goes along: {{buffer}} is passed {state}."
+                )
+                step = self._context.step("pass-indicator", op, sentence, buffer=value, flag=flag)
+                branch = self._edge_branches.get((op, sender.successor))
+                indicator = self._context.before(branch or op, step).flag(flag, f"{stem(value)}_owned")
+                (Sender(branch, (), 0) if branch else sender).append(indicator)
+            elif flag is TRUE:
+                sentence = "{buffer} is passed on with its ownership; that holds on every path, so no flag is needed."
+                self._context.step("pass-ownership", op, sentence, buffer=value)
+
+    def _make_owned(self, action: MakeOwned) -> None:
+        op, position, owned = action.op, action.position, settled(action.owned)
+        buffer = op.operands[position]
+        if not action.clones:
+            sentence = "The caller will free {buffer}, so an assertion checks that the function owns it."
+            build = self._context.before(op, self._context.step("assert-owned", op, sentence, buffer=buffer))
+            message = quote(f"Must have ownership of operand #{position}")
+            build.op("cf.assert", [build.flag(owned)], f"msg = {message}")
+            return
+        sentence = "The caller will free what is returned, but {buffer} is borrowed" + (
+            ", so a copy is returned." if owned is FALSE else " unless {flag}; then a copy is returned."
+        )
+        build = self._context.before(op, self._context.step("clone", op, sentence, buffer=buffer, flag=owned))
+        if owned is FALSE:
+            op.operands[position] = emit_copy(build, buffer)
+        else:
+            condition = build.flag(owned, f"{stem(buffer)}_owned")
+            choice = build.choose(condition, lambda _: buffer, lambda inner: emit_copy(inner, buffer))
+            op.operands[position] = choice.add_result(buffer.type, "?returned")
+
+    def _builder(self, site: Site, step: Step) -> Builder:
+        op = site.op
+        if site.successor is not None:
+            if (op, site.successor) not in self._edge_branches:
+                self._edge_branches[op, site.successor] = self._split_edge(op, site.successor, step)
+            op = self._edge_branches[op, site.successor]
+        elif site.empty_region is not None:
+            region = op.regions[site.empty_region]
+            if not region.blocks:
+                block = region.add_block()
+                self._context.builder(step, block.ops, block).op(op.regions[0].blocks[0].ops[-1].name)
+            op = region.blocks[0].ops[-1]
+        return self._context.after(op, step) if site.after else self._context.before(op, step)
+
+    def _split_edge(self, op: Op, successor: int, step: Step) -> Op:
+        """A block of its own for the frees of one edge. Returns its branch."""
+        block = op.block.region.add_block()
+        groups = successor_operands(op)
+        branch = self._context.builder(step, block.ops, block).op("cf.br", groups[successor])
+        branch.successors = [op.successors[successor]]
+        groups[successor] = []
+        set_successor_operands(op, groups)
+        op.successors = [block if i == successor else old for i, old in enumerate(op.successors)]
+        return branch
+
+
+def _dynamic_positions(merge: Merge) -> dict[int, None]:
+    return {i: None for i, owned in enumerate(merge.owned) if owned is None}
+
+
+def _in_order(plan: Plan, parent: Op, found: list[Action]) -> list[Action]:
+    """The actions within an op, in an order in which each flag is made before it is used."""
+    for region in parent.regions:
+        for block in reverse_postorder(region):
+            for action in plan.actions.get(block, ()):
+                if isinstance(action, Within):
+                    _in_order(plan, action.op, found)
+                else:
+                    found.append(action)
+    return found

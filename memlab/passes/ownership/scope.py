@@ -1,0 +1,195 @@
+"""Decides, before planning, which allocations the pass manages and what each function's boundary promises."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+from memlab.analysis import Analysis
+from memlab.analysis.flow import ARGUMENT, reach
+from memlab.analysis.summaries import BORROWED
+from memlab.contracts import HEAP, MANUAL, STACK, Role
+from memlab.ir import Op, Value
+from memlab.ir.symbols import is_private
+from memlab.passes.context import PassContext
+from memlab.passes.faulty_input import refuse_faults
+from memlab.passes.ownership.shared_bodies import share_bodies_where_clones_show
+
+
+class Scope:
+    def __init__(self, context: PassContext, mode: Literal[True, False, "auto"]) -> None:
+        self.context = context
+        self.analysis = context.analysis
+        self.input_has_frees = False
+        self.dynamic: set[Op] = set()  # functions that tell their callers which results they own
+        self.mended: set[Op] = set()  # functions that are made to return only what they own
+        self.dropped_frees: dict[Op, None] = {}
+        # The allocating ops and calls to manage, when the input's own frees take care of the others.
+        self.managed: set[Op] | None = None
+        self._mode = mode
+
+    @property
+    def functions(self) -> list[Op]:
+        return [f for f in self.analysis.calls.callees_first if self.context.only in (None, f.symbol)]
+
+    @property
+    def allocators(self) -> list[str]:
+        entries = (es for f in self.functions for es in self.analysis.flow(f).entries.values())
+        kinds = {origin.kind for origins in entries for origin in origins} - BORROWED - {HEAP}
+        return [HEAP, *sorted(kind for kind in kinds if self.context.contracts.freeing_op(kind))]
+
+    def shows_every_flag(self, function: Op, allocator: str) -> bool:
+        """MLIR's option gives each buffer result a flag, needed or not."""
+        return self._mode is True and allocator == HEAP and function in self.dynamic and self.managed is None
+
+    def manages(self, op: Op) -> bool:
+        return op.attr(MANUAL) is None and (self.managed is None or op in self.managed)
+
+    def manages_result(self, call: Op, callee: Op | None, position: int) -> bool:
+        if self.managed is None or call in self.managed or callee in self.mended:
+            return True
+        return self._returns_managed(callee, position) if callee else call.attr("callee") is None
+
+    def may_manage(self, op: Op) -> bool:
+        callee = self.analysis.calls.callee.get(op)
+        return (
+            any(self.manages_result(op, callee, i) for i in range(len(op.results)))
+            if callee
+            else self.manages(op)
+        )
+
+    def always_frees(self, op: Op) -> bool:
+        """Whether an op that may free a buffer does so every time that it runs."""
+        callee = self.analysis.calls.callee.get(op)
+        if callee is None:
+            return True
+        origins, entry = self.analysis.origins(callee), callee.regions[0].blocks[0]
+        return all(
+            free.block is entry and origins.root(value).owner is entry and self._is_plain_free(free)
+            for free, value in origins.flow.freed
+            if origins.outside_origins(value)
+        )
+
+    def _is_plain_free(self, op: Op) -> bool:
+        return self.context.contracts.effects(op).role is Role.PLAIN
+
+    def take_over_frees(self, stuck: Iterable[tuple[Op, Op]]) -> None:
+        """Drop frees that no added ones can complete, with all others of the same buffers, and manage those."""
+        for function, free in stuck:
+            if free in self.dropped_frees:
+                continue
+            flow = self.analysis.flow(function)
+
+            def neighbours(value: Value) -> list[Value]:
+                edges = (*flow.sources.get(value, ()), *flow.targets.get(value, ()))  # noqa: B023
+                return [end for edge in edges for end in edge[:2]]
+
+            related = set(reach((value for op, value in flow.freed if op is free), neighbours))
+            frees = [(op, value) for op, value in flow.freed if value in related]
+            for op, value in frees:
+                role = self.context.contracts.effects(op).role
+                frees_argument = is_private(function) and any(o.kind == ARGUMENT for o in flow.origins(value))
+                if frees_argument or (
+                    role is not Role.CONDITIONAL_FREE and (op.results or role is Role.CALL)
+                ):
+                    message = (
+                        f"{value!r} leaks on some paths, and no flag can tell whether '{op.name}' freed it"
+                    )
+                    raise self.context.refusal(op, message)
+                self.dropped_frees[op] = None
+            freed = [value for op, value in flow.freed if op in self.dropped_frees]
+            self._manage(self._sites_behind(function, freed))
+
+    def _manage(self, sites: Iterable[Op]) -> None:
+        if self.managed is not None:
+            self.managed.update(sites)
+
+    def _returns_managed(self, function: Op, position: int) -> bool:
+        returned = [op.operands[position] for op in self.analysis.flow(function).returns]
+        return any(map(self.manages, self._sites_behind(function, returned)))
+
+    def _sites_behind(self, function: Op, values: Iterable[Value]) -> list[Op]:
+        """The allocating ops and calls that these values may come from, within callees too."""
+        sites: list[Op] = []
+        pending, seen = [(function, list(values))], set()
+        for function, values in pending:
+            flow = self.analysis.flow(function)
+            for value in flow.resolve_all_reverse(values):
+                if value.op and any(origin.is_local for origin in flow.entries.get(value, ())):
+                    sites.append(value.op)
+                    callee = self.analysis.calls.callee.get(value.op)
+                    if callee and (callee, value.index) not in seen:
+                        seen.add((callee, value.index))
+                        returns = self.analysis.flow(callee).returns
+                        pending.append((callee, [op.operands[value.index] for op in returns]))
+        return sites
+
+    def returned_kinds(self, function: Op) -> set[str]:
+        flow = self.analysis.flow(function)
+        returned = (value for op in flow.returns for value in op.operands if value.type.is_buffer)
+        return {
+            origin.kind
+            for value in flow.resolve_all_reverse(returned)
+            for origin in flow.entries.get(value, ())
+        }
+
+    def decide_boundaries(self, borrowed_returns: set[Op] | None, shared: set[Op]) -> None:
+        calls, only = self.analysis.calls, self.context.only
+        self.dynamic, self.mended = set(shared), set()
+        for function in reversed(self.functions):
+            kinds = self.returned_kinds(function)
+            if not kinds or function in shared:
+                continue
+            is_called = function in calls.calls_of
+            wanted = self._mode is True or (self._mode == "auto" and is_called)
+            # A function's stack is gone when it returns, so that has to be cloned.
+            if wanted and not only and STACK not in kinds and calls.is_internal(function):
+                self.dynamic.add(function)
+            elif kinds & BORROWED:
+                returned = [value for op in self.analysis.flow(function).returns for value in op.operands]
+                sites = [] if borrowed_returns is None else self._sites_behind(function, returned)
+                is_mixed = is_private(function) and is_called and any(map(self.manages, sites))
+                if borrowed_returns is None or function in borrowed_returns or is_mixed:
+                    self.mended.add(function)
+                    self._manage(sites)
+
+
+def decide_scope(context: PassContext, mode: Literal[True, False, "auto"], clones: bool) -> Scope | None:
+    """None if the input needs nothing."""
+    scope = Scope(context, mode)
+    effects = context.contracts.effects
+    scope.input_has_frees = any(effects(op).frees for f in scope.functions for op in context.ops(f))
+    borrowed_returns = None
+    if scope.input_has_frees or _may_be_finished(scope):
+        checked = context.check()
+        if scope.input_has_frees:
+            refuse_faults(context, checked)
+            scope.managed, borrowed_returns = set(checked.unsettled), set(checked.borrowed_returns)
+        if not checked.unsettled and not checked.borrowed_returns:
+            return None
+    scope.decide_boundaries(borrowed_returns, set())
+    if clones and (shared := share_bodies_where_clones_show(context, scope.mended, scope.dynamic)):
+        scope.analysis = context.analysis
+        scope.decide_boundaries(borrowed_returns, shared)
+    # A function that is left alone is trusted to obey the ABI.
+    trusted = {f for f in scope.analysis.calls.ops if context.only not in (None, f.symbol)}
+    if cloning := (scope.mended | trusted) & scope.analysis.calls.calls_of.keys():
+        scope.analysis = Analysis(context.module, context.contracts, cloning)
+    return scope
+
+
+def _may_be_finished(scope: Scope) -> bool:
+    """Whether input without frees may be this pass's output: all is returned, and some of it only if owned."""
+    kinds = [scope.returned_kinds(function) for function in scope.functions]
+    if not any(found & BORROWED and found - BORROWED for found in kinds):
+        return False
+    for function in scope.functions:
+        flow = scope.analysis.flow(function)
+        leaving = set(flow.resolve_all_reverse(value for op in flow.returns for value in op.operands))
+        if any(
+            o.kind not in BORROWED and v not in leaving
+            for v, origins in flow.entries.items()
+            for o in origins
+        ):
+            return False
+    return True

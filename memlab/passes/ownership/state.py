@@ -1,0 +1,99 @@
+"""What the planner knows as it walks a function.
+
+An *owner* is a value that must free its allocation if its flag holds. No allocation has two owners at once.
+Every other value *borrows*: it may be the allocation of certain owners, and keeps them alive while it lives.
+Views count as the value that they view, so only roots appear here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+from memlab.contracts.flow import Channel
+from memlab.ir import Block, Op, Value
+from memlab.passes.flags import FALSE, TRUE, Flag, Pending
+from memlab.passes.ownership.actions import Action
+
+# The owners that the current block answers for, with their flags.
+Owners = dict[Value, Flag]
+# For each owner whose allocation a value may be: when it is, or None if only the pointers can tell.
+Loans = dict[Value, Flag | None]
+IsLive = Callable[[Value], bool]
+
+NO_LOANS: Mapping[Value, Flag | None] = {}
+
+
+class Merge:
+    """What all senders of a channel have in common, position by position. It only ever grows."""
+
+    def __init__(self, channel: Channel, width: int) -> None:
+        self.channel = channel
+        self.reached = False
+        self.version = 0
+        self.owned: list[bool | None] = [False] * width  # None: known only at run time
+        self.outer: list[dict[Value, None]] = [{} for _ in range(width)]  # owners that the value borrows from
+        self.peers: list[dict[int, None]] = [{} for _ in range(width)]  # positions that it borrows from
+
+    def join(
+        self, flags: Sequence[Flag], outer: Sequence[Sequence[Value]], peers: Sequence[Sequence[int]]
+    ) -> None:
+        before = (self.reached, list(self.owned), sum(map(len, self.outer)), sum(map(len, self.peers)))
+        for i, flag in enumerate(flags):
+            owned = True if flag is TRUE else False if flag is FALSE else None
+            self.owned[i] = owned if not self.reached or self.owned[i] is owned else None
+            self.outer[i].update(dict.fromkeys(outer[i]))
+            self.peers[i].update(dict.fromkeys(peers[i]))
+        self.reached = True
+        self.version += before != (True, self.owned, sum(map(len, self.outer)), sum(map(len, self.peers)))
+
+    def assume_anything(self, positions: Sequence[int]) -> None:
+        """For a function that is called before it is planned, or whose signature must show every flag."""
+        self.reached = True
+        for i in positions:
+            self.owned[i] = None
+
+
+class Plan:
+    """The decisions for the buffers of one allocator in one function."""
+
+    def __init__(self, function: Op, allocator: str, results: Merge) -> None:
+        self.function = function
+        self.allocator = allocator
+        self.results = results
+        self.is_finished = False
+        self.actions: dict[Block, list[Action]] = {}  # the last visit of a block replaces the earlier ones
+        self.merges: dict[Channel, Merge] = {}
+        self.indicators: dict[Value, Pending] = {}
+        self.returned: dict[Op, tuple[Sequence[Flag], Sequence[Sequence[int]]]] = {}  # flags and peers
+        self.unplaceable_frees: dict[Op, None] = {}
+
+    def indicator(self, value: Value) -> Pending:
+        """The flag that arrives together with this block argument or result."""
+        if value not in self.indicators:
+            self.indicators[value] = Pending()
+        return self.indicators[value]
+
+
+class Ledger:
+    """Who borrows from whom. A value's loans are fixed where it is defined."""
+
+    def __init__(self, root: Callable[[Value], Value], pinned: Mapping[Value, object]) -> None:
+        self.root = root
+        self.pinned = pinned  # owners that are stored in memory, and so live to the end of their region
+        self._loans: dict[Value, Loans] = {}
+        self._borrowers: dict[Value, dict[Value, None]] = {}
+
+    def loans(self, value: Value) -> Mapping[Value, Flag | None]:
+        return self._loans.get(self.root(value), NO_LOANS)
+
+    def lend(self, value: Value, loans: Loans) -> None:
+        self._loans[value] = loans
+        for owner in loans:
+            self._borrowers.setdefault(owner, {})[value] = None
+
+    def is_known(self, owner: Value) -> bool:
+        return owner in self._borrowers
+
+    def is_needed(self, owner: Value, is_live: IsLive) -> bool:
+        # The latest borrower is the likeliest to be alive.
+        return owner in self.pinned or any(map(is_live, reversed(self._borrowers[owner])))

@@ -1,0 +1,180 @@
+"""Turns pass flags into stages, and runs them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from memlab.errors import InputError, MemlabError
+from memlab.ir import Module
+from memlab.ir.copying import copy_module
+from memlab.ir.memory import collector_paused
+from memlab.ir.names import name_values
+from memlab.ir.nodes import new_id
+from memlab.ir.syntax import split_list
+from memlab.passes.context import PassContext
+from memlab.passes.generated_locations import verify_generated_allocations
+from memlab.passes.registry import OWNERSHIP, PASSES, parse_options
+from memlab.passes.steps import Step
+from memlab.program import Program
+from memlab.trace import INPUT, Stage, Trace
+
+DEFAULT, MLIR_PIPELINE = "deallocate", "buffer-deallocation-pipeline"
+UPSTREAM = "upstream:"
+_SIMPLIFY, _LOWER = "buffer-deallocation-simplification", "bufferization-lower-deallocations"
+_NEED_FREES = ("reuse-buffers", "plan-arena")
+_FLAG = re.compile(r"-{0,2}(upstream:)?([\w.\-]+)(?:=(.*)|\{(.*)\})?", re.S)
+_NESTING = re.compile(r"([\w.]+)\((.*)\)", re.S)
+
+PassLike = str | Callable[[PassContext], None]
+
+
+class Pass(NamedTuple):
+    name: str
+    options: str = ""
+    upstream: bool = False
+    anchors: tuple[str, ...] = ()  # the ops that a textual pipeline nests it under
+    function: Callable[[PassContext], None] | None = None  # of a pass written by the user
+
+    @property
+    def flag(self) -> str:
+        """What makes the opt tool run this pass."""
+        if len(self.anchors) < 2:
+            return f"--{self.name}" + (f"={self.options}" if self.options else "")
+        nested = "".join(f"{anchor}(" for anchor in self.anchors)
+        return f"--pass-pipeline={nested}{self.name}{{{self.options}}}{')' * len(self.anchors)}"
+
+
+def default_pipeline(reuse: bool = False, arena: bool = False, **options: object) -> list[str]:
+    text = " ".join(f"{key.replace('_', '-')}={value}" for key, value in options.items())
+    return [f"{DEFAULT}={text}", *(name for name, wanted in zip(_NEED_FREES, (reuse, arena)) if wanted)]
+
+
+def upstream_passes(flags: Iterable[str]) -> list[Pass]:
+    """MLIR's own passes for these flags, with its deallocation pipeline spelled out."""
+    return expand(flags, upstream=True)
+
+
+def expand(flags: Iterable[PassLike], upstream: bool = False) -> list[Pass]:
+    passes: list[Pass] = []
+    for flag in flags:
+        if callable(flag):
+            passes.append(Pass(getattr(flag, "__name__", "pass").replace("_", "-"), function=flag))
+            continue
+        for one in _parse(str(flag).strip(), upstream, ()):
+            if one.name in _NEED_FREES and not any(earlier.name in (OWNERSHIP, _LOWER) for earlier in passes):
+                passes += _spell_out(Pass(DEFAULT))
+            passes += _spell_out(one)
+    return passes
+
+
+def _parse(flag: str, upstream: bool, anchors: tuple[str, ...]) -> Iterator[Pass]:
+    if nesting := _NESTING.fullmatch(flag):
+        for item in split_list(nesting[2]):
+            yield from _parse(item, upstream, (*anchors, nesting[1]))
+    elif not (form := _FLAG.fullmatch(flag)):
+        raise InputError(f"'{flag}' is no pass; write NAME or NAME=OPTIONS")
+    elif form[2] == "pass-pipeline":
+        for item in split_list((form[3] or "").strip("'\"")):
+            yield from _parse(item, upstream, anchors)
+    else:
+        name = form[2]
+        is_ours = name in PASSES or name in (DEFAULT, MLIR_PIPELINE)
+        yield Pass(name, form[3] or form[4] or "", upstream or bool(form[1]) or not is_ours, anchors)
+
+
+def _spell_out(one: Pass) -> list[Pass]:
+    realloc = ("expand-realloc", "emit-deallocs=false")
+    if one.name == MLIR_PIPELINE and one.upstream:
+        tidy = ("canonicalize", "")
+        parts = [
+            realloc,
+            tidy,
+            (OWNERSHIP, one.options),
+            tidy,
+            (_SIMPLIFY, ""),
+            (_LOWER, ""),
+            ("cse", ""),
+            tidy,
+        ]
+    elif one.name == MLIR_PIPELINE:
+        parts = [realloc, (OWNERSHIP, one.options), (_SIMPLIFY, ""), (_LOWER, "")]
+    elif one.name == DEFAULT and not one.upstream:
+        parts = [
+            realloc,
+            (OWNERSHIP, f"private-function-dynamic-ownership=auto {one.options}".strip()),
+            (_SIMPLIFY, "erase-unused-allocations=false"),
+            ("early-frees", "generated-only"),
+            (_LOWER, ""),
+        ]
+    else:
+        parts = [(one.name, one.options)]
+    passes = [one._replace(name=name, options=options) for name, options in parts]
+    for part in passes:
+        if not part.upstream:
+            parse_options(part.name, part.options)  # so that a typo is reported before any work is done
+    return passes
+
+
+def run_passes(program: Program, flags: Sequence[PassLike], function: str | None, upstream: bool) -> Trace:
+    passes = _prepare(program, flags, function, upstream)
+    pending = True
+    stages = [Stage(INPUT, program, leaks_pending=pending)]
+    for one in passes:
+        module = program.module if one.upstream else copy_module(program.module)
+        try:
+            module, steps = _run(one, module, program, function)
+        except MemlabError as error:
+            error.trace = Trace(stages)
+            raise
+        program = Program(module, program.contracts, program.tool)
+        pending = pending and one.name not in (OWNERSHIP, "buffer-deallocation")
+        stages.append(Stage(one.name, program, steps, one.options, one.upstream, pending))
+    return Trace(stages)
+
+
+def transform(
+    program: Program, flags: Sequence[PassLike], function: str | None, upstream: bool
+) -> tuple[Program, list[Step]]:
+    """Only the result and the steps. This saves the copies that a trace keeps, and uses up `program`."""
+    module, steps = program.module, []
+    for one in _prepare(program, flags, function, upstream):
+        module, more = _run(one, module, program, function)
+        steps += more
+    return Program(module, program.contracts, program.tool), steps
+
+
+def _prepare(program: Program, flags: Sequence[PassLike], function: str | None, upstream: bool) -> list[Pass]:
+    passes = expand(flags or [MLIR_PIPELINE if upstream else DEFAULT], upstream)
+    if function is not None:
+        program.function(function)
+        if theirs := next((one for one in passes if one.upstream), None):
+            raise InputError(f"{theirs.name} is the opt tool's pass, which cannot be limited to one function")
+    return passes
+
+
+def _run(one: Pass, module: Module, program: Program, function: str | None) -> tuple[Module, list[Step]]:
+    if one.upstream:
+        from memlab.frontend.tool_passes import run_tool_pass
+
+        return run_tool_pass(module, program.tool, [one.flag], one.name), []
+
+    def check() -> Any:
+        name_values(module.root)
+        return Program(module, program.contracts, program.tool).check(leaks_pending=True)
+
+    with collector_paused():
+        first_new_id = new_id()
+        context = PassContext(
+            one.name, module, program.contracts, function and function.removeprefix("@"), check
+        )
+        if one.function:
+            one.function(context)
+        else:
+            PASSES[one.name].run(context, **parse_options(one.name, one.options))
+        context.commit()
+        if new_id() > first_new_id + 1:
+            verify_generated_allocations(context, first_new_id)
+            name_values(module.root)
+    return module, context.steps
