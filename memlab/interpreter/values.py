@@ -17,7 +17,8 @@ from memlab.ir import Op, Value
 BORROWED = "argument"
 _LONGEST_CHAIN = 64
 
-Env = dict[Value, Any]
+# Besides values, it maps a running linalg op to its loop indices.
+Env = dict[Value | Op, Any]
 Step = Callable[[Env], Any]
 
 

@@ -14,7 +14,7 @@ from memlab.contracts import Contracts, Role
 from memlab.display import preformatted
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name, read_text, write_text
-from memlab.ir import Module, Op, attributes
+from memlab.ir import Module, Op, Symbols, attributes
 from memlab.ir.symbols import has_body
 
 VERSION = 1
@@ -190,6 +190,7 @@ class Keys:
     """Names for a module's functions and ops that stay the same when it is printed and read again."""
 
     def __init__(self, module: Module, contracts: Contracts) -> None:
+        self.symbols = Symbols()
         self._contracts = contracts
         self._functions: dict[Op, str] = {}
         self._ops: dict[Op, str] = {}

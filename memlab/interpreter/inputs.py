@@ -1,0 +1,190 @@
+"""What comes from outside the program: arguments, and whatever a witness says that externals do."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from memlab.contracts import GLOBAL
+from memlab.errors import InputError
+from memlab.interpreter.layout import mismatch
+from memlab.interpreter.lifetime_ops import natural_layout, new_buffer, sizes_from
+from memlab.interpreter.machine import Machine
+from memlab.interpreter.scalars import (
+    codec,
+    element_width,
+    fitter,
+    is_complex,
+    is_data,
+    is_integer,
+    is_number,
+    is_vector,
+)
+from memlab.interpreter.values import BORROWED, Allocation, Buffer, Stop, Unknown
+from memlab.interpreter.witness import BufferInput, Keys, Witness
+from memlab.ir import Op, Type, Value
+
+
+class Outside:
+    def __init__(self, machine: Machine, keys: Keys, witness: Witness, replaying: bool) -> None:
+        self.machine = machine
+        self.keys = keys
+        self.witness = witness
+        # In a replay, what the witness leaves out is zero. Otherwise a full run does not make values up.
+        self.has_defaults = replaying or machine.lifetimes_only
+        self.arguments: dict[int, Any] = {}
+        self.kept: list[Allocation] = []  # captured by ops that have only a contract
+        self.observed: dict[str, list[list[Any]]] = {}  # what Python externals returned
+        self._used: Counter[tuple[str, str]] = Counter()
+        self._foreign: set[Allocation] = set()
+
+    def unknown(self, op: Op, predicate: str) -> Unknown:
+        return Unknown(op, f"{op.name} {predicate}")
+
+    def take(self, field: str, op: Op) -> Any:
+        """The witness's next item of this field for this op, or None."""
+        table = getattr(self.witness, field)
+        if not table:
+            return None
+        key = self.keys.op(op)
+        items, position = table.get(key, ()), self._used[field, key]
+        self._used[field, key] += 1
+        return items[position] if position < len(items) else None
+
+    def enter(self, function: Op, given: Sequence[Any], ready: Mapping[int, Buffer]) -> list[Any]:
+        """The entry function's arguments. Those in `ready` have been made from arrays."""
+        parameters = function.regions[0].blocks[0].args
+        specs = [*given, *[None] * (len(parameters) - len(given))]
+        self.arguments = dict(ready)
+        pending = [i for i in range(len(parameters)) if i not in ready]
+        # A buffer may share the allocation of any argument, so the sharers come after, and the contents last.
+        for position in sorted(pending, key=lambda i: getattr(specs[i], "same_as", None) is not None):
+            parameter, spec = parameters[position], specs[position]
+            if parameter.type.is_buffer:
+                self.arguments[position] = self._empty(function, parameter, parameter.type, spec, BORROWED)
+            else:
+                self.arguments[position] = self.scalar(function, parameter, parameter.type, spec)
+        for position in pending:
+            if parameters[position].type.is_buffer and specs[position]:
+                self.write(function, parameters[position], self.arguments[position], specs[position].contents)
+        self._foreign.update(buffer.allocation for buffer in ready.values())
+        return [self.arguments[position] for position in range(len(parameters))]
+
+    def scalar(self, op: Op, value: Value, type_: Type, given: Any) -> Any:
+        if not is_data(type_):
+            return Unknown(op, f"values of type {type_} are not supported")
+        if (
+            is_vector(type_)
+            and given is None
+            and op is not value.block.region.op
+            and not self.machine.computes(value)
+        ):
+            return Unknown(op)
+        given = 0 if given is None else given.tolist() if hasattr(given, "tolist") else given
+        kinds = (int,) if is_integer(type_) else (int, float, complex) if is_complex(type_) else (int, float)
+        if is_number(type_) and isinstance(given, kinds):
+            bits = type_.bits or 0
+            if not is_integer(type_) or -(1 << bits >> 1) <= given < 1 << bits:
+                return fitter(type_)(given)
+        elif is_vector(type_):
+            from memlab.interpreter.arrays import vector_from
+
+            if (vector := vector_from(given, type_)) is not None:
+                return vector
+        raise self._refusal(value, f"{given!r:.60} is no {type_}")
+
+    def buffer(self, op: Op, value: Value, given: Any, allocator: str, type_: Type | None = None) -> Buffer:
+        buffer = self._empty(op, value, type_ or value.type, given, allocator)
+        if given:
+            self.write(op, value, buffer, given.contents, type_)
+        return buffer
+
+    def _empty(self, op: Op, value: Value, type_: Type, given: Any, allocator: str) -> Buffer:
+        spec = BufferInput() if given is None else given
+        if not isinstance(spec, BufferInput):
+            raise self._refusal(value, f"expected a buffer of type {type_}, not {given!r:.60}")
+        sizes = sizes_from(type_, ()) if spec.shape is None else list(spec.shape)
+        strides, offset = natural_layout(type_, sizes)
+        layout = (
+            strides if spec.strides is None else spec.strides,
+            offset if spec.offset is None else spec.offset,
+        )
+        if len(layout[0]) != len(sizes) or min(sizes, default=0) < 0:
+            raise self._refusal(value, f"sizes {sizes} and strides {list(layout[0])} make no buffer")
+        if problem := mismatch(type_, sizes, *layout):
+            raise self._refusal(value, f"the buffer is no {type_}: {problem}")
+        if spec.same_as is None:
+            buffer = new_buffer(self.machine, op, value, allocator, sizes, type_, layout)
+            buffer.allocation.fill = lambda: None  # zeros, whatever the allocator
+            self._foreign.add(buffer.allocation)
+            return buffer
+        other = self.arguments.get(spec.same_as)
+        if type(other) is not Buffer:
+            raise self._refusal(value, f"argument {spec.same_as} is no buffer to share an allocation with")
+        buffer = other.renamed(value, op, "argument")
+        buffer.sizes, (buffer.strides, buffer.offset) = sizes, layout
+        if other.allocation.data is None:
+            needed = buffer.shift + (buffer.reach()[1] + 1) * element_width(type_)
+            other.allocation.bytes = max(other.allocation.bytes, needed)
+        return buffer
+
+    def write(
+        self, op: Op, value: Value, buffer: Buffer, contents: Mapping[int, Any], type_: Type | None = None
+    ) -> None:
+        """Store a witness's sparse contents, once something needs the buffer's bytes."""
+        type_, allocation = type_ or value.type, buffer.allocation
+        element, width, placed = type_.shaped.element, element_width(type_), {}
+        for position, item in contents.items():
+            if not 0 <= position < math.prod(buffer.sizes):
+                raise self._refusal(value, f"its contents name position {position}, which it does not have")
+            at = buffer.offset
+            for size, stride in zip(buffer.sizes[::-1], buffer.strides[::-1]):
+                position, index = divmod(position, size)
+                at += index * stride
+            self.machine.heap.check_reach(op, value, buffer, at, at, width)
+            held = (
+                self.buffer(op, value, item, BORROWED, element)
+                if element.is_buffer
+                else self.scalar(op, value, element, item)
+            )
+            placed[buffer.shift + at * width] = held
+        if not is_data(element):
+            allocation.objects = {**(allocation.objects or {}), **placed}
+            return
+        earlier = allocation.fill if allocation.data is None else None
+
+        def fill() -> None:
+            if earlier:
+                earlier()
+            for at, number in placed.items():
+                codec(element).store(allocation.data, at, number)
+
+        if allocation.data is None and earlier:
+            allocation.fill = fill
+        elif placed:
+            self.machine.heap.data(allocation)
+            fill()
+
+    def default_element(self, op: Op, holder: Allocation, name: Value, type_: Type | None = None) -> Any:
+        """What a buffer of buffers holds where the program has stored nothing."""
+        type_ = type_ or name.type
+        if not type_.is_buffer:
+            return Unknown(op, f"values of type {type_} are not supported")
+        if holder not in self._foreign and holder.allocator != GLOBAL:
+            raise Stop(f"{op.name} loads a buffer from a place in {holder.name} where none was stored", op)
+        return self.buffer(op, name, None, BORROWED, type_)
+
+    def fill_with_defaults(self, op: Op, name: Value, buffer: Buffer) -> None:
+        holder = buffer.allocation
+        if holder in self._foreign:
+            holder.objects = holder.objects or {}
+            for position in buffer.byte_offsets(element_width(name.type)):
+                if position not in holder.objects:
+                    holder.objects[position] = self.default_element(
+                        op, holder, name, name.type.shaped.element
+                    )
+
+    def _refusal(self, value: Value, problem: str) -> InputError:
+        return InputError(self.machine.module.source.error(value, f"bad input for {value!r}: {problem}"))

@@ -1,0 +1,178 @@
+"""Runs blocks, regions and calls. Each op is turned into a closure the first time that its block runs."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from memlab.contracts import Contracts, Role
+from memlab.contracts.flow import forwarded, successor_operands
+from memlab.display import counted
+from memlab.interpreter import faults
+from memlab.interpreter.heap import Heap
+from memlab.interpreter.layout import mismatch
+from memlab.interpreter.result import Moment
+from memlab.interpreter.values import Buffer, Env, Step, Stop, Unknown, unknown_part
+from memlab.ir import Block, Module, Op, Region, Value
+
+if TYPE_CHECKING:
+    from memlab.interpreter.inputs import Outside
+    from memlab.interpreter.relevance import Relevance
+
+
+MAX_CALL_DEPTH = 200_000
+
+
+class Code(NamedTuple):
+    steps: list[tuple[Op, Step]]
+    end: Op  # the terminator; for a block without one, its last op
+    passed: list[list[Value]]  # what goes to each successor, or the one list that leaves the region
+
+
+class Machine:
+    """The state of one run. `build` gives an op its closure, and `recover` takes over when one raises.
+
+    A branch's closure leaves the number of its successor in the environment under `CHOSEN`.
+    """
+
+    CHOSEN: Any = "successor"
+    outside: Outside
+    slice: Callable[[], Relevance]
+
+    def __init__(
+        self,
+        module: Module,
+        heap: Heap,
+        build: Callable[[Machine, Op], Step],
+        recover: Callable[[Machine, Op, Env, Exception], None],
+        lifetimes_only: bool,
+        externals: Mapping[str, Callable[..., Any]],
+        max_steps: int,
+    ) -> None:
+        self.module = module
+        self.contracts: Contracts = heap.contracts
+        self.heap = heap
+        self.build = build
+        self.recover = recover
+        self.lifetimes_only = lifetimes_only
+        self.externals = externals
+        self.max_steps = max_steps
+        self.output: list[str] = []
+        self.assumptions: dict[str, None] = {}
+        self.globals: dict[Op, Buffer] = {}
+        self.moments: deque[Moment] | None = None
+        self._code: dict[Block, Code] = {}
+        self._escaping: Exception | None = None
+
+    @cached_property
+    def relevance(self) -> Relevance:
+        """A full run needs this only if it meets a long loop."""
+        return self.slice()
+
+    def call(self, function: Op, arguments: Sequence[Any], call: Op | None) -> tuple[Op, list[Any]]:
+        """Run a function. Gives the op that returned and its values."""
+        heap = self.heap
+        callers, scope = heap.calls, heap.scope
+        body = function.regions[0]
+        env: Env = {}
+        if call is None:
+            env.update(zip(body.blocks[0].args, arguments))
+        else:
+            heap.calls = (call, callers, callers[2] + 1 if callers else 1)
+            if heap.calls[2] > MAX_CALL_DEPTH:
+                raise Stop(f"calls nest deeper than the limit of {MAX_CALL_DEPTH:,}", call)
+            bind(env, body.blocks[0].args, arguments, call, "call")
+        heap.scope = []
+        end, results = self.run_region(body, env)
+        for value, result in zip(end.operands, results):
+            if type(result) is Buffer:
+                self.check_layout(end, value, result)
+        heap.close_scope(scope, end)
+        heap.calls = callers
+        return end, results
+
+    def run_region(self, region: Region, env: Env) -> tuple[Op, list[Any]]:
+        """Run from the entry block, whose arguments are bound. Gives the op that left and its values."""
+        heap, block = self.heap, region.blocks[0]
+        while True:
+            steps, end, passed = self._code.get(block) or self._compile(block)
+            if heap.step > self.max_steps:
+                raise Stop(f"it used up the budget of {counted(self.max_steps, 'step')}", end)
+            for op, step in steps:
+                heap.step += 1
+                try:
+                    step(env)
+                except Stop:
+                    raise
+                except Exception as error:
+                    if error is self._escaping:
+                        raise
+                    self._escaping = error
+                    self.recover(self, op, env, error)
+            if not end.successors:
+                return end, [env[value] for value in passed[0]]
+            chosen = env[self.CHOSEN]
+            if len(passed) > 1:
+                heap.path[end] = (heap.step, "successor", chosen)
+            block = end.successors[chosen]
+            bind(env, block.args, [env[value] for value in passed[chosen]], end, "branch")
+
+    def _compile(self, block: Block) -> Code:
+        end = block.ops[-1] if block.ops else block.region.op
+        effects = self.contracts.effects(end)
+        if end.successors:
+            passed = successor_operands(end)
+        else:
+            leaves = block.ops and (effects.role in (Role.YIELD, Role.RETURN) or not effects.declared)
+            passed = [forwarded(end, self.contracts) if leaves else []]
+        steps = [(op, self.build(self, op)) for op in block.ops]
+        if self.moments is not None:
+            steps = [(op, self._recording(op, step, self.moments)) for op, step in steps]
+        code = self._code[block] = Code(steps, end, passed)
+        return code
+
+    def _recording(self, op: Op, step: Step, moments: deque[Moment]) -> Step:
+        heap = self.heap
+
+        def recorded(env: Env) -> None:
+            values = {value: env.get(value) for value in op.operands}
+            started = heap.step
+            moments.append(Moment(started, op, heap.calls[2] if heap.calls else 0, values))
+            step(env)
+            if heap.step == started:
+                values.update((value, env[value]) for value in op.results)
+
+        return recorded
+
+    def computes(self, node: Op | Value) -> bool:
+        return not self.lifetimes_only or self.relevance.matters(node)
+
+    def check_layout(self, op: Op, value: Value, buffer: Buffer) -> None:
+        if self.heap.check_bounds and unknown_part(buffer) is None:
+            problem = mismatch(value.type, buffer.sizes, buffer.strides, buffer.offset)
+            self.bad_layout(op, value, buffer, problem)
+
+    def bad_layout(self, op: Op, value: Value, buffer: Buffer, problem: str) -> None:
+        if problem and self.heap.check_bounds:
+            self.heap.report(faults.BAD_LAYOUT, f"{value!r} is no {value.type}: {problem}", op, buffer)
+
+    def touch_operands(self, op: Op, env: Env) -> None:
+        """Record the reads and writes that the op's contract lists."""
+        effects = self.contracts.effects(op)
+        for kind, positions in (("read", effects.reads), ("write", effects.writes)):
+            for position in positions:
+                self.heap.touch(op, op.operands[position], env[op.operands[position]], kind)
+
+    def leave_unknown(self, op: Op, env: Env, unknown: Unknown) -> None:
+        """The op has not computed its results, nor what it writes."""
+        for position in self.contracts.effects(op).writes:
+            env[op.operands[position]].allocation.unknown = unknown
+        for result in op.results:
+            env[result] = unknown
+
+
+def bind(env: Env, names: Sequence[Value], values: Sequence[Any], op: Op, how: str) -> None:
+    for name, value in zip(names, values):
+        env[name] = value.renamed(name, op, how) if type(value) is Buffer else value

@@ -1,0 +1,181 @@
+"""One run from start to end: its inputs, the function-boundary checks at exit, and its result."""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from memlab.contracts import GLOBAL, STACK, Contracts
+from memlab.display import counted
+from memlab.errors import InputError
+from memlab.interpreter import dispatch, faults
+from memlab.interpreter.control import stop_for
+from memlab.interpreter.heap import Heap
+from memlab.interpreter.inputs import Outside
+from memlab.interpreter.machine import Machine
+from memlab.interpreter.relevance import Relevance
+from memlab.interpreter.result import RunResult
+from memlab.interpreter.values import BORROWED, Buffer, Step, Stop, Unknown
+from memlab.interpreter.witness import BufferInput, Keys, Witness
+from memlab.ir import I1, Module, Op, Value
+from memlab.ir.memory import collector_paused
+
+MAX_STEPS = 20_000_000
+MAX_BYTES = 4 << 30
+_MOMENTS_KEPT = 100_000
+# Python frames live on the heap, and the machine has its own limit on the depth of calls.
+_PYTHON_FRAMES = 2_000_000
+_NOT_THE_CALLERS = {BORROWED: "an argument", GLOBAL: "a global", STACK: "a stack buffer"}
+
+
+def run(
+    module: Module,
+    contracts: Contracts,
+    entry: str | Op | Witness = "main",
+    *args: Any,
+    lifetimes_only: bool = False,
+    externals: Mapping[str, Callable[..., Any]] | None = None,
+    max_steps: int = MAX_STEPS,
+    max_bytes: int = MAX_BYTES,
+    record: bool = False,
+    keep_going: bool = False,
+    check_bounds: bool = True,
+    keys: Keys | None = None,
+    build: Callable[[Machine, Op], Step] = dispatch.build,
+) -> RunResult:
+    """Interpret a function, or replay a witness.
+
+    args            numbers, NumPy arrays (used in place), lists or `BufferInput`s. None means the default,
+                    and so does a missing argument in a lifetimes-only run.
+    lifetimes_only  compute only what can affect control flow or lifetimes, and print nothing
+    externals       Python functions, by the name of an external function or of an op
+    max_steps, max_bytes  budgets for the ops run and the memory really held; past one, it is undecided
+    record          keep a `Moment` for each op, for a replay op by op
+    keep_going      carry on after a fault where that is possible, to reach later ones
+    check_bounds    False leaves out out-of-bounds and bad-layout faults; such loads give no value
+    keys            the module's `Keys`, to save indexing it again for each of many runs
+    build           makes the closure for each op; the audit puts its own around the usual one
+    """
+    keys = keys or Keys(module, contracts)
+    function = (
+        entry
+        if isinstance(entry, Op)
+        else keys.find(entry.entry if isinstance(entry, Witness) else str(entry))
+    )
+    witness = entry if isinstance(entry, Witness) else Witness(keys.function(function), args)
+    if isinstance(entry, Witness) and args:
+        raise InputError("a witness has its own arguments; give no others")
+    parameters, given = function.regions[0].blocks[0].args, len(witness.arguments)
+    if given > len(parameters) or (
+        given < len(parameters) and not (isinstance(entry, Witness) or lifetimes_only)
+    ):
+        listed = ", ".join(f"{parameter!r}: {parameter.type}" for parameter in parameters[:8])
+        takes = counted(len(parameters), "argument") + (
+            f" ({listed}{', ...' * (len(parameters) > 8)})" * bool(listed)
+        )
+        raise InputError(module.source.error(function, f"@{function.symbol} takes {takes}, but got {given}"))
+    functions = {name.removeprefix("@"): function for name, function in (externals or {}).items()}
+    insisted: list[Op] = []
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
+    try:
+        while True:
+            heap = Heap(module.source, contracts, max_bytes, keep_going, check_bounds)
+            machine = Machine(module, heap, build, dispatch.recover, lifetimes_only, functions, max_steps)
+            machine.outside = Outside(machine, keys, witness, isinstance(entry, Witness))
+            machine.moments = deque(maxlen=_MOMENTS_KEPT) if record else None
+            try:
+                with collector_paused():
+                    return _attempt(machine, function, insisted)
+            except dispatch.Reconsider as request:
+                insisted += request.ops
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def _attempt(machine: Machine, function: Op, insisted: Sequence[Op]) -> RunResult:
+    heap, outside = machine.heap, machine.outside
+    result = RunResult(machine.module.source, outside.witness)
+    try:
+        arguments = _arguments(machine, function, result)
+        machine.slice = partial(
+            Relevance, machine, function, arguments, partial(dispatch.uses_inputs, machine), insisted
+        )
+        end, values = machine.call(function, arguments, None)
+        _check_exit(machine, function, end, values)
+        result.results = [_exported(machine, end, *pair) for pair in zip(end.operands, values)]
+    except dispatch.Reconsider:
+        raise
+    except Stop as stop:
+        result.reason, result.op = stop.reason, stop.op
+    except RecursionError:
+        result.reason = "calls and regions nest too deeply"
+    except MemoryError:
+        result.reason = "this machine ran out of memory"
+    if outside.observed:
+        result.witness = result.witness._replace(results={**result.witness.results, **outside.observed})
+    result.faults = list(heap.faults.values())
+    for fault in result.faults:
+        fault.witness, fault.entry = result.witness, function
+    result.output = "".join(machine.output)
+    result.allocations, result.peak_bytes, result.peak_step = heap.count, heap.peak_bytes, heap.peak_step
+    result.buffers, result.events, result.steps = heap.allocations, heap.events(), heap.step
+    result.moments, result.assumptions = list(machine.moments or ()), list(machine.assumptions)
+    for allocation in heap.allocations:
+        allocation.data = allocation.fill = None
+    return result
+
+
+def _arguments(machine: Machine, function: Op, result: RunResult) -> list[Any]:
+    """Also puts the arguments in the result's witness, in a form that can be saved."""
+    given, parameters = list(machine.outside.witness.arguments), function.regions[0].blocks[0].args
+    arrays = {
+        position: item
+        for position, (parameter, item) in enumerate(zip(parameters, given))
+        if parameter.type.is_buffer and item is not None and not isinstance(item, BufferInput)
+    }
+    ready: dict[int, Buffer] = {}
+    for position, (parameter, item) in enumerate(zip(parameters, given)):
+        if position not in arrays:
+            item = item.tolist() if hasattr(item, "tolist") else item
+            given[position] = bool(item) if parameter.type is I1 and item in (0, 1) else item
+    if arrays:
+        from memlab.interpreter.foreign import borrow
+
+        for position, (buffer, description) in borrow(machine, function, arrays).items():
+            ready[position], given[position] = buffer, description
+    result.witness = result.witness._replace(arguments=given)
+    for position, buffer in ready.items():
+        machine.check_layout(function, parameters[position], buffer)
+    return machine.outside.enter(function, given, ready)
+
+
+def _check_exit(machine: Machine, function: Op, end: Op, values: Sequence[Any]) -> None:
+    heap = machine.heap
+    returned = [(name, value) for name, value in zip(end.operands, values) if type(value) is Buffer]
+    # A program has no caller that could free its results.
+    is_program = function.symbol == "main" and not function.regions[0].blocks[0].args
+    for name, buffer in () if is_program else returned:
+        allocation = buffer.allocation
+        if allocation.allocator in _NOT_THE_CALLERS:
+            problem = f"{name!r} is returned for the caller to free, but it is {_NOT_THE_CALLERS[allocation.allocator]}"
+            heap.record(faults.ABI_VIOLATION, problem, end, buffer)
+        elif allocation.ended is not None:
+            heap.record(faults.USE_AFTER_FREE, f"{name!r} is returned after it was freed", end, buffer)
+    heap.report_leaks([*machine.outside.kept, *(buffer.allocation for _, buffer in returned)], end)
+
+
+def _exported(machine: Machine, end: Op, name: Value, value: Any) -> Any:
+    unknown = value.allocation.unknown if type(value) is Buffer else value
+    if type(unknown) is Unknown and not machine.lifetimes_only:
+        raise stop_for(unknown, end)
+    if type(value) is Buffer and not machine.lifetimes_only and value.allocation.ended is None:
+        from memlab.interpreter.foreign import export
+
+        return export(machine, end, name, value)
+    if type(value) in (Buffer, Unknown):
+        return None
+    return bool(value) if name.type is I1 else value
