@@ -1,6 +1,4 @@
-import sys
-
-from memlab.cli import main
+from memlab.cli import entry_point
 
 if __name__ == "__main__":
-    sys.exit(main())
+    entry_point()

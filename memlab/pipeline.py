@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from memlab.analysis import Analysis
 from memlab.errors import InputError, MemlabError
-from memlab.ir import Module
 from memlab.ir.copying import copy_module
 from memlab.ir.memory import collector_paused
 from memlab.ir.names import name_values
@@ -121,14 +121,22 @@ def run_passes(program: Program, flags: Sequence[PassLike], function: str | None
     passes = _prepare(program, flags, function, upstream)
     pending = True
     stages = [Stage(INPUT, program, leaks_pending=pending)]
+    spare: Analysis | None = None  # a copy that the last pass left unchanged
     for one in passes:
-        module = program.module if one.upstream else copy_module(program.module)
+        steps: list[Step] = []
         try:
-            module, steps = _run(one, module, program, function)
+            if one.upstream:
+                program, spare = _run_theirs(one, program), None
+            else:
+                before = spare or Analysis(copy_module(program.module), program.contracts)
+                after, steps = _run_ours(one, before, program, function)
+                spare = after if after is before and not one.function else None
+                if spare is None:
+                    name_values(after.module.root)
+                    program = Program(after.module, program.contracts, program.tool)
         except MemlabError as error:
             error.trace = Trace(stages)
             raise
-        program = Program(module, program.contracts, program.tool)
         pending = pending and one.name not in (OWNERSHIP, "buffer-deallocation")
         stages.append(Stage(one.name, program, steps, one.options, one.upstream, pending))
     return Trace(stages)
@@ -138,11 +146,17 @@ def transform(
     program: Program, flags: Sequence[PassLike], function: str | None, upstream: bool
 ) -> tuple[Program, list[Step]]:
     """Only the result and the steps. This saves the copies that a trace keeps, and uses up `program`."""
-    module, steps = program.module, []
+    analysis, steps = program.analysis, []
     for one in _prepare(program, flags, function, upstream):
-        module, more = _run(one, module, program, function)
-        steps += more
-    return Program(module, program.contracts, program.tool), steps
+        if one.upstream:
+            program = _run_theirs(one, program)
+            analysis = program.analysis
+        else:
+            analysis, more = _run_ours(one, analysis, program, function)
+            steps += more
+    if steps:
+        name_values(program.module.root)
+    return Program(program.module, program.contracts, program.tool), steps
 
 
 def _prepare(program: Program, flags: Sequence[PassLike], function: str | None, upstream: bool) -> list[Pass]:
@@ -154,27 +168,38 @@ def _prepare(program: Program, flags: Sequence[PassLike], function: str | None, 
     return passes
 
 
-def _run(one: Pass, module: Module, program: Program, function: str | None) -> tuple[Module, list[Step]]:
-    if one.upstream:
-        from memlab.frontend.tool_passes import run_tool_pass
+def _run_theirs(one: Pass, program: Program) -> Program:
+    from memlab.frontend.tool_passes import run_tool_pass
 
-        return run_tool_pass(module, program.tool, [one.flag], one.name), []
+    return Program(
+        run_tool_pass(program.module, program.tool, [one.flag], one.name), program.contracts, program.tool
+    )
+
+
+def _run_ours(
+    one: Pass, analysis: Analysis, program: Program, function: str | None
+) -> tuple[Analysis, list[Step]]:
+    """Changes the analysed module. The analysis that comes back is the same one if nothing changed."""
+
+    first_new_id = new_id()
+
+    def verify() -> None:
+        nonlocal first_new_id
+        first, first_new_id = first_new_id, new_id()
+        if first_new_id > first + 1:
+            verify_generated_allocations(context, first)
 
     def check() -> Any:
-        name_values(module.root)
-        return Program(module, program.contracts, program.tool).check(leaks_pending=True)
+        verify()
+        name_values(analysis.module.root)
+        return Program(analysis.module, program.contracts, program.tool).check(leaks_pending=True)
 
     with collector_paused():
-        first_new_id = new_id()
-        context = PassContext(
-            one.name, module, program.contracts, function and function.removeprefix("@"), check
-        )
+        context = PassContext(one.name, analysis, function and function.removeprefix("@"), check)
         if one.function:
             one.function(context)
         else:
             PASSES[one.name].run(context, **parse_options(one.name, one.options))
         context.commit()
-        if new_id() > first_new_id + 1:
-            verify_generated_allocations(context, first_new_id)
-            name_values(module.root)
-    return module, context.steps
+        verify()
+    return context.analysis, context.steps

@@ -65,6 +65,7 @@ class Program:
         self.module = module
         self.contracts = contracts
         self.tool = tool
+        self._checked: dict[object, CheckResult] = {}
 
     def __repr__(self) -> str:
         names = [f"@{function.symbol}" for function in self.functions]
@@ -145,10 +146,12 @@ class Program:
         """Prove memory safety for all inputs, or find an input that fails."""
         from memlab.checker import check
 
-        result = check(self.module, self.contracts, **options)
-        for fault in result.faults:
-            fault.program = self
-        return result
+        key = tuple(sorted(options.items()))
+        if key not in self._checked:
+            self._checked[key] = check(self.module, self.contracts, **options)
+            for fault in self._checked[key].faults:
+                fault.program = self
+        return self._checked[key]
 
     def run(self, entry: Any = "main", *args: Any, **options: Any) -> RunResult:
         """Interpret a function on a checked heap, or replay a witness."""

@@ -50,10 +50,6 @@ class Stage:
         return self._program
 
     def check(self) -> CheckResult:
-        return self._checked
-
-    @cached_property
-    def _checked(self) -> CheckResult:
         return self.program.check(leaks_pending=self.leaks_pending)
 
     @property

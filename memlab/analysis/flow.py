@@ -295,7 +295,7 @@ def _stores(op: Op, effects: Effects, handle: Value) -> bool:
     if effects.role is Role.STORE or effects.contract.access:
         return handle.type in _POINTER_SIZED and op.operands[0] is handle
     # An op that no contract covers, such as llvm.store, may put one pointer where the other points.
-    is_opaque_write = not effects.declared and effects.role is not Role.CALL and not op.results
+    is_opaque_write = not effects.declared and not op.results and op.attr("callee") is None
     return is_opaque_write and len(op.operands) > 1 and op.operands[0] is handle and _is_pointer(handle.type)
 
 
@@ -310,12 +310,19 @@ def _derived_results(op: Op, effects: Effects, handle: Value) -> list[Value]:
         if outputs and all(op.operands[i] is not handle for i in outputs):
             return []
     carries_address = _is_pointer(handle.type)
+    fresh = (
+        positions(effects.contract.fresh, op, op.results)
+        if effects.declared and effects.allocator != GLOBAL
+        else ()
+    )
     return [
         result
         for i, result in enumerate(op.results)
-        if (result.type.is_buffer and (i not in effects.fresh or effects.allocator == GLOBAL))
-        or result.type.text.startswith(("tensor<", "!"))
-        or (carries_address and result.type in _POINTER_SIZED)
+        if i not in fresh
+        and (
+            result.type.text.startswith(("memref<", "tensor<", "!"))
+            or (carries_address and result.type in _POINTER_SIZED)
+        )
     ]
 
 

@@ -25,12 +25,15 @@ class Analysis:
         self._cloning = cloning
         self.module = module
         self.contracts = contracts
-        self.calls = CallGraph(module, contracts)
         self._origins: dict[Op, Origins] = {}
         self._liveness: dict[Op, Liveness] = {}
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.module.source.name}: {len(self.calls.ops)} functions>"
+
+    @cached_property
+    def calls(self) -> CallGraph:
+        return CallGraph(self.module, self.contracts)
 
     def flow(self, function: Op) -> Flow:
         return self.origins(function).flow

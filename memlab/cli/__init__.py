@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from memlab import __version__
 from memlab.errors import MemlabError
@@ -49,6 +51,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         print("error: out of memory", file=sys.stderr)
         return REFUSED
+
+
+def entry_point() -> NoReturn:
+    # A command builds one large graph of objects and then ends, so looking for garbage is time lost.
+    gc.set_threshold(1_000_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _dispatch(words: list[str]) -> int:

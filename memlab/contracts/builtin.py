@@ -144,7 +144,8 @@ BUILTIN: dict[str, Contract] = {
             "to_tensor": Contract(reads=0, handles=0),
             "to_buffer to_memref": Contract(fresh=0, allocator=GLOBAL),
             "materialize_in_destination": _WRITES,
-            "alloc_tensor dealloc_tensor": _PURE,
+            "alloc_tensor": Contract(fresh=0),  # a tensor of its own, even if it is a copy
+            "dealloc_tensor": _PURE,
         },
     ),
     **_dialect(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from memlab.ir import Op
@@ -19,7 +18,7 @@ PARENT = -1
 # "segment 2" (a group of operandSegmentSizes), a list of those, or a function of the op.
 Selector = int | str | Sequence[int | str] | Callable[[Op], Sequence[int]]
 
-_NOTHING: Mapping[Any, Any] = MappingProxyType({})
+_NOTHING: Mapping[Any, Any] = {}
 
 
 class Role(Enum):

@@ -11,7 +11,7 @@ from memlab.errors import InputError
 
 SELECTOR_FIELDS = ("reads", "writes", "frees", "captures", "fresh", "handles", "forwards")
 MAPPING_FIELDS = ("views", "overwrites", "aliases", "in_place")
-_KEY = re.compile(r"@.+|\w+\.(\*|[\w.$]+)")
+_KEY = re.compile(r"@.+|[^\s*.@]+(\.\*|[^\s*]*)")
 _SELECTOR_FORMS = 'a position, "all", a slice such as "1:", "segment N", or a list of those'
 
 

@@ -22,6 +22,7 @@ BYTECODE_MAGIC = b"ML\xefR"
 _PART_BREAK = re.compile(r"^[ \t]*// -----[ \t]*$", re.M)
 _CODE = re.compile(r"^[ \t]*[^\s/]", re.M)
 _TRAILING_LOCATION = re.compile(rf"{STRING}|//[^\n]*|[=\[,<(]\s*loc\(|(?<![\w.%@#!^$])(loc)\(")
+_HAS_LOCATION = re.compile(r"loc(?<!\wloc)\(")
 _BRACE = re.compile(rf"{STRING}|//[^\n]*|[{{}}]")
 
 
@@ -72,7 +73,7 @@ def _parse_parts(parts: list[str], source: Source, tool: OptTool) -> Module:
             Diagnostic(f"{tool.name} printed {len(tops)} modules, not {len(parts)}", source.name)
         )
     root = join_parts(tops)
-    if "loc(" in text:
+    if _HAS_LOCATION.search(text):
         _use_own_locations(root, use_names=False)
         _find_positions(root, text, flags, tool)
     recover_names(root, source)

@@ -114,23 +114,28 @@ def _materialize(build: Builder, index: Expression, inputs: Sequence[Value]) -> 
         return build.constant(index)
     if index[0] == "input":
         return inputs[index[1]]
-    used: dict[Value, int] = {}
+    # Only a divisor has to be a symbol, and only a product of two values is beyond an affine map.
+    used: dict[bool, dict[Value, str]] = {False: {}, True: {}}
 
-    def renumber(expression: Expression) -> Expression:
+    def name(value: Value, is_symbol: bool) -> str:
+        names = used[is_symbol]
+        return names.setdefault(value, f"{'s' if is_symbol else 'd'}{len(names)}")
+
+    def spell(expression: Expression, is_symbol: bool) -> str:
         if isinstance(expression, int):
-            return expression
+            return str(expression)
         if expression[0] == "input":
-            return ("input", used.setdefault(inputs[expression[1]], len(used)))
-        return (expression[0], renumber(expression[1]), renumber(expression[2]))
+            return name(inputs[expression[1]], is_symbol)
+        kind, left, right = expression
+        if kind == "*" and not is_symbol and not isinstance(left, int) and not isinstance(right, int):
+            factors = [_materialize(build, factor, inputs) for factor in (left, right)]
+            return name(build.value("arith.muli", factors, INDEX), False)
+        return f"({spell(left, is_symbol)} {kind} {spell(right, is_symbol or kind not in ('+', '*'))})"
 
-    result = renumber(index)
-    return build.value(
-        "affine.apply",
-        list(used),
-        INDEX,
-        f"map = {map_text(AffineMap(0, len(used), (result,), ()))}",
-        "index",
-    )
+    result = spell(index, False)
+    dimensions, symbols = (", ".join(names.values()) for names in used.values())
+    text = f"map = affine_map<({dimensions})[{symbols}] -> ({result})>"
+    return build.value("affine.apply", [*used[False], *used[True]], INDEX, text, "index")
 
 
 class IndexMath:
@@ -142,9 +147,8 @@ class IndexMath:
     def term(self, size: int | Value) -> Expression:
         if isinstance(size, int):
             return size
-        if size not in self.inputs:
-            self.inputs.append(size)
-        return ("input", self.inputs.index(size))
+        self.inputs.append(size)
+        return ("input", len(self.inputs) - 1)
 
     def scaled(self, index: Expression, factor: int | Value) -> Expression:
         if index == 0 or factor == 1:

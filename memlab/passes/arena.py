@@ -1,4 +1,4 @@
-"""`plan-arena`: a function's static buffers become views of one allocation, overlapping where lives do not."""
+"""`plan-arena`: static buffers become views of one allocation, and overlap where their lives do not."""
 
 from __future__ import annotations
 

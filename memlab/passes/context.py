@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from memlab.analysis import Analysis
-from memlab.contracts import Contracts, Role
+from memlab.contracts import Role
 from memlab.contracts.table import how_to_declare
 from memlab.errors import Diagnostic, Located, Refusal
-from memlab.ir import Block, Generated, Module, Op
+from memlab.ir import Block, Generated, Op
 from memlab.passes.builder import Builder
 from memlab.passes.rewriter import Rewriter
 from memlab.passes.steps import Step
@@ -21,20 +20,16 @@ _MOST_UNKNOWN_OPS = 50
 class PassContext:
     """`module` is the pass's own to change. `check` runs the checker on it, as it then stands."""
 
-    def __init__(
-        self, name: str, module: Module, contracts: Contracts, only: str | None, check: Callable[[], Any]
-    ) -> None:
+    def __init__(self, name: str, analysis: Analysis, only: str | None, check: Callable[[], Any]) -> None:
         self.name = name
-        self.module = module
-        self.contracts = contracts
+        self.analysis = analysis
+        self.module = analysis.module
+        self.contracts = analysis.contracts
         self.only = only  # the one function to work on, if any
         self.check = check
         self.steps: list[Step] = []
-        self.rewriter = Rewriter(module, contracts)
-
-    @cached_property
-    def analysis(self) -> Analysis:
-        return Analysis(self.module, self.contracts)
+        self.rewriter = Rewriter(self.module, self.contracts)
+        self._committed_steps = 0
 
     @property
     def functions(self) -> list[Op]:
@@ -68,9 +63,11 @@ class PassContext:
 
     def commit(self) -> None:
         """Apply the edits so far. The analyses start afresh."""
-        self.rewriter.commit()
-        self.rewriter = Rewriter(self.module, self.contracts)
-        self.__dict__.pop("analysis", None)
+        if len(self.steps) > self._committed_steps or self.rewriter.has_edits:
+            self._committed_steps = len(self.steps)
+            self.rewriter.commit()
+            self.rewriter = Rewriter(self.module, self.contracts)
+            self.analysis = Analysis(self.module, self.contracts)
 
     def refusal(self, where: Located, message: str, *notes: tuple[Located, str]) -> Refusal:
         source = self.module.source

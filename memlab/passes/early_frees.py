@@ -1,4 +1,4 @@
-"""`early-frees`: each free, guarded or not, moves up to just after the last use of any alias of its buffer."""
+"""`early-frees`: each free, guarded or not, moves up to the last use of any alias of its buffer."""
 
 from __future__ import annotations
 

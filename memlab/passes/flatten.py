@@ -1,4 +1,4 @@
-"""`flatten-buffers`: each access takes one linear index, and a buffer that is only accessed is allocated flat."""
+"""`flatten-buffers`: accesses take one linear index, and a buffer with no other use is allocated flat."""
 
 from __future__ import annotations
 

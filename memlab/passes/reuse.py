@@ -109,7 +109,7 @@ class _Reuse:
         )
 
     def _fits(self, old: SimpleAllocation, new: Value) -> bool:
-        """A buffer that leaves the block must be the storage itself, as it will be freed under its own name."""
+        """A buffer that leaves the block must be the storage itself: it is freed under its own name."""
         storage = self._storage.get(old.buffer, old).buffer
         return storage.type is new.type or (new in self._simple and _kind(storage) == _kind(new))
 
@@ -171,7 +171,7 @@ class _Reuse:
             ):
                 died, old = waiting.pop()
                 live[died:now] = [bytes_ + simple.size for bytes_ in live[died:now]]
-                sentence = "{old} is dead and has the size of {new}, which takes its memory without raising the peak."
+                sentence = "{new} fits the dead {old}, and takes its memory without raising the peak."
                 step = self._context.step(
                     "reuse-dead-buffer", op, sentence, old=old.buffer, new=simple.buffer
                 )

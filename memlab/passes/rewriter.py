@@ -42,6 +42,10 @@ class Rewriter:
         self._replaced: dict[Value, Value] = {}
         self._blocks: dict[Block, None] = {}
 
+    @property
+    def has_edits(self) -> bool:
+        return bool(self._blocks or self._replaced)
+
     def first_in(self, block: Block) -> list[Op]:
         """Ops that are added to this list, or to those of `before` and `after`, go there."""
         self._blocks[block] = None

@@ -44,7 +44,7 @@ def find_simple_allocations(
             frees.setdefault(key, []).append((op, value))
     found = {}
     for op in context.ops(function):
-        if is_static_allocation(op, contracts) and len(candidates := frees.get(op.results[0], ())) == 1:
+        if is_static_allocation(op, contracts) and len(candidates := frees.get(op.results[0], [])) == 1:
             free, value = candidates[0]
             if free.block is not op.block and free.parent and _always_runs(free.parent, free, contracts):
                 free = free.parent

@@ -98,7 +98,7 @@ class Rewrite:
     def _unshifted_address(self, shifted: set[Value], build: Builder, buffer: Value) -> Value:
         if buffer in shifted:
             message = (
-                f"{buffer!r} may be a shifted view of memory that is not on the heap, and of which is unknown"
+                f"{buffer!r} may be a shifted view, which only for heap memory can be traced at run time"
             )
             raise self._context.refusal(buffer, message)
         return build.address(buffer)
@@ -112,15 +112,13 @@ class Rewrite:
                 state = (
                     "as owned" if flag is TRUE else "as borrowed" if flag is FALSE else "as owned if {flag}"
                 )
-                sentence = (
-                    f"Ownership differs from path to path, so an i1 goes along: {{buffer}} is passed {state}."
-                )
+                sentence = f"Ownership differs by path, so an i1 goes along: {{buffer}} is passed {state}."
                 step = self._context.step("pass-indicator", op, sentence, buffer=value, flag=flag)
                 branch = self._edge_branches.get((op, sender.successor))
                 indicator = self._context.before(branch or op, step).flag(flag, f"{stem(value)}_owned")
                 (Sender(branch, (), 0) if branch else sender).append(indicator)
             elif flag is TRUE:
-                sentence = "{buffer} is passed on with its ownership; that holds on every path, so no flag is needed."
+                sentence = "{buffer} is passed on as owned, as on every path, so no flag is needed."
                 self._context.step("pass-ownership", op, sentence, buffer=value)
 
     def _make_owned(self, action: MakeOwned) -> None:

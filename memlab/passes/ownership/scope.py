@@ -14,6 +14,7 @@ from memlab.ir.symbols import is_private
 from memlab.passes.context import PassContext
 from memlab.passes.faulty_input import refuse_faults
 from memlab.passes.ownership.shared_bodies import share_bodies_where_clones_show
+from memlab.passes.ownership.tensors import copy_escaping_tensors
 
 
 class Scope:
@@ -74,7 +75,7 @@ class Scope:
         return self.context.contracts.effects(op).role is Role.PLAIN
 
     def take_over_frees(self, stuck: Iterable[tuple[Op, Op]]) -> None:
-        """Drop frees that no added ones can complete, with all others of the same buffers, and manage those."""
+        """Drop frees that added ones cannot complete, and all others of those buffers, then manage them."""
         for function, free in stuck:
             if free in self.dropped_frees:
                 continue
@@ -167,6 +168,9 @@ def decide_scope(context: PassContext, mode: Literal[True, False, "auto"], clone
             scope.managed, borrowed_returns = set(checked.unsettled), set(checked.borrowed_returns)
         if not checked.unsettled and not checked.borrowed_returns:
             return None
+    if copy_escaping_tensors(context, scope.may_manage):
+        context.commit()
+        scope.analysis = context.analysis
     scope.decide_boundaries(borrowed_returns, set())
     if clones and (shared := share_bodies_where_clones_show(context, scope.mended, scope.dynamic)):
         scope.analysis = context.analysis
@@ -179,7 +183,7 @@ def decide_scope(context: PassContext, mode: Literal[True, False, "auto"], clone
 
 
 def _may_be_finished(scope: Scope) -> bool:
-    """Whether input without frees may be this pass's output: all is returned, and some of it only if owned."""
+    """Whether input without frees may be this pass's output: all is returned, some only if owned."""
     kinds = [scope.returned_kinds(function) for function in scope.functions]
     if not any(found & BORROWED and found - BORROWED for found in kinds):
         return False

@@ -41,8 +41,8 @@ def share_bodies_where_clones_show(context: PassContext, mended: set[Op], dynami
         )
         if (call := next(callers, None)) and not any(STACK in r.kinds for r in results):
             if context.only:
-                message = f"@{function.symbol} must return a copy, and this caller could tell; run on the whole module"
-                raise context.refusal(call, message)
+                message = f"@{function.symbol} must return a copy, which this caller could tell"
+                raise context.refusal(call, f"{message}; run the pass on the whole module")
             to_share[function] = call
     shared = {_share(context, function, call) for function, call in to_share.items()}
     if shared:
@@ -122,7 +122,7 @@ def _refuse_indirect_calls(context: PassContext, writes: _Writes, mended: list[O
             may_be = frozenset([OUTSIDE]).union(*map(origins.keys, call.operands))
             if target and call.attr("callee") is None and writes.follow(call, may_be):
                 message = (
-                    f"'{call.name}' may call @{target.symbol}, which has to return a copy of a buffer that it "
+                    f"'{call.name}' may call @{target.symbol}, which must return a copy of a buffer that it "
                     "does not own, and a later write would tell the copy from the original"
                 )
                 raise context.refusal(call, message, (calls.referenced[target], "its address is taken here"))

@@ -79,18 +79,14 @@ def release(owner: Value, condition: Flag, site: Site, cause: Op | None = None) 
 def compare(site: Site, owner: Value, flag: Flag, others: Sequence[Value]) -> tuple[Release, Flag]:
     """Whether `flag` holds and `owner` is the allocation of any of `others`. Retaining it too frees nothing."""
     kept = [Pending() for _ in range(len(others) + 1)]
-    sentence = (
-        "{buffer} and {others} may be one allocation, which must have one owner, so pointers are compared."
-    )
+    sentence = "{buffer} and {others} may be one allocation with one owner, so pointers are compared."
     why = Note("compare-results", site.op, sentence, {"buffer": owner, "others": list(others)})
     return Release(site, owner, flag, [owner, *others], kept, why), any_of(kept[1:])
 
 
 def _why_retained(op: Op, owner: Value, retained: list[Value], takers: list[Value]) -> Note:
     if retained:
-        sentence = (
-            "{buffer} ends here but may live on as {takers}; only the pointers can tell, so it is retained."
-        )
+        sentence = "{buffer} ends here but may live on as {takers}; only comparing pointers can tell."
         return Note("free-unless-retained", op, sentence, {"buffer": owner, "takers": takers})
     sentence = "{buffer} lives on as {takers} only if it was the one selected, and is freed otherwise."
     return Note("free-unless-selected", op, sentence, {"buffer": owner, "takers": takers})
