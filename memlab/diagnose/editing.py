@@ -1,0 +1,212 @@
+"""The moves from which the reducer's rewrites are made. Each keeps every use below its definition."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from memlab.contracts import Contracts, Role
+from memlab.contracts.flow import Channel, Sender, set_successor_operands, successor_operands
+from memlab.ir import I1, INDEX, Block, Module, Op, Type, Value, attributes
+from memlab.ir.cfg import reverse_postorder
+from memlab.ir.copying import copy_module
+from memlab.ir.nodes import SEGMENTS
+from memlab.passes.builder import segments
+
+# What takes the place of a value that is gone: nothing, a value that is already there, or a new one.
+NOTHING, EXISTING, OTHER_EXISTING, ZERO, ONE = "nothing", "existing", "other existing", "zero", "one"
+_LOOK_BACK = 40
+
+
+class Inapplicable(Exception):
+    """The rewrite does not apply to the program as it now is."""
+
+
+class Draft:
+    """A copy of a module under edit. Rewrites name ops by id, so that they outlast other rewrites."""
+
+    def __init__(self, module: Module, contracts: Contracts) -> None:
+        self.module = copy_module(module)
+        self.contracts = contracts
+        self._replaced: dict[Value, Value] = {}
+        self._new_before: dict[Op, list[Op]] = {}
+        self._erased: set[Op] = set()
+        self._ops = {op.id: op for op in self.module.walk()}
+
+    def op(self, op_id: int) -> Op:
+        if op_id not in self._ops:
+            raise Inapplicable
+        return self._ops[op_id]
+
+    def present(self, ids: Iterable[int]) -> list[Op]:
+        return [self._ops[op_id] for op_id in ids if op_id in self._ops]
+
+    def role(self, op: Op) -> Role:
+        return self.contracts.effects(op).role
+
+    def users(self) -> dict[Value, list[Op]]:
+        found: dict[Value, list[Op]] = {}
+        for op in self._ops.values():
+            for operand in op.operands:
+                found.setdefault(operand, []).append(op)
+        return found
+
+    def replace(self, old: Value, new: Value) -> None:
+        if self._current(new) is not old:
+            self._replaced[old] = new
+
+    def _current(self, value: Value) -> Value:
+        while value in self._replaced:
+            value = self._replaced[value]
+        return value
+
+    def insert(self, ops: Iterable[Op], before: Op) -> None:
+        self._new_before.setdefault(before, []).extend(ops)
+
+    def remove(self, op: Op) -> None:
+        self._erased.add(op)
+
+    def erase(self, ops: Sequence[Op], stand_in: str) -> None:
+        """Erase ops. A user of their results gets a stand-in or, if there is none, goes too."""
+        users = self.users()
+        work = list(ops)
+        while work:
+            op = work.pop()
+            if op not in self._erased:
+                self._erased.update(op.walk())
+                if stand_in == NOTHING:
+                    work += (
+                        u for value in op.results for u in users.get(value, ()) if not self.ends_block(u)
+                    )
+        for op in [op for op in self._ops.values() if op in self._erased and op.parent not in self._erased]:
+            for value in op.results:
+                if any(user not in self._erased for user in users.get(value, ())):
+                    self.replace(value, self.stand_in(value, op, stand_in))
+
+    def ends_block(self, op: Op) -> bool:
+        is_last = op is op.block.ops[-1] and self.role(op.block.region.op) is not Role.MODULE
+        return is_last and (not op.results or bool(op.successors))
+
+    def stand_in(self, value: Value, place: Op, choice: str) -> Value:
+        """Another value of the same type that is defined above `place`."""
+        existing = (v for v in self._visible(value, place) if v.type is value.type and v is not value)
+        if choice == OTHER_EXISTING:
+            next(existing, None)
+        made = None if choice not in (ZERO, ONE) else self._make(value, place, choice == ONE)
+        found = made or next(existing, None) or self._make(value, place, False)
+        if found is None:
+            raise Inapplicable
+        return found
+
+    def _visible(self, value: Value, place: Op) -> Iterator[Value]:
+        """First what the op was given in the value's position, then its operands, then what precedes it."""
+        if value.op is place:
+            aligned = place.operands[len(place.operands) - len(place.results) :][value.index :][:1]
+            yield from dict.fromkeys(self._alive([*aligned, *place.operands]))
+        for op in (place, *place.ancestors()):
+            if op.parent is None or self.role(op) is Role.FUNCTION:
+                return
+            block = op.block
+            position = block.ops.index(op)
+            for earlier in reversed(block.ops[max(position - _LOOK_BACK, 0) : position]):
+                yield from self._alive(earlier.results)
+            yield from self._alive(block.args)
+            if not block.is_entry:
+                entry = block.region.blocks[0]
+                yield from self._alive([*(r for o in entry.ops[:_LOOK_BACK] for r in o.results), *entry.args])
+
+    def _alive(self, values: Iterable[Value]) -> Iterator[Value]:
+        return (value for value in map(self._current, values) if value.op not in self._erased)
+
+    def _make(self, like: Value, place: Op, is_one: bool) -> Value | None:
+        type_, number = like.type, int(is_one)
+        if literal := _literal(type_, number):
+            op = Op("arith.constant", [], f"value = {literal}")
+        elif type_.is_buffer and type_.shaped.element_count is not None and not type_.shaped.layout:
+            op = Op("memref.alloca" if is_one else "memref.alloc", [], segments(0, 0))
+        else:
+            return None
+        op.line, op.column = place.line, place.column
+        self.insert([op], place)
+        return op.add_result(type_, f"?{like.name}" if type_.is_buffer else "")
+
+    def drop_position(self, channel: Channel, position: int, stand_in: str) -> None:
+        """Stop passing one value. Where it is still used, what was first sent takes its place if it can."""
+        if any(position >= len(end.values) for end in (*channel.senders, *channel.receivers)):
+            raise Inapplicable
+        users = self.users()
+        entering = [s.values[position] for s in channel.senders if s.op.regions]
+        for owner, values in channel.receivers:
+            value = values[position]
+            if value in users:
+                place = owner if isinstance(owner, Op) else owner.ops[0]
+                is_kept = entering and stand_in == EXISTING
+                self.replace(value, entering[0] if is_kept else self.stand_in(value, place, stand_in))
+            siblings: list[Value] = owner.results if isinstance(owner, Op) else owner.args  # type: ignore[assignment]
+            siblings.remove(value)
+            if isinstance(owner, Op):
+                owner.effects_cache = None
+        for sender in channel.senders:
+            _drop_sent(sender, position)
+
+    def commit(self) -> None:
+        """Apply the edits so far, and drop the constants and blocks that nothing needs any more."""
+        touched = {op.block for op in (*self._erased, *self._new_before)}
+        for block in touched:
+            kept = (new for op in block.ops for new in (*self._new_before.get(op, ()), op))
+            block.ops = [op for op in kept if op not in self._erased]
+        stack = [self.module.root]
+        while stack:
+            for region in stack.pop().regions:
+                if len(region.blocks) > 1:
+                    reachable = set(reverse_postorder(region))
+                    region.blocks = [block for block in region.blocks if block in reachable]
+                for block in region.blocks:
+                    block.set_ops(block.ops)
+                    stack += (op for op in block.ops if op.regions)
+        ops = self.module.walk()
+        if self._replaced:
+            for op in ops:
+                op.operands = [self._current(operand) for operand in op.operands]
+        used = {operand for op in ops for operand in op.operands}
+        if not used <= {value for op in ops for value in defined_by(op)}:
+            raise Inapplicable
+        idle = {op for op in ops if self.role(op) is Role.CONSTANT and used.isdisjoint(op.results)}
+        for block in {op.block for op in idle}:
+            block.ops = [op for op in block.ops if op not in idle]
+        self._ops = {op.id: op for op in ops if op not in idle}
+        self._replaced, self._new_before, self._erased = {}, {}, set()
+
+
+def defined_by(op: Op) -> Iterator[Value]:
+    yield from op.results
+    for block in blocks_of(op):
+        yield from block.args
+
+
+def blocks_of(op: Op) -> Iterator[Block]:
+    return (block for region in op.regions for block in region.blocks)
+
+
+def _literal(type_: Type, number: int) -> str:
+    if type_ is I1:
+        return "true" if number else "false"
+    if type_.text.startswith(("vector<", "tensor<")) and type_.shaped.element_count is not None:
+        element = _literal(type_.shaped.element, number).partition(" : ")[0]
+        return element and f"dense<{element}> : {type_}"
+    if type_.bits is None or type_.text[0] in "su":
+        return ""
+    return f"{number if type_ is INDEX or type_.text[0] == 'i' else float(number)} : {type_}"
+
+
+def _drop_sent(sender: Sender, position: int) -> None:
+    op = sender.op
+    if sender.successor is not None:
+        groups = successor_operands(op)
+        del groups[sender.successor][position]
+        set_successor_operands(op, groups)
+        return
+    place = len(op.operands) - len(sender.values) + position
+    op.operands = op.operands[:place] + op.operands[place + 1 :]
+    op.effects_cache = None
+    if sizes := op.integers(SEGMENTS):
+        op.set_attr(SEGMENTS, attributes.array([*sizes[:-1], sizes[-1] - 1], "i32"))
