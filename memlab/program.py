@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from memlab.contracts import Contract, Contracts, Role
 from memlab.errors import InputError, Source
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from memlab.interpreter import RunResult
     from memlab.trace import Trace
 
+Result = TypeVar("Result", "CheckResult", "RunResult")
 PathLike = str | os.PathLike[str]
 ContractsLike = Contracts | Mapping[str, Contract] | PathLike | None
 
@@ -148,18 +149,20 @@ class Program:
 
         key = tuple(sorted(options.items()))
         if key not in self._checked:
-            self._checked[key] = check(self.module, self.contracts, **options)
-            for fault in self._checked[key].faults:
-                fault.program = self
+            self._checked[key] = self._adopt(check(self.module, self.contracts, **options))
         return self._checked[key]
 
     def run(self, entry: Any = "main", *args: Any, **options: Any) -> RunResult:
         """Interpret a function on a checked heap, or replay a witness."""
         from memlab.interpreter import run
 
-        result = run(self.module, self.contracts, entry, *args, **options)
-        for fault in result.faults:
-            fault.program = self
+        return self._adopt(run(self.module, self.contracts, entry, *args, **options))
+
+    def _adopt(self, result: Result) -> Result:
+        """Let a result and its faults lead back here, so that a workbench can open on either."""
+        holders: list[Any] = [result, *result.faults]
+        for holder in holders:
+            holder.program = self
         return result
 
     def apply(self, *passes: Any, function: str | None = None, upstream: bool = False) -> Trace:

@@ -77,7 +77,7 @@ def release(owner: Value, condition: Flag, site: Site, cause: Op | None = None) 
 
 
 def compare(site: Site, owner: Value, flag: Flag, others: Sequence[Value]) -> tuple[Release, Flag]:
-    """Whether `flag` holds and `owner` is the allocation of any of `others`. Retaining it too frees nothing."""
+    """Whether `flag` holds and `owner` is the allocation of any of `others`. It frees nothing."""
     kept = [Pending() for _ in range(len(others) + 1)]
     sentence = "{buffer} and {others} may be one allocation with one owner, so pointers are compared."
     why = Note("compare-results", site.op, sentence, {"buffer": owner, "others": list(others)})

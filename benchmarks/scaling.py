@@ -1,0 +1,131 @@
+"""Time each command on programs of one size and of ten times that, and print how time and memory grow.
+
+python benchmarks/scaling.py [--shapes a,b] [--commands a,b]
+"""
+
+import argparse
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import workloads
+from processes import MEMLAB, timed
+
+T = "memref<16xf32>"
+_MAIN = f"""func.func @main() {{
+%c = arith.constant true
+%one = arith.constant 1.0 : f32
+%in = memref.alloca() : {T}
+linalg.fill ins(%one : f32) outs(%in : {T})
+BODY
+return
+}}"""
+
+
+def _layer(name: str, source: str) -> str:
+    return f"{name} = memref.alloc() : {T}\nmemref.copy {source}, {name} : {T} to {T}\n"
+
+
+def _function(number: int, body: str) -> str:
+    return f"func.func private @f{number}(%in: {T}, %c: i1) -> {T} {{\n{body}return %out : {T}\n}}\n"
+
+
+def _call(result: str, number: int, argument: str) -> str:
+    return f"{result} = func.call @f{number}({argument}, %c) : ({T}, i1) -> {T}\n"
+
+
+def functions(n: int) -> str:
+    body = _layer("%a", "%in") + _layer("%b", "%a") + f"%out = arith.select %c, %b, %in : {T}\n"
+    calls = "".join(_call(f"%r{i}", i, "%in") for i in range(n))
+    return "".join(_function(i, body) for i in range(n)) + _MAIN.replace("BODY", calls)
+
+
+def call_chain(n: int) -> str:
+    links = "".join(_function(i, _layer("%a", "%in") + _call("%out", i + 1, "%a")) for i in range(n))
+    return links + _function(n, _layer("%out", "%in")) + _MAIN.replace("BODY", _call("%r", 0, "%in"))
+
+
+def nesting(n: int) -> str:
+    opening = "".join(f"%r{i} = scf.if %c -> {T} {{\n" + _layer(f"%a{i}", "%in") for i in range(n))
+    closing = "".join(
+        f"memref.copy %a{i}, %r{i + 1} : {T} to {T}\nscf.yield %r{i + 1} : {T}\n}} else {{\nscf.yield %in : {T}\n}}\n"
+        for i in reversed(range(n))
+    )
+    return _MAIN.replace("BODY", opening + _layer(f"%r{n}", "%in") + closing)
+
+
+def live_buffers(n: int) -> str:
+    uses = "".join(f"memref.copy %a{i}, %in : {T} to {T}\n" for i in range(n))
+    return _MAIN.replace("BODY", "".join(_layer(f"%a{i}", "%in") for i in range(n)) + uses)
+
+
+def selects(n: int) -> str:
+    links = (
+        _layer(f"%a{i}", f"%s{i}") + f"%s{i + 1} = arith.select %c, %a{i}, %s{i} : {T}\n" for i in range(n)
+    )
+    return _MAIN.replace("BODY", _layer("%s0", "%in") + "".join(links) + _layer("%last", f"%s{n}"))
+
+
+def constants(megabytes: int) -> str:
+    words = megabytes * 1_000_000 // 8
+    data = (
+        f'memref.global constant @w : memref<{words}xf32> = dense<"0x{"0000803F00000040" * (words // 2)}">\n'
+    )
+    return data + _MAIN.replace(
+        "BODY", f"%w = memref.get_global @w : memref<{words}xf32>\n" + _layer("%a", "%in")
+    )
+
+
+SHAPES: dict[str, tuple[Callable[[int], str], int]] = {
+    "functions": (functions, 1000),
+    "call-chain": (call_chain, 500),
+    "nesting": (nesting, 45),
+    "live-buffers": (live_buffers, 3000),
+    "selects": (selects, 1000),
+    "constants-MB": (constants, 10),
+    **{name: (partial(workloads.program, name), 1000) for name in workloads.SHAPES},
+}
+# RAW has no frees, and FREED is the same program deallocated.
+COMMANDS = {
+    "load": "opt RAW --no-passes",
+    "deallocate": "opt RAW -o FREED",
+    "opt-in": "opt RAW --reuse-buffers --plan-arena --fold-views-into-accesses --flatten-buffers",
+    "run": "run FREED",
+    "check": "check FREED",
+    "blame": "blame FREED --passes=--cse",
+    "report": "report RAW -o OUT",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shapes", default=",".join(SHAPES))
+    parser.add_argument("--commands", default=",".join(COMMANDS))
+    args = parser.parse_args()
+    commands = args.commands.split(",")
+    print("Each cell: seconds and megabytes at the larger size, and their growth from the smaller.\n")
+    print(f"| Shape | {' | '.join(commands)} |\n|{'---|' * (len(commands) + 1)}")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in args.shapes.split(","):
+            shape, size = SHAPES[name]
+            files = [
+                {key: Path(folder, f"{key}{n}") for key in ("RAW", "FREED", "OUT")} for n in (size, 10 * size)
+            ]
+            for paths, n in zip(files, (size, 10 * size)):
+                paths["RAW"].write_text(shape(n))
+            cells = []
+            for command in commands:
+                words = COMMANDS[command].split()
+                small, large = (
+                    timed([*MEMLAB, *(paths.get(word, word) for word in words)]) for paths in files
+                )
+                cells.append(
+                    f"{large.seconds:.1f} s ×{large.seconds / small.seconds:.0f}, "
+                    f"{large.megabytes:.0f} MB ×{large.megabytes / small.megabytes:.0f}"
+                )
+            print(f"| {name} {10 * size:,} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
