@@ -1,0 +1,40 @@
+"""What a proof could not rule out. An alarm becomes a fault only once a run has shown it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from memlab.ir import Op
+
+# Besides the kinds of fault: a buffer ends while something that the proof lost sight of may refer to it.
+ESCAPE = "escape"
+
+
+class Alarm(NamedTuple):
+    """`op` would be at fault; for a leak, it is the op that allocates."""
+
+    kind: str
+    op: Op
+
+
+class Group:
+    """Alarms that stand or fall together. Callers share a callee's groups, so call chains stay linear."""
+
+    __slots__ = ("members",)
+
+    def __init__(self, members: Iterable[Alarm | Group] = ()) -> None:
+        self.members = list(members)
+
+
+def unpack(item: Alarm | Group, visits: Counter[Group], most_visits: int = 1) -> Iterator[Alarm]:
+    """The alarms in an item, without those of groups that have been visited often enough."""
+    work = [item]
+    while work:
+        item = work.pop()
+        if isinstance(item, Alarm):
+            yield item
+        elif visits[item] < most_visits:
+            visits[item] += 1
+            work += reversed(item.members)

@@ -1,0 +1,68 @@
+"""Where paths meet, their values become one diagram each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memlab.checker import handles, memory
+from memlab.checker.diagrams import FALSE
+from memlab.checker.state import State
+from memlab.ir import Op, Value
+
+
+class Arrival(NamedTuple):
+    """The values that reach some place, if `where` holds, and what those that are handles refer to."""
+
+    where: int
+    nodes: Sequence[int | None]
+    referents: Sequence[tuple[int, ...]]
+
+
+def depart(
+    state: State, where: int, values: Sequence[Value | None], names: Sequence[Value], op: Op
+) -> Arrival:
+    """Send values to where they will have other names. None sends an unknown."""
+    frame = state.frame
+    nodes, referents = [], []
+    for value, name in zip(values, names):
+        if value is None:
+            nodes.append(state.unknown(name))
+            referents.append(())
+        else:
+            memory.forget(state, frame.descriptors.get(value), op)
+            nodes.append(frame.values.get(value))
+            referents.append(frame.handles.get(value, ()))
+    return Arrival(where, nodes, referents)
+
+
+def join(state: State, first: Arrival | None, second: Arrival, op: Op) -> Arrival:
+    if first is None:
+        return second
+    d = state.d
+    where = d.either(first.where, second.where)
+    if not first.nodes:
+        return Arrival(where, (), ())
+    is_second = d.restrict(second.where, where)
+    nodes = [
+        b if a is None else a if b is None else d.ite(is_second, b, a)
+        for a, b in zip(first.nodes, second.nodes)
+    ]
+    state.path, path = where, state.path
+    referents = [
+        handles.bounded(
+            state, [d.ite(is_second, FALSE, p) for p in a] + [d.ite(is_second, p, FALSE) for p in b], op
+        )
+        if a or b
+        else ()
+        for a, b in zip(first.referents, second.referents)
+    ]
+    state.path = path
+    return Arrival(where, nodes, referents)
+
+
+def arrive(state: State, arrival: Arrival, names: Sequence[Value]) -> None:
+    for position, name in enumerate(names):
+        node = arrival.nodes[position] if position < len(arrival.nodes) else None
+        referents = arrival.referents[position] if position < len(arrival.nodes) else ()
+        state.define(name, state.unknown(name) if node is None else node, referents)

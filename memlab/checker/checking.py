@@ -1,0 +1,90 @@
+"""The way in: checks a module and assembles the result."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from memlab.checker import findings
+from memlab.checker.components import components
+from memlab.checker.inquiry import Inquiry
+from memlab.checker.replays import MENDABLE
+from memlab.checker.result import CheckResult
+from memlab.checker.survey import Survey
+from memlab.contracts import GLOBAL, STACK, Contracts
+from memlab.contracts.flow import exits
+from memlab.interpreter.faults import ABI_VIOLATION, LEAK
+from memlab.ir import Module, Op
+from memlab.ir.memory import collector_paused
+
+MAX_WORK = 3_000_000
+MAX_STEPS = 4_000_000
+# Diagrams are as deep as a function has branches, and Python's frames live on the heap.
+_PYTHON_FRAMES = 2_000_000
+
+
+@contextmanager
+def room_to_work() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
+    try:
+        with collector_paused():
+            yield
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def check(
+    module: Module,
+    contracts: Contracts,
+    leaks_pending: bool = False,
+    *,
+    max_work: int = MAX_WORK,
+    max_steps: int = MAX_STEPS,
+) -> CheckResult:
+    """Prove memory safety for all inputs, or find an input that fails.
+
+    leaks_pending  deallocation has yet to run, so leaks and ABI breaches are listed as pending
+    max_work       the steps that the proof may take, beyond an allowance for each op
+    max_steps      the ops that all replays together may run
+    """
+    with room_to_work():
+        survey = Survey(module, contracts)
+        inquiry = Inquiry(survey, leaks_pending, max_work, max_steps)
+        inquiry.conclude()
+        remaining, faults = inquiry.remaining(), inquiry.replays.faults()
+        alarms = sorted(remaining, key=lambda alarm: (alarm.op.line, alarm.op.column))
+        pending = [alarm for alarm in alarms if leaks_pending and alarm.kind in MENDABLE]
+        questions = [findings.unknown_op(survey, op) for op in survey.unknown]
+        questions += [findings.exhausted(survey, entry) for entry in inquiry.exhausted]
+        # What follows from an unknown op is not worth asking before it has a contract.
+        questions += [
+            findings.unreplayed(survey, alarm, inquiry.replays.stopped.get(remaining[alarm]))
+            for alarm in alarms
+            if not survey.unknown and not (leaks_pending and alarm.kind in MENDABLE)
+        ]
+        unseen = survey.entries if survey.unknown else inquiry.exhausted
+        return CheckResult(
+            survey,
+            faults,
+            [] if faults else questions,
+            [findings.pending(survey, alarm) for alarm in pending],
+            findings.assumptions(survey),
+            {alarm.op for alarm in alarms if alarm.kind == LEAK} | _allocations(survey, unseen),
+            {remaining[alarm] for alarm in alarms if alarm.kind == ABI_VIOLATION}
+            | {entry for entry in unseen if _returns_buffers(survey, entry)},
+        )
+
+
+def _allocations(survey: Survey, entries: list[Op]) -> set[Op]:
+    functions = [function for group in components(entries, survey.callees.__getitem__) for function in group]
+    ops = (op for function in functions for op in survey.ops[function] if op not in survey.callee)
+    return {
+        op for op in ops if (e := survey.contracts.effects(op)).fresh and e.allocator not in (GLOBAL, STACK)
+    }
+
+
+def _returns_buffers(survey: Survey, function: Op) -> bool:
+    ends = exits(function.regions[0], survey.contracts)
+    return any(value.type.is_buffer for end in ends for value in end.operands)

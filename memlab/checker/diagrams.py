@@ -1,0 +1,268 @@
+"""Decision diagrams whose leaves are arbitrary values, so one node says "this if %a, else that".
+
+A node is a number, and equal functions are equal numbers. Later variables stand nearer the root: what a
+program does next then adds a few nodes on top of its history, and the caches keep the cost per op constant.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from typing import Any
+
+FALSE, TRUE, EITHER = 0, 1, 2
+# A node carries the marks of all its leaves. This one is EITHER's; other modules define the higher bits.
+VAGUE = 1
+_LEAF = -1
+_FEW = 8
+
+
+class Exhausted(Exception):
+    """The work allowed for a proof is spent."""
+
+
+class Diagrams:
+    def __init__(self) -> None:
+        self.variable: list[int] = []
+        self.low: list[int] = []
+        self.high: list[int] = []
+        self.marks: list[int] = []
+        self.value: dict[int, Any] = {}
+        self.fuel = 0
+        self._leaves: dict[Hashable, int] = {}
+        self._nodes: dict[tuple[int, int, int], int] = {}
+        self._ite: dict[tuple[int, int, int], int] = {}
+        self._restricted: dict[tuple[int, int], int] = {}
+        self._tables: dict[Hashable, dict[Any, int]] = {}
+        self._few: dict[int, tuple[int, ...] | None] = {}
+        for value, marks in ((0, 0), (1, 0), ("either", VAGUE)):
+            self.leaf(value, marks)
+
+    def spend(self, amount: int) -> None:
+        self.fuel -= amount
+        if self.fuel < 0:
+            raise Exhausted
+
+    def leaf(self, value: Hashable, marks: int = 0) -> int:
+        node = self._leaves.get(value)
+        if node is None:
+            node = self._leaves[value] = self._append(_LEAF, 0, 0, marks)
+            self.value[node] = value
+        return node
+
+    def node(self, variable: int, low: int = FALSE, high: int = TRUE) -> int:
+        if low == high:
+            return low
+        key = (variable, low, high)
+        node = self._nodes.get(key)
+        if node is None:
+            node = self._nodes[key] = self._append(variable, low, high, self.marks[low] | self.marks[high])
+        return node
+
+    def _append(self, variable: int, low: int, high: int, marks: int) -> int:
+        self.variable.append(variable)
+        self.low.append(low)
+        self.high.append(high)
+        self.marks.append(marks)
+        return len(self.marks) - 1
+
+    def ite(self, f: int, g: int, h: int) -> int:
+        """`g` where the condition `f` holds, and `h` elsewhere."""
+        if f <= TRUE:
+            return g if f else h
+        if g == f:
+            g = TRUE
+        if h == f:
+            h = FALSE
+        if g == h:
+            return g
+        if g == TRUE and h == FALSE:
+            return f
+        key = (f, g, h)
+        result = self._ite.get(key)
+        if result is None:
+            self.spend(1)
+            variable, low, high = self.variable, self.low, self.high
+            at_f, at_g, at_h = variable[f], variable[g], variable[h]
+            top = max(at_f, at_g, at_h)
+            f0, f1 = (low[f], high[f]) if at_f == top else (f, f)
+            g0, g1 = (low[g], high[g]) if at_g == top else (g, g)
+            h0, h1 = (low[h], high[h]) if at_h == top else (h, h)
+            result = self._ite[key] = self.node(top, self.ite(f0, g0, h0), self.ite(f1, g1, h1))
+        return result
+
+    def both(self, f: int, g: int) -> int:
+        """Like `either` and `differ`, this also takes conditions that are EITHER in places."""
+        if f > g:
+            f, g = g, f
+        if f <= TRUE:
+            return g if f else FALSE
+        if (self.marks[f] | self.marks[g]) & VAGUE:
+            return self.combine("and", lambda a, b: min(a, b) and max(a, b), f, g)
+        return self.ite(f, g, FALSE)
+
+    def either(self, f: int, g: int) -> int:
+        if f > g:
+            f, g = g, f
+        if f <= TRUE:
+            return TRUE if f else g
+        if (self.marks[f] | self.marks[g]) & VAGUE:
+            return self.combine("or", lambda a, b: TRUE if TRUE in (a, b) else max(a, b), f, g)
+        return self.ite(f, TRUE, g)
+
+    def differ(self, f: int, g: int) -> int:
+        if (self.marks[f] | self.marks[g]) & VAGUE:
+            return self.combine("xor", lambda a, b: EITHER if EITHER in (a, b) else a ^ b, f, g)
+        return self.ite(f, self.negate(g), g)
+
+    def negate(self, f: int) -> int:
+        return self.differ(f, TRUE) if self.marks[f] & VAGUE else self.ite(f, FALSE, TRUE)
+
+    def any(self, conditions: Iterable[int]) -> int:
+        result = FALSE
+        for condition in conditions:
+            result = self.either(result, condition)
+        return result
+
+    def tree(self, conditions: Sequence[int], options: Sequence[int]) -> int:
+        """The option whose number the conditions spell in binary, lowest bit first. The last one repeats."""
+        level = list(options)
+        for condition in conditions:
+            level += level[-1:] * (len(level) % 2)
+            level = [self.ite(condition, level[i + 1], level[i]) for i in range(0, len(level), 2)]
+        return level[0]
+
+    def table(self, key: Hashable) -> dict[Any, int]:
+        """A cache that lasts as long as the nodes do."""
+        table = self._tables.get(key)
+        if table is None:
+            table = self._tables[key] = {}
+        return table
+
+    def map(self, key: Hashable, change: Callable[[Any], int], f: int) -> int:
+        """`f` with each leaf replaced by the leaf that `change` gives for its value. `key` names `change`."""
+        table = self.table(key)
+        result = table.get(f)
+        return self._map(table, change, f) if result is None else result
+
+    def _map(self, table: dict[int, int], change: Callable[[Any], int], f: int) -> int:
+        result = table.get(f)
+        if result is None:
+            self.spend(1)
+            if self.variable[f] == _LEAF:
+                result = int(change(self.value[f]))
+            else:
+                low, high = self._map(table, change, self.low[f]), self._map(table, change, self.high[f])
+                result = self.node(self.variable[f], low, high)
+            table[f] = result
+        return result
+
+    def among(self, f: int, values: tuple[Hashable, ...]) -> int:
+        """Where `f` has one of these values."""
+        return self.map(values, values.__contains__, f)
+
+    def combine(self, key: Hashable, join: Callable[[int, int], int], f: int, g: int) -> int:
+        """Like `map`, for two diagrams. `join` takes leaves, not their values."""
+        return self._combine(self.table(key), join, f, g)
+
+    def _combine(self, table: dict[Any, int], join: Callable[[int, int], int], f: int, g: int) -> int:
+        at_f, at_g = self.variable[f], self.variable[g]
+        top = max(at_f, at_g)
+        if top == _LEAF:
+            return join(f, g)
+        result = table.get((f, g))
+        if result is None:
+            self.spend(1)
+            f0, f1 = (self.low[f], self.high[f]) if at_f == top else (f, f)
+            g0, g1 = (self.low[g], self.high[g]) if at_g == top else (g, g)
+            low, high = self._combine(table, join, f0, g0), self._combine(table, join, f1, g1)
+            result = table[f, g] = self.node(top, low, high)
+        return result
+
+    def restrict(self, f: int, care: int) -> int:
+        """A diagram, usually a smaller one, that agrees with `f` wherever `care` holds."""
+        at_f = self.variable[f]
+        if care <= TRUE or at_f == _LEAF:
+            return f
+        if f == care:
+            return TRUE
+        result = self._restricted.get((f, care))
+        if result is None:
+            self.spend(1)
+            at_care = self.variable[care]
+            c0, c1 = (self.low[care], self.high[care]) if at_care >= at_f else (care, care)
+            if at_care > at_f:
+                result = self.restrict(f, self.either(c0, c1))
+            elif c0 == FALSE:
+                result = self.restrict(self.high[f], c1)
+            elif c1 == FALSE:
+                result = self.restrict(self.low[f], c0)
+            else:
+                result = self.node(at_f, self.restrict(self.low[f], c0), self.restrict(self.high[f], c1))
+            self._restricted[f, care] = result
+        return result
+
+    def exists(self, f: int, variables: Collection[int], cache: dict[int, int] | None = None) -> int:
+        """Where some values of these variables make `f` hold. A cache is for one set of variables."""
+        if f <= TRUE or not variables:
+            return f
+        cache = {} if cache is None else cache
+        result = cache.get(f)
+        if result is None:
+            self.spend(1)
+            result = self.exists(self.low[f], variables, cache)
+            if self.variable[f] not in variables:
+                result = self.node(self.variable[f], result, self.exists(self.high[f], variables, cache))
+            elif result != TRUE:
+                result = self.either(result, self.exists(self.high[f], variables, cache))
+            cache[f] = result
+        return result
+
+    def compose(self, f: int, conditions: dict[int, int], cache: dict[int, int] | None = None) -> int:
+        """`f` with conditions in place of some of its variables."""
+        variable = self.variable[f]
+        if variable == _LEAF:
+            return f
+        cache = {} if cache is None else cache
+        result = cache.get(f)
+        if result is None:
+            self.spend(1)
+            condition = conditions[variable] if variable in conditions else self.node(variable)
+            high = self.compose(self.high[f], conditions, cache) if condition != FALSE else FALSE
+            low = self.compose(self.low[f], conditions, cache) if condition != TRUE else FALSE
+            result = cache[f] = self.ite(condition, high, low)
+        return result
+
+    def _reachable(self, roots: Iterable[int]) -> set[int]:
+        seen = set(roots)
+        work = list(seen)
+        while work:
+            node = work.pop()
+            if self.variable[node] != _LEAF:
+                for child in (self.low[node], self.high[node]):
+                    if child not in seen:
+                        seen.add(child)
+                        work.append(child)
+        self.spend(len(seen) // 4)
+        return seen
+
+    def support(self, *roots: int) -> set[int]:
+        return {self.variable[node] for node in self._reachable(roots)} - {_LEAF}
+
+    def leaves(self, *roots: int) -> list[int]:
+        return sorted(node for node in self._reachable(roots) if self.variable[node] == _LEAF)
+
+    def few_leaves(self, f: int) -> tuple[int, ...] | None:
+        """The leaves, or None if there are many."""
+        if self.variable[f] == _LEAF:
+            return (f,)
+        if f not in self._few:
+            low, high = self.few_leaves(self.low[f]), self.few_leaves(self.high[f])
+            found = tuple(sorted({*low, *high})) if low and high else None
+            self._few[f] = found if found and len(found) <= _FEW else None
+        return self._few[f]
+
+    def evaluate(self, f: int, holds: Callable[[int], bool]) -> int:
+        """The leaf that these values of the variables lead to."""
+        while self.variable[f] != _LEAF:
+            f = self.high[f] if holds(self.variable[f]) else self.low[f]
+        return f

@@ -1,0 +1,145 @@
+"""From alarms to a verdict: replay what can be replayed, and look closer at the rest."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from memlab.checker.alarms import Alarm, Group, unpack
+from memlab.checker.bounds import LIKELY, Bounds
+from memlab.checker.diagrams import Diagrams, Exhausted
+from memlab.checker.entries import is_program, run_entry
+from memlab.checker.replays import MENDABLE, Replays
+from memlab.checker.search import Model, search
+from memlab.checker.state import State
+from memlab.checker.summaries import Summaries
+from memlab.checker.survey import Survey
+from memlab.checker.witnesses import guesses, witness_of
+from memlab.interpreter import Witness
+from memlab.ir import Op
+
+# How many iterations of each loop the later rounds follow one by one.
+_DEPTHS = (1, 2, 4)
+_WORK_PER_OP = 400
+_WORK_PER_ROUND = 300_000
+_WORK_AFTER_A_FAULT = 30_000
+_ALARMS_LISTED_PER_ENTRY = 500_000
+_TRIES_PER_ALARM = 3
+_MOST_SOLVER_CALLS = 200
+_PROBE_STEPS, _LONG_PROBE_STEPS = 30_000, 1_000_000
+
+
+class Inquiry:
+    """After `conclude`, `states` has the closest look at each entry, and `exhausted` those without any."""
+
+    def __init__(self, survey: Survey, leaks_pending: bool, max_work: int, max_steps: int) -> None:
+        self.survey = survey
+        self.summaries = Summaries(survey, Diagrams())
+        self.bounds = Bounds(survey)
+        self.replays = Replays(survey, self.bounds, max_steps, leaks_pending)
+        self.states: dict[Op, State] = {}
+        self.exhausted: list[Op] = []
+        self._ignored = MENDABLE if leaks_pending else ()
+        self._max_work = max_work
+        self._listed = 0
+        self._visits: Counter[Group] = Counter()
+        self._solver_calls = 0
+
+    def conclude(self) -> None:
+        d = self.summaries.d
+        entries = sorted(self.survey.entries, key=lambda entry: not is_program(entry))
+        d.fuel = self._max_work + _WORK_PER_OP * self.survey.size
+        for entry in entries:
+            if not self._prove(entry, 0):
+                self.exhausted.append(entry)
+                d.fuel = self._max_work // 50
+        doubtful = [entry for entry in self.states if self._examine(entry)]
+        for depth in _DEPTHS:
+            d.fuel = _WORK_AFTER_A_FAULT if self.replays.any_fault else _WORK_PER_ROUND
+            d.fuel += _WORK_PER_OP * self.survey.size * (not self.replays.any_fault) // 4
+            doubtful = [entry for entry in doubtful if self._prove(entry, depth) and self._examine(entry)]
+        for entry in entries:
+            self._guess(entry)
+            if level := self.bounds.suspicion(entry):
+                self.replays.probe(entry, _LONG_PROBE_STEPS if level == LIKELY else _PROBE_STEPS)
+
+    def remaining(self) -> dict[Alarm, Op]:
+        """The alarms that stand, each with an entry that raises it."""
+        visits: Counter[Group] = Counter()
+        found: dict[Alarm, Op] = {}
+        for entry, state in self.states.items():
+            for _, item in state.heap.alarms:
+                for alarm in unpack(item, visits):
+                    found.setdefault(alarm, entry)
+        return found
+
+    def _prove(self, entry: Op, depth: int) -> bool:
+        try:
+            self.states[entry] = run_entry(entry, self.summaries, depth)
+        except Exhausted:
+            return False
+        return True
+
+    def _alarms(self, item: Alarm | Group, visits: Counter[Group]) -> Iterator[Alarm]:
+        """Past a limit, what many entries share is listed for one of them only."""
+        for alarm in unpack(item, visits if self._listed < _ALARMS_LISTED_PER_ENTRY else self._visits):
+            self._listed += 1
+            if alarm.kind not in self._ignored:
+                yield alarm
+
+    def _examine(self, entry: Op) -> bool:
+        """Replay or refute each alarm. True if some are left."""
+        state, replays = self.states[entry], self.replays
+        tries: Counter[Alarm] = Counter()
+        visits: Counter[Group] = Counter()
+        models: dict[int, Model | bool] = {}
+        standing = []
+        for where, item in state.heap.alarms:
+            alarms = [
+                a
+                for a in self._alarms(item, Counter() if len(visits) < 1000 else visits)
+                if not replays.has_shown(a, directly=True)
+            ]
+            visits.update([item] if isinstance(item, Group) else [])
+            if (
+                alarms
+                and where not in models
+                and replays.steps > 0
+                and min(tries[a] for a in alarms) < _TRIES_PER_ALARM
+            ):
+                model = models[where] = self._model(state, where)
+                if isinstance(model, Model):
+                    tries.update(alarms)
+                    replays.attempt(entry, witness_of(entry, state, model, replays.keys))
+            if models.get(where) is not False:
+                standing.append((where, item))
+        state.heap.alarms = standing
+        return self._has_doubts(entry)
+
+    def _has_doubts(self, entry: Op) -> bool:
+        visits: Counter[Group] = Counter()
+        items = (item for _, item in self.states[entry].heap.alarms)
+        return not all(
+            self.replays.has_shown(alarm) for item in items for alarm in self._alarms(item, visits)
+        )
+
+    def _model(self, state: State, where: int) -> Model | bool:
+        """Inputs for which a condition holds, or else whether there may be any."""
+        model = search(state.integers, where)
+        if model or self.replays.any_fault or self._solver_calls >= _MOST_SOLVER_CALLS:
+            return model or True
+        from memlab.checker.solver import solve
+
+        self._solver_calls += 1
+        return solve(state.integers, where)
+
+    def _guess(self, entry: Op) -> None:
+        def is_open() -> bool:
+            return entry not in self.states or self._has_doubts(entry)
+
+        if not self.replays.any_fault and is_open():
+            self.replays.attempt(entry, Witness(self.replays.keys.function(entry)))
+            for witness in guesses(entry, self.replays.keys):
+                if self.replays.any_fault or self.replays.steps <= 0:
+                    break
+                self.replays.attempt(entry, witness)

@@ -1,0 +1,116 @@
+"""Runs witnesses in the interpreter and keeps the faults that they show."""
+
+from __future__ import annotations
+
+from memlab.checker.alarms import Alarm
+from memlab.checker.bounds import Bounds
+from memlab.checker.entries import is_program
+from memlab.checker.operations import is_ownership_assertion
+from memlab.checker.survey import Survey
+from memlab.checker.witnesses import roomier
+from memlab.contracts import Role
+from memlab.errors import InputError
+from memlab.interpreter import Fault, Keys, RunResult, Witness, run
+from memlab.interpreter.faults import ABI_VIOLATION, ASSERTION, BAD_LAYOUT, LEAK, OUT_OF_BOUNDS
+from memlab.ir import Op
+
+# What deallocation has yet to mend.
+MENDABLE = (LEAK, ABI_VIOLATION)
+_OF_BOUNDS = (OUT_OF_BOUNDS, BAD_LAYOUT)
+_STEPS_TO_START = 200
+
+
+class Replays:
+    """`steps` is what is left of the budget for all runs. `stopped` says why an entry's run was cut short."""
+
+    def __init__(self, survey: Survey, bounds: Bounds, steps: int, leaks_pending: bool) -> None:
+        self.keys = Keys(survey.module, survey.contracts)
+        self.steps = steps
+        self.stopped: dict[Op, str] = {}
+        self._survey = survey
+        self._bounds = bounds
+        self._leaks_pending = leaks_pending
+        self._tried: set[str] = set()
+        self._first: dict[tuple[str, Op, Op | None], Fault] = {}
+        self._later: dict[tuple[str, Op, Op | None], Fault] = {}  # met only after another fault
+        self._shown: dict[tuple[Op, bool], bool] = {}
+
+    def has_shown(self, alarm: Alarm, directly: bool = False) -> bool:
+        """An alarm may be wrong about the kind of a fault, such as when it has lost sight of the buffer."""
+        found = self._shown.get((alarm.op, alarm.kind == LEAK))
+        return found is not None and (found or not directly)
+
+    @property
+    def any_fault(self) -> bool:
+        return bool(self._first)
+
+    def attempt(self, entry: Op, witness: Witness) -> None:
+        """Run it, on larger buffers if it goes out of bounds for want of them."""
+        if self._run(entry, witness) and all(self._run(entry, larger) for larger in roomier(witness, entry)):
+            self._run(entry, witness, check_bounds=False)
+
+    def probe(self, entry: Op, most_steps: int) -> None:
+        """Look for what goes wrong whatever the inputs are."""
+        self._run(entry, Witness(self.keys.function(entry)), most_steps=most_steps)
+
+    def _run(self, entry: Op, witness: Witness, check_bounds: bool = True, most_steps: int = 0) -> bool:
+        """Whether these inputs may have been too small for the function."""
+        key = f"{witness.to_json()}{check_bounds}{most_steps}"
+        if key in self._tried or self.steps <= 0:
+            return key + "small" in self._tried
+        self._tried.add(key)
+        self.steps -= _STEPS_TO_START
+        try:
+            result = run(
+                self._survey.module,
+                self._survey.contracts,
+                witness,
+                lifetimes_only=True,
+                keep_going=True,
+                check_bounds=check_bounds,
+                max_steps=most_steps or max(self.steps // 2, 1),
+                keys=self.keys,
+            )
+        except InputError:
+            return False  # no buffer of these sizes has the parameter's layout
+        self.steps -= 0 if most_steps else result.steps
+        if result.reason and not most_steps:
+            self.stopped.setdefault(entry, result.reason)
+        self._keep(entry, result)
+        too_small = any(fault.kind in _OF_BOUNDS for fault in result.faults[:1])
+        self._tried.update([key + "small"] * too_small)
+        return too_small
+
+    def _keep(self, entry: Op, result: RunResult) -> None:
+        is_first = True
+        for fault in result.faults:
+            if self._counts(entry, fault, result):
+                key = (fault.kind, fault.op, fault.allocation_op)
+                (self._first if is_first else self._later).setdefault(key, fault)
+                place = (fault.op, fault.kind == LEAK)
+                self._shown[place] = is_first or self._shown.get(place, False)
+            # Faults found at the exit do not stop a run.
+            is_first &= fault.kind in MENDABLE or self._survey.contracts.effects(fault.op).role is Role.RETURN
+
+    def _counts(self, entry: Op, fault: Fault, result: RunResult) -> bool:
+        if fault.kind in _OF_BOUNDS or (fault.kind == ASSERTION and not is_ownership_assertion(fault.op)):
+            has_inputs = bool(entry.regions[0].blocks[0].args or result.assumptions)
+            return self._bounds.is_inevitable(fault, has_inputs)
+        return not (self._leaks_pending and fault.kind in MENDABLE)
+
+    def faults(self) -> list[Fault]:
+        """Grouped by allocation site, with what a whole program meets before the ABI breach behind it."""
+        found = list(self._first.values())
+        covered = {(fault.allocation_op, kind) for fault in found for kind in (fault.kind, *MENDABLE)}
+        for fault in self._later.values():
+            if (fault.allocation_op, fault.kind) not in covered and fault.kind not in (
+                *_OF_BOUNDS,
+                ASSERTION,
+            ):
+                covered.update((fault.allocation_op, kind) for kind in (fault.kind, *MENDABLE))
+                found.append(fault)
+        found.sort(
+            key=lambda f: (not (f.entry and is_program(f.entry)), f.kind == ABI_VIOLATION, f.kind == LEAK)
+        )
+        sites = {site: i for i, site in enumerate(dict.fromkeys(f.allocation_op or f.op for f in found))}
+        return sorted(found, key=lambda fault: sites[fault.allocation_op or fault.op])

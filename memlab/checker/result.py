@@ -1,0 +1,133 @@
+"""The outcome of a check."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from memlab.checker.findings import Question
+from memlab.checker.survey import Survey
+from memlab.display import counted, preformatted
+from memlab.interpreter import Fault
+from memlab.interpreter.result import FAULT, SAFE, UNDECIDED
+from memlab.ir import Op
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from memlab.checker.ownership import Ownership
+
+_MOST_QUESTIONS_SHOWN = 10
+
+
+class CheckResult:
+    """What is known of a program for all inputs.
+
+    verdict           "safe", "fault" or "undecided"
+    faults            each replayed by the interpreter, and grouped by allocation site
+    questions         what is neither ruled out nor shown, if there is no fault
+    pending           with `leaks_pending`, the leaks and ABI breaches that deallocation has yet to mend
+    assumptions       what a proof takes on trust
+    unsettled         the allocating ops for which a leak is not ruled out
+    borrowed_returns  the entry points that may return something that they do not own
+    ownership         who owns each buffer at each point, worked out on first use
+    program           the `Program`, if the check came from one
+    """
+
+    def __init__(
+        self,
+        survey: Survey,
+        faults: list[Fault],
+        questions: list[Question],
+        pending: list[Question],
+        assumptions: list[str],
+        unsettled: set[Op],
+        borrowed_returns: set[Op],
+    ) -> None:
+        self._survey = survey
+        self.source = survey.module.source
+        self.faults = faults
+        self.questions = questions
+        self.pending = pending
+        self.assumptions = assumptions
+        self.unsettled = unsettled
+        self.borrowed_returns = borrowed_returns
+        self.program: Any = None
+
+    @property
+    def verdict(self) -> str:
+        return FAULT if self.faults else UNDECIDED if self.questions else SAFE
+
+    @cached_property
+    def ownership(self) -> Ownership:
+        from memlab.checker.ownership import Ownership
+
+        return Ownership(self._survey)
+
+    def summary(self) -> str:
+        if self.faults:
+            kinds = ", ".join(dict.fromkeys(fault.kind for fault in self.faults))
+            detail = f"{counted(len(self.faults), 'fault')} ({kinds})"
+        elif self.questions:
+            detail = f"{UNDECIDED}: {counted(len(self.questions), 'open question')}"
+        else:
+            detail = f"{SAFE} for all inputs of {counted(len(self._survey.entries), 'entry point')}"
+        return detail + (f", with {len(self.pending):,} pending until deallocation" if self.pending else "")
+
+    def report(self) -> str:
+        """The faults, the questions or the assumptions, as a compiler would print them, and a summary."""
+        source, lines = self.source, [str(fault) for fault in self.faults]
+        for question in self.questions[:_MOST_QUESTIONS_SHOWN]:
+            lines.append(
+                str(source.at(question.line, question.column, f"{UNDECIDED}: {question.reason}", "warning"))
+            )
+            lines.append(
+                str(source.note(question, f"to settle it, {question.remedy}")._replace(source_line=""))
+            )
+        if (hidden := len(self.questions) - _MOST_QUESTIONS_SHOWN) > 0:
+            lines.append(f"{source.name}: note: and {counted(hidden, 'more question')}")
+        if self.verdict == SAFE:
+            lines += [f"{source.name}: note: assumed that {text}" for text in self.assumptions]
+        return "\n".join([*lines, f"{source.name}: {self.summary()}"])
+
+    def __str__(self) -> str:
+        return self.report()
+
+    def __repr__(self) -> str:
+        return f"<Check of {self.source.name}: {self.summary()}>"
+
+    def _repr_html_(self) -> str:
+        return preformatted(self.report())
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each fault, open question and pending finding."""
+        import pandas as pd
+
+        rows: list[Sequence[object]] = [
+            (
+                FAULT,
+                f.kind,
+                f.function,
+                f.line,
+                f.op.name,
+                f.allocation_op and f.allocation_op.line,
+                f.message,
+                str(f.witness),
+            )
+            for f in self.faults
+        ]
+        for status, found in ((UNDECIDED, self.questions), ("pending", self.pending)):
+            rows += [(status, q.kind, q.function, q.line, q.op.name, None, q.reason, None) for q in found]
+        columns = ["status", "kind", "function", "line", "op", "allocation_line", "message", "witness"]
+        return pd.DataFrame(rows, columns=columns).astype({"allocation_line": "Int64"})
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "file": self.source.name,
+            "verdict": self.verdict,
+            "faults": [fault.to_json() for fault in self.faults],
+            "questions": [question.to_json() for question in self.questions],
+            "pending": [question.to_json() for question in self.pending],
+            "assumptions": self.assumptions,
+        }

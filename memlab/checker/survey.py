@@ -1,0 +1,187 @@
+"""What the checker needs to know about a whole module before it looks at any function."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from memlab.checker.components import components
+from memlab.checker.graph import Items, function_graph
+from memlab.checker.heap import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
+from memlab.contracts import GLOBAL, MANUAL, Contracts, Effects, Role
+from memlab.contracts.flow import block_channels, exits, forwarded, region_channels
+from memlab.contracts.table import has_unknown_regions
+from memlab.ir import INDEX, Module, Op, Symbols, Type, Value
+from memlab.ir.attributes import entries as attribute_entries
+from memlab.ir.symbols import has_body, is_private
+
+
+@cache
+def integer_bits(type_: Type) -> int:
+    """The width of an integer or index type, and 0 for any other."""
+    return (type_.bits or 0) if type_.text.startswith(("i", "si", "ui")) else 0
+
+
+def holds_buffers(type_: Type) -> bool:
+    return type_.is_buffer and type_.shaped.element.is_buffer
+
+
+class Survey:
+    """`ops` has the ops of each function with a body, and `callee` the function of each call to one.
+
+    `addresses` are the index values that may be the address of a buffer, and `statuses` all that an
+    allocation may have here. `opaque` says that a buffer may come out of memory or a handle.
+    """
+
+    def __init__(self, module: Module, contracts: Contracts) -> None:
+        self.module = module
+        self.contracts = contracts
+        self.symbols = Symbols()
+        self.ops: dict[Op, list[Op]] = {}
+        self.callee: dict[Op, Op] = {}
+        self.first_call: dict[Op, Op] = {}
+        self.callees: dict[Op, list[Op]] = {}
+        self.referenced: set[Op] = set()  # functions named other than by a call
+        self.unknown: list[Op] = []
+        self.outside: list[Op] = []  # ops on buffers that stand in no function
+        self.externals: dict[str, None] = {}
+        self.declared: dict[str, None] = {}
+        self.frees_manually = False
+        self.opaque = False
+        self._address_ops: list[Op] = []
+        self._statuses: dict[str, None] = {}
+        self._graphs: dict[Op, Items] = {}
+        self._scan(module.root)
+        self.size = sum(map(len, self.ops.values()))
+        self.statuses = (ABSENT, DEAD, *self._statuses, EXPOSED, EXPOSED_STACK)
+        self.entries = self._find_entries()
+        self.addresses = self._find_addresses() if self._address_ops else set()
+
+    def graph(self, function: Op) -> Items:
+        if function not in self._graphs:
+            self._graphs[function] = function_graph(function, self.contracts)
+        return self._graphs[function]
+
+    def _scan(self, scope: Op) -> None:
+        for op in (op for region in scope.regions for block in region.blocks for op in block.ops):
+            effects = self.contracts.effects(op)
+            if effects.role is Role.FUNCTION:
+                if has_body(op):
+                    self._scan_function(op)
+                continue
+            if op.symbol and has_unknown_regions(op, effects) and self._runs_buffer_ops(op):
+                self.unknown.append(op)  # perhaps another dialect's function
+            elif effects.touches_buffers:
+                self.outside.append(op)
+            self._note_references(op)
+            self._scan(op)
+
+    def _runs_buffer_ops(self, op: Op) -> bool:
+        effects = self.contracts.effects
+        inner = (inner for region in op.regions for block in region.blocks for inner in block.ops)
+        return any(
+            effects(o).touches_buffers
+            or (o.regions and effects(o).role is not Role.FUNCTION and self._runs_buffer_ops(o))
+            for o in inner
+        )
+
+    def _scan_function(self, function: Op) -> None:
+        ops = self.ops[function] = function.walk()[1:]
+        callees: dict[Op, None] = {}
+        nested: list[Op] = []
+        for op in ops:
+            effects = self.contracts.effects(op)
+            if effects.role is Role.CALL and (callee := self.symbols.callee(op)) and self._is_defined(callee):
+                self.callee[op] = callee
+                self.first_call.setdefault(callee, op)
+                callees[callee] = None
+                continue
+            if effects.role is not Role.CALL and ("@" in op.properties or "@" in op.attributes):
+                self._note_references(op)
+            if effects.touches_buffers:
+                self._note_buffer_op(op, effects)
+            if not effects.known or (
+                op.regions and has_unknown_regions(op, effects) and self._runs_buffer_ops(op)
+            ):
+                self.unknown.append(op)
+            if effects.role is Role.FUNCTION and has_body(op):
+                nested.append(op)
+        self.callees[function] = list(callees)
+        for inner in nested:
+            if inner not in self.ops:
+                self._scan_function(inner)
+
+    def _is_defined(self, callee: Op) -> bool:
+        return has_body(callee) and self.contracts.effects(callee).role is Role.FUNCTION
+
+    def _note_references(self, op: Op) -> None:
+        for text in (
+            text
+            for part in (op.properties, op.attributes)
+            if "@" in part
+            for text in attribute_entries(part).values()
+        ):
+            if text.startswith("@") and (target := self.symbols.lookup(op, text)):
+                self.referenced.add(target)
+
+    def _note_buffer_op(self, op: Op, effects: Effects) -> None:
+        if effects.fresh and effects.allocator != GLOBAL:
+            self._statuses[effects.allocator] = None
+        if effects.captures and effects.role is not Role.STORE:
+            self._statuses[KEPT] = None
+        if effects.frees and op.attr(MANUAL) is not None:
+            self.frees_manually = True
+            self._statuses[LENT] = None
+        if effects.role is Role.ADDRESS:
+            self._address_ops.append(op)
+        if effects.role is Role.CALL and not effects.declared:
+            self.externals[op.attr("callee") or "an indirect call"] = None
+        elif effects.role is Role.CALL:
+            self.declared[op.attr("callee") or op.name] = None
+        elif self.contracts.declared.keys() & (op.name, f"{op.dialect}.*"):
+            self.declared[op.name] = None
+        from_handle = effects.fresh and effects.allocator == GLOBAL and effects.role is not Role.GLOBAL
+        if from_handle or (effects.reads and any(holds_buffers(value.type) for value in op.operands)):
+            self.opaque = True
+
+    def _find_entries(self) -> list[Op]:
+        """Public functions, and private ones that can be reached only from outside, if at all."""
+        entries = {f for f in self.ops if not is_private(f) or f in self.referenced}
+        called: set[Op] = set()
+        for group in reversed(components(self.ops, self.callees.__getitem__)):
+            if called.isdisjoint(group) and entries.isdisjoint(group):
+                entries.add(group[0])
+            called.update(callee for function in group for callee in self.callees[function])
+        return [function for function in self.ops if function in entries]
+
+    def _find_addresses(self) -> set[Value]:
+        flows: dict[Value, list[Value]] = {}
+
+        def connect(sources: list[Value], targets: list[Value]) -> None:
+            for source, target in zip(sources, targets):
+                if source.type is INDEX:
+                    flows.setdefault(source, []).append(target)
+
+        returned = {
+            f: [forwarded(end, self.contracts) for end in exits(f.regions[0], self.contracts)]
+            for f in self.ops
+        }
+        for function, ops in self.ops.items():
+            for op in (function, *ops):
+                if op.regions:
+                    channels = [
+                        c for r in op.regions if len(r.blocks) > 1 for c in block_channels(r).values()
+                    ]
+                    if any(v.type is INDEX for v in op.operands + op.results):
+                        channels += region_channels(op, self.contracts)
+                    for channel in channels:
+                        for sender in channel.senders:
+                            for receiver in channel.receivers:
+                                connect(list(sender.values), list(receiver.values))
+                elif callee := self.callee.get(op):
+                    connect(op.operands, list(callee.regions[0].blocks[0].args))
+                    for values in returned[callee]:
+                        connect(values, op.results)
+                elif self.contracts.effects(op).role is Role.SELECT:
+                    connect(op.operands[1:], op.results * 2)
+        roots = [result for op in self._address_ops for result in op.results]
+        return {value for group in components(roots, lambda v: flows.get(v, ())) for value in group}

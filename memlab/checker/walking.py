@@ -1,0 +1,263 @@
+"""Runs a function's graph on a state: both sides of each branch, and loops and calls by their summaries."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from memlab.checker import memory
+from memlab.checker.arrivals import Arrival, arrive, depart, join
+from memlab.checker.crossing import cross
+from memlab.checker.diagrams import FALSE, TRUE
+from memlab.checker.graph import Items, Loop, Node
+from memlab.checker.operations import execute
+from memlab.checker.slots import sort_of
+from memlab.checker.state import Frame, Outside, State
+from memlab.checker.survey import integer_bits
+from memlab.checker.terms import wrap
+from memlab.ir import I1, Op, Value
+
+if TYPE_CHECKING:
+    from memlab.checker.summaries import Summaries
+
+Pending = dict[Node, Arrival]
+_DEEPEST_INLINING = 40
+_TRIPS_PER_DEPTH = 16
+_TRIPS_OVER_POINTERS = 1 << 12
+
+
+class Observer(Protocol):
+    def before(self, state: State, op: Op) -> None: ...
+
+
+class Walker:
+    """With a `depth` above 0, calls and that many iterations of each loop are followed op by op."""
+
+    def __init__(
+        self, state: State, summaries: Summaries, depth: int = 0, observer: Observer | None = None
+    ) -> None:
+        self.state = state
+        self.summaries = summaries
+        self.depth = depth
+        self.observer = observer
+        self._inlined: list[Op] = []
+
+    def run_body(self, function: Op) -> None:
+        """Run a function whose arguments are defined. The frame then lists its returns."""
+        state = self.state
+        first, *rest = state.survey.graph(function)
+        assert isinstance(first, Node)
+        pending: Pending = {}
+        self._run_node(first, pending)
+        self.run(rest, pending)
+
+    def leave(self, function: Op, names: Sequence[Value]) -> Arrival:
+        """End the frame's stack buffers and join its returns."""
+        state, joined = self.state, None
+        for op, where, values in state.frame.returns:
+            joined = join(state, joined, depart(state, where, values, names, op), op)
+        joined = joined or Arrival(FALSE, (), ())
+        state.heap.end_scope(state.frame.stack, joined.where, function)
+        return joined
+
+    def run(self, items: Items, pending: Pending) -> None:
+        """Run the items that something arrives at. What leaves them stays in `pending`."""
+        state = self.state
+        for item in items:
+            if isinstance(item, Loop):
+                if arrivals := {header: pending.pop(header) for header in item.headers if header in pending}:
+                    self._run_loop(item, arrivals, pending)
+            elif arrival := pending.pop(item, None):
+                state.path = arrival.where
+                arrive(state, arrival, item.parameters)
+                self._run_node(item, pending)
+
+    def _run_node(self, node: Node, pending: Pending) -> None:
+        state, frame, callees = self.state, self.state.frame, self.state.survey.callee
+        state.d.spend(1 + len(node.ops))
+        if node.closes:
+            start = frame.scopes[node.closes]
+            state.heap.end_scope(frame.stack[start:], state.path, node.closes)
+            del frame.stack[start:]
+        for op in node.ops:
+            if self.observer:
+                self.observer.before(state, op)
+            if op in callees:
+                self._call(op, callees[op])
+            else:
+                execute(state, op, state.effects(op))
+            if state.path == FALSE:
+                return
+        if node.opens:
+            frame.scopes[node.opens] = len(frame.stack)
+        if node.returns is not None:
+            frame.returns.append((node.end, state.path, node.returns))
+        if self.observer and node.end.regions and node.edges:
+            self.observer.before(state, node.end)
+        for edge, taken in zip(node.edges, self._conditions(node)):
+            if where := state.d.both(state.path, taken):
+                arrival = depart(state, where, edge.values, edge.target.parameters, node.end)
+                self._send(edge.target, arrival, pending)
+
+    def _send(self, target: Node, arrival: Arrival, pending: Pending) -> None:
+        if arrival.where != FALSE:
+            pending[target] = join(self.state, pending.get(target), arrival, target.end)
+
+    def _conditions(self, node: Node) -> list[int]:
+        state, d, selector = self.state, self.state.d, node.selector
+        if len(node.edges) < 2:
+            return [TRUE]
+        if selector is None:
+            number = state.integers.any_of([d.leaf(i) for i in range(len(node.edges))])
+            label = d.map(
+                tuple(e.label for e in node.edges) + ("label",), lambda i: d.leaf(node.edges[i].label), number
+            )
+            owner = node.end if node.end.regions or node.end.successors else node.end.parent or node.end
+            state.outside.append(Outside(owner, state.path, [label], is_choice=True))
+            return [d.among(number, (i,)) for i in range(len(node.edges))]
+        if node.cases is None:
+            return [state.condition(selector), d.negate(state.condition(selector))]
+        bits = integer_bits(selector.type)
+        matched, cases = FALSE, []
+        for case in node.cases:
+            if bits == 1:
+                equal = d.differ(state.condition(selector), FALSE if case else TRUE)
+            else:
+                equal = state.integers.apply(
+                    "eq", bits, state.frame.values[selector], d.leaf(wrap(case, bits))
+                )
+            cases.append(d.both(equal, d.negate(matched)))
+            matched = d.either(matched, equal)
+        return [d.negate(matched), *cases]
+
+    def _has_cells(self, values: Sequence[Value], of_pointers: bool) -> bool:
+        tables = (self.state.frame.descriptors.get(value) for value in values)
+        return any(t and t.cells is not None and (t.holds_pointers or not of_pointers) for t in tables)
+
+    def _call(self, op: Op, callee: Op) -> None:
+        state = self.state
+        # Only by following it can one see what a callee does with an array of pointers.
+        over_pointers = self._has_cells(op.operands, of_pointers=True)
+        allowed = max(self.depth, over_pointers)
+        if self._inlined.count(callee) < allowed and len(self._inlined) < _DEEPEST_INLINING:
+            returned = self._inline(op, callee, over_pointers)
+        else:
+            parameters = callee.regions[0].blocks[0].args
+            given = depart(state, state.path, op.operands, parameters, op)
+            returned, _ = cross(state, self.summaries.of_function(callee), given, op.operands, op)
+        state.path = returned.where
+        arrive(state, returned, op.results)
+
+    def _inline(self, op: Op, callee: Op, unrolls: bool) -> Arrival:
+        state, caller = self.state, self.state.frame
+        frame = Frame(unrolls or caller.unrolls)
+        for parameter, value in zip(callee.regions[0].blocks[0].args, op.operands):
+            if value in caller.values:
+                frame.values[parameter] = state.condition(value) if value.type is I1 else caller.values[value]
+            if value in caller.handles:
+                frame.handles[parameter] = caller.handles[value]
+            if value.type.is_buffer:
+                frame.descriptors[parameter] = state.descriptor(value)
+        state.frame = frame
+        self._inlined.append(callee)
+        self.run_body(callee)
+        returned = self.leave(callee, op.results)
+        self._inlined.pop()
+        state.frame = caller
+        return returned
+
+    def _run_loop(self, loop: Loop, arrivals: Pending, pending: Pending) -> None:
+        state, d = self.state, self.state.d
+        over_pointers = self._has_cells(loop.captured, of_pointers=not state.frame.unrolls)
+        if not over_pointers and self._is_idle(loop, arrivals):
+            self._run_any_iteration(loop, arrivals, pending)
+            return
+        guesses = max(self.depth, over_pointers)
+        trips = _TRIPS_OVER_POINTERS if over_pointers else self.depth * _TRIPS_PER_DEPTH
+        live_out: Arrival | None = None
+        while arrivals:
+            entered = d.any([arrival.where for arrival in arrivals.values()])
+            if guesses and trips:
+                self.run(loop.items, arrivals)
+                leaving = {node: arrivals.pop(node) for node in loop.exits if node in arrivals}
+                guesses, trips = guesses - bool(leaving), trips - 1
+            else:
+                leaving, arrivals = self._cross_loop(loop, arrivals, entered), {}
+            for target, arrival in leaving.items():
+                self._send(target, arrival, pending)
+            if leaving and loop.live_out:
+                left = d.any([arrival.where for arrival in leaving.values()])
+                op = loop.headers[0].end
+                live_out = join(state, live_out, depart(state, left, loop.live_out, loop.live_out, op), op)
+        if live_out:
+            arrive(state, live_out, loop.live_out)
+
+    def _is_idle(self, loop: Loop, arrivals: Pending) -> bool:
+        """Whether every iteration is like any other, as far as lifetimes go."""
+        state = self.state
+        if not loop.passive or any(sort_of(value, state.survey) for value in loop.carried):
+            return False
+        if any(pointers for arrival in arrivals.values() for pointers in arrival.referents):
+            return False
+        given = [node for arrival in arrivals.values() for node in arrival.nodes if node is not None]
+        return not any(map(state.referents, loop.captured)) and not any(state.d.marks[node] for node in given)
+
+    def _run_any_iteration(self, loop: Loop, arrivals: Pending, pending: Pending) -> None:
+        """Run the body once, with unknowns for all that changes from one iteration to the next."""
+        state, d, op = self.state, self.state.d, loop.headers[0].end
+        entered = d.any([arrival.where for arrival in arrivals.values()])
+        for value in loop.captured:
+            memory.forget(state, state.frame.descriptors.get(value), op)
+        memory.forget_shared(state, op)
+        number = state.integers.any_of([d.leaf(i) for i in range(len(loop.headers))])
+        inner = {
+            header: depart(
+                state,
+                d.both(entered, d.among(number, (i,))),
+                [None] * len(header.parameters),
+                header.parameters,
+                op,
+            )
+            for i, header in enumerate(loop.headers)
+        }
+        self.run(loop.items, inner)
+        for target in loop.exits:
+            if arrival := inner.get(target):
+                self._send(
+                    target, arrival._replace(where=entered) if len(loop.exits) == 1 else arrival, pending
+                )
+
+    def _cross_loop(self, loop: Loop, arrivals: Pending, entered: int) -> Pending:
+        state, op = self.state, loop.headers[0].end
+        state.path = entered
+        carried, header = gather(state, loop.headers, arrivals)
+        captured = depart(state, entered, loop.captured, loop.captured, op)
+        given = Arrival(entered, [*carried.nodes, *captured.nodes], [*carried.referents, *captured.referents])
+        names = [*[None] * len(loop.carried), *loop.captured]
+        result, number = cross(state, self.summaries.of_loop(loop), given, names, op, header)
+        leaving, start = {}, 0
+        for i, target in enumerate(loop.exits):
+            part = slice(start, start := start + len(target.parameters))
+            if where := state.d.both(result.where, state.d.among(number, (i,))):
+                leaving[target] = Arrival(where, result.nodes[part], result.referents[part])
+        arrive(state, Arrival(result.where, result.nodes[start:], result.referents[start:]), loop.live_out)
+        return leaving
+
+
+def gather(state: State, targets: Sequence[Node], pending: Pending) -> tuple[Arrival, int]:
+    """What arrives at any of the targets, side by side, and the number of the one that is reached."""
+    d = state.d
+    where = d.any([pending[target].where for target in targets if target in pending])
+    nodes: list[int | None] = []
+    referents: list[tuple[int, ...]] = []
+    number = None
+    for i, target in enumerate(targets):
+        count = len(target.parameters)
+        arrival = pending.get(target) or Arrival(FALSE, [None] * count, [()] * count)
+        nodes += arrival.nodes
+        referents += arrival.referents
+        if arrival.where:
+            number = (
+                d.leaf(i) if number is None else d.ite(d.restrict(arrival.where, where), d.leaf(i), number)
+            )
+    return Arrival(where, nodes, referents), number or FALSE

@@ -1,0 +1,138 @@
+"""`memlab check`: memory safety for all inputs, one verdict per file."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from memlab.checker.checking import MAX_STEPS, MAX_WORK
+from memlab.cli import DONE, FAULT, REFUSED, UNDECIDED
+from memlab.cli.inputs import load_program
+from memlab.errors import Diagnostic, InputError, MemlabError
+from memlab.files import STDIN_NAME, display_name
+from memlab.interpreter import Witness
+
+# With several files, the first of these that applies is the status.
+_STATUS = {"error": REFUSED, "fault": FAULT, "undecided": UNDECIDED, "safe": DONE}
+
+
+class _Outcome(NamedTuple):
+    report: str
+    data: dict[str, Any]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="MLIR files, or - for standard input")
+    parser.add_argument("--json", action="store_true", help="print one JSON object per file")
+    parser.add_argument(
+        "--witnesses", metavar="DIR", help="save each fault's inputs there, for `memlab run --witness`"
+    )
+    parser.add_argument(
+        "--leaks-pending", action="store_true", help="deallocation has yet to run, so leaks are no faults"
+    )
+    parser.add_argument(
+        "-j", "--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="files to check at once"
+    )
+    parser.add_argument(
+        "--max-work", type=int, default=MAX_WORK, metavar="N", help="for the proof (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--max-steps", type=int, default=MAX_STEPS, metavar="N", help="for all replays (default: %(default)s)"
+    )
+
+
+def run(args: Namespace) -> int:
+    verdicts = []
+    for outcome in _with_progress(_outcomes(args), len(args.files)):
+        verdict = outcome.data["verdict"]
+        verdicts.append(verdict)
+        saved = _save_witnesses(outcome.data, Path(args.witnesses)) if args.witnesses else []
+        if args.json:
+            print(json.dumps(outcome.data), flush=True)
+        if verdict == "error" or not args.json:
+            print(
+                "\n".join([outcome.report, *saved]),
+                file=sys.stderr if verdict == "error" else sys.stdout,
+                flush=True,
+            )
+    if len(verdicts) > 1 and not args.json:
+        counts = [
+            f"{verdicts.count(verdict):,} {verdict}" for verdict in reversed(_STATUS) if verdict in verdicts
+        ]
+        print(f"{len(verdicts):,} files: {', '.join(counts)}")
+    return next(status for verdict, status in _STATUS.items() if verdict in verdicts)
+
+
+def _check_file(file: str, args: Namespace) -> _Outcome:
+    try:
+        program = load_program(file, args)
+        result = program.check(
+            leaks_pending=args.leaks_pending, max_work=args.max_work, max_steps=args.max_steps
+        )
+        return _Outcome(result.report(), result.to_json())
+    except MemlabError as error:
+        return _failure(file, str(error))
+    except MemoryError:
+        return _failure(file, str(Diagnostic("out of memory", display_name(file))))
+
+
+def _failure(file: str, message: str) -> _Outcome:
+    return _Outcome(message, {"file": display_name(file), "verdict": "error", "faults": [], "error": message})
+
+
+def _outcomes(args: Namespace) -> Iterator[_Outcome]:
+    """In the order of the files."""
+    jobs = min(args.jobs, len(args.files))
+    if jobs < 2:
+        yield from (_check_file(file, args) for file in args.files)
+        return
+    import signal
+    from multiprocessing import Pool
+
+    with Pool(jobs, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        # Only this process has the standard input.
+        tasks = [None if file == "-" else pool.apply_async(_check_file, (file, args)) for file in args.files]
+        for task in tasks:
+            yield task.get() if task else _check_file("-", args)
+
+
+def _with_progress(outcomes: Iterator[_Outcome], total: int) -> Iterator[_Outcome]:
+    if total < 2 or not sys.stderr.isatty():
+        yield from outcomes
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total, unit="file", leave=False) as bar:
+        for outcome in outcomes:
+            with tqdm.external_write_mode():
+                yield outcome
+            bar.update()
+
+
+def _save_witnesses(data: dict[str, Any], folder: Path) -> list[str]:
+    """Each goes to a file that is new, or that holds the same witness already."""
+    stem, notes = "stdin" if data["file"] == STDIN_NAME else Path(data["file"]).stem, []
+    for fault in data["faults"]:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(Diagnostic(f"cannot make the folder: {error.strerror}", str(folder))) from None
+        witness, name = Witness.from_json(fault), f"{stem}.{fault['line']}.{fault['kind']}"
+        paths = (folder / f"{name}{f'.{n}' if n > 1 else ''}.json" for n in range(1, sys.maxsize))
+        path = next(path for path in paths if not path.exists() or _holds(path, witness))
+        witness.save(path)
+        fault["witness_file"] = str(path)
+        notes.append(f"{data['file']}: note: the inputs for line {fault['line']} are in {path}")
+    return notes
+
+
+def _holds(path: Path, witness: Witness) -> bool:
+    try:
+        return Witness.load(path).to_json() == witness.to_json()
+    except InputError:
+        return False
