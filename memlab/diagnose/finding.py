@@ -1,14 +1,20 @@
-"""What the results of `blame`, `explain` and `reduce` have in common."""
+"""What `blame`, `explain` and `reduce` have in common."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from memlab.display import preformatted
+from memlab.frontend.tool import OptTool
+from memlab.program import ContractsLike, PathLike, Program, load
 
 if TYPE_CHECKING:
+    from tqdm import tqdm
+
     from memlab.interpreter import Fault
     from memlab.trace import Trace
+
+ProgramLike = Program | PathLike | bytes
 
 
 class Finding:
@@ -28,3 +34,25 @@ class Finding:
 
     def _repr_html_(self) -> str:
         return preformatted(str(self))
+
+
+def as_program(source: ProgramLike, opt_tool: OptTool | PathLike | None, contracts: ContractsLike) -> Program:
+    if not isinstance(source, Program):
+        return load(source, opt_tool=opt_tool, contracts=contracts)
+    program = source if contracts is None else source.with_contracts(contracts)
+    if opt_tool is None:
+        return program
+    return Program(
+        program.module, program.contracts, opt_tool if isinstance(opt_tool, OptTool) else OptTool(opt_tool)
+    )
+
+
+def progress_bar(shown: bool, **options: Any) -> tqdm[Any]:
+    """A bar on standard error, or in the notebook, that appears only if the work takes a while."""
+    from tqdm.auto import tqdm
+
+    return tqdm(disable=not shown, delay=1, leave=False, **options)
+
+
+def article(kind: str) -> str:
+    return f"{'an' if kind[0] in 'aeio' else 'a'} {kind}"

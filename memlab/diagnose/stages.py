@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from memlab.errors import Diagnostic, MemlabError, ToolError
+from memlab.ir import Op
+from memlab.ir.symbols import has_body
 from memlab.program import Program
 from memlab.trace import Stage, Trace
 
 CRASH, INVALID_IR, REFUSED, WRONG_RESULT = "crash", "invalid-ir", "refused", "wrong-result"
 UNDECIDED = "undecided"
 UNKNOWN_PASS = "unknown-pass"
+_C_ALLOCATOR = re.compile(r"^\W*(_mlir_memref_to_llvm_\w+|malloc|aligned_alloc|free)\W*$")
 _NOT_INSERTING_FREES = ("lower", "simplif", "optimize")
 
 
@@ -27,7 +31,7 @@ class Failure(NamedTuple):
 
 
 class ToolStage(Stage):
-    """A stage of one of the opt tool's passes. Where there is no program, `program` raises a `MemlabError`."""
+    """The stage after a pass of the opt tool. If there is no program, `program` raises a `MemlabError`."""
 
     def __init__(
         self, name: str, program: Program | None, options: str = "", failure: Failure | None = None
@@ -48,7 +52,9 @@ class ToolStage(Stage):
     @property
     def verdict(self) -> str:
         try:
-            return self.failure.kind if self.failure else self.check().verdict
+            if self.failure:
+                return self.failure.kind
+            return UNDECIDED if lowered_op(self.program) else self.check().verdict
         except MemlabError:
             return UNDECIDED
 
@@ -75,3 +81,14 @@ def mark_pending_leaks(stages: Sequence[Stage], planned: Sequence[str]) -> None:
     last = max((i for i, name in enumerate(planned) if inserts_frees(name)), default=0)
     for stage in stages[:last]:
         stage.leaks_pending = True
+
+
+def lowered_op(program: Program) -> Op | None:
+    """An op that shows buffers to have been lowered to pointers, of which memlab can say nothing."""
+    for op in program.module.walk():
+        is_foreign = not program.contracts.lookup(op.name)
+        if is_foreign and _C_ALLOCATOR.search(op.attr("callee") or ""):
+            return op
+        if is_foreign and not program.functions and has_body(op) and op.attr("function_type"):
+            return op
+    return None

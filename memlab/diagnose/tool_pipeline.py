@@ -66,7 +66,8 @@ class ToolPipeline:
         self.tool = tool
         self.passes: list[Pass] = []
         self.settings: list[str] = []
-        named = named_passes(split_flags(passes))
+        self.flags = split_flags(passes)
+        named = named_passes(self.flags)
         distinct = {one.name: one._replace(anchors=()).flag for one in named}
         single = {one.name for one in self._contents(list(distinct.values()))}
         for one in named:

@@ -1,0 +1,246 @@
+"""`reduce`: the smallest program that has the same fault, or that the same pass breaks."""
+
+from __future__ import annotations
+
+import os
+import re
+import textwrap
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from memlab.diagnose.behaviour import MAX_STEPS, lasting, run_main
+from memlab.diagnose.blaming import blame
+from memlab.diagnose.bug_report import bug_report
+from memlab.diagnose.finding import Finding, ProgramLike, article, as_program, progress_bar
+from memlab.diagnose.reduction_goals import Goal, SameFault, SamePass
+from memlab.diagnose.rewrites import Rewrite, keep_only
+from memlab.diagnose.shrinking import Shrinker
+from memlab.diagnose.stages import UNDECIDED
+from memlab.diagnose.tool_pipeline import PassesLike, ToolPipeline
+from memlab.display import counted
+from memlab.errors import Diagnostic, InputError
+from memlab.files import write_text
+from memlab.frontend.tool import OptTool
+from memlab.interpreter import Fault
+from memlab.ir import Module
+from memlab.ir.copying import copy_module
+from memlab.ir.names import name_values
+from memlab.program import ContractsLike, PathLike, Program, load
+from memlab.trace import INPUT, Stage, Trace
+
+_SECONDS_BETWEEN_SAVES = 3.0
+_PLAIN_MODULE = re.compile(r"(?P<above>(?:[#!].*\n)*)module \{\n(?P<body>(?: .*\n)+)\}\n(?P<below>(?s:.*))")
+
+
+class NothingToReduce(InputError):
+    """The program has no fault to keep. `is_undecided` says that it may have one all the same."""
+
+    is_undecided = False
+
+
+class _Target(NamedTuple):
+    """What is wrong with a program, and how to keep it so."""
+
+    finding: Finding
+    kind: str
+    pass_name: str | None
+    goal: Callable[[], Goal]
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def reduce(
+    program: ProgramLike,
+    passes: PassesLike | None = None,
+    *,
+    kind: str | None = None,
+    output: PathLike | None = None,
+    timeout: float | None = None,
+    progress: bool = True,
+    opt_tool: OptTool | PathLike | None = None,
+    contracts: ContractsLike = None,
+) -> Reduction:
+    """Shrink a program while its fault remains or, with `passes`, while the same pass breaks it.
+
+    kind     which fault to keep, if the program has several kinds
+    output   a file that holds the best program so far, and in the end the result
+    timeout  seconds after which to settle for the best so far, as an interrupt does
+    """
+    whole = as_program(program, opt_tool, contracts)
+    pipeline = None if passes is None else ToolPipeline(passes, whole.tool)
+    start, target = _first_target(whole, pipeline, kind)
+    began = time.monotonic()
+    saved: tuple[float, Program] = (began, start)
+    with progress_bar(progress, desc="reducing", unit=" candidates") as bar:
+
+        def on_batch(shrinker: Shrinker) -> None:
+            nonlocal saved
+            now = time.monotonic()
+            bar.set_postfix_str(f"{counted(len(shrinker.best.module.walk()), 'op')} left", refresh=False)
+            bar.update(shrinker.tried - bar.n)
+            if (
+                output not in (None, "-")
+                and shrinker.best is not saved[1]
+                and now > saved[0] + _SECONDS_BETWEEN_SAVES
+            ):
+                write_text(str(output), _plain_text(shrinker.best))
+                saved = (now, shrinker.best)
+            if timeout is not None and now > began + timeout:
+                raise _OutOfTime
+
+        shrinker, stopped = Shrinker(start, target.goal(), on_batch), ""
+        try:
+            shrinker.run(_first_rewrites(target))
+        except KeyboardInterrupt:
+            stopped = "interrupted"
+        except _OutOfTime:
+            stopped = "out of time"
+    name = os.path.basename(output) if output not in (None, "-") else "reduced.mlir"  # type: ignore[type-var]
+    text, finding = _confirmed(shrinker.history, pipeline, target, str(name))
+    if output is not None:
+        write_text(output, text)
+    return Reduction(finding, target, whole, text, pipeline, shrinker.tried, stopped)
+
+
+def _parts(program: Program) -> Iterator[Program]:
+    module = program.module
+    for part, resources in zip(module.parts, module.resources):
+        yield Program(copy_module(Module(part, module.source, [resources])), program.contracts, program.tool)
+
+
+def _first_target(whole: Program, pipeline: ToolPipeline | None, kind: str | None) -> tuple[Program, _Target]:
+    problems = []
+    for part in _parts(whole):
+        try:
+            return part, _blamed(part, pipeline) if pipeline else _faulty(part, kind)
+        except NothingToReduce as problem:
+            problems.append(problem)
+    raise max(problems, key=lambda problem: problem.is_undecided)
+
+
+def _nothing(program: Program, why: str, verdict: str) -> NothingToReduce:
+    problem = NothingToReduce(Diagnostic(f"there is nothing to reduce: {why}", program.name))
+    problem.is_undecided = verdict == UNDECIDED
+    return problem
+
+
+def _blamed(program: Program, pipeline: ToolPipeline) -> _Target:
+    result = blame(pipeline.trace(program))
+    if result.pass_name is None or result.found is None:
+        advice = "; reduce it without passes" if result.fault else ""
+        raise _nothing(program, result.summary[0].lower() + result.summary[1:] + advice, result.verdict)
+    return _Target(
+        result, result.found.kind, result.pass_name, partial(SamePass, pipeline, result.trace, result.found)
+    )
+
+
+def _faulty(program: Program, kind: str | None) -> _Target:
+    """A fault that `@main` meets comes first, so that the reproducer can be compiled and run."""
+
+    def chosen(faults: Sequence[Fault]) -> list[Fault]:
+        return [fault for fault in faults if fault.kind == kind] if kind else lasting(faults)
+
+    of_main = run_main(program, lifetimes_only=True, max_steps=10 * MAX_STEPS)
+    faults = chosen(of_main)
+    if not faults:
+        checked = program.check()
+        faults = chosen(checked.faults) or ([] if kind else [*of_main, *checked.faults])
+        if not faults:
+            why = (
+                checked.questions[0].reason
+                if checked.verdict == UNDECIDED
+                else "give passes to look for one that breaks it"
+            )
+            raise _nothing(program, f"no {kind or 'fault'} was found; {why}", checked.verdict)
+    fault = faults[0]
+    summary = f"@{fault.function} has {article(fault.kind)}: {fault.message}"
+    finding = Finding(Trace([Stage(INPUT, program)]), 0, fault, summary)
+    return _Target(finding, fault.kind, None, partial(SameFault, program, fault))
+
+
+def _first_rewrites(target: _Target) -> list[Rewrite]:
+    """Often nothing but the ops of the fault's own story is needed."""
+    fault = target.finding.fault
+    if fault is None:
+        return []
+    links = (*fault.chain, *fault.free_chain)
+    ops = [fault.op, fault.free_op, fault.allocation_op, *fault.call_stack, *(link.op for link in links)]
+    return [partial(keep_only, [op.id for op in ops if op])]
+
+
+def _plain_text(program: Program) -> str:
+    """Without the `module` around it, which every tool supplies."""
+    module = copy_module(program.module)
+    name_values(module.root)
+    text = Program(module, program.contracts, program.tool).text()
+    found = _PLAIN_MODULE.fullmatch(text)
+    if found is None or found["body"].lstrip().startswith("module"):
+        return text
+    return found["above"] + textwrap.dedent(found["body"]) + found["below"]
+
+
+def _confirmed(
+    history: Sequence[Program], pipeline: ToolPipeline | None, target: _Target, name: str
+) -> tuple[str, Finding]:
+    """The search tests only the witness. Judge its result afresh from the text, and back off if need be."""
+    back = 1
+    while True:
+        best = history[max(len(history) - back, 0)]
+        text = _plain_text(best)
+        fresh = load(text.encode(), opt_tool=best.tool, contracts=best.contracts, name=name)
+        try:
+            again = _blamed(fresh, pipeline) if pipeline else _faulty(fresh, target.kind)
+            if (again.kind, again.pass_name) == (target.kind, target.pass_name):
+                return text, again.finding
+        except NothingToReduce:
+            pass
+        if back >= len(history):
+            return text, target.finding
+        back *= 2
+
+
+class Reduction(Finding):
+    """program    the reproducer, whose MLIR is `text`
+    kind       what is wrong with it, and `pass_name` the pass that does that, if there were passes
+    report     a bug report in Markdown: reproducer, command line, tool version and explanation
+    stopped    "interrupted" or "out of time" if the search was cut short, else ""
+    """
+
+    def __init__(
+        self,
+        finding: Finding,
+        target: _Target,
+        original: Program,
+        text: str,
+        pipeline: ToolPipeline | None,
+        tried: int,
+        stopped: str,
+    ) -> None:
+        self.program = finding.trace[0].program
+        self.text = text
+        self.kind, self.pass_name = target.kind, target.pass_name
+        self.tried, self.stopped = tried, stopped
+        self.lines_before = len((original.module.source.text or str(original)).splitlines())
+        self.lines_after = len(text.splitlines())
+        self.report = bug_report(finding, text, pipeline)
+        how = f" ({stopped}; this is the best so far)" if stopped else ""
+        summary = f"Reduced from {self.lines_before:,} to {counted(self.lines_after, 'line')}{how}. {finding.summary}"
+        super().__init__(finding.trace, finding.stage, finding.fault, summary)
+
+    def __str__(self) -> str:
+        return f"{self.summary}\n\n{self.text}"
+
+    def save(self, path: PathLike) -> None:
+        write_text(path, self.text)
+
+    def to_json(self) -> dict[str, Any]:
+        fields = ("kind", "summary", "lines_before", "lines_after", "tried", "text", "report")
+        return {
+            "pass": self.pass_name,
+            "stopped": self.stopped or None,
+            **{f: getattr(self, f) for f in fields},
+        }
