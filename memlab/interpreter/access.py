@@ -17,6 +17,7 @@ from memlab.ir import Op, Value
 
 # Below this many elements, a strided copy is quicker than importing NumPy.
 _FEW_ELEMENTS = 4096
+PLAIN_VECTOR_OPS = ("vector.load", "vector.store", "affine.vector_load", "affine.vector_store")
 
 
 def indices_of(machine: Machine, op: Op) -> tuple[Value, Callable[[Env], Sequence[Any]]]:

@@ -57,6 +57,17 @@ class Numbers:
 _NOT_IN_MATH: dict[str, Callable[..., Any]] = {
     "divide": operator.truediv,
     "absolute": abs,
+    # Python's own give integers, which lose the sign of a zero.
+    **{
+        name: lambda x, rounding=rounding: math.copysign(rounding(x), x)
+        for name, rounding in {
+            "ceil": math.ceil,
+            "floor": math.floor,
+            "trunc": math.trunc,
+            "rint": round,
+        }.items()
+    },
+    "fma": lambda a, b, c: a * b + c,
     "signbit": lambda x: math.copysign(1, x) < 0,
 }
 
@@ -134,7 +145,8 @@ _TABLE: dict[str, Callable[..., Any]] = {
     "math.rsqrt": lambda k, a: k.call("divide", 1.0, k.call("sqrt", a)),
     "math.round": _round_away,
     "math.roundeven": _function("rint"),
-    "math.fma vector.fma": _function("fma"),
+    "math.fma": _function("fma"),
+    "vector.fma": lambda k, a, b, c: a * b + c,
     "math.clampf": lambda k, x, low, high: k.where(x < low, low, k.where(x > high, high, x)),
     "math.isnormal": lambda k, a: k.call("isnormal", a),
     "math.ctpop": lambda k, a: k.each(int.bit_count, k.u(a)),

@@ -17,8 +17,10 @@ from memlab.interpreter.values import Env, Step, Stop, Unknown
 from memlab.ir import Op, attributes
 from memlab.ir.syntax import split_list, unquote
 
-# Past this many steps, a lifetimes-only run keeps just the first and last trip of a loop that cannot matter.
+# Past this many steps, a full run tries loops on arrays, and a lifetimes-only run keeps just the first and
+# last trip of a loop that cannot matter.
 _PATIENCE = 20_000
+_WORTH_A_SURVEY = 1000
 _IDENTITIES = (0, -1, 1, -math.inf, math.inf)
 
 
@@ -48,6 +50,9 @@ def _affine_condition(op: Op, env: Env) -> int:
     condition = map_of(op, "condition")
     values = condition.apply([env[operand] for operand in op.operands])
     return 0 if all(v == 0 if exact else v >= 0 for v, exact in zip(values, condition.equalities)) else 1
+
+
+CHOICES = {"scf.if": _condition, "scf.index_switch": _case, "affine.if": _affine_condition}
 
 
 def _choice(choose: Callable[[Op, Env], int]) -> Callable[[Machine, Op], Step]:
@@ -194,10 +199,32 @@ def _loop(machine: Machine, op: Op) -> Step:
     combine = None if carries or not op.results else _reducer(machine, op)
     wraps = fitter(arguments[0].type) if "unsignedCmp" in op.properties else None
 
+    failures = 0
+
+    def batch(env: Env, spans: list[range], values: list[Any], steps_ahead: int) -> list[Any] | None:
+        nonlocal failures
+        if steps_ahead < _WORTH_A_SURVEY << failures:
+            return None
+        from memlab.interpreter.nests import run_nest
+
+        results = run_nest(machine, op, env, spans, values)
+        failures = 0 if results is not None else failures + 1
+        return results
+
     def step(env: Env) -> None:
         spans, end, values, expected = find_spans(op, env), op, initial(env), 0
-        total = math.prod(map(trip_count, spans))
+        total, started = math.prod(map(trip_count, spans)), heap.step
+        row = math.prod(map(trip_count, spans[1:]))
+        may_batch = not machine.lifetimes_only and machine.moments is None
         for number, point in _trips(machine, op, env, spans):
+            if may_batch and heap.step > _PATIENCE and number and not number % row:
+                may_batch = False
+                rest = [range(point[0], spans[0].stop, spans[0].step), *spans[1:]]
+                if (
+                    results := batch(env, rest, values, (heap.step - started) * (total - number) // number)
+                ) is not None:
+                    values = results
+                    break
             if number != expected:
                 values = [Unknown(op)] * len(values)
             expected = number + 1
@@ -268,9 +295,7 @@ BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
     "cf.br": _jump(lambda op, env: 0),
     "cf.cond_br": _jump(_condition),
     "cf.switch": _jump(_case),
-    "scf.if": _choice(_condition),
-    "scf.index_switch": _choice(_case),
-    "affine.if": _choice(_affine_condition),
+    **{name: _choice(choose) for name, choose in CHOICES.items()},
     "scf.execute_region": _once,
     "memref.alloca_scope": _once,
     "scf.while": _while,

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from memlab.contracts import Role
 from memlab.contracts.table import has_unknown_regions, how_to_declare
-from memlab.interpreter import access, calls, control, indexing, lifetime_ops, runner, views
+from memlab.interpreter import access, calls, control, indexing, lifetime_ops, runner, structured, views
 from memlab.interpreter.arithmetic import elementwise, is_elementwise
 from memlab.interpreter.constants import constant
 from memlab.interpreter.declared import on_contract
@@ -20,7 +20,6 @@ from memlab.ir import Op
 Builder = Callable[[Machine, Op], Step]
 # What these dialects compute is fixed, so a witness may not make it up.
 _EXACT_DIALECTS = ("arith", "math", "index", "complex", "affine", "memref", "linalg", "vector")
-_PLAIN_VECTOR_ACCESSES = ("vector.load", "vector.store", "affine.vector_load", "affine.vector_store")
 
 
 class Reconsider(Stop):
@@ -49,12 +48,6 @@ def _select(machine: Machine, op: Op) -> Step:
 
 def _vector_op(machine: Machine, op: Op) -> Step:
     from memlab.interpreter.vectors import build
-
-    return build(machine, op)
-
-
-def _structured(machine: Machine, op: Op) -> Step:
-    from memlab.interpreter.structured import build
 
     return build(machine, op)
 
@@ -92,7 +85,7 @@ _BY_NAME: dict[str, Builder] = {
     **dict.fromkeys(("affine.vector_load", "affine.vector_store"), _vector_op),
     "complex.constant": constant,
     "func.constant": calls.function_constant,
-    "gpu.memset": _structured,
+    "gpu.memset": structured.build,
     "linalg.index": _loop_index,
     "vector.print": runner.print_value,
 }
@@ -124,7 +117,7 @@ def _builder(machine: Machine, op: Op) -> Builder | None:
         )
     if effects.role in _BY_ROLE and (effects.role not in (Role.LOAD, Role.STORE) or effects.contract.access):
         return _BY_ROLE[effects.role]
-    return {"vector": _vector_op, "linalg": _structured}.get(op.dialect)
+    return {"vector": _vector_op, "linalg": structured.build}.get(op.dialect)
 
 
 def uses_inputs(machine: Machine, op: Op) -> bool:
@@ -193,13 +186,13 @@ def _left_out(machine: Machine, op: Op, unknown: Unknown, check: Step | None = N
 def _skipping(machine: Machine, op: Op, builder: Builder) -> Step | None:
     """A cheaper step for an op outside the slice, which still checks what it touches."""
     effects, unknown = machine.contracts.effects(op), Unknown(op)
-    if builder is _structured:
+    if builder is structured.build:
         body = skipped_body(machine, op)
         return _left_out(machine, op, unknown, lambda env: body(env, check_operands(machine, op, env)))
     if builder in (access.load, access.store, access.atomic):
         locate = access.locator(machine, op, "write" if effects.writes else "read")
         return lambda env: (locate(env), machine.leave_unknown(op, env, unknown))
-    if op.name in _PLAIN_VECTOR_ACCESSES:
+    if op.name in access.PLAIN_VECTOR_OPS:
         value, indices = access.indices_of(machine, op)
         return _left_out(
             machine,

@@ -27,7 +27,7 @@ class Space(NamedTuple):
 def indexing_maps(op: Op) -> list[Map] | None:
     """None for ops that are not a nest of loops around their body."""
     if text := op.attr("indexing_maps") or op.attr("linalg.memoized_indexing_maps"):
-        return _decode(text)
+        return decode_maps(text)
     if not op.regions:
         return None
     ranks = [len(v.type.shaped.shape or ()) if v.type.is_buffer else 0 for v in op.operands]
@@ -44,7 +44,7 @@ def indexing_maps(op: Op) -> list[Map] | None:
 
 
 @lru_cache(maxsize=1 << 12)
-def _decode(text: str) -> list[Map]:
+def decode_maps(text: str) -> list[Map]:
     from memlab.ir.affine import affine_map
 
     return [affine_map(item).results for item in split_list(text[1:-1])]

@@ -63,6 +63,7 @@ class Machine:
         self.assumptions: dict[str, None] = {}
         self.globals: dict[Op, Buffer] = {}
         self.moments: deque[Moment] | None = None
+        self.lane_steps: dict[Op, Step | None] = {}
         self._code: dict[Block, Code] = {}
         self._escaping: Exception | None = None
 
@@ -99,7 +100,7 @@ class Machine:
         while True:
             steps, end, passed = self._code.get(block) or self._compile(block)
             if heap.step > self.max_steps:
-                raise Stop(f"it used up the budget of {counted(self.max_steps, 'step')}", end)
+                self.check_budget(end)
             for op, step in steps:
                 heap.step += 1
                 try:
@@ -145,6 +146,10 @@ class Machine:
                 values.update((value, env[value]) for value in op.results)
 
         return recorded
+
+    def check_budget(self, op: Op) -> None:
+        if self.heap.step > self.max_steps:
+            raise Stop(f"it used up the budget of {counted(self.max_steps, 'step')}", op)
 
     def computes(self, node: Op | Value) -> bool:
         return not self.lifetimes_only or self.relevance.matters(node)

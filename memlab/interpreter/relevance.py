@@ -14,7 +14,7 @@ from memlab.contracts.flow import block_channels, entry_operands, exits, forward
 from memlab.contracts.table import has_unknown_regions
 from memlab.interpreter.machine import Machine
 from memlab.interpreter.values import Buffer, Env
-from memlab.ir import Op, Value
+from memlab.ir import INDEX, Op, Value
 from memlab.ir.symbols import has_body
 
 _IN_MEMORY = "the class of all buffers that are stored in other buffers"
@@ -115,10 +115,8 @@ class Relevance:
         effects, contracts = self._effects(op), self._machine.contracts
         if effects.role in _ALWAYS or not effects.known or op.successors or op.name == "ub.unreachable":
             self._pending.append(op)
-        elif not self._machine.lifetimes_only and not op.results and not op.regions and not effects.writes:
-            self._pending += [op] * (
-                effects.role not in (Role.YIELD, Role.RETURN) and "prefetch" not in op.name
-            )
+        elif not self._machine.lifetimes_only:
+            self._note_observed(op)
         if effects.touches_buffers and effects.role is not Role.CALL:
             self._note_effects(op)
         if not op.regions:
@@ -141,6 +139,25 @@ class Relevance:
             for receiver in channel.receivers:
                 for sender in channel.senders:
                     self._link(receiver.values, sender.values)
+
+    def _note_observed(self, op: Op) -> None:
+        """A full run must also get right what it prints, every branch and every index."""
+        effects = self._effects(op)
+        if effects.role in (Role.YIELD, Role.RETURN, Role.FUNCTION):
+            return
+        flow = effects.contract.regions
+        is_hint = op.name.endswith(".prefetch")
+        if (flow and op.dialect != "linalg") or not (op.results or effects.writes or is_hint):
+            self._pending.append(op)
+        elif effects.touches_buffers:
+            stored = effects.contract.access and effects.contract.access.value
+            self._pending += [
+                operand
+                for position, operand in enumerate(op.operands)
+                if position != stored and (operand.type is INDEX or operand.type.text.endswith("xi1>"))
+            ]
+            if op.name in ("vector.gather", "vector.scatter"):
+                self._pending.append(op)
 
     def _note_effects(self, op: Op) -> None:
         effects, operands, results = self._effects(op), op.operands, op.results

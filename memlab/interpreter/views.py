@@ -45,7 +45,7 @@ def _offsets_sizes_strides(op: Op, env: Env) -> list[list[int]]:
 
 def _subview(machine: Machine, op: Op, env: Env, view: Buffer) -> None:
     offsets, sizes, steps = _offsets_sizes_strides(op, env)
-    view.offset += sum(offset * stride for offset, stride in zip(offsets, view.strides))
+    view.offset = view.offset + sum(offset * stride for offset, stride in zip(offsets, view.strides))
     kept = _kept_axes(
         op.operands[0].type, op.results[0].type, op.integers("static_sizes"), op.integers("static_strides")
     )

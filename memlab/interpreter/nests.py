@@ -1,0 +1,249 @@
+"""Runs a long nest of loops on arrays, with the result that it has trip by trip.
+
+A survey first runs the nest without data, giving each loop an axis of its own. That proves every access in
+bounds and shows which loops write apart from each other. Those then run side by side and the rest in order.
+A nest whose work nothing observes needs only the survey. If the survey fails, nothing has changed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from memlab.contracts.flow import entry_operands
+from memlab.interpreter import access
+from memlab.interpreter.arrays import vector_shape
+from memlab.interpreter.control import CHOICES, SPANS, trip_count
+from memlab.interpreter.lanes import LANE_BUDGET, MASKED_OPS, charge, lane_step
+from memlab.interpreter.machine import Machine
+from memlab.interpreter.scalars import element_of, element_width, is_integer
+from memlab.interpreter.values import Allocation, Buffer, Env, Unknown, unknown_part
+from memlab.ir import Block, Op
+
+_LARGEST_INDEX_ARRAY = 1 << 23
+_MOST_AXES = 24
+_SURVEY_STEPS = 20  # for each op
+
+
+class _Irregular(Exception):
+    """The nest has to run trip by trip."""
+
+
+class _Reach(NamedTuple):
+    """The first and last index of an access on each axis of its buffer, in every lane."""
+
+    buffer: Buffer
+    is_write: bool
+    ranges: list[tuple[Any, Any]]
+
+
+def run_nest(machine: Machine, op: Op, env: Env, spans: list[range], carried: list[Any]) -> list[Any] | None:
+    """The loop's results after these trips, or None if they were not run."""
+    survey = _Survey(machine, {value: env[value] for value in _outer_values(op)})
+    try:
+        survey.loop(op, spans, 0)
+    except (_Irregular, ZeroDivisionError):
+        return None
+    if not survey.is_observed and not any(map(machine.relevance.matters, op.results)):
+        for user, value in machine.relevance.outer_uses(op):
+            if user in survey.accesses:
+                machine.heap.touch(user, value, env[value], "read" if user.results else "write")
+        return carried
+    if max(survey.widths.values()) == 1 or any(type(v) is Unknown for v in carried):
+        return None
+    return _Runner(machine, env, survey).loop(op, spans, 0, carried, 0, 1)
+
+
+def _outer_values(op: Op) -> list[Any]:
+    inner = op.walk()[1:]
+    blocks = {user.block for user in inner}
+    return [value for user in inner for value in user.operands if value.block not in blocks]
+
+
+def _axis(span: range, depth: int) -> Any:
+    return np.arange(span.start, span.stop, span.step).reshape(-1, *[1] * depth)
+
+
+def _controls(machine: Machine, op: Op, env: Env) -> Env:
+    """The operands that steer an op, as plain numbers. They must be the same in every lane."""
+    plain: Env = {}
+    for operand in op.operands[: len(op.operands) - len(entry_operands(op, machine.contracts))]:
+        value = env[operand]
+        if type(value) is Unknown or np.min(value) != np.max(value):
+            raise _Irregular
+        plain[operand] = int(np.min(value))
+    return plain
+
+
+class _Survey:
+    def __init__(self, machine: Machine, env: Env) -> None:
+        self.machine, self.env = machine, env
+        self.reaches: list[_Reach] = []
+        self.accesses: set[Op] = set()
+        self.parallel: dict[tuple[Op, int], bool] = {}
+        self.widths: dict[tuple[Op, int], int] = {}  # the lanes that a loop and those within it can fill
+        self.is_observed = False
+
+    def loop(self, op: Op, spans: Sequence[range], depth: int, axis: int = 0) -> int:
+        body = op.regions[0].blocks[0]
+        if axis == len(spans):
+            self.env.update(dict.fromkeys([*body.args[axis:], *op.results], Unknown(op)))
+            return self.block(body, depth)
+        count, first = trip_count(spans[axis]), len(self.reaches)
+        is_plain = "unsignedCmp" not in op.properties and (not op.results or op.name.endswith(".for"))
+        if count > _LARGEST_INDEX_ARRAY or depth >= _MOST_AXES or not is_plain:
+            raise _Irregular
+        if not count:
+            self.env.update(dict.fromkeys(op.results, Unknown(op)))
+            return 1
+        self.env[body.args[axis]] = _axis(spans[axis], depth)
+        width = self.loop(op, spans, depth + 1, axis + 1)
+        self.parallel[op, axis] = not op.results and _are_apart(self.reaches[first:], depth)
+        self.widths[op, axis] = width * count if self.parallel[op, axis] else width
+        return self.widths[op, axis]
+
+    def block(self, block: Block, depth: int) -> int:
+        machine, env, width = self.machine, self.env, 1
+        machine.heap.step += _SURVEY_STEPS * len(block.ops)
+        for op in block.ops[:-1]:
+            if op.name in SPANS:
+                width = max(width, self.loop(op, SPANS[op.name](op, _controls(machine, op, env)), depth))
+            elif op.name in CHOICES:
+                region = op.regions[CHOICES[op.name](op, _controls(machine, op, env))]
+                env.update(dict.fromkeys(op.results, Unknown(op)))
+                if region.blocks:
+                    width = max(width, self.block(region.blocks[0], depth))
+                    env.update(zip(op.results, [env[v] for v in region.blocks[0].ops[-1].operands]))
+            elif (step := lane_step(machine, op)) is None or op.name == "cf.assert":
+                raise _Irregular
+            elif machine.contracts.effects(op).contract.access:
+                self.access(op)
+            elif all(is_integer(element_of(r.type)) for r in op.results) and self.are_small(op):
+                step(env)
+            else:
+                env.update(dict.fromkeys(op.results, Unknown(op)))
+        if any(value.type.is_buffer for value in block.ops[-1].operands):
+            raise _Irregular
+        return width
+
+    def are_small(self, op: Op) -> bool:
+        values = [self.env[operand] for operand in op.operands]
+        if any(unknown_part(value) is not None for value in values):
+            return False
+        lanes = [
+            v.shape[: v.ndim - len(vector_shape(o.type))]
+            for o, v in zip(op.operands, values)
+            if type(v) is np.ndarray
+        ]
+        return math.prod(np.broadcast_shapes(*lanes)) <= _LARGEST_INDEX_ARRAY
+
+    def access(self, op: Op) -> None:
+        env, (value, find_indices) = self.env, access.indices_of(self.machine, op)
+        buffer, is_masked = env[value], op.name in MASKED_OPS
+        allocation, is_write = buffer.allocation, not op.results
+        steering = [v for v in op.operands if v is value or v.type.text == "index"] + op.operands[
+            -2:-1
+        ] * is_masked
+        if any(unknown_part(env[v]) is not None for v in steering) or allocation.ended is not None:
+            raise _Irregular
+        if allocation.unknown is not None or (is_write and allocation.constant):
+            raise _Irregular
+        shape = vector_shape((op.results or op.operands[-1 if is_masked else 0 :])[0].type)
+        lengths: list[Any] = [*[1] * len(buffer.sizes), *shape][len(shape) :]
+        if is_masked and len(shape) == 1 and lengths:
+            lengths[-1] = np.max(env[op.operands[-2]] * np.arange(1, shape[0] + 1), axis=-1, initial=1)
+        ranges = [(index, index + length - 1) for index, length in zip(find_indices(env), lengths)]
+        if any(np.min(low) < 0 or np.max(high) >= size for (low, high), size in zip(ranges, buffer.sizes)):
+            raise _Irregular
+        (low, high), width = buffer.reach(), element_width(value.type)
+        if buffer.shift + low * width < 0 or buffer.shift + (high + 1) * width > allocation.bytes:
+            raise _Irregular
+        self.accesses.add(op)
+        env.update(dict.fromkeys(op.results, Unknown(op)))
+        if self.machine.relevance.matters(op):
+            self.is_observed |= is_write
+            self.reaches.append(_Reach(buffer, is_write, ranges))
+
+
+def _are_apart(reaches: Sequence[_Reach], depth: int) -> bool:
+    """Whether no trip of the loop with this axis uses an element that another one writes."""
+    written: dict[Allocation, list[_Reach]] = {r.buffer.allocation: [] for r in reaches if r.is_write}
+    for reach in reaches:
+        written.get(reach.buffer.allocation, []).append(reach)
+    for group in written.values():
+        buffer = group[0].buffer
+        if any(reach.buffer is not buffer for reach in group) or not _is_one_to_one(buffer):
+            return False
+        if not any(
+            _advances([reach.ranges[axis] for reach in group], depth) for axis in range(len(buffer.sizes))
+        ):
+            return False
+    return True
+
+
+def _is_one_to_one(buffer: Buffer) -> bool:
+    covered = 1
+    for stride, size in sorted(
+        (abs(stride), size) for size, stride in zip(buffer.sizes, buffer.strides) if size > 1
+    ):
+        if stride < covered:
+            return False
+        covered += stride * (size - 1)
+    return True
+
+
+def _advances(ranges: list[tuple[Any, Any]], depth: int) -> bool:
+    """Whether each trip's indices all lie below those of the next."""
+
+    def over_inner_loops(index: Any, pick: Any) -> Any:
+        index = np.asarray(index)
+        return pick.reduce(index, axis=tuple(range(max(index.ndim - depth - 1, 0))))
+
+    low = reduce(np.minimum, [over_inner_loops(low, np.minimum) for low, _ in ranges])
+    high = reduce(np.maximum, [over_inner_loops(high, np.maximum) for _, high in ranges])
+    low, high = np.broadcast_arrays(low, high)
+    return bool(low.ndim == depth + 1 and len(low) > 1 and np.all(high[:-1] < low[1:]))
+
+
+class _Runner:
+    def __init__(self, machine: Machine, env: Env, survey: _Survey) -> None:
+        self.machine, self.env, self.survey = machine, env, survey
+
+    def loop(
+        self, op: Op, spans: Sequence[range], axis: int, values: list[Any], depth: int, lanes: int
+    ) -> list[Any]:
+        env, body = self.env, op.regions[0].blocks[0]
+        if axis == len(spans):
+            env.update(zip(body.args[axis:], values))
+            return self.block(body, depth, lanes)
+        span, together = spans[axis], 1
+        if span and self.survey.parallel[op, axis]:
+            together = LANE_BUDGET * len(span) // (lanes * self.survey.widths[op, axis])
+        for start in range(0, len(span), max(together, 1)):
+            part = span[start : start + max(together, 1)]
+            env[body.args[axis]] = _axis(part, depth) if len(part) > 1 else part[0]
+            values = self.loop(op, spans, axis + 1, values, depth + (len(part) > 1), lanes * len(part))
+        return values
+
+    def block(self, block: Block, depth: int, lanes: int) -> list[Any]:
+        machine, env = self.machine, self.env
+        charge(machine, block.region.op, len(block.ops), lanes)
+        for op in block.ops[:-1]:
+            if op.name in SPANS:
+                spans = SPANS[op.name](op, _controls(machine, op, env))
+                values = [env[value] for value in entry_operands(op, machine.contracts)]
+                env.update(zip(op.results, self.loop(op, spans, 0, values, depth, lanes)))
+            elif op.name in CHOICES:
+                region = op.regions[CHOICES[op.name](op, _controls(machine, op, env))]
+                env.update(
+                    zip(op.results, self.block(region.blocks[0], depth, lanes) if region.blocks else ())
+                )
+            elif op.results or machine.relevance.matters(op):
+                step = lane_step(machine, op)
+                assert step is not None
+                step(env)
+        return [env[value] for value in block.ops[-1].operands]
