@@ -1,0 +1,330 @@
+"""When each allocation of a function is made, last needed and freed, in program order.
+
+Program order lays the two sides of a branch end to end and passes through a loop once, so these
+are estimates to look at. What is safe is for the checker to say. Where buffers meet in one value
+that is then freed, such as a loop's argument, that value has a lifetime of its own, so that only
+one of them counts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING, NamedTuple
+
+from memlab.analysis.origins import Origins
+from memlab.analysis.whole_module import Analysis
+from memlab.contracts import STACK, Contracts, Role
+from memlab.display import counted
+from memlab.ir import Op, Value, attributes
+from memlab.ir.cfg import reverse_postorder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FREED, RETURNED, HANDED_OVER, NEVER_FREED = "freed", "returned", "handed over", "never freed"
+SCOPED = "ends with its scope"
+EACH_ITERATION = " ×n"  # the note on a buffer of which a loop leaks one each time round
+RECEIVED = "received"  # in place of an allocator, for a value that buffers are handed over to
+
+
+class Lifetime(NamedTuple):
+    """Times are positions in `Lifetimes.ops`, and every span includes both its ends."""
+
+    value: Value
+    allocator: str
+    size: int | None  # in bytes; None if only a run can tell
+    start: int
+    needed: int  # its last use under any name
+    end: int
+    fate: str
+    frees: Sequence[int] = ()
+    uses: Sequence[int] = ()
+    offset: int | None = None  # of a slot within its arena
+    note: str = ""
+
+    @property
+    def is_generated(self) -> bool:
+        return self.allocator != RECEIVED and bool(self.value.op and self.value.op.generated)
+
+
+class Lifetimes:
+    """`slots` are the parts into which views with constant offsets cut an arena."""
+
+    def __init__(self, ops: Sequence[Op], lanes: Sequence[Lifetime], slots: Sequence[Lifetime] = ()) -> None:
+        self.ops = ops
+        self.lanes = lanes
+        self.slots = slots
+
+    def __repr__(self) -> str:
+        return f"<Lifetimes: {counted(self.allocations, 'allocation')}, peak {self.peak_bytes:,} bytes>"
+
+    def _repr_html_(self) -> str:
+        return str(self.to_frame().to_html(max_rows=60))
+
+    @property
+    def allocations(self) -> int:
+        return sum(lane.allocator != RECEIVED for lane in self.lanes)
+
+    @cached_property
+    def on_heap(self) -> list[Lifetime]:
+        return [lane for lane in self.lanes if lane.allocator != STACK]
+
+    @cached_property
+    def live_bytes(self) -> list[int]:
+        """At each time, the bytes allocated off the stack, as far as sizes are known."""
+        return self._total((lane, lane.end) for lane in self.on_heap)
+
+    @cached_property
+    def needed_bytes(self) -> list[int]:
+        """What `live_bytes` would be if every buffer went at its last use."""
+        return self._total((lane, min(lane.needed, lane.end)) for lane in self.on_heap)
+
+    @cached_property
+    def peak_bytes(self) -> int:
+        return max(self.live_bytes, default=0)
+
+    @property
+    def may_be_higher(self) -> bool:
+        """Whether the peak leaves something out: a size that is unknown, or a loop that leaks."""
+        return any(lane.size is None or lane.note == EACH_ITERATION for lane in self.on_heap)
+
+    @cached_property
+    def peak_time(self) -> int:
+        return self.live_bytes.index(self.peak_bytes) if self.ops else 0
+
+    @cached_property
+    def at_peak(self) -> list[Lifetime]:
+        """The buffers that make up the peak, largest first."""
+        time = self.peak_time
+        alive = [lane for lane in self.on_heap if lane.start <= time <= lane.end]
+        return sorted(alive, key=lambda lane: -(lane.size or 0))
+
+    def _total(self, ends: Iterable[tuple[Lifetime, int]]) -> list[int]:
+        changes = [0] * (len(self.ops) + 1)
+        for lane, until in ends:
+            changes[lane.start] += lane.size or 0
+            changes[until + 1] -= lane.size or 0
+        return list(accumulate(changes[:-1]))
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per allocation, then one per arena slot."""
+        import pandas as pd
+
+        fields = ["allocator", "size", "start", "needed", "end", "fate", "offset"]
+        rows = [
+            (repr(lane.value), lane.value.line, lane.is_generated, *(getattr(lane, f) for f in fields))
+            for lane in (*self.lanes, *self.slots)
+        ]
+        frame = pd.DataFrame(rows, columns=["buffer", "line", "generated", *fields])
+        return frame.astype({"size": "Int64", "offset": "Int64"}).rename(columns={"size": "bytes"})
+
+
+def constant_of(value: Value, contracts: Contracts) -> int | None:
+    """The number that an integer value is, if a constant defines it."""
+    is_constant = value.op is not None and contracts.effects(value.op).role is Role.CONSTANT
+    text = value.op.attr("value") if value.op and is_constant else None
+    return (
+        attributes.integer(text) if text and (text[0] in "-0123456789" or text in ("true", "false")) else None
+    )
+
+
+def frees_by(op: Op, origins: Origins, contracts: Contracts) -> list[tuple[Value, Value | None]]:
+    """What an op may free, each with the flag that decides it unless that is surely true."""
+    effects = contracts.effects(op)
+    if effects.role is not Role.CONDITIONAL_FREE:
+        return [(op.operands[i], None) for i in effects.frees]
+    buffers, flags, retained = op.segments()
+    kept = set(map(origins.root, retained))
+    entries = ((buffer, flag, constant_of(flag, contracts)) for buffer, flag in zip(buffers, flags))
+    return [
+        (b, None if truth else flag)
+        for b, flag, truth in entries
+        if truth != 0 and origins.root(b) not in kept
+    ]
+
+
+def lifetimes(analysis: Analysis, function: Op) -> Lifetimes:
+    """The lifetime of every buffer that the function allocates or that a call gives it."""
+    facts = _Facts(analysis, function)
+    slots = [slot for view in facts.flow.shifting if (slot := facts.slot(view))]
+    return Lifetimes(facts.ops, sorted(facts.lanes(), key=lambda lane: lane.start), slots)
+
+
+class _Facts:
+    def __init__(self, analysis: Analysis, function: Op) -> None:
+        self.origins = analysis.origins(function)
+        self.flow = self.origins.flow
+        self.contracts = analysis.contracts
+        self.effects = analysis.contracts.effects
+        self.ops: list[Op] = []  # an op with regions comes twice: as it starts and as it ends
+        self.first: dict[Op, int] = {}
+        self.last: dict[Op, int] = {}
+        self._loop_around: dict[Op, Op] = {}
+        self._lay_out(function, None)
+        self.finish = len(self.ops) - 1
+
+        self._uses: dict[Value, list[int]] = {}
+        last_uses: dict[Value, int] = {}
+        for op, time in self.first.items():
+            for value in self._used_by(op):
+                root = self.origins.root(value)
+                self._uses.setdefault(root, []).append(time)
+                last_uses[value] = max(last_uses.get(value, 0), self._needed_until(root, op))
+        last_uses.update((value, self.finish) for _, value in self.flow.captured)
+        self._frees: dict[Value, list[Op]] = {}
+        last_frees: dict[Value, int] = {}
+        freers = dict.fromkeys(op for op, _ in self.flow.freed if op in self.first)
+        direct = [(op, value) for op in freers for value, _ in frees_by(op, self.origins, self.contracts)]
+        for op, value in direct + [
+            pair for pair in self.flow.freed if self.effects(pair[0]).role is Role.CALL
+        ]:
+            if op in self.first:
+                self._frees.setdefault(self.origins.root(value), []).append(op)
+                last_frees[value] = max(last_frees.get(value, 0), self.first[op])
+        returns = {v: self.first[op] for op in self.flow.returns if op in self.first for v in op.operands}
+        self._passed_on: dict[Value, list[tuple[int, Value]]] = {}
+        for source, target, kind, op in self.flow.edges:
+            giver, taker = self.origins.root(source), self.origins.root(target)
+            if kind in ("yield", "branch") and giver is not taker and taker is target and op in self.first:
+                self._passed_on.setdefault(giver, []).append((self.first[op], taker))
+        self._last_use = self._latest(last_uses)
+        self._last_free = self._latest(last_frees)
+        self._last_return = self._latest({v: time for v, time in returns.items() if v.type.is_buffer})
+
+    def _lay_out(self, parent: Op, loop: Op | None) -> None:
+        for region in parent.regions:
+            for block in reverse_postorder(region):
+                for op in block.ops:
+                    self.first[op] = len(self.ops)
+                    self.ops.append(op)
+                    if loop:
+                        self._loop_around[op] = loop
+                    if op.regions:
+                        self._lay_out(op, op if self._repeats(op) else loop)
+                        self._close(op)
+                    self.last[op] = len(self.ops) - 1
+
+    def _close(self, op: Op) -> None:
+        """A body that only computes on numbers takes no time of its own."""
+        inner = self.ops[self.first[op] + 1 :]
+        if any(self.effects(each).touches_buffers for each in reversed(inner)):
+            self.ops.append(op)
+        else:
+            del self.ops[self.first[op] + 1 :]
+            for each in inner:
+                self.first[each] = self.last[each] = self.first[op]
+
+    def _repeats(self, op: Op) -> bool:
+        regions = self.effects(op).contract.regions
+        return regions is None or regions.kind not in ("choice", "once")
+
+    def _used_by(self, op: Op) -> list[Value]:
+        effects = self.effects(op)
+        if effects.role in (Role.CALL, Role.RETURN) or not effects.known:
+            used = [operand for operand in op.operands if operand.type.is_buffer]
+        else:
+            used = [op.operands[i] for i in (*effects.reads, *effects.writes)]
+        return used + [v for v in op.operands if v in self.flow.handles] if self.flow.handles else used
+
+    def _needed_until(self, value: Value, user: Op) -> int:
+        """A loop needs what it uses from outside until its last iteration."""
+        defined = self.first.get(value.op or value.block.region.op, -1)
+        while (loop := self._loop_around.get(user)) and self.first[loop] > defined:
+            user = loop
+        return self.last[user]
+
+    def _latest(self, times: Mapping[Value, int]) -> dict[Value, int]:
+        """For each value, the greatest time of any that it may flow into."""
+        found: dict[Value, int] = {}
+        for start in sorted(times, key=times.__getitem__, reverse=True):
+            pending = [start]
+            for value in pending:
+                if value not in found:
+                    found[value] = times[start]
+                    pending += [edge.source for edge in self.flow.sources.get(value, ())]
+        return found
+
+    def lanes(self) -> list[Lifetime]:
+        entries = (origin for origins in self.flow.entries.values() for origin in origins)
+        pending = [(o.value, o.kind) for o in entries if o.is_local and o.value.op in self.first]
+        lanes: dict[Value, Lifetime] = {}
+        for value, allocator in pending:
+            if value not in lanes:
+                lanes[value] = self._lifetime(value, allocator)
+                if lanes[value].fate == HANDED_OVER:
+                    pending += [(taker, RECEIVED) for _, taker in self._passed_on[value]]
+        return list(lanes.values())
+
+    def _lifetime(self, value: Value, allocator: str) -> Lifetime:
+        start, uses = self._start(value), self._uses.get(value, [])
+        needed = max(start, self._last_use.get(value, 0))
+        own_frees = self._frees.get(value, [])
+        frees = [self.first[op] for op in own_frees]
+        certain = [self.first[op] for op in own_frees if self._surely_frees(op, value)]
+        last_free, returned = self._last_free.get(value, -1), self._last_return.get(value, -1)
+        passed = max((time for time, _ in self._passed_on.get(value, ())), default=-1)
+        if allocator == STACK:
+            end, fate = self._end_of_scope(value), SCOPED
+        elif certain:
+            # Later uses of a name that only may be this buffer are of another one, or a fault.
+            end, fate = min(certain), FREED
+            needed = max([min(needed, end), *uses[-1:]])
+        elif passed > max(frees, default=-1) and any(
+            self._is_disposed_of(t) for _, t in self._passed_on[value]
+        ):
+            end, fate = max([passed, *uses[-1:]]), HANDED_OVER
+        elif returned >= max(last_free, 0):
+            end, fate = returned, RETURNED
+        elif last_free >= start:
+            end, fate, frees = last_free, FREED, [*frees, last_free]
+        elif allocator == RECEIVED:
+            end, fate = max([start, *uses[-1:]]), HANDED_OVER if passed >= 0 else NEVER_FREED
+        else:
+            end, fate = self.finish, FREED if last_free >= 0 else NEVER_FREED
+        needed = needed if certain else min(needed, end)
+        note = EACH_ITERATION * (fate == NEVER_FREED and value.op in self._loop_around)
+        return Lifetime(
+            value,
+            allocator,
+            value.type.shaped.total_bytes,
+            start,
+            needed,
+            max(start, end),
+            fate,
+            sorted({*frees}),
+            uses,
+            note=note,
+        )
+
+    def _is_disposed_of(self, value: Value) -> bool:
+        return value in self._last_free or value in self._last_return
+
+    def _start(self, value: Value) -> int:
+        if value.op:
+            return self.last[value.op]
+        return self.first.get(value.block.ops[0], 0) if value.block.ops else 0
+
+    def _surely_frees(self, op: Op, value: Value) -> bool:
+        return op.block is value.block and self.effects(op).role not in (Role.CONDITIONAL_FREE, Role.CALL)
+
+    def _end_of_scope(self, value: Value) -> int:
+        holder = value.block.region.op
+        flows = ((outer, self.effects(outer).contract.regions) for outer in (holder, *holder.ancestors()))
+        scope = next((outer for outer, flow in flows if flow and flow.scopes_stack), None)
+        return self.last.get(scope, self.finish) if scope else self.finish
+
+    def slot(self, view: Value) -> Lifetime | None:
+        op, arena, size = view.op, self.origins.root(view), view.type.shaped.total_bytes
+        if not (
+            op and op in self.first and size and self.effects(op).views and self.origins.is_allocation(arena)
+        ):
+            return None
+        offset = constant_of(op.operands[1], self.contracts) if len(op.operands) > 1 else None
+        if offset is None:
+            return None
+        start = self.first[op]
+        needed = max(start, self._last_use.get(view, 0))
+        allocator = self.flow.entries[arena][0].kind
+        return Lifetime(view, allocator, size, start, needed, needed, f"a slot of {arena!r}", offset=offset)

@@ -1,0 +1,46 @@
+"""`memlab report`: the workbench as one page that needs no kernel and no network."""
+
+from __future__ import annotations
+
+import os
+from argparse import ArgumentParser, Namespace
+from functools import partial
+from pathlib import Path
+
+from tqdm import tqdm
+
+from memlab.cli import DONE
+from memlab.cli.inputs import load_program
+from memlab.diagnose import is_log, load_log
+from memlab.errors import InputError
+from memlab.files import write_text
+from memlab.widgets import Workbench
+from memlab.widgets.subjects import Subject, as_subject, through_passes
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE|LOG", help="MLIR, or a log of --mlir-print-ir-after-all")
+    parser.add_argument(
+        "-o", dest="output", metavar="OUT.html", required=True, help="where to write the page"
+    )
+    passes = parser.add_mutually_exclusive_group()
+    passes.add_argument("--passes", metavar="'--a --b'", help="run these in place of deallocation")
+    passes.add_argument("--as-is", action="store_true", help="run no pass")
+    parser.add_argument("--upstream", action="store_true", help="run MLIR's own passes in place of memlab's")
+
+
+def run(args: Namespace) -> int:
+    if all(map(os.path.isfile, (args.file, args.output))) and os.path.samefile(args.file, args.output):
+        raise InputError(f"the page would replace {args.file}; choose another name for it")
+    progress = partial(tqdm, unit="stage", leave=False, delay=1, disable=None)
+    write_text(args.output, Workbench(_subject(args)).to_html(progress))
+    return DONE
+
+
+def _subject(args: Namespace) -> Subject:
+    if is_log(Path(args.file)):
+        if args.passes or args.upstream:
+            raise InputError("a log has its passes already; --passes and --upstream are for a program")
+        return as_subject(load_log(Path(args.file), opt_tool=args.opt_tool, contracts=args.contracts))
+    program = load_program(args.file, args)
+    return as_subject(program) if args.as_is else through_passes(program, args.passes or "", args.upstream)

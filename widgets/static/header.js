@@ -1,0 +1,57 @@
+// The top line: the program, its function, the progress of the checks, and help.
+
+import { button, changeDetector, fill, h, number, select } from "./dom.js";
+import { tabs } from "./panes.js";
+
+/** @import { Bench } from "./bench.js" */
+/** @import { Part } from "./types.js" */
+
+const KEYS = [
+  ["← →", "previous and next pass"],
+  ["Shift ← →", "previous and next decision"],
+  ["Home End", "first and last stage"],
+  ["/", "search the IR; Enter finds the next match"],
+  ["↑ ↓", "in the IR, select an op"],
+  ["Enter", "in the IR, select the op's next value"],
+  ["Space", "in the IR, hold this value and compare the next with it"],
+  ["f", "in the IR, fold or unfold the op"],
+  ["Esc", "clear the selection"],
+];
+
+/** @type {(bench: Bench, root: HTMLElement) => Part} */
+export function header(bench, root) {
+  const menu = select("Function", (name) => bench.set({ function: name }));
+  const progress = button("", "", () => bench.setLocal({ paused: !bench.local.paused }));
+  let firstBad = -1;
+  const alarm = button("First fault", "Go to the first stage with a fault", () => {
+    bench.goToStage(firstBad);
+    if (bench.outline.tabs) bench.openPane("faults");
+  });
+  alarm.classList.add("ml-alarm");
+  const help = h("dl.help", { hidden: "" }, KEYS.flatMap(([keys, meaning]) => [h("dt.mono", {}, keys), h("dd", {}, meaning)]));
+  const viewTabs = bench.outline.tabs ? tabs(bench) : undefined;
+  const hasChanged = changeDetector();
+
+  function update() {
+    viewTabs?.update();
+    /** @type {string[] | undefined} */
+    const names = bench.answers.get("functions", bench.stage)?.names;
+    if (names && hasChanged(names.join())) fill(menu, names.map((name) => h("option", { value: name }, `@${name}`)));
+    if (names) menu.value = names.includes(bench.traits.function) ? bench.traits.function : bench.answers.peek("functions", bench.stage).busiest;
+    menu.hidden = !menu.length;
+
+    const verdicts = bench.outline.stages.map((_, stage) => bench.answers.peek("verdict", "main", stage));
+    const done = verdicts.filter(Boolean).length;
+    progress.hidden = done === verdicts.length;
+    progress.textContent = `${bench.local.paused ? "▶ Checked" : "■ Checking"} ${number(done)}/${number(verdicts.length)}`;
+    progress.title = bench.local.paused ? "Go on checking the stages" : "Stop checking the stages";
+    firstBad = verdicts.findIndex((answer) => answer?.verdict === "fault");
+    alarm.hidden = firstBad < 0 || verdicts[bench.stage]?.verdict === "fault";
+  }
+
+  const element = h("header.header", {},
+    h("b.title", { title: bench.outline.name }, bench.outline.name.split(/[\\/]/).at(-1)), menu, progress, alarm, h("span.spacer"), viewTabs?.element,
+    button("⤢", "Full screen", () => (document.fullscreenElement ? document.exitFullscreen() : root.requestFullscreen())),
+    button("?", "Keys", () => (help.hidden = !help.hidden)), help);
+  return { element, update };
+}

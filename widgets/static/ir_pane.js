@@ -1,0 +1,123 @@
+// The IR of the current stage, as a diff against the stage before.
+
+import { plainText } from "./code.js";
+import { button, changeDetector, counted, fill, h, input, number, press, problem } from "./dom.js";
+import { Listing, MARKS, typesToggle } from "./listing.js";
+
+/** @import { Bench } from "./bench.js" */
+/** @import { Part, Row } from "./types.js" */
+
+/** @type {(bench: Bench) => Part} */
+export function irPane(bench) {
+  const listing = new Listing(bench);
+  let changesOnly = false;
+  /** @type {number[]} */ let matches = [];
+  /** @type {number | undefined} the value held for comparison while the keys pick another */ let held;
+  const changed = { rows: changeDetector(), search: changeDetector(), match: changeDetector(), step: changeDetector(),
+    selection: changeDetector(), function: changeDetector(), cursor: changeDetector(), notes: changeDetector(), answer: changeDetector() };
+
+  const found = h("span.dim.spacer");
+  const search = input({
+    type: "search", placeholder: "Search the IR", "aria-label": "Search the IR", class: "ml-search",
+    oninput: () => bench.setLocal({ search: search.value, match: 0 }),
+    onkeydown: (/** @type {KeyboardEvent} */ event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.ctrlKey || event.metaKey) return;
+      event.stopPropagation();
+      bench.setLocal({ match: bench.local.match + 1 });
+    },
+  });
+  const toggle = button("Changes", "Fold what this pass left alone", () => {
+    changesOnly = !changesOnly;
+    bench.redraw();
+  });
+  const types = typesToggle(bench);
+  const [folded, body, legend] = [h("span"), h("div.fill"), h("div.legend")];
+
+  function followFunction(/** @type {number} */ index) {
+    const name = [...listing.around(index), listing.rows[index]].findLast((row) => row?.function)?.function;
+    if (name && name !== bench.traits.function) {
+      changed.function(name);
+      bench.set({ function: name });
+    }
+  }
+
+  listing.element.addEventListener("click", (event) => {
+    const row = /** @type {HTMLElement} */ (event.target).closest("[data-row]");
+    if (row) followFunction((listing.currentIndex = Number(row.getAttribute("data-row"))));
+  });
+
+  listing.element.addEventListener("keydown", (event) => {
+    if (event.shiftKey || event.ctrlKey || event.metaKey || event.altKey) return;
+    const { selection } = bench.traits;
+    const pick = (/** @type {number | undefined} */ id) => {
+      if (id === undefined) return;
+      if (held !== selection[0]) held = undefined;
+      followFunction(listing.currentIndex);
+      bench.set({ selection: held === undefined || held === id ? [id] : [held, id] });
+    };
+    const current = listing.rows[listing.currentIndex];
+    if (event.key === "ArrowDown") pick(listing.move(1));
+    else if (event.key === "ArrowUp") pick(listing.move(-1));
+    else if (event.key === "Enter") pick(listing.nextValue(selection.at(-1)));
+    else if (event.key === " ") bench.set({ selection: selection.slice(-1) }), (held = selection.at(-1));
+    else if (event.key === "f") current?.span && listing.toggleFold(current);
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  });
+
+  function drawLegend(/** @type {Row[]} */ rows) {
+    const present = Object.entries(MARKS).filter(([change]) => rows.some((row) => row.change === change));
+    toggle.hidden = !present.length;
+    fill(
+      legend,
+      present.map(([change, mark]) => h("span", {}, h(`b.mark.${change}`, {}, mark), change)),
+      rows.some((row) => row.made) && h("span", {}, h("b.generated", {}, "✱"), "made by a pass"),
+      folded,
+    );
+  }
+
+  /** Each kind of news scrolls the listing; the more specific comes later and wins. */
+  function scroll(/** @type {Row[]} */ rows, /** @type {number | undefined} */ match) {
+    const { decision, decisionNumber, traits, shown } = bench;
+    if (changed.function(traits.function)) listing.revealRow(rows.findIndex((row) => row.function === traits.function), true);
+    if (changed.step(decision) && decision) {
+      const first = rows.findIndex((row) => row.decision === decisionNumber);
+      listing.revealRow(first < 0 ? listing.indexOf(decision.op) : first);
+    }
+    if (changed.notes(shown.notes[0]?.id)) for (const { id } of shown.notes) listing.revealRow(listing.indexOf(id ?? -1));
+    if (changed.cursor(shown.cursor) && shown.cursor) listing.revealRow(listing.indexOf(shown.cursor));
+    const id = traits.selection.at(-1);
+    if (changed.selection(id) && id !== undefined) listing.reveal(id);
+    if (changed.match(bench.local.search, bench.local.match) && match !== undefined) listing.revealRow((listing.currentIndex = match));
+  }
+
+  function update() {
+    const answer = bench.listing;
+    if (!answer) return;
+    if (changed.answer(answer.error)) fill(body, answer.error ? problem(answer.error) : listing.element);
+    /** @type {Row[]} */ const rows = answer.rows ?? [];
+    if (changed.rows(answer)) {
+      drawLegend(rows);
+      const current = listing.rows[listing.currentIndex];
+      listing.currentIndex = current ? rows.findIndex((row) => row.id === current.id) : -1;
+    }
+    const query = bench.local.search.trim().toLowerCase();
+    if (changed.search(answer, query))
+      matches = query ? rows.flatMap((row, i) => (plainText(row.text).toLowerCase().includes(query) ? [i] : [])) : [];
+    const position = bench.local.match % matches.length;
+    found.textContent = !query ? "" : matches.length ? `${number(position + 1)} of ${number(matches.length)}` : "no match";
+    const isLast = bench.stage === bench.outline.stages.length - 1;
+    const refusals = isLast ? bench.outline.refused.map(([line, text]) => ({ line, text, tone: "bad" })) : [];
+    listing.show(rows, {
+      decision: bench.decisionNumber, changesOnly: changesOnly && !toggle.hidden, cursor: bench.shown.cursor,
+      notes: bench.shown.notes.length ? bench.shown.notes : refusals, match: matches[position],
+    });
+    scroll(rows, matches[position]);
+    press(toggle, changesOnly);
+    types.update();
+    folded.textContent = listing.foldedRows ? `${number(listing.foldedRows)} of ${counted(rows.length, "line")} folded` : counted(rows.length, "line");
+  }
+
+  return { element: h("section.pane", {}, h("div.toolbar", {}, search, found, toggle, types.element), body, legend), update };
+}

@@ -1,0 +1,172 @@
+// Rows of IR with their diff marks, folds and notes.
+
+import { codeOf, plainText, valueIds } from "./code.js";
+import { button, changeDetector, counted, h, press } from "./dom.js";
+import { Scroller } from "./scroller.js";
+import { light } from "./selection.js";
+
+/** @import { Bench } from "./bench.js" */
+/** @import { Note, Part, Row } from "./types.js" */
+
+export const MARKS = { added: "+", removed: "−", changed: "~", moved: "↕" };
+const CONTEXT = 2;
+
+export class Listing {
+  constructor(/** @type {Bench} */ bench) {
+    this.bench = bench;
+    /** @type {Row[]} */ this.rows = [];
+    /** @type {{index: number, skipped?: number}[]} what is drawn: a row, or a gap that starts with it */ this.items = [];
+    /** @type {Map<number, boolean>} the folds that the user chose, by op */ this.folds = new Map();
+    /** @type {Set<number>} rows shown although they are unchanged */ this.opened = new Set();
+    /** @type {{decision?: number, changesOnly?: boolean, notes?: Note[], cursor?: number, match?: number}} */
+    this.options = {};
+    this.foldedRows = 0;
+    this.hasChanged = changeDetector();
+    this.scroller = new Scroller((position) => this.drawItem(position), (chunk) => light(chunk, bench));
+    this.element = this.scroller.element;
+    this.element.classList.add("ml-listing");
+    Object.assign(this.element, { tabIndex: 0, role: "group", ariaLabel: "IR; arrow keys select ops, Enter their values" });
+  }
+
+  show(/** @type {Row[]} */ rows, /** @type {Listing["options"]} */ options = {}) {
+    if (!this.hasChanged(rows, this.bench.traits.types, JSON.stringify(options))) return;
+    if (rows !== this.rows) this.opened.clear();
+    this.options = options;
+    this.layOut(rows);
+  }
+
+  /** The selected row, or else the topmost that survives, keeps its place on the screen. */
+  layOut(rows = this.rows) {
+    const seen = this.scroller.inView().map((each) => ({ ...each, row: this.rows[this.items[each.position].index] }));
+    const selected = seen.filter(({ item }) => item.matches(".ml-selected, :has(.ml-selected)"));
+    const atTop = this.element.scrollTop === 0;
+    this.rows = rows;
+    this.items = this.chooseItems();
+    const positions = new Map(this.items.map(({ index }, position) => [keyOf(rows[index]), position]));
+    const anchor = [...selected, ...(atTop ? [] : seen)].find(({ row }) => keyOf(row) && positions.has(keyOf(row)));
+    const fallback = atTop ? 0 : Math.min(seen[0]?.position ?? 0, this.items.length - 1);
+    this.scroller.reset(this.items.length, anchor ? positions.get(keyOf(anchor.row)) : fallback, anchor?.offset ?? 4);
+  }
+
+  isFolded(/** @type {Row} */ row) {
+    return Boolean(row.span && (this.folds.get(row.id) ?? row.folded));
+  }
+
+  chooseItems() {
+    const { rows } = this;
+    const isNear = (/** @type {number} */ i) => rows.slice(Math.max(i - CONTEXT, 0), i + CONTEXT + 1).some((row) => row.change);
+    /** @type {Listing["items"]} */
+    const items = [];
+    this.foldedRows = 0;
+    for (let index = 0; index < rows.length; index++) {
+      const hidden = this.isFolded(rows[index]) ? (rows[index].span ?? 0) : 0;
+      const last = items[items.length - 1];
+      if (!this.options.changesOnly || this.opened.has(index) || rows[index].function || isNear(index)) items.push({ index });
+      else {
+        if (last?.skipped) last.skipped += hidden + 1;
+        else items.push({ index, skipped: hidden + 1 });
+        this.foldedRows++;
+      }
+      this.foldedRows += hidden;
+      index += hidden;
+    }
+    return items;
+  }
+
+  drawItem(/** @type {number} */ position) {
+    const { index, skipped } = this.items[position];
+    if (skipped) return h("div.gap", { onclick: () => this.open(index, skipped) }, `⋯ ${counted(skipped, "unchanged line")}`);
+    const row = this.rows[index];
+    const { decision, notes = [], cursor, match } = this.options;
+    const isLater = decision !== undefined && (row.decision ?? -1) > decision;
+    const change = isLater && row.change !== "added" ? undefined : row.change;
+    const styles = [
+      change,
+      isLater && change && "later",
+      decision !== undefined && row.decision === decision && "now",
+      row.line !== undefined && row.id === cursor && "cursor",
+      index === match && "match",
+    ];
+    const code = codeOf(isLater && row.was ? { ...row, text: row.was } : row, !this.bench.traits.types && index !== match);
+    if (this.isFolded(row)) code.append(h("span.ellipsis", { onclick: () => this.toggleFold(row) }, `⋯ ${counted(row.span ?? 0, "line")} }`));
+    const title = [row.made && `Made by ${row.made}`, row.was && `Was: ${plainText(row.was).trim()}`].filter(Boolean).join("\n");
+    const mine = row.line === undefined || row.change === "removed" ? [] : notes.filter((note) => note.id === row.id || note.line === row.line);
+    return h(
+      ["div.row", ...styles.filter(Boolean)].join("."),
+      { "data-id": row.id, "data-row": index, title: title || undefined },
+      h(`span.number${row.made ? ".generated" : ""}`, {}, row.made ? "✱" : row.line ? String(row.line) : ""),
+      h("span.mark", {}, change && MARKS[change]),
+      h("span.fold", row.span ? { onclick: () => this.toggleFold(row) } : {}, row.span ? (this.isFolded(row) ? "▸" : "▾") : ""),
+      code,
+      mine.map((note) => h(`span.note.${note.tone}`, { style: code.getAttribute("style")?.replace("padding", "margin") }, note.text)),
+    );
+  }
+
+  toggleFold(/** @type {Row} */ row) {
+    this.folds.set(row.id, !this.isFolded(row));
+    this.layOut();
+    this.bench.redraw();
+  }
+
+  open(/** @type {number} */ start, /** @type {number} */ count) {
+    for (let index = start; index < start + count; index++) this.opened.add(index);
+    this.layOut();
+    this.bench.redraw();
+  }
+
+  /** The first row of an op or block, or the first that names a value; -1 if there is none. */
+  indexOf(/** @type {number} */ id) {
+    const has = (/** @type {Row} */ row) => row.id === id || row.text.includes(id);
+    const kept = this.rows.findIndex((row) => row.change !== "removed" && has(row));
+    return kept < 0 ? this.rows.findIndex(has) : kept;
+  }
+
+  /** The rows of the ops around a row, outermost first. */
+  around(/** @type {number} */ index) {
+    return this.rows.filter((row, i) => i < index && index <= i + (row.span ?? 0));
+  }
+
+  revealRow(/** @type {number} */ index, atTop = false) {
+    if (index < 0) return;
+    const find = () => this.items.findIndex((item) => item.index === index && !item.skipped);
+    if (find() < 0) {
+      for (const row of this.around(index)) this.folds.set(row.id, false);
+      this.open(index, 1);
+    }
+    this.scroller.reveal(find(), atTop);
+  }
+
+  /** Scroll to something unless it is in view already. */
+  reveal(/** @type {number} */ id) {
+    const shows = `[data-id="${id}"]`;
+    if (!this.scroller.inView().some(({ item, offset }) => offset >= 0 && item.matches(`${shows}, :has(${shows})`)))
+      this.revealRow(this.indexOf(id));
+  }
+
+  /** The row that the keys act on: the one last clicked or moved to. */
+  currentIndex = -1;
+
+  /** The id of the op or block above or below the current one. */
+  move(/** @type {1 | -1} */ direction) {
+    const stops = this.items.filter(({ index, skipped }) => !skipped && keyOf(this.rows[index])).map(({ index }) => index);
+    const from = this.currentIndex >= 0 ? this.currentIndex : this.items[this.scroller.inView()[0]?.position ?? 0]?.index - direction;
+    this.currentIndex = (direction > 0 ? stops.find((i) => i > from) : stops.findLast((i) => i < from)) ?? this.currentIndex;
+    this.revealRow(this.currentIndex);
+    return this.rows[this.currentIndex]?.id;
+  }
+
+  /** The id of the current row's next value after `id`. */
+  nextValue(/** @type {number | undefined} */ id) {
+    const ids = [...new Set(valueIds(this.rows[this.currentIndex]?.text ?? []))];
+    return ids[(ids.indexOf(id ?? -1) + 1) % ids.length];
+  }
+}
+
+/** @type {(bench: Bench) => Part} */
+export function typesToggle(bench) {
+  const element = button("Types", "Show every type and attribute", () => bench.set({ types: !bench.traits.types }));
+  return { element, update: () => press(element, bench.traits.types) };
+}
+
+/** Only the first row of an op, or a label, has an identity of its own. */
+const keyOf = (/** @type {Row} */ row) => (row.line !== undefined || String(row.text[0]).trimStart()[0] === "^" ? row.id : 0);

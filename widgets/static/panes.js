@@ -1,0 +1,88 @@
+// The tabs, and the grid of open panes.
+
+import { comparePane } from "./compare_pane.js";
+import { button, changeDetector, clamp, h, press } from "./dom.js";
+import { faultsPane } from "./faults_pane.js";
+import { irPane } from "./ir_pane.js";
+import { passesPane } from "./passes_pane.js";
+import { picturePane } from "./picture_pane.js";
+import { runForm } from "./run_form.js";
+
+/** @import { Bench } from "./bench.js" */
+/** @import { Part } from "./types.js" */
+
+/** @type {Record<string, [label: string, about: string, make: (bench: Bench) => Part]>} */
+const PANES = {
+  ir: ["IR", "Show or hide the IR", irPane],
+  origins: ["Origins", "Where each buffer comes from, and its other names", (bench) => picturePane(bench, "origins")],
+  ownership: ["Ownership", "Who must free what, block by block", (bench) => picturePane(bench, "ownership")],
+  timeline: ["Timeline", "When each buffer is allocated, needed and freed", (bench) => picturePane(bench, "timeline", runForm(bench))],
+  faults: ["Faults", "The proof of safety, or what goes wrong", faultsPane],
+  passes: ["Passes", "Every stage with its counts", passesPane],
+  compare: ["Compare", "This pipeline beside another", comparePane],
+};
+
+/** @type {(bench: Bench) => Part} */
+export function tabs(bench) {
+  const buttons = Object.entries(PANES).map(([name, [label, about]]) => {
+    const tab = button(label, name === "ir" ? about : `${about}. Shift-click to open it beside the others.`, (event) => bench.openPane(name, event.shiftKey));
+    tab.dataset.tab = name;
+    return { name, tab };
+  });
+
+  function update() {
+    const isFaulty = bench.answers.peek("verdict", "main", bench.stage)?.verdict === "fault";
+    for (const { name, tab } of buttons) {
+      press(tab, bench.traits.panes.includes(name));
+      tab.classList.toggle("ml-alarm", name === "faults" && isFaulty);
+    }
+  }
+
+  return { element: h("nav.tabs", { "aria-label": "Views" }, buttons.map(({ tab }) => tab)), update };
+}
+
+/** @type {(bench: Bench) => Required<Part>} */
+export function paneGrid(bench) {
+  /** @type {Record<string, Part>} a pane that is closed keeps its state */
+  const made = {};
+  const divider = h("div.divider", { title: "Drag to resize" });
+  const element = h("div.grid", {}, divider);
+  const hasChanged = changeDetector();
+  /** @type {string[]} */ let open = [];
+
+  divider.onpointerdown = (event) => divider.setPointerCapture(event.pointerId);
+  divider.onpointermove = (event) => {
+    if (!divider.hasPointerCapture(event.pointerId)) return;
+    const { left, width } = element.getBoundingClientRect();
+    element.style.setProperty("--ml-split", `${clamp((100 * (event.clientX - left)) / width, 20, 80)}%`);
+  };
+
+  function arrange() {
+    for (const name of open) {
+      if (!made[name]) {
+        made[name] = PANES[name][2](bench);
+        made[name].element.dataset.pane = name;
+        element.append(made[name].element);
+      }
+    }
+    for (const [name, { element: pane }] of Object.entries(made)) {
+      const position = open.indexOf(name);
+      pane.hidden = position < 0;
+      pane.style.order = String(position);
+      pane.style.gridColumn = position === open.length - 1 && position % 2 === 0 ? "1 / -1" : "";
+    }
+    divider.hidden = open.length < 2;
+  }
+
+  function update() {
+    const { panes, height } = bench.traits;
+    open = panes.includes("compare") ? ["compare"] : panes;
+    if (hasChanged(open.join())) arrange();
+    element.style.setProperty("--ml-height", `${height}px`);
+    bench.shown = { notes: [], cursor: 0 };
+    // The IR comes last, because the others say what to point at in it.
+    for (const name of open.toSorted((a, b) => Number(a === "ir") - Number(b === "ir"))) made[name].update();
+  }
+
+  return { element, update, prefetch: (stage) => open.forEach((name) => made[name].prefetch?.(stage)) };
+}

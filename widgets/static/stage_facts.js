@@ -1,0 +1,45 @@
+// A stage's verdict and counts, as the stepper, the table of passes and the comparison show them.
+
+import { h, number } from "./dom.js";
+
+/** @type {Record<string, string>} */
+const GLYPHS = { safe: "✓", fault: "✕", undecided: "?", pending: "◌" };
+
+/** Each count's key, its name and what it means. */
+export const COUNTS = [
+  ["allocations", "allocations", "Ops that allocate, leaving out the stack"],
+  ["frees", "frees", "Buffers that ops may free"],
+  ["clones", "clones", "Copies made to get a buffer that may be returned"],
+  ["alias_checks", "run-time checks", "Pointer comparisons that are or will be made at run time"],
+  ["peak_bytes", "peak", "The highest peak of any function in program order, as far as sizes and trip counts are static"],
+];
+
+/** @type {(summary: any, key: string) => string} */
+export const countText = (summary, key) => (key === "peak_bytes" ? summary.peak : number(summary.counts[key]));
+
+export function verdictBadge(/** @type {any} */ answer) {
+  if (!answer || answer.leftOut) return h("span.verdict.dim", { title: "Not checked yet" }, "…");
+  if (answer.error) return h("span.verdict.undecided", { title: answer.error }, "⊘ unreadable");
+  return h(`span.verdict.${answer.verdict}`, { title: answer.about }, `${GLYPHS[answer.verdict]} ${answer.label}`);
+}
+
+export function changeCounts(/** @type {any} */ summary) {
+  if (summary?.idle) return h("span.dim", {}, "idle");
+  const { added = 0, removed = 0, changed = 0, moved = 0 } = summary?.changes ?? {};
+  const title = `Ops: ${added} added, ${removed} removed, ${changed} changed, ${moved} moved`;
+  const parts = [added && `+${number(added)}`, removed && `−${number(removed)}`];
+  const other = [changed && `~${number(changed)}`, moved && `↕${number(moved)}`];
+  return h("span.dim", { title }, (added || removed ? parts : other).filter(Boolean).join(" "));
+}
+
+/** A count that the pass changed has an arrow. */
+export function countsLine(/** @type {any} */ summary, /** @type {any} */ before) {
+  if (!summary?.counts) return [];
+  return COUNTS.map(([key, name, meaning]) => {
+    const isComparable = before?.counts && ![summary, before].some((each) => countText(each, key)[0] === "≥");
+    const trend = isComparable ? Math.sign(summary.counts[key] - before.counts[key]) : 0;
+    const title = meaning + (trend ? `; ${countText(before, key)} before this pass` : "");
+    const noun = summary.counts[key] === 1 ? name.replace(/s$/, "") : name;
+    return h("span", { title }, h("b", {}, ["↓", "", "↑"][trend + 1], countText(summary, key)), ` ${noun}`);
+  });
+}

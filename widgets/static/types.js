@@ -1,0 +1,42 @@
+// The shapes of what Python sends.
+
+/**
+ * @typedef {object} Traits
+ * @property {number} step
+ * @property {number[]} selection ids of values, ops and blocks
+ * @property {string} function
+ * @property {string[]} panes
+ * @property {Record<string, string> | null} inputs of the run that the timeline follows
+ * @property {boolean} types whether the IR shows them all
+ * @property {number} height
+ *
+ * @typedef {{name: string, about: string, decisions: number, last: number}} StageOutline
+ *
+ * @typedef {object} Outline
+ * @property {string} name of the program
+ * @property {string} label of the pipeline
+ * @property {StageOutline[]} stages
+ * @property {string} command that runs the same passes
+ * @property {string} summary of a diagnosis
+ * @property {string} refusal why the pipeline stopped
+ * @property {[line: number, message: string][]} refused
+ * @property {boolean} tabs whether the user may choose panes
+ *
+ * @typedef {object} Row one line of IR
+ * @property {(string | number)[]} text a number is the id of the value that the string before it spells
+ * @property {number} id of the op, or of the block that the line labels
+ * @property {number} [line] in the source; only on an op's first row
+ * @property {string} [made] the pass and rule that made the op
+ * @property {number} [span] how many further rows the op has
+ * @property {boolean} [folded] at first
+ * @property {string} [function] the name of the one that starts here
+ * @property {"added" | "removed" | "changed" | "moved"} [change]
+ * @property {number} [decision] the one that made the change
+ * @property {(string | number)[]} [was] the text before the change
+ *
+ * @typedef {{rule: string, reason: string, op: number, values: number[], function: string}} Decision
+ * @typedef {{id?: number, line?: number, text: string, tone: string}} Note shown under an op
+ * @typedef {{element: HTMLElement, update: () => void, prefetch?: (stage: number) => void}} Part
+ */
+
+export {};

@@ -1,0 +1,101 @@
+// Puts the parts together, and routes clicks and keys.
+
+import { changeDetector, fill, h } from "./dom.js";
+import { header } from "./header.js";
+import { paneGrid } from "./panes.js";
+import { light, selectionLine } from "./selection.js";
+import { stepper } from "./stepper.js";
+
+/** @import { Bench } from "./bench.js" */
+
+const FEW_STAGES = 12; // so few that all are fetched ahead
+
+export function workbench(/** @type {Bench} */ bench) {
+  const { outline, answers } = bench;
+  // The classes keep MathJax away from "$" in names.
+  const root = h("div.root", { tabindex: 0, role: "application", "aria-label": "memlab workbench" });
+  root.classList.add("tex2jax_ignore", "mathjax_ignore");
+  const grid = paneGrid(bench);
+  const [top, steps, status] = [header(bench, root), outline.stages.length > 1 ? stepper(bench) : undefined, selectionLine(bench)];
+  const banner = outline.summary && h("div.banner", {}, outline.summary);
+  const refusal = outline.refusal && h("details.banner.refusal", {},
+    h("summary", {}, h("b", {}, "The pipeline stopped. "), outline.refused[0]?.[1] ?? outline.refusal.split("\n")[0]), h("pre", {}, outline.refusal));
+  fill(root, top.element, banner, refusal, steps?.element, grid.element, status.element);
+  const isNewDecision = changeDetector();
+
+  /** What the user will most likely want next comes first. */
+  function lookAhead() {
+    const all = outline.stages.map((_, stage) => stage);
+    const near = [bench.nextStage(1), bench.nextStage(-1), ...(all.length <= FEW_STAGES ? all : [])].filter((stage) => stage !== undefined);
+    answers.wish("summary", "main", bench.stage);
+    for (const stage of near) {
+      answers.wish("listing", "main", stage);
+      answers.wish("functions", stage);
+      grid.prefetch(stage);
+      if (bench.traits.selection.length) answers.wish("buffers", stage, bench.traits.function);
+    }
+    for (const stage of [bench.stage, ...all]) for (const topic of ["summary", "verdict"]) answers.wish(topic, "main", stage);
+  }
+
+  function update() {
+    const { decision } = bench;
+    if (isNewDecision(decision) && decision?.function && decision.function !== bench.traits.function) bench.set({ function: decision.function });
+    root.dataset.state = answers.during(() => {
+      for (const part of [top, status, steps, grid]) part?.update();
+      lookAhead();
+    }, bench.local.paused);
+    root.dataset.step = String(bench.traits.step);
+    light(root, bench);
+  }
+
+  let isScheduled = false;
+  bench.redraw = answers.onAnswer = () => {
+    if (isScheduled) return;
+    isScheduled = true;
+    queueMicrotask(() => {
+      isScheduled = false;
+      update();
+    });
+  };
+
+  root.addEventListener("click", (event) => {
+    const target = /** @type {Element} */ (event.target);
+    const id = target.closest("[data-id]")?.getAttribute("data-id");
+    if (id && !target.closest(".ml-fold, .ml-ellipsis") && (event.shiftKey || !getSelection()?.toString())) bench.select(Number(id), event.shiftKey);
+  });
+  // A Shift-click would otherwise select text, and in JupyterLab cells too.
+  root.addEventListener("mousedown", (event) => {
+    if (!event.shiftKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+  });
+  root.addEventListener("keydown", (event) => {
+    const action = actionFor(event, bench, root);
+    if (!action) return;
+    event.preventDefault();
+    event.stopPropagation();
+    action();
+  });
+
+  update();
+  return root;
+}
+
+/** Only these keys are taken, and only while the focus is inside; all others go on to Jupyter. */
+function actionFor(/** @type {KeyboardEvent} */ event, /** @type {Bench} */ bench, /** @type {HTMLElement} */ root) {
+  const target = /** @type {HTMLElement} */ (event.target);
+  if (event.ctrlKey || event.metaKey || event.altKey) return undefined;
+  if (target.matches("input, select")) return event.key === "Escape" ? () => root.focus({ preventScroll: true }) : undefined;
+  const step = (/** @type {1 | -1} */ direction) => () => (event.shiftKey ? bench.stepByDecision(direction) : bench.stepByPass(direction));
+  /** @type {Record<string, (() => void) | false>} */
+  const actions = {
+    ArrowLeft: step(-1),
+    ArrowRight: step(1),
+    Home: () => bench.goToStage(0),
+    End: () => bench.goToStage(bench.outline.stages.length - 1),
+    "/": () => /** @type {HTMLElement | null} */ (root.querySelector(".ml-search"))?.focus(),
+    Escape: bench.traits.selection.length > 0 && (() => bench.set({ selection: [] })),
+    Enter: target.matches("button") && !(event.shiftKey && !target.dataset.tab) && (() => target.dispatchEvent(new MouseEvent("click", { shiftKey: event.shiftKey }))),
+  };
+  return actions[event.key];
+}
