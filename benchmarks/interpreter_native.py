@@ -76,9 +76,11 @@ def generated(count: str = "200") -> None:
 
 def corpus(word: str = "") -> None:
     tally: Counter[str] = Counter()
-    for path in sorted(Path(os.environ["MEMLAB_CORPUS"]).rglob(f"*{word}*.mlir")):
+    for path in sorted(Path(os.environ["MEMLAB_CORPUS"]).rglob("*.mlir")):
         text = path.read_text()
-        if "@main(" not in text or (outcome := native_outcome(text)).verdict not in ("safe", "leak"):
+        if word not in path.name or "@main(" not in text:
+            continue
+        if (outcome := native_outcome(text)).verdict not in ("safe", "leak"):
             continue
         started = time.process_time()
         try:

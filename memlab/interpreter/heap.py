@@ -48,6 +48,8 @@ class Heap:
         self.allocations: list[Allocation] = []
         self.faults: dict[tuple[Any, ...], Fault] = {}
         self.count = self.live_bytes = self.generated_bytes = self.peak_bytes = self.peak_step = 0
+        self.stack_bytes = self.peak_stack_bytes = 0
+        self.uninitialized: int | None = None
         self.scope: list[Allocation] = []
         self._events: list[HeapEvent] = []
         self._latest_uses: dict[Allocation, tuple[Any, ...]] = {}
@@ -66,6 +68,8 @@ class Heap:
         self.allocations.append(allocation)
         if allocator == STACK:
             self.scope.append(allocation)
+            self.stack_bytes += size
+            self.peak_stack_bytes = max(self.peak_stack_bytes, self.stack_bytes)
         elif allocator not in UNMANAGED:
             self.count += 1
             self._account(allocation, size)
@@ -82,6 +86,8 @@ class Heap:
             allocation.data = mmap.mmap(-1, size) if size >= _PAGED_FROM else bytearray(size)
             if allocation.fill:
                 allocation.fill()
+            elif self.uninitialized is not None and allocation.allocator != GLOBAL:
+                allocation.data[:] = bytes([self.uninitialized]) * size
             elif allocation.allocator not in UNMANAGED:
                 allocation.data[: min(size, len(_MALLOC_FILL))] = _MALLOC_FILL[:size]
         return allocation.data
@@ -122,6 +128,7 @@ class Heap:
     def close_scope(self, outer: list[Allocation], op: Op) -> None:
         """End the stack buffers made since `scope` was `outer`."""
         for allocation in self.scope:
+            self.stack_bytes -= allocation.bytes
             self._end(allocation, op, allocation.value)
         self.scope = outer
 

@@ -57,12 +57,14 @@ class RunResult:
     output       what the program printed; nothing in a lifetimes-only run
     allocations  how many buffers it allocated, leaving out the stack, globals and arguments
     peak_bytes   the most that those held at once, first reached at `peak_step`
+    peak_stack_bytes  the same for stack buffers
     buffers      every `Allocation` of any kind, in order of birth
     events       the `HeapEvent`s; in a long run, views and accesses are thinned out
     moments      with `record=True`, a `Moment` for each op that ran, or the latest ones of a long run
     steps        how many ops ran; this is the clock of events, moments and faults
     assumptions  what was taken on trust, such as an external function obeying the ABI
     witness      inputs that repeat this run
+    program      the `Program`, if the run came from one
     """
 
     def __init__(self, source: Source, witness: Witness) -> None:
@@ -80,6 +82,8 @@ class RunResult:
         self.events: Sequence[HeapEvent] = ()
         self.moments: Sequence[Moment] = ()
         self.steps = 0
+        self.peak_stack_bytes = 0
+        self.program: Any = None
         self.assumptions: Sequence[str] = ()
 
     @property

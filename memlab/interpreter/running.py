@@ -43,6 +43,7 @@ def run(
     record: bool = False,
     keep_going: bool = False,
     check_bounds: bool = True,
+    uninitialized: int | None = None,
     keys: Keys | None = None,
     build: Callable[[Machine, Op], Step] = dispatch.build,
 ) -> RunResult:
@@ -56,6 +57,7 @@ def run(
     record          keep a `Moment` for each op, for a replay op by op
     keep_going      carry on after a fault where that is possible, to reach later ones
     check_bounds    False leaves out out-of-bounds and bad-layout faults; such loads give no value
+    uninitialized   the byte that new buffers are filled with, in place of what a run under ASan finds
     keys            the module's `Keys`, to save indexing it again for each of many runs
     build           makes the closure for each op; the audit puts its own around the usual one
     """
@@ -68,6 +70,8 @@ def run(
     witness = entry if isinstance(entry, Witness) else Witness(keys.function(function), args)
     if isinstance(entry, Witness) and args:
         raise InputError("a witness has its own arguments; give no others")
+    keep_going, check_bounds = keep_going or witness.keep_going, check_bounds and witness.check_bounds
+    witness = witness._replace(keep_going=keep_going, check_bounds=check_bounds)
     parameters, given = function.regions[0].blocks[0].args, len(witness.arguments)
     if given > len(parameters) or (
         given < len(parameters) and not (isinstance(entry, Witness) or lifetimes_only)
@@ -84,6 +88,7 @@ def run(
     try:
         while True:
             heap = Heap(module.source, contracts, max_bytes, keep_going, check_bounds)
+            heap.uninitialized = uninitialized
             machine = Machine(module, heap, build, dispatch.recover, lifetimes_only, functions, max_steps)
             machine.outside = Outside(machine, keys, witness, isinstance(entry, Witness))
             machine.moments = deque(maxlen=_MOMENTS_KEPT) if record else None
@@ -123,6 +128,7 @@ def _attempt(machine: Machine, function: Op, insisted: Sequence[Op]) -> RunResul
     result.output = "".join(machine.output)
     result.allocations, result.peak_bytes, result.peak_step = heap.count, heap.peak_bytes, heap.peak_step
     result.buffers, result.events, result.steps = heap.allocations, heap.events(), heap.step
+    result.peak_stack_bytes = heap.peak_stack_bytes
     result.moments, result.assumptions = list(machine.moments or ()), list(machine.assumptions)
     for allocation in heap.allocations:
         allocation.data = allocation.fill = None

@@ -60,6 +60,8 @@ class Witness(NamedTuple):
       choices  one number for each decision: the successor it takes; the region it enters next, or -1 to
                leave, wherever it has a choice; or, for regions of kind "body", how often each one runs.
                By default it takes successor 0 and enters each region that it can reach once.
+
+    `keep_going` and `check_bounds` are the options of `run` that its fault needs.
     """
 
     entry: str
@@ -67,6 +69,8 @@ class Witness(NamedTuple):
     results: Mapping[str, Sequence[Sequence[Any]]] = _NOTHING
     writes: Mapping[str, Sequence[Mapping[int, Mapping[int, Any]]]] = _NOTHING
     choices: Mapping[str, Sequence[int]] = _NOTHING
+    keep_going: bool = False
+    check_bounds: bool = True
 
     def __repr__(self) -> str:
         return f"<Witness {self}>"
@@ -97,12 +101,12 @@ class Witness(NamedTuple):
         ]
 
     def to_json(self) -> dict[str, Any]:
-        extras = {name: getattr(self, name) for name in ("results", "writes", "choices")}
+        extras = {name: getattr(self, name) for name in self._field_defaults if name != "arguments"}
         return {
             "version": VERSION,
             "entry": self.entry,
             "arguments": _encode(self.arguments),
-            **{name: _encode(field) for name, field in extras.items() if field},
+            **{name: _encode(field) for name, field in extras.items() if field != self._field_defaults[name]},
         }
 
     @classmethod
@@ -125,6 +129,8 @@ class Witness(NamedTuple):
                 {k: [_decode(_of_type(r, list)) for r in v] for k, v in fields.get("results", {}).items()},
                 writes,
                 {k: [_of_type(c, int) for c in v] for k, v in fields.get("choices", {}).items()},
+                _of_type(fields.get("keep_going", False), bool),
+                _of_type(fields.get("check_bounds", True), bool),
             )
         except (TypeError, ValueError, AttributeError, LookupError, RecursionError) as error:
             problem = f"{error} is missing" if isinstance(error, KeyError) else error
