@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from memlab.checker import handles, memory
 from memlab.checker.alarms import Alarm, Group
 from memlab.checker.arrivals import Arrival
-from memlab.checker.diagrams import FALSE
+from memlab.checker.diagrams import FALSE, TRUE
 from memlab.checker.heap import ABSENT, DEAD, EXPOSED_STACK, Pool, Shares
-from memlab.checker.slots import BEFORE, Layout, decode, encode, is_pointer
+from memlab.checker.slots import BEFORE, Layout, Slot, decode, encode, is_pointer
 from memlab.checker.state import State
 from memlab.checker.terms import Input, Term
 from memlab.contracts import STACK
 from memlab.ir import Op, Value
+
+_MOST_PATTERNS = 200
 
 
 class Outcome(NamedTuple):
@@ -47,79 +50,103 @@ class Summary(NamedTuple):
     origins: Sequence[Alarm | Group]
     tests: dict[int, Term]
     numbers: dict[int, int | Term]
-    headers: int = 1
 
 
-def cross(
-    state: State, summary: Summary, given: Arrival, names: Sequence[Value | None], op: Op, header: int = FALSE
-) -> tuple[Arrival, int]:
-    """The results, and the number of the exit taken. `names` are the caller's for the values given."""
-    d, heap, layout, outcome = state.d, state.heap, summary.layout, summary.outcome
-    memory.forget_shared(state, op)
-    lent = _lend_handles(state, layout, given, op)
+class Crossing:
+    """One call, or one entry into a loop. It picks the allocation to follow and spells the inputs as bits.
 
-    pointers = {
-        i: node for i, node in enumerate(given.nodes) if is_pointer(layout.inputs[i]) and node is not None
-    }
-    shares = dict(zip(pointers, heap.all_shares(list(pointers.values()))))
-    pools = list(dict.fromkeys(pool for found in shares.values() for pool in found))
-    chosen, conditions = heap.choose(pools, or_none=outcome.bears or not pools)
-    picked = dict(zip(pools, conditions))
-    absent = d.among(chosen.status, (ABSENT,))
-    is_it = {i: d.both(d.negate(absent), picked_among(state, found, picked)) for i, found in shares.items()}
+    `names` are the caller's for the values given. Without `may_bear`, nothing new comes back.
+    """
 
-    def argument(source: Input) -> int:
-        position = layout.names.index(source.value)
-        name, node = names[position], given.nodes[position]
+    def __init__(
+        self, state: State, layout: Layout, given: Arrival, names: Sequence[Value | None], op: Op, may_bear: bool
+    ) -> None:
+        d, heap = state.d, state.heap
+        self._state, self._layout, self._given, self._names, self._op = state, layout, given, names, op
+        memory.forget_shared(state, op)
+        self._lent = _lend_handles(state, layout, given, op)
+        self._pointers = pointers_among(layout.inputs, given.nodes)
+        self._shares = dict(zip(self._pointers, heap.all_shares(list(self._pointers.values()))))
+        pools = list(dict.fromkeys(pool for found in self._shares.values() for pool in found))
+        chosen, conditions = heap.choose(pools, or_none=may_bear or not pools)
+        self._picked = dict(zip(pools, conditions))
+        self._absent = d.among(chosen.status, (ABSENT,))
+        self._is_it = {
+            i: d.both(d.negate(self._absent), picked_among(state, found, self._picked))
+            for i, found in self._shares.items()
+        }
+        self.bits = layout.status.spell(d, BEFORE, status_code(state, chosen.status))
+        for i, slot in enumerate(layout.inputs):
+            if slot:
+                self.bits |= slot.spell(d, BEFORE, encode(state, slot, given.nodes[i], self._is_it.get(i, FALSE)))
+
+    def inputs(self) -> int:
+        """A condition on the entry variables that holds for all inputs that can occur here."""
+        d = self._state.d
+        patterns = [(self._given.where, TRUE)]
+        for variable, bit in self.bits.items():
+            if len(patterns) > _MOST_PATTERNS:
+                break
+            sides = ((bit, d.node(variable)), (d.negate(bit), d.node(variable, TRUE, FALSE)))
+            patterns = [
+                (narrowed, d.both(pattern, literal))
+                for where, pattern in patterns
+                for side, literal in sides
+                if (narrowed := d.both(where, side))
+            ]
+        return d.any([pattern for _, pattern in patterns])
+
+    def finish(self, summary: Summary) -> tuple[Arrival, int]:
+        """The results, and the number of the exit taken."""
+        state, layout, outcome, entered = self._state, self._layout, summary.outcome, self._given.where
+        d, translate = state.d, state.integers.translate
+        bits = self.bits | {variable: translate(term, self._argument) for variable, term in summary.tests.items()}
+        bits |= layout.origin(len(summary.origins)).spell(d, BEFORE, FALSE)
+        bits |= {variable: state.integers.condition() for variable in outcome.choices}
+        here = partial(d.compose, conditions=bits, cache={})
+        for where, group in summary.alarms.items():
+            state.heap.alarm(d.both(entered, here(where)), group)
+        state.path = d.both(entered, here(outcome.returns))
+        it = self._change_heap(summary, here)
+        nodes: list[int | None] = []
+        for i, (slot, code) in enumerate(zip(layout.outputs, outcome.outputs)):
+            if slot and code is not None:
+                nodes.append(decode(state, slot, d.restrict(here(code), state.path), it))
+            elif (number := summary.numbers.get(i)) is not None:
+                nodes.append(d.leaf(number) if isinstance(number, int) else translate(number, self._argument))
+            else:
+                nodes.append(state.unknown(layout.results[i]))
+        for pointer in self._lent:
+            state.heap.use(pointer, entered, self._op)
+        referents = [self._lent if self._lent and handles.can_refer(result) else () for result in layout.results]
+        return Arrival(state.path, nodes, referents), here(outcome.route)
+
+    def _argument(self, source: Input) -> int:
+        position = self._layout.names.index(source.value)
+        name, node = self._names[position], self._given.nodes[position]
         if source.axis is not None and name:
-            return state.size(name, source.axis)
-        return node if source.axis is None and node is not None else state.integers.unknown(64)
+            return self._state.size(name, source.axis)
+        return node if source.axis is None and node is not None else self._state.integers.unknown(64)
 
-    bits = {variable: state.integers.translate(term, argument) for variable, term in summary.tests.items()}
-    bits |= layout.status.spell(d, BEFORE, status_code(state, chosen.status))
-    bits |= layout.route(summary.headers).spell(d, BEFORE, header)
-    bits |= layout.origin(len(summary.origins)).spell(d, BEFORE, FALSE)
-    for i, slot in enumerate(layout.inputs):
-        if slot:
-            bits |= slot.spell(d, BEFORE, encode(state, slot, given.nodes[i], is_it.get(i, FALSE)))
-    bits |= {variable: state.integers.condition() for variable in outcome.choices}
-    cache: dict[int, int] = {}
-
-    def here(node: int) -> int:
-        return d.compose(node, bits, cache)
-
-    for where, group in summary.alarms.items():
-        heap.alarm(d.both(given.where, here(where)), group)
-    state.path = d.both(given.where, here(outcome.returns))
-
-    it = FALSE
-    if outcome.affected or outcome.bears:
-        statuses = state.survey.statuses
+    def _change_heap(self, summary: Summary, here: Callable[[int], int]) -> int:
+        """Give the followed allocation its new status, and return a pointer to it."""
+        state, outcome = self._state, summary.outcome
+        d, heap, statuses = state.d, state.heap, state.survey.statuses
+        affected = [i for i in self._pointers if i in outcome.affected]
         status = d.map(("status of", statuses), lambda code: d.leaf(statuses[code]), here(outcome.status))
-        affected = [i for i in pointers if i in outcome.affected]
-        _settle(state, heap.sum([share for i in affected for share in shares[i].items()]), picked, status)
-        options = [(is_it[i], heap.unshifted(pointers[i])) for i in affected if is_it[i]]
+        _settle(state, heap.sum([share for i in affected for share in self._shares[i].items()]), self._picked, status)
+        options = [(self._is_it[i], heap.unshifted(self._pointers[i])) for i in affected if self._is_it[i]]
         if outcome.bears:
             origin = d.map(object(), lambda code: d.leaf(summary.origins[code]), here(outcome.origin))
-            options.append((absent, _adopt(state, d.both(state.path, absent), status, origin)))
+            options.append((self._absent, _adopt(state, d.both(state.path, self._absent), status, origin)))
         it = options[0][1] if options else heap.stranger()
         for where, pointer in options[1:]:
             it = d.ite(where, pointer, it)
+        return it
 
-    nodes: list[int | None] = []
-    for i, (slot, code) in enumerate(zip(layout.outputs, outcome.outputs)):
-        if slot and code is not None:
-            nodes.append(decode(state, slot, here(code), it or heap.stranger()))
-        elif (number := summary.numbers.get(i)) is not None:
-            nodes.append(
-                d.leaf(number) if isinstance(number, int) else state.integers.translate(number, argument)
-            )
-        else:
-            nodes.append(state.unknown(layout.results[i]))
-    for pointer in lent:
-        heap.use(pointer, given.where, op)
-    referents = [lent if lent and handles.can_refer(result) else () for result in layout.results]
-    return Arrival(state.path, nodes, referents), here(outcome.route)
+
+def pointers_among(slots: Sequence[Slot | None], nodes: Sequence[int | None]) -> dict[int, int]:
+    return {i: node for i, node in enumerate(nodes) if is_pointer(slots[i]) and node is not None}
 
 
 def picked_among(state: State, shares: Shares, picked: Shares) -> int:
@@ -131,10 +158,10 @@ def status_code(state: State, status: int) -> int:
     return state.d.map(("code of", statuses), lambda name: state.d.leaf(statuses.index(name)), status)
 
 
-def hidden_referents(state: State, layout_slots: Sequence[object], given: Arrival) -> list[tuple[int, int]]:
+def hidden_referents(state: State, slots: Sequence[Slot | None], given: Arrival) -> list[tuple[int, int]]:
     """The position and pointer of each reference that no slot carries."""
     found = [(i, pointer) for i, pointers in enumerate(given.referents) for pointer in pointers]
-    loose = [(i, node) for i, node in enumerate(given.nodes) if node is not None and layout_slots[i] is None]
+    loose = [(i, node) for i, node in enumerate(given.nodes) if node is not None and slots[i] is None]
     return found + [(i, node) for i, node in loose if state.d.marks[node]]
 
 

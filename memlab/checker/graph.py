@@ -60,7 +60,7 @@ class Loop:
     """Nodes and inner loops on a cycle, which is entered at `headers` and left for `exits`.
 
     `captured` values are defined before it, and `live_out` ones are defined within and used after it.
-    A `passive` loop does nothing to any lifetime.
+    A `passive` loop does nothing to any lifetime. `most_carried` counts buffers, here or in an inner loop.
     """
 
     def __init__(
@@ -95,6 +95,8 @@ class Loop:
         self.captured: list[Value] = [v for v in dict.fromkeys(used) if v and v not in defined]
         self.exits: list[Node] = [node for node in dict.fromkeys(targets) if node not in members]
         self.carried = [value for header in headers for value in header.parameters]
+        inner = [item.most_carried for item in items if isinstance(item, Loop)]
+        self.most_carried: int = max([sum(value.type.is_buffer for value in self.carried), *inner])
 
 
 Items = list[Node | Loop]

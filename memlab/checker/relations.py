@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from memlab.checker.diagrams import FALSE, TRUE, Diagrams
-from memlab.checker.slots import BEFORE, NEXT
+from memlab.checker.slots import AFTER, BEFORE, NEXT
 
 
 def relate(d: Diagrams, where: int, bits: Mapping[int, int], hidden: Collection[int]) -> int:
@@ -38,19 +38,26 @@ def eventually(d: Diagrams, step: int, changing: tuple[int, ...], goal: int) -> 
     return known[step, changing, goal]
 
 
+def successors(d: Diagrams, step: int, following: Collection[int]) -> int:
+    """The states that one step leads to. `following` are the variables of the next iteration."""
+    before = {variable: variable - NEXT + BEFORE for variable in following}
+    reached = d.exists(step, set(before.values()))
+    return d.compose(reached, {variable: d.node(earlier) for variable, earlier in before.items()})
+
+
 def solve(d: Diagrams, relation: int, outputs: Sequence[int]) -> tuple[int, dict[int, int]]:
     """Where the relation has a solution, and each output as a function of the inputs.
 
-    Where an output is free to be either, its function is its own variable. So the functions reach exactly
-    the solutions as those variables vary.
+    Where an output is free to be either, it follows a choice: the variable of the next iteration beside it.
+    So the functions reach exactly the solutions as the choices vary.
     """
-    prefixes = [relation]
-    for variable in reversed(outputs):
-        prefixes.append(d.exists(prefixes[-1], (variable,)))
-    solvable = prefixes.pop()
+    every, cache = set(outputs), dict[int, int]()
+    solvable = d.exists(relation, every, cache)
     functions: dict[int, int] = {}
     for variable in outputs:
-        prefix = prefixes.pop()
-        may_be_set, may_be_clear = (d.compose(prefix, {**functions, variable: bit}) for bit in (TRUE, FALSE))
-        functions[variable] = d.both(may_be_set, d.ite(may_be_clear, d.node(variable), TRUE))
+        if_set, if_clear = (d.compose(relation, {variable: bit}) for bit in (TRUE, FALSE))
+        may_be_set, may_be_clear = d.exists(if_set, every, cache), d.exists(if_clear, every, cache)
+        function = d.both(may_be_set, d.ite(may_be_clear, d.node(variable - AFTER + NEXT), TRUE))
+        functions[variable] = function
+        relation = d.ite(function, if_set, if_clear)
     return solvable, functions

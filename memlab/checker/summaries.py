@@ -8,12 +8,12 @@ from typing import NamedTuple
 from memlab.checker.alarms import ESCAPE, Alarm, Group
 from memlab.checker.arrivals import Arrival, depart
 from memlab.checker.components import components
-from memlab.checker.crossing import Outcome, Summary, hidden_referents, picked_among, status_code
-from memlab.checker.diagrams import FALSE, Diagrams
+from memlab.checker.crossing import Crossing, Outcome, Summary, hidden_referents, picked_among, pointers_among, status_code
+from memlab.checker.diagrams import FALSE, TRUE, Diagrams
 from memlab.checker.graph import Loop
 from memlab.checker.heap import ABSENT, EXPOSED_STACK, INCOMING
 from memlab.checker.operations import execute
-from memlab.checker.relations import eventually, relate, solve
+from memlab.checker.relations import eventually, relate, solve, successors
 from memlab.checker.slots import AFTER, BEFORE, NEXT, Layout, Slot, decode, encode, is_pointer
 from memlab.checker.state import State
 from memlab.checker.survey import Survey
@@ -41,7 +41,8 @@ class Summaries:
         self.survey = survey
         self.d = diagrams
         self._functions: dict[Op, Summary] = {}
-        self._loops: dict[Loop, Summary] = {}
+        self._loops: dict[Loop, tuple[int, Summary | None]] = {}
+        self._layouts: dict[Loop, Layout] = {}
         self._outcomes: dict[object, Outcome] = {}
 
     def of_function(self, function: Op) -> Summary:
@@ -87,12 +88,12 @@ class Summaries:
             self.survey, [function.regions[0].blocks[0].args], self.survey.first_call[function].results
         )
 
-    def _enter(self, layout: Layout, parameters: Sequence[Value]) -> tuple[State, list[int | None]]:
-        """A state with any inputs. The last of them are defined as `parameters`."""
+    def _enter(self, layout: Layout, parameters: Sequence[Value], states: int = TRUE) -> tuple[State, list[int | None]]:
+        """A state with any of these inputs. The last of them are defined as `parameters`."""
         d, state = self.d, State(self.survey, self.d, layout.first_free_variable)
         state.heap.incoming.status = layout.status.read(d, [d.leaf(s) for s in self.survey.statuses])
         it = state.heap.pointer(INCOMING, state.heap.incoming)
-        nodes = [slot and decode(state, slot, slot.read(d), it) for slot in layout.inputs]
+        nodes = [slot and decode(state, slot, d.restrict(slot.read(d), states), it) for slot in layout.inputs]
         for value, node in zip(parameters, nodes[len(nodes) - len(parameters) :]):
             if value.op and (effects := state.effects(value.op)).role is Role.CONSTANT:
                 execute(state, value.op, effects)
@@ -122,22 +123,34 @@ class Summaries:
         outcome = self._outcome(layout, relation, len(origins), 1)
         return Summary(layout, outcome, alarms, origins, tests, numbers), relation
 
-    def of_loop(self, loop: Loop) -> Summary:
-        if loop not in self._loops:
-            self._loops[loop] = self._summarize_loop(loop)
-        return self._loops[loop]
+    def loop_layout(self, loop: Loop) -> Layout:
+        if loop not in self._layouts:
+            results = [*(value for target in loop.exits for value in target.parameters), *loop.live_out]
+            self._layouts[loop] = Layout(self.survey, [loop.carried, loop.captured], results)
+        return self._layouts[loop]
 
-    def _summarize_loop(self, loop: Loop) -> Summary:
-        """Run the body once from any state, and close the relation that this gives under repetition."""
+    def of_loop(self, loop: Loop, crossing: Crossing) -> Summary:
+        """The states of a loop that carries several buffers are many, so only those that occur are covered."""
+        layout = self.loop_layout(loop)
+        wanted = crossing.inputs() if loop.most_carried > 1 else TRUE
+        covered, summary = self._loops.get(loop, (FALSE, None))
+        wanted = self.d.either(wanted, covered)
+        while summary is None or wanted != covered:
+            covered = wanted
+            wanted, summary = self._summarize_loop(loop, layout, covered)
+        self._loops[loop] = (covered, summary)
+        return summary
+
+    def _summarize_loop(self, loop: Loop, layout: Layout, states: int) -> tuple[int, Summary | None]:
+        """Run the body once from these states. If it leads to no others, close it under repetition."""
         d, op = self.d, loop.headers[0].end
-        results = [*(value for target in loop.exits for value in target.parameters), *loop.live_out]
-        layout = Layout(self.survey, [loop.carried, loop.captured], results)
         carried, header = layout.inputs[: len(loop.carried)], layout.route(len(loop.headers))
-        state, nodes = self._enter(layout, loop.captured)
+        state, nodes = self._enter(layout, loop.captured, states)
         pending: Pending = {}
         for number, node in enumerate(loop.headers):
             count = len(node.parameters)
-            pending[node] = Arrival(d.among(header.read(d), (number,)), nodes[:count], [()] * count)
+            if where := d.both(states, d.among(header.read(d), (number,))):
+                pending[node] = Arrival(where, nodes[:count], [()] * count)
             del nodes[:count]
         Walker(state, self).run(loop.items, pending)
 
@@ -145,14 +158,16 @@ class Summaries:
         left, exit_taken = gather(state, loop.exits, pending)
         live = depart(state, left.where, loop.live_out, loop.live_out, op)
         left = Arrival(left.where, [*left.nodes, *live.nodes], [*left.referents, *live.referents])
-        repeat, end = (
-            _depart(state, layout, carried, again, op),
-            _depart(state, layout, layout.outputs, left, op),
-        )
+        repeat = _depart(state, layout, carried, again, op)
+        step_bits = header.spell(d, NEXT, next_header) | _spell(d, layout, carried, NEXT, repeat)
+        if states != TRUE:
+            step = relate(d, repeat.where, step_bits, range(layout.first_free_variable, state.integers.next_variable))
+            if (reached := d.either(states, successors(d, step, step_bits))) != states:
+                return reached, None
+        end = _depart(state, layout, layout.outputs, left, op)
         origins, _ = _number_origins(d, [repeat, end], FALSE)
         origin = layout.origin(len(origins))
         _, (next_origin, last_origin) = _number_origins(d, [repeat, end], origin.read(d))
-        step_bits = header.spell(d, NEXT, next_header) | _spell(d, layout, carried, NEXT, repeat)
         step_bits |= origin.spell(d, NEXT, next_origin)
         exit_bits = layout.route(len(loop.exits)).spell(d, AFTER, exit_taken)
         exit_bits |= _spell(d, layout, layout.outputs, AFTER, end) | origin.spell(d, AFTER, last_origin)
@@ -166,7 +181,7 @@ class Summaries:
         for where, group in _group_alarms(state, hidden, {}).items():
             alarms.setdefault(eventually(d, step, changing, where), Group()).members.append(group)
         outcome = self._outcome(layout, relation, len(origins), len(loop.exits))
-        return Summary(layout, outcome, alarms, origins, tests, {}, len(loop.headers))
+        return states, Summary(layout, outcome, alarms, origins, tests, {})
 
     def _outcome(self, layout: Layout, relation: int, origins: int, exits: int) -> Outcome:
         slots = (layout.route(exits), layout.status, layout.origin(origins), *layout.outputs)
@@ -187,7 +202,7 @@ def _depart(
         for pointer in (table.cells or {}).values():
             heap.expose(pointer, where, op)
     nodes = [node and d.restrict(node, where) for node in arrival.nodes] or [None] * len(slots)
-    pointers = {i: node for i, node in enumerate(nodes) if is_pointer(slots[i]) and node is not None}
+    pointers = pointers_among(slots, nodes)
     kept = heap.total_shares(list(pointers.values()))
     heap.report_leaks(where, kept)
     for pool in heap.pools:
@@ -269,7 +284,7 @@ def _solve_outcome(d: Diagrams, layout: Layout, relation: int, slots: Sequence[S
     route, status, origin, *outputs = [slot and code(slot) for slot in slots]
     assert route is not None and status is not None and origin is not None
     pointers = [node for node, slot in zip(outputs, layout.outputs) if node is not None and is_pointer(slot)]
-    telling = d.support(status, *pointers)
+    telling = d.support(returns, status, *pointers)
     affected = [
         i
         for i, slot in enumerate(layout.inputs)
@@ -277,5 +292,5 @@ def _solve_outcome(d: Diagrams, layout: Layout, relation: int, slots: Sequence[S
     ]
     # ABSENT is status 0.
     bears = d.compose(status, layout.status.spell(d, BEFORE, FALSE)) != FALSE
-    choices = sorted(d.support(route, status, origin, *filter(None, outputs)).intersection(variables))
+    choices = sorted(d.support(route, status, origin, *filter(None, outputs))& {v - AFTER + NEXT for v in variables})
     return Outcome(returns, outputs, status, origin, route, choices, frozenset(affected), bears)

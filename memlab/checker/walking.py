@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Protocol
 
 from memlab.checker import memory
 from memlab.checker.arrivals import Arrival, arrive, depart, join
-from memlab.checker.crossing import cross
+from memlab.checker.crossing import Crossing
 from memlab.checker.diagrams import FALSE, TRUE
 from memlab.checker.graph import Items, Loop, Node
 from memlab.checker.operations import execute
-from memlab.checker.slots import sort_of
+from memlab.checker.slots import BEFORE, sort_of
 from memlab.checker.state import Frame, Outside, State
 from memlab.checker.survey import integer_bits
 from memlab.checker.terms import wrap
@@ -144,7 +144,8 @@ class Walker:
         else:
             parameters = callee.regions[0].blocks[0].args
             given = depart(state, state.path, op.operands, parameters, op)
-            returned, _ = cross(state, self.summaries.of_function(callee), given, op.operands, op)
+            summary = self.summaries.of_function(callee)
+            returned, _ = Crossing(state, summary.layout, given, op.operands, op, summary.outcome.bears).finish(summary)
         state.path = returned.where
         arrive(state, returned, op.results)
 
@@ -234,7 +235,10 @@ class Walker:
         captured = depart(state, entered, loop.captured, loop.captured, op)
         given = Arrival(entered, [*carried.nodes, *captured.nodes], [*carried.referents, *captured.referents])
         names = [*[None] * len(loop.carried), *loop.captured]
-        result, number = cross(state, self.summaries.of_loop(loop), given, names, op, header)
+        layout = self.summaries.loop_layout(loop)
+        crossing = Crossing(state, layout, given, names, op, may_bear=not loop.passive)
+        crossing.bits = layout.route(len(loop.headers)).spell(state.d, BEFORE, header) | crossing.bits
+        result, number = crossing.finish(self.summaries.of_loop(loop, crossing))
         leaving, start = {}, 0
         for i, target in enumerate(loop.exits):
             part = slice(start, start := start + len(target.parameters))
