@@ -128,7 +128,7 @@ def _for_spans(op: Op, env: Env) -> list[range]:
 
 
 def _affine_for_spans(op: Op, env: Env) -> list[range]:
-    lower, upper, _ = ([env[value] for value in group] for group in op.segments())
+    lower, upper = ([env[value] for value in group] for group in op.segments()[:2])
     low, high = max(map_of(op, "lowerBoundMap").apply(lower)), min(map_of(op, "upperBoundMap").apply(upper))
     return [_span(op, low, high, attributes.integer(op.attr("step") or "1"))]
 
@@ -213,15 +213,15 @@ def _loop(machine: Machine, op: Op) -> Step:
 
     def step(env: Env) -> None:
         spans, end, values, expected = find_spans(op, env), op, initial(env), 0
-        total, started = math.prod(map(trip_count, spans)), heap.step
+        total, started = math.prod(map(trip_count, spans)), machine.work
         row = math.prod(map(trip_count, spans[1:]))
         may_batch = not machine.lifetimes_only and machine.moments is None
         for number, point in _trips(machine, op, env, spans):
-            if may_batch and heap.step > _PATIENCE and number and not number % row:
+            if may_batch and number and not number % row and machine.work > _PATIENCE:
                 may_batch = False
                 rest = [range(point[0], spans[0].stop, spans[0].step), *spans[1:]]
                 if (
-                    results := batch(env, rest, values, (heap.step - started) * (total - number) // number)
+                    results := batch(env, rest, values, (machine.work - started) * (total - number) // number)
                 ) is not None:
                     values = results
                     break

@@ -244,7 +244,7 @@ def _cause(machine: Machine, op: Op, env: Env, error: Exception) -> Unknown | No
         return Unknown(op, f"{op.name} divides by zero")
     values = [env.get(operand) for operand in op.operands]
     causes = [*map(unknown_part, values), *(v.allocation.unknown for v in values if type(v) is Buffer)]
-    if op.regions:
+    if op.regions and op.name not in control.BUILDERS:
         causes += [unknown_part(env.get(operand)) for inner in op.walk() for operand in inner.operands]
     return next((cause for cause in causes if cause is not None), None)
 

@@ -97,26 +97,25 @@ def export(machine: Machine, op: Op, value: Value, buffer: Buffer) -> Array | No
     return array
 
 
+def python_inputs(machine: Machine, op: Op, env: Env) -> list[Any]:
+    inputs = []
+    for operand in op.operands:
+        value = env[operand]
+        if (unknown := unknown_part(value)) is not None:
+            raise stop_for(unknown, op)
+        if type(value) is Buffer:
+            value = export(machine, op, operand, value)
+        inputs.append(bool(value) if operand.type is I1 else value)
+    return inputs
+
+
 def python_step(machine: Machine, op: Op, function: Callable[..., Any]) -> Step:
     """The function gets arrays and numbers. An array that it returns is a view if it lies in an operand."""
     effects, heap = machine.contracts.effects(op), machine.heap
 
     def step(env: Env) -> None:
         machine.touch_operands(op, env)
-        inputs = []
-        for operand in op.operands:
-            value = env[operand]
-            if (unknown := unknown_part(value)) is not None:
-                raise stop_for(unknown, op)
-            is_buffer = type(value) is Buffer
-            inputs.append(
-                export(machine, op, operand, value)
-                if is_buffer
-                else bool(value)
-                if operand.type is I1
-                else value
-            )
-        returned = function(*inputs)
+        returned = function(*python_inputs(machine, op, env))
         outputs = [returned] if len(op.results) == 1 else returned if op.results else []
         if not isinstance(outputs, list | tuple) or len(outputs) != len(op.results):
             problem = f"the Python function must return {len(op.results)} values, not {returned!r:.60}"

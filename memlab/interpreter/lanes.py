@@ -10,7 +10,7 @@ from memlab.contracts import Role
 from memlab.interpreter import access, arrays, indexing, vector_access, vectors
 from memlab.interpreter.arithmetic import is_elementwise
 from memlab.interpreter.control import assertion
-from memlab.interpreter.machine import Machine
+from memlab.interpreter.machine import ARRAY_OP_STEPS, Machine
 from memlab.interpreter.scalars import is_data, is_number
 from memlab.interpreter.values import Env, Step, Unsupported
 from memlab.ir import Op
@@ -24,7 +24,7 @@ _SAME_FOR_ALL = ("linalg.index", "memref.dim", "memref.prefetch", "affine.prefet
 
 def charge(machine: Machine, op: Op, ops: int, lanes: int) -> None:
     """Work on arrays counts towards the step budget by the time that it takes."""
-    machine.heap.step += ops * (1 + lanes // _LANES_PER_STEP)
+    machine.extra_work += ops * (ARRAY_OP_STEPS + lanes // _LANES_PER_STEP)
     machine.check_budget(op)
 
 

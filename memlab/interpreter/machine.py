@@ -14,6 +14,7 @@ from memlab.interpreter import faults
 from memlab.interpreter.heap import Heap
 from memlab.interpreter.layout import mismatch
 from memlab.interpreter.result import Moment
+from memlab.interpreter.scalars import is_vector
 from memlab.interpreter.values import Buffer, Env, Step, Stop, Unknown, unknown_part
 from memlab.ir import Block, Module, Op, Region, Value
 
@@ -23,11 +24,13 @@ if TYPE_CHECKING:
 
 
 MAX_CALL_DEPTH = 200_000
+ARRAY_OP_STEPS = 10  # about what one call of NumPy costs
 
 
 class Code(NamedTuple):
     steps: list[tuple[Op, Step]]
     end: Op  # the terminator; for a block without one, its last op
+    extra_work: int
     passed: list[list[Value]]  # what goes to each successor, or the one list that leaves the region
 
 
@@ -59,6 +62,7 @@ class Machine:
         self.lifetimes_only = lifetimes_only
         self.externals = externals
         self.max_steps = max_steps
+        self.extra_work = 0
         self.output: list[str] = []
         self.assumptions: dict[str, None] = {}
         self.globals: dict[Op, Buffer] = {}
@@ -98,8 +102,9 @@ class Machine:
         """Run from the entry block, whose arguments are bound. Gives the op that left and its values."""
         heap, block = self.heap, region.blocks[0]
         while True:
-            steps, end, passed = self._code.get(block) or self._compile(block)
-            if heap.step > self.max_steps:
+            steps, end, extra_work, passed = self._code.get(block) or self._compile(block)
+            self.extra_work += extra_work
+            if heap.step + self.extra_work > self.max_steps:
                 self.check_budget(end)
             for op, step in steps:
                 heap.step += 1
@@ -131,7 +136,8 @@ class Machine:
         steps = [(op, self.build(self, op)) for op in block.ops]
         if self.moments is not None:
             steps = [(op, self._recording(op, step, self.moments)) for op, step in steps]
-        code = self._code[block] = Code(steps, end, passed)
+        on_arrays = sum(is_vector(v.type) for op in block.ops for v in op.results if not self.lifetimes_only)
+        code = self._code[block] = Code(steps, end, ARRAY_OP_STEPS * on_arrays, passed)
         return code
 
     def _recording(self, op: Op, step: Step, moments: deque[Moment]) -> Step:
@@ -147,8 +153,13 @@ class Machine:
 
         return recorded
 
+    @property
+    def work(self) -> int:
+        """The steps so far, with ops on arrays counted by the time that they take."""
+        return self.heap.step + self.extra_work
+
     def check_budget(self, op: Op) -> None:
-        if self.heap.step > self.max_steps:
+        if self.work > self.max_steps:
             raise Stop(f"it used up the budget of {counted(self.max_steps, 'step')}", op)
 
     def computes(self, node: Op | Value) -> bool:

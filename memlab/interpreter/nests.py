@@ -16,17 +16,16 @@ import numpy as np
 
 from memlab.contracts.flow import entry_operands
 from memlab.interpreter import access
-from memlab.interpreter.arrays import vector_shape
+from memlab.interpreter.arrays import settled, vector_shape
 from memlab.interpreter.control import CHOICES, SPANS, trip_count
 from memlab.interpreter.lanes import LANE_BUDGET, MASKED_OPS, charge, lane_step
 from memlab.interpreter.machine import Machine
 from memlab.interpreter.scalars import element_of, element_width, is_integer
 from memlab.interpreter.values import Allocation, Buffer, Env, Unknown, unknown_part
-from memlab.ir import Block, Op
+from memlab.ir import Block, Op, Type
 
 _LARGEST_INDEX_ARRAY = 1 << 23
 _MOST_AXES = 24
-_SURVEY_STEPS = 20  # for each op
 
 
 class _Irregular(Exception):
@@ -45,17 +44,25 @@ def run_nest(machine: Machine, op: Op, env: Env, spans: list[range], carried: li
     """The loop's results after these trips, or None if they were not run."""
     survey = _Survey(machine, {value: env[value] for value in _outer_values(op)})
     try:
-        survey.loop(op, spans, 0)
+        width = survey.loop(op, spans, 0)
     except (_Irregular, ZeroDivisionError):
         return None
-    if not survey.is_observed and not any(map(machine.relevance.matters, op.results)):
+    found = [survey.env[result] for result in op.results]
+    is_lacking = any(type(x) is Unknown and machine.relevance.matters(r) for r, x in zip(op.results, found))
+    if not survey.is_observed and not is_lacking:
         for user, value in machine.relevance.outer_uses(op):
             if user in survey.accesses:
                 machine.heap.touch(user, value, env[value], "read" if user.results else "write")
-        return carried
-    if max(survey.widths.values()) == 1 or any(type(v) is Unknown for v in carried):
+        return [old if type(new) is Unknown else new for old, new in zip(carried, found)]
+    if width == 1 or any(type(value) is Unknown for value in (*carried, *map(env.get, _outer_values(op)))):
         return None
     return _Runner(machine, env, survey).loop(op, spans, 0, carried, 0, 1)
+
+
+def _last_trip(value: Any, type_: Type, depth: int) -> Any:
+    """A value that a loop yields, in the last lane along that loop's axis."""
+    has_axis = isinstance(value, np.ndarray) and value.ndim - len(vector_shape(type_)) > depth
+    return settled(value[-1], type_) if has_axis else value
 
 
 def _outer_values(op: Op) -> list[Any]:
@@ -98,17 +105,22 @@ class _Survey:
         if count > _LARGEST_INDEX_ARRAY or depth >= _MOST_AXES or not is_plain:
             raise _Irregular
         if not count:
-            self.env.update(dict.fromkeys(op.results, Unknown(op)))
+            initial = [self.env[value] for value in entry_operands(op, self.machine.contracts)]
+            self.env.update(zip(op.results, initial))
             return 1
         self.env[body.args[axis]] = _axis(spans[axis], depth)
         width = self.loop(op, spans, depth + 1, axis + 1)
-        self.parallel[op, axis] = not op.results and _are_apart(self.reaches[first:], depth)
+        for result, yielded in zip(op.results, body.ops[-1].operands):
+            self.env[result] = _last_trip(self.env[yielded], result.type, depth)
+        carried = body.args[len(spans) :]
+        is_chained = carried and any(v in carried for inner in op.walk() for v in inner.operands)
+        self.parallel[op, axis] = not is_chained and _are_apart(self.reaches[first:], depth)
         self.widths[op, axis] = width * count if self.parallel[op, axis] else width
         return self.widths[op, axis]
 
     def block(self, block: Block, depth: int) -> int:
         machine, env, width = self.machine, self.env, 1
-        machine.heap.step += _SURVEY_STEPS * len(block.ops)
+        charge(machine, block.region.op, len(block.ops), 1)
         for op in block.ops[:-1]:
             if op.name in SPANS:
                 width = max(width, self.loop(op, SPANS[op.name](op, _controls(machine, op, env)), depth))
@@ -154,16 +166,21 @@ class _Survey:
             raise _Irregular
         shape = vector_shape((op.results or op.operands[-1 if is_masked else 0 :])[0].type)
         lengths: list[Any] = [*[1] * len(buffer.sizes), *shape][len(shape) :]
+        indices = list(find_indices(env))
+        env.update(dict.fromkeys(op.results, Unknown(op)))
         if is_masked and len(shape) == 1 and lengths:
-            lengths[-1] = np.max(env[op.operands[-2]] * np.arange(1, shape[0] + 1), axis=-1, initial=1)
-        ranges = [(index, index + length - 1) for index, length in zip(find_indices(env), lengths)]
+            active = np.max(env[op.operands[-2]] * np.arange(1, shape[0] + 1), axis=-1)
+            if not np.any(active):
+                return
+            # A lane with nothing to do may point anywhere.
+            indices[-1], lengths[-1] = np.where(active, indices[-1], 0), np.maximum(active, 1)
+        ranges = [(index, index + length - 1) for index, length in zip(indices, lengths)]
         if any(np.min(low) < 0 or np.max(high) >= size for (low, high), size in zip(ranges, buffer.sizes)):
             raise _Irregular
         (low, high), width = buffer.reach(), element_width(value.type)
         if buffer.shift + low * width < 0 or buffer.shift + (high + 1) * width > allocation.bytes:
             raise _Irregular
         self.accesses.add(op)
-        env.update(dict.fromkeys(op.results, Unknown(op)))
         if self.machine.relevance.matters(op):
             self.is_observed |= is_write
             self.reaches.append(_Reach(buffer, is_write, ranges))
@@ -227,6 +244,7 @@ class _Runner:
             part = span[start : start + max(together, 1)]
             env[body.args[axis]] = _axis(part, depth) if len(part) > 1 else part[0]
             values = self.loop(op, spans, axis + 1, values, depth + (len(part) > 1), lanes * len(part))
+            values = [_last_trip(value, result.type, depth) for result, value in zip(op.results, values)]
         return values
 
     def block(self, block: Block, depth: int, lanes: int) -> list[Any]:

@@ -87,9 +87,11 @@ def _combiner(op: Op) -> Callable[[Array, Array], Array]:
 def _fold(op: Op, x: Array, start: Array | None, mask: Array | None) -> Array:
     """Combine along the last axis in order, as compiled code does."""
     combine, seen = _combiner(op), np.asarray(start is not None)
+    if mask is None:
+        return reduce(combine, [start] * (start is not None) + list(np.moveaxis(x, -1, 0)))
     total = x[..., 0] if start is None else start
     for lane in range(x.shape[-1]):
-        active = True if mask is None else mask[..., lane]
+        active = mask[..., lane]
         total = np.where(active, np.where(seen, combine(total, x[..., lane]), x[..., lane]), total)
         seen = seen | active
     if not np.all(seen):
