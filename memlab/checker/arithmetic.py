@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial, reduce
 
+from memlab.checker.comparison import same
 from memlab.checker.diagrams import FALSE, TRUE
 from memlab.checker.heap import POINTER
 from memlab.checker.selectors import IN_SET
@@ -54,7 +55,7 @@ def _compare(state: State, op: Op) -> int | None:
         if bits == 1:
             equal = d.negate(d.differ(a, b))
         else:
-            equal = state.heap.same(a, b, True) if has_address else state.integers.apply("eq", bits, a, b)
+            equal = same(state, a, b, by_address=True) if has_address else state.integers.apply("eq", bits, a, b)
         return equal if predicate == "eq" else d.negate(equal)
     if bits == 1 or has_address or predicate not in _PREDICATES:
         return None

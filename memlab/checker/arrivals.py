@@ -45,13 +45,13 @@ def join(state: State, first: Arrival | None, second: Arrival, op: Op) -> Arriva
         return Arrival(where, (), ())
     is_second = d.restrict(second.where, where)
     nodes = [
-        b if a is None else a if b is None else d.ite(is_second, b, a)
+        b if a is None else a if b is None else d.pick(is_second, b, a)
         for a, b in zip(first.nodes, second.nodes)
     ]
     state.path, path = where, state.path
     referents = [
         handles.bounded(
-            state, [d.ite(is_second, FALSE, p) for p in a] + [d.ite(is_second, p, FALSE) for p in b], op
+            state, [d.pick(is_second, FALSE, p) for p in a] + [d.pick(is_second, p, FALSE) for p in b], op
         )
         if a or b
         else ()

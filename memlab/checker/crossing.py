@@ -141,7 +141,7 @@ class Crossing:
             options.append((self._absent, _adopt(state, d.both(state.path, self._absent), status, origin)))
         it = options[0][1] if options else heap.stranger()
         for where, pointer in options[1:]:
-            it = d.ite(where, pointer, it)
+            it = d.pick(where, pointer, it)
         return it
 
 

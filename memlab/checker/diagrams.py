@@ -10,9 +10,10 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 FALSE, TRUE, EITHER = 0, 1, 2
-# A node carries the marks of all its leaves. This one is EITHER's; other modules define the higher bits.
+# A node carries the marks of all its leaves. This one is EITHER's; the higher bits mark pointers.
 VAGUE = 1
 _LEAF = -1
+_FIRST_STAND_IN = 1 << 40
 _FEW = 8
 
 
@@ -34,6 +35,8 @@ class Diagrams:
         self._restricted: dict[tuple[int, int], int] = {}
         self._tables: dict[Hashable, dict[Any, int]] = {}
         self._few: dict[int, tuple[int, ...] | None] = {}
+        self._stands_for: list[int] = []
+        self._stand_in: dict[int, int] = {}
         for value, marks in ((0, 0), (1, 0), ("either", VAGUE)):
             self.leaf(value, marks)
 
@@ -90,6 +93,25 @@ class Diagrams:
             result = self._ite[key] = self.node(top, self.ite(f0, g0, h0), self.ite(f1, g1, h1))
         return result
 
+    def pick(self, f: int, g: int, h: int) -> int:
+        """`ite` for diagrams that may be pointers, whose leaves are new each time and so defeat the caches.
+
+        It makes one node, whose variable stands in for the whole condition. `map` resolves stand-ins as
+        soon as the leaves are no pointers.
+        """
+        if f <= TRUE or g == h or (self.marks[g] | self.marks[h]) <= VAGUE:
+            return self.ite(f, g, h)
+        variable = self._stand_in.get(f, _LEAF)
+        if variable <= max(self.variable[g], self.variable[h]):
+            variable = self._stand_in[f] = _FIRST_STAND_IN + len(self._stands_for)
+            self._stands_for.append(f)
+        return self.node(variable, h, g)
+
+    def test(self, f: int) -> int:
+        """The condition at the root of a diagram."""
+        variable = self.variable[f]
+        return self._stands_for[variable - _FIRST_STAND_IN] if variable >= _FIRST_STAND_IN else self.node(variable)
+
     def both(self, f: int, g: int) -> int:
         """Like `either` and `differ`, this also takes conditions that are EITHER in places."""
         if f > g:
@@ -97,7 +119,7 @@ class Diagrams:
         if f <= TRUE:
             return g if f else FALSE
         if (self.marks[f] | self.marks[g]) & VAGUE:
-            return self.combine("and", lambda a, b: min(a, b) and max(a, b), f, g)
+            return self._combined("and", lambda a, b: min(a, b) and max(a, b), f, g)
         return self.ite(f, g, FALSE)
 
     def either(self, f: int, g: int) -> int:
@@ -106,12 +128,12 @@ class Diagrams:
         if f <= TRUE:
             return TRUE if f else g
         if (self.marks[f] | self.marks[g]) & VAGUE:
-            return self.combine("or", lambda a, b: TRUE if TRUE in (a, b) else max(a, b), f, g)
+            return self._combined("or", lambda a, b: TRUE if TRUE in (a, b) else max(a, b), f, g)
         return self.ite(f, TRUE, g)
 
     def differ(self, f: int, g: int) -> int:
         if (self.marks[f] | self.marks[g]) & VAGUE:
-            return self.combine("xor", lambda a, b: EITHER if EITHER in (a, b) else a ^ b, f, g)
+            return self._combined("xor", lambda a, b: EITHER if EITHER in (a, b) else a ^ b, f, g)
         return self.ite(f, self.negate(g), g)
 
     def negate(self, f: int) -> int:
@@ -128,7 +150,7 @@ class Diagrams:
         level = list(options)
         for condition in conditions:
             level += level[-1:] * (len(level) % 2)
-            level = [self.ite(condition, level[i + 1], level[i]) for i in range(0, len(level), 2)]
+            level = [self.pick(condition, level[i + 1], level[i]) for i in range(0, len(level), 2)]
         return level[0]
 
     def table(self, key: Hashable) -> dict[Any, int]:
@@ -152,7 +174,10 @@ class Diagrams:
                 result = int(change(self.value[f]))
             else:
                 low, high = self._map(table, change, self.low[f]), self._map(table, change, self.high[f])
-                result = self.node(self.variable[f], low, high)
+                if self.variable[f] >= _FIRST_STAND_IN and (self.marks[low] | self.marks[high]) <= VAGUE:
+                    result = self.ite(self.test(f), high, low)
+                else:
+                    result = self.node(self.variable[f], low, high)
             table[f] = result
         return result
 
@@ -160,8 +185,7 @@ class Diagrams:
         """Where `f` has one of these values."""
         return self.map(values, values.__contains__, f)
 
-    def combine(self, key: Hashable, join: Callable[[int, int], int], f: int, g: int) -> int:
-        """Like `map`, for two diagrams. `join` takes leaves, not their values."""
+    def _combined(self, key: Hashable, join: Callable[[int, int], int], f: int, g: int) -> int:
         return self._combine(self.table(key), join, f, g)
 
     def _combine(self, table: dict[Any, int], join: Callable[[int, int], int], f: int, g: int) -> int:
@@ -185,6 +209,9 @@ class Diagrams:
             return f
         if f == care:
             return TRUE
+        if at_f >= _FIRST_STAND_IN:
+            taken = self.both(care, self.test(f))
+            return self.restrict(self.high[f] if taken else self.low[f], care) if taken in (FALSE, care) else f
         result = self._restricted.get((f, care))
         if result is None:
             self.spend(1)

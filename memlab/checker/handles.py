@@ -58,7 +58,7 @@ def hand_on(state: State, op: Op, effects: Effects, consumed: Sequence[tuple[Val
     """Let the results refer to what the contract says, and to what the operands referred to."""
     d, heap = state.d, state.heap
     # A token of an asynchronous free is awaited after the free.
-    inherited = [(value, d.ite(heap.dead(pointer), FALSE, pointer)) for value, pointer in consumed]
+    inherited = [(value, d.pick(heap.dead(pointer), FALSE, pointer)) for value, pointer in consumed]
     buffers = [state.frame.values[value] for value in op.operands if value.type.is_buffer]
     is_copy = effects.role is not Role.CALL and effects.allocator != GLOBAL
     copies = positions(effects.contract.fresh, op, op.results) if is_copy else ()

@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from memlab.checker.alarms import ESCAPE, Alarm, Group
-from memlab.checker.diagrams import EITHER, FALSE, TRUE, Diagrams
+from memlab.checker.diagrams import FALSE, TRUE, Diagrams
 from memlab.checker.integers import Integers
 from memlab.contracts import STACK
 from memlab.interpreter.faults import DOUBLE_FREE, INVALID_FREE, USE_AFTER_FREE
@@ -30,7 +30,6 @@ _NOT_OWNED = (ABSENT, DEAD, LENT, STACK, EXPOSED_STACK, KEPT)
 # not followed, and to memory that is no one's to free here (entry arguments and globals).
 LOCAL, INCOMING, OTHER, FOREIGN = 2, 4, 8, 16
 POINTER = LOCAL | INCOMING | OTHER | FOREIGN
-_UNLESS_FOLLOWED = 32
 _MOST_POOLS = 4
 
 
@@ -62,12 +61,9 @@ Shares = dict[Pool, int]
 
 
 class Heap:
-    """`opaque` says that a foreign pointer may have come out of memory, and so be any exposed buffer."""
-
-    def __init__(self, integers: Integers, opaque: bool) -> None:
+    def __init__(self, integers: Integers) -> None:
         self.d: Diagrams = integers.diagrams
         self.integers = integers
-        self.opaque = opaque
         self.alarms: list[tuple[int, Alarm | Group]] = []
         self.incoming = Pool(self.d.leaf(ABSENT), FALSE)
         self._pools: list[Pool] = []
@@ -125,8 +121,9 @@ class Heap:
             found = {d.value[pointer].pool: TRUE}
         elif found is None:
             low, high = self.all_shares((d.low[pointer], d.high[pointer]))
-            test = d.node(d.variable[pointer])
+            test = d.test(pointer)
             found = {pool: d.ite(test, high.get(pool, FALSE), low.get(pool, FALSE)) for pool in low | high}
+            found = {pool: where for pool, where in found.items() if where}
             if len(found) > _MOST_POOLS:
                 self._merge([pool for pool in found if pool is not self.incoming])
         for pool in found:
@@ -273,41 +270,6 @@ class Heap:
                     [pool.origin] if pool.origin in d.value else d.leaves(d.ite(lost, pool.origin, FALSE))
                 )
                 self.alarms += [(lost, d.value[origin]) for origin in origins if origin != FALSE]
-
-    def same(self, p: int, q: int, by_address: bool) -> int:
-        """Where two pointers have one address, or one allocation. EITHER stands for "not known"."""
-        d = self.d
-        if p == q:
-            return TRUE
-        answer = d.combine(("same", by_address), lambda a, b: self._same_leaves(a, b, by_address), p, q)
-        if not d.marks[answer] & _UNLESS_FOLLOWED:
-            return answer
-        hidden = (ABSENT, EXPOSED, EXPOSED_STACK, KEPT)
-        followed = d.any(
-            [
-                d.both(at, d.negate(d.among(pool.status, hidden)))
-                for pool, at in self.total_shares((p, q)).items()
-            ]
-        )
-        settled = d.map("settled", lambda v: FALSE if v == "unless followed" else d.leaf(v), answer)
-        return d.ite(d.both(d.among(answer, ("unless followed",)), d.negate(followed)), EITHER, settled)
-
-    def _same_leaves(self, left: int, right: int, by_address: bool) -> int:
-        if left == right:
-            return TRUE
-        a, b = self.d.value[left], self.d.value[right]
-        if type(a) is not Pointer or type(b) is not Pointer:
-            both_numbers = isinstance(a, int) and isinstance(b, int)
-            null_and_pointer = FALSE in (left, right) and Pointer in (type(a), type(b))
-            return FALSE if both_numbers or null_and_pointer else EITHER
-        if a.pool and b.pool:
-            if a.pool is not b.pool:
-                return FALSE
-            exact = isinstance(a.shift, int) and isinstance(b.shift, int)
-            return TRUE if not by_address else FALSE if exact else EITHER
-        if a.mark != b.mark and FOREIGN in (a.mark, b.mark) and not self.opaque:
-            return FALSE
-        return self.d.leaf("unless followed", _UNLESS_FOLLOWED) if a.pool or b.pool else EITHER
 
 
 def _freed(status: str) -> str:

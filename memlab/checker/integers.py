@@ -52,7 +52,7 @@ class Integers:
         if a in d.value and b in d.value:
             return self._on_values(name, bits, d.value[a], d.value[b])
         left, right = d.few_leaves(a), d.few_leaves(b)
-        if left is None or right is None:
+        if left is None or right is None or d.marks[a] or d.marks[b]:
             return self._undefined(name, bits)
         result = None
         for x in (d.value[leaf] for leaf in left):

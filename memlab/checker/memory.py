@@ -96,7 +96,7 @@ def access(state: State, op: Op, effects: Effects) -> bool:
     if form.value is None:
         node = cells[places[0][0]]
         for key, where in places[1:]:
-            node = d.ite(where, cells[key], node)
+            node = d.pick(where, cells[key], node)
         state.define(value, node)
         return True
     stored = state.frame.values[value]
@@ -106,7 +106,7 @@ def access(state: State, op: Op, effects: Effects) -> bool:
     table.holds_pointers |= d.marks[stored] & POINTER > 0
     here = d.restrict(state.path, table.born)
     for key, where in places:
-        cells[key] = d.ite(d.both(here, where), stored, cells.get(key, stored))
+        cells[key] = d.pick(d.both(here, where), stored, cells.get(key, stored))
     return True
 
 

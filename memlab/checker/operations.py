@@ -5,6 +5,7 @@ from __future__ import annotations
 from memlab.checker import handles, memory
 from memlab.checker.alarms import Alarm
 from memlab.checker.arithmetic import RULES
+from memlab.checker.comparison import same
 from memlab.checker.diagrams import FALSE, TRUE
 from memlab.checker.heap import ABSENT, FOREIGN, LENT
 from memlab.checker.state import Outside, State
@@ -61,9 +62,9 @@ def _select(state: State, op: Op, effects: Effects) -> None:
     if first in frame.values or frame.handles:
         chosen = state.condition(test)
         memory.touch(state, op, effects)
-        referents = [d.ite(chosen, pointer, FALSE) for pointer in frame.handles.get(first, ())]
-        referents += [d.ite(chosen, FALSE, pointer) for pointer in frame.handles.get(second, ())]
-        node = d.ite(chosen, frame.values[first], frame.values[second]) if first in frame.values else None
+        referents = [d.pick(chosen, pointer, FALSE) for pointer in frame.handles.get(first, ())]
+        referents += [d.pick(chosen, FALSE, pointer) for pointer in frame.handles.get(second, ())]
+        node = d.pick(chosen, frame.values[first], frame.values[second]) if first in frame.values else None
         state.define(result, node, handles.bounded(state, referents, op))
 
 
@@ -79,9 +80,9 @@ def _free_unless_retained(state: State, op: Op, effects: Effects) -> None:
     for buffer, condition in zip(buffers, conditions):
         if wanted := state.condition(condition):
             pointer = d.restrict(state.frame.values[buffer], wanted)
-            same = [heap.same(pointer, other, by_address=False) for other in kept]
-            owned = [d.either(before, d.both(wanted, equal)) for before, equal in zip(owned, same)]
-            freed.append((pointer, d.both(d.both(wanted, d.negate(d.any(same))), state.path)))
+            equal = [same(state, pointer, other, by_address=False) for other in kept]
+            owned = [d.either(before, d.both(wanted, here)) for before, here in zip(owned, equal)]
+            freed.append((pointer, d.both(d.both(wanted, d.negate(d.any(equal))), state.path)))
     heap.free(freed, _allocators(op, effects), op)
     for result, node in zip(op.results, owned):
         state.define(result, node)
@@ -197,5 +198,5 @@ def _reallocate(state: State, op: Op, effects: Effects) -> None:
     grows = state.integers.apply("ult", 64, state.size(old, 0), size) if op.name == "memref.realloc" else TRUE
     where = d.both(state.path, grows)
     state.heap.free([(values[old], where)], _allocators(op, effects), op)
-    state.define(new, d.ite(grows, _new_allocation(state, op, effects.allocator, where), values[old]))
+    state.define(new, d.pick(grows, _new_allocation(state, op, effects.allocator, where), values[old]))
     state.descriptor(new).sizes[0] = size

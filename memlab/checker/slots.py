@@ -131,5 +131,5 @@ def decode(state: State, slot: Slot, code: int, it: int) -> int:
     first, *rest = (d.value[leaf] for leaf in d.few_leaves(code) or ())
     node = meaning(first)
     for number in rest:
-        node = d.ite(d.among(code, (number,)), meaning(number), node)
+        node = d.pick(d.among(code, (number,)), meaning(number), node)
     return node

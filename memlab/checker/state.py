@@ -63,7 +63,7 @@ class State:
         self.effects = survey.contracts.effects
         self.d = diagrams
         self.integers = Integers(diagrams, first_variable)
-        self.heap = Heap(self.integers, survey.opaque)
+        self.heap = Heap(self.integers)
         self.frame = Frame()
         self.path = TRUE
         self.outside: list[Outside] = []

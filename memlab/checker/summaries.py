@@ -8,7 +8,15 @@ from typing import NamedTuple
 from memlab.checker.alarms import ESCAPE, Alarm, Group
 from memlab.checker.arrivals import Arrival, depart
 from memlab.checker.components import components
-from memlab.checker.crossing import Crossing, Outcome, Summary, hidden_referents, picked_among, pointers_among, status_code
+from memlab.checker.crossing import (
+    Crossing,
+    Outcome,
+    Summary,
+    hidden_referents,
+    picked_among,
+    pointers_among,
+    status_code,
+)
 from memlab.checker.diagrams import FALSE, TRUE, Diagrams
 from memlab.checker.graph import Loop
 from memlab.checker.heap import ABSENT, EXPOSED_STACK, INCOMING
