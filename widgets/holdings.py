@@ -50,7 +50,7 @@ class Holdings:
     def along(self, sender: Op, arrival: Op, value: Value, sent: Mapping[Value, Value]) -> Holding:
         """How `value` is held when it arrives from this sender. `sent` has what it sends for each value."""
         state, flag = holding = self.before(arrival, value)
-        if state == OWNED_IF and flag in sent:
+        if flag and flag in sent:
             truth = constant_of(sent[flag], self._contracts)
             return Holding(OWNED_IF, sent[flag]) if truth is None else Holding(OWNED if truth else BORROWED)
         return self.before(sender, sent[value]) if state in (OWNED_IF, MAYBE) else holding

@@ -62,11 +62,11 @@ class OriginsModel:
                 family = sorted(reach([value], self._neighbours), key=self._rank.__getitem__)
                 seen.update(family)
                 families += [family[i : i + _PAGE] for i in range(0, len(family), _PAGE)]
-        # Buffers with one name have little to show, so they come last.
-        families.sort(key=lambda family: len(family) == 1)
+        # What the function allocates comes before what it borrows, and buffers with one name come last.
+        families.sort(key=lambda family: (len(family) == 1, not any(map(self.origins.is_allocation, family))))
         pages: list[list[list[Value]]] = [[]]
         for family in families:
-            if sum(map(len, pages[-1])) + len(family) > _PAGE:
+            if sum(map(len, pages[-1])) + len(family) // 2 >= _PAGE:
                 pages.append([])
             pages[-1].append(family)
         return pages

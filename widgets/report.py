@@ -13,6 +13,8 @@ from typing import Any
 from memlab.widgets.assets import script, style
 from memlab.widgets.questions import Answer, Questions
 
+from memlab.ir import Type
+
 Question = list[Any]
 _MOST_CHARACTERS = 80_000_000  # of answers, which pack to about a twentieth
 _MOST_COMPARED = 40  # buffers of one function, of which every pair is answered
@@ -96,7 +98,7 @@ def _about_stage(packer: _Packer, stage: int, traits: Mapping[str, Any]) -> Iter
             pages = range(1, len(packer.last.get("pages", ())))
             yield from (["picture", view, stage, function, page, inputs] for page in pages)
         yield ["buffers", stage, function]
-        ids = sorted(packer.last.get("values", ()))
+        ids = sorted(id_ for id_, facts in packer.last.get("values", {}).items() if Type(facts[1]).is_buffer)
         if len(ids) <= _MOST_COMPARED:
             yield from (["same", stage, *pair] for pair in combinations(ids, 2))
 

@@ -80,7 +80,9 @@ def witness(entry: str, function: Op, offered: Sequence[Field], inputs: Mapping[
         name = repr(parameter)
         if parameter.type.is_buffer:
             contents = dict(enumerate(numbers.get(f"{name} contents", ())))
-            arguments.append(BufferInput(numbers.get(f"{name} shape") or None, contents))
+            arguments.append(
+                BufferInput([int(size) for size in numbers.get(f"{name} shape", ())] or None, contents)
+            )
         else:
             arguments.append(next(iter(numbers.get(name, ())), None))
     results = {key: [[item] for item in items] for key, items in numbers.items() if key[0] != "%"}

@@ -66,7 +66,7 @@ def through_passes(program: Program, passes: str = "", upstream: bool = False, *
     except ValueError as error:
         raise InputError(f"cannot read the passes: {error}") from None
     try:
-        return Subject(program.apply(*flags, upstream=upstream))
+        return Subject(program.apply(*flags, upstream=upstream), stage=int(not passes and BUFFERIZE in flags))
     except MemlabError as error:
         if error.trace is None or isinstance(error, InputError):
             raise

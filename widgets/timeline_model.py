@@ -16,11 +16,12 @@ from memlab.display import counted
 if TYPE_CHECKING:
     import pandas as pd
 
-_PAGE = 32  # lanes
+_PAGE = 24  # lanes
 _LANE, _CHART, _ARENA = 21, 58, 130  # heights
 _RIGHT = 72
 _COLUMNS = 400  # the chart keeps the highest value of each
 _MOST_MARKS = 40
+_MOST_AT_PEAK = 30
 _MOST_SLOTS = 1500
 _ENDINGS = {HANDED_OVER: ("↴", "ml-dim"), RETURNED: ("→", "ml-dim"), NEVER_FREED: ("!", "ml-warning")}
 
@@ -69,7 +70,7 @@ class TimelineModel:
             "size": size_in_words(lifetimes.peak_bytes, lifetimes.may_be_higher),
             "place": place(lifetimes.ops[lifetimes.peak_time]) if alive else "",
             "count": len(alive),
-            "largest": [[x.value.id, repr(x.value), size_in_words(x.size)] for x in alive[:4]],
+            "largest": [[x.value.id, repr(x.value), size_in_words(x.size)] for x in alive[:_MOST_AT_PEAK]],
         }
 
     def to_frame(self) -> pd.DataFrame:
@@ -114,6 +115,10 @@ class TimelineModel:
             body += text("peak", "100%", 35, "ml-small ml-dim", dx=16)
         if len(self.pages) > 1:
             body += _bar(window.start, window.stop, everything, 14, _CHART, "ml-window")
+            # The lanes below are this window, drawn wide.
+            for time, edge in ((window.start, "0"), (window.stop, "100%")) if not lifetimes.slots else ():
+                x = _percent(time, everything)
+                body += element("line", x1=x, x2=edge, y1=14 + _CHART, y2=_CHART + 22, class_="ml-window")
             starts = [0, *(page[0].start for page in self.pages[1:]), self._length]
             for i, (start, stop) in enumerate(pairwise(starts)):
                 body += _bar(start, stop, everything, 14, _CHART, "ml-hit", data_page=i)
@@ -144,7 +149,7 @@ class TimelineModel:
     def _axis(self, left: int, window: range, y: int, height: int) -> str:
         ops = self.lifetimes.ops
         body = text("run · line" if self.along_run else "line", -left, y + 10, "ml-small ml-dim")
-        spacing = len(window) / (10 if ops[window[-1]].line < 1000 else 5)
+        spacing = len(window) / (22 / (len(str(max(ops[time].line for time in window))) + 0.5))
         labelled, free_from = 0, 0.0
         for time in window:
             if (

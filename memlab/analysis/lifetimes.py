@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from memlab.analysis.origins import Origins
 from memlab.analysis.whole_module import Analysis
-from memlab.contracts import STACK, Contracts, Role
+from memlab.contracts import GLOBAL, STACK, Contracts, Role
 from memlab.display import counted
-from memlab.ir import Op, Value, attributes
+from memlab.ir import Block, Op, Value, attributes
 from memlab.ir.cfg import reverse_postorder
 
 if TYPE_CHECKING:
@@ -161,6 +161,7 @@ class _Facts:
         self.ops: list[Op] = []  # an op with regions comes twice: as it starts and as it ends
         self.first: dict[Op, int] = {}
         self.last: dict[Op, int] = {}
+        self._block_starts: dict[Block, int] = {}
         self._loop_around: dict[Op, Op] = {}
         self._lay_out(function, None)
         self.finish = len(self.ops) - 1
@@ -196,7 +197,8 @@ class _Facts:
     def _lay_out(self, parent: Op, loop: Op | None) -> None:
         for region in parent.regions:
             for block in reverse_postorder(region):
-                for op in block.ops:
+                self._block_starts[block] = len(self.ops)
+                for op in filter(self._takes_time, block.ops):
                     self.first[op] = len(self.ops)
                     self.ops.append(op)
                     if loop:
@@ -205,6 +207,12 @@ class _Facts:
                         self._lay_out(op, op if self._repeats(op) else loop)
                         self._close(op)
                     self.last[op] = len(self.ops) - 1
+
+    def _takes_time(self, op: Op) -> bool:
+        effects = self.effects(op)
+        if op.regions or op is op.block.ops[-1] or not self.flow.handles.isdisjoint(op.operands):
+            return True
+        return effects.touches_buffers and effects.allocator != GLOBAL
 
     def _close(self, op: Op) -> None:
         """A body that only computes on numbers takes no time of its own."""
@@ -302,9 +310,7 @@ class _Facts:
         return value in self._last_free or value in self._last_return
 
     def _start(self, value: Value) -> int:
-        if value.op:
-            return self.last[value.op]
-        return self.first.get(value.block.ops[0], 0) if value.block.ops else 0
+        return self.last[value.op] if value.op else min(self._block_starts.get(value.block, 0), self.finish)
 
     def _surely_frees(self, op: Op, value: Value) -> bool:
         return op.block is value.block and self.effects(op).role not in (Role.CONDITIONAL_FREE, Role.CALL)

@@ -44,7 +44,7 @@ def run(args: Namespace) -> int:
     as_root = hasattr(os, "geteuid") and os.geteuid() == 0
     flags = [*args.forwarded, *args.extra, *["--allow-root"] * (as_root and "--allow-root" not in args.extra)]
     os.chdir(folder)
-    LabApp.launch_instance([f"--LabApp.default_url=/lab/tree/{TOUR}", *flags])
+    LabApp.launch_instance([f"--LabApp.default_url=/lab/tree/{TOUR}", *flags])  # type: ignore[no-untyped-call]
     return DONE
 
 

@@ -31,7 +31,7 @@ export function irPane(bench) {
     bench.redraw();
   });
   const types = typesToggle(bench);
-  const [folded, body, legend] = [h("span"), h("div.fill"), h("div.legend")];
+  const [folded, body, legend] = [h("span.caption-text"), h("div.fill"), h("div.legend")];
 
   function followFunction(/** @type {number} */ index) {
     const name = [...listing.around(index), listing.rows[index]].findLast((row) => row?.function)?.function;
@@ -71,9 +71,9 @@ export function irPane(bench) {
     toggle.hidden = !present.length;
     fill(
       legend,
+      folded,
       present.map(([change, mark]) => h("span", {}, h(`b.mark.${change}`, {}, mark), change)),
       rows.some((row) => row.made) && h("span", {}, h("b.generated", {}, "✱"), "made by a pass"),
-      folded,
     );
   }
 

@@ -1,7 +1,7 @@
 // Rows of IR with their diff marks, folds and notes.
 
 import { codeOf, plainText, valueIds } from "./code.js";
-import { button, changeDetector, counted, h, press } from "./dom.js";
+import { button, changeDetector, counted, h, number, press } from "./dom.js";
 import { Scroller } from "./scroller.js";
 import { light } from "./selection.js";
 
@@ -10,6 +10,9 @@ import { light } from "./selection.js";
 
 export const MARKS = { added: "+", removed: "−", changed: "~", moved: "↕" };
 const CONTEXT = 2;
+const LONG_REMOVAL = 12; // rows, of which the middle ones are folded
+const LONG_ROW = 40; // pieces of text
+const CUT_ROW = 18;
 
 export class Listing {
   constructor(/** @type {Bench} */ bench) {
@@ -17,7 +20,7 @@ export class Listing {
     /** @type {Row[]} */ this.rows = [];
     /** @type {{index: number, skipped?: number}[]} what is drawn: a row, or a gap that starts with it */ this.items = [];
     /** @type {Map<number, boolean>} the folds that the user chose, by op */ this.folds = new Map();
-    /** @type {Set<number>} rows shown although they are unchanged */ this.opened = new Set();
+    /** @type {Set<number>} rows that the user wants to see, and in full */ this.opened = new Set();
     /** @type {{decision?: number, changesOnly?: boolean, notes?: Note[], cursor?: number, match?: number}} */
     this.options = {};
     this.foldedRows = 0;
@@ -55,13 +58,17 @@ export class Listing {
   chooseItems() {
     const { rows } = this;
     const isNear = (/** @type {number} */ i) => rows.slice(Math.max(i - CONTEXT, 0), i + CONTEXT + 1).some((row) => row.change);
+    const isDeepInRemoval = (/** @type {number} */ i) =>
+      i >= LONG_REMOVAL / 2 && rows.slice(i - LONG_REMOVAL / 2, i + LONG_REMOVAL / 2).every((row) => row.change === "removed");
+    const isSkipped = (/** @type {number} */ i) =>
+      rows[i].change === "removed" ? isDeepInRemoval(i) : this.options.changesOnly && !rows[i].function && !isNear(i);
     /** @type {Listing["items"]} */
     const items = [];
     this.foldedRows = 0;
     for (let index = 0; index < rows.length; index++) {
       const hidden = this.isFolded(rows[index]) ? (rows[index].span ?? 0) : 0;
       const last = items[items.length - 1];
-      if (!this.options.changesOnly || this.opened.has(index) || rows[index].function || isNear(index)) items.push({ index });
+      if (this.opened.has(index) || !isSkipped(index)) items.push({ index });
       else {
         if (last?.skipped) last.skipped += hidden + 1;
         else items.push({ index, skipped: hidden + 1 });
@@ -75,8 +82,8 @@ export class Listing {
 
   drawItem(/** @type {number} */ position) {
     const { index, skipped } = this.items[position];
-    if (skipped) return h("div.gap", { onclick: () => this.open(index, skipped) }, `⋯ ${counted(skipped, "unchanged line")}`);
     const row = this.rows[index];
+    if (skipped) return h("div.gap", { onclick: () => this.open(index, skipped) }, `⋯ ${counted(skipped, `${row.change ?? "unchanged"} line`)}`);
     const { decision, notes = [], cursor, match } = this.options;
     const isLater = decision !== undefined && (row.decision ?? -1) > decision;
     const change = isLater && row.change !== "added" ? undefined : row.change;
@@ -87,7 +94,10 @@ export class Listing {
       row.line !== undefined && row.id === cursor && "cursor",
       index === match && "match",
     ];
-    const code = codeOf(isLater && row.was ? { ...row, text: row.was } : row, !this.bench.traits.types && index !== match);
+    const text = (isLater && row.was) || row.text;
+    const cut = text.length > LONG_ROW && !this.opened.has(index) ? text.findIndex((piece, i) => i >= CUT_ROW && typeof piece === "number") + 1 : 0;
+    const code = codeOf({ ...row, text: cut ? text.slice(0, cut) : text, function: cut ? undefined : row.function }, !this.bench.traits.types && index !== match);
+    if (cut) code.append(h("span.ellipsis", { onclick: () => this.open(index, 1) }, `⋯ ${number(valueIds(text.slice(cut)).length)} more`));
     if (this.isFolded(row)) code.append(h("span.ellipsis", { onclick: () => this.toggleFold(row) }, `⋯ ${counted(row.span ?? 0, "line")} }`));
     const title = [row.made && `Made by ${row.made}`, row.was && `Was: ${plainText(row.was).trim()}`].filter(Boolean).join("\n");
     const mine = row.line === undefined || row.change === "removed" ? [] : notes.filter((note) => note.id === row.id || note.line === row.line);

@@ -22,7 +22,7 @@ export function picturePane(bench, view, extras) {
   let isSaving = false;
   const changed = { function: changeDetector(), follow: changeDetector(), reveal: changeDetector() };
   const canvas = h("div.scroller.canvas", { tabindex: 0, role: "img", "aria-label": view });
-  const [caption, pageNumber, peak, legend] = [h("span.dim.spacer"), h("span"), h("div.peak-line"), h("div.legend")];
+  const [pageNumber, peak, legend] = [h("span"), h("div.peak-line"), h("div.legend")];
   const turnTo = (/** @type {number} */ target) => {
     page = clamp(target, 0, drawn.pages.length - 1);
     bench.redraw();
@@ -33,7 +33,7 @@ export function picturePane(bench, view, extras) {
     isSaving = true;
     bench.redraw();
   });
-  const zoomers = [button("−", "Zoom out", () => zoomBy(0.8)), button("+", "Zoom in", () => zoomBy(1.25))];
+  const zoomPair = h("span.pair", {}, button("−", "Zoom out", () => zoomBy(0.8)), button("+", "Zoom in", () => zoomBy(1.25)));
 
   const details = (/** @type {number} */ stage) => [view, stage, bench.traits.function, page, view === "timeline" ? bench.traits.inputs : null];
   const scale = () => zoom ?? (drawn?.width ? clamp((canvas.clientWidth - PADDING) / drawn.width, SMALLEST_FIT, 1) : 1);
@@ -71,15 +71,15 @@ export function picturePane(bench, view, extras) {
     const after = selected()?.getBoundingClientRect();
     if (before && after) canvas.scrollBy(after.left - before.left, after.top - before.top);
 
-    caption.textContent = caption.title = answer.body ? answer.caption : "";
+    zoomPair.hidden = !answer.body;
     pager.hidden = !(answer.pages?.length > 1);
     pageNumber.textContent = `${number(answer.page + 1)}/${number(answer.pages?.length ?? 0)}`;
     enable(turners[0], answer.page > 0);
     enable(turners[1], answer.page < answer.pages?.length - 1);
     save.hidden = !answer.body || !bench.answers.send;
     const entries = answer.body ? answer.legend : [];
-    fill(legend, entries.map((/** @type {string[]} */ [glyph, style, words]) => h("span", {}, h("b", { class: style }, glyph), words)));
-    fill(peak, answer.peak?.count ? peakLine(answer.peak) : [], answer.outcome && h("div.warning", {}, answer.outcome));
+    fill(legend, answer.body && h("span.caption-text", {}, answer.caption), entries.map((/** @type {string[]} */ [glyph, style, words]) => h("span", {}, h("b", { class: style }, glyph), words)));
+    fill(peak, answer.peak?.count > 0 && h("div.one-line", {}, peakLine(answer.peak)), answer.outcome && h("div.warning", {}, answer.outcome));
   }
 
   function update() {
@@ -118,7 +118,7 @@ export function picturePane(bench, view, extras) {
     zoomBy(event.deltaY < 0 ? 1.1 : 1 / 1.1);
   });
 
-  const toolbar = h("div.toolbar", {}, extras?.tools, caption, pager, h("span.pair", {}, zoomers), save);
+  const toolbar = h("div.toolbar", {}, extras?.tools, h("span.spacer"), pager, zoomPair, save);
   return {
     element: h("section.pane", {}, toolbar, extras?.form, peak, canvas, legend),
     update,
@@ -129,8 +129,8 @@ export function picturePane(bench, view, extras) {
 /** @param {{size: string, place: string, count: number, largest: [number, string, string][]}} peak */
 function peakLine({ size, place, count, largest }) {
   return [
-    h("b", {}, `▼ Peak ${size}`), ` at ${place}: `,
-    ...largest.flatMap(([id, name, each]) => [valueChip(id, name), h("span.dim", {}, `\u00a0${each.replace(" ", "\u00a0")} `)]),
+    h("b", {}, `▼ Peak ${size}`), ` at ${place}${count > 2 ? `, ${number(count)} buffers` : ""}: `,
+    ...largest.flatMap(([id, name, each]) => [valueChip(id, name), h("span.dim", {}, ` ${each} `)]),
     count > largest.length && h("span.dim", {}, `and ${number(count - largest.length)} more`),
   ];
 }

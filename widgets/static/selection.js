@@ -66,7 +66,7 @@ export function selectionLine(bench) {
     const { selection } = bench.traits;
     const asked = selection.length ? bench.answers.get("buffers", bench.stage, bench.traits.function) : undefined;
     /** @type {Buffers} */ const buffers = asked?.values ? asked : { values: {}, edges: [] };
-    const isPair = selection.length === 2 && selection.every((id) => buffers.values[id]);
+    const isPair = selection.length === 2 && selection.every((id) => buffers.values[id]?.[1].startsWith("memref<"));
     const same = isPair ? bench.answers.get("same", bench.stage, ...selection.toSorted((a, b) => a - b)) : undefined;
     const listing = bench.answers.peek("listing", "main", bench.stage);
     if (!hasChanged(selection.join(), asked, same, listing, bench.decision)) return;

@@ -73,6 +73,6 @@ export function stepper(bench) {
   const controls = h("div.controls", {},
     h("span.pair", {}, byPass[0], "Pass", byPass[1]),
     hasDecisions && h("span.pair", {}, byDecision[0], "Decision", byDecision[1]),
-    slider, hideIdle, counts);
-  return { element: h("div.stepper", {}, stages.element, controls, sentence), update };
+    slider, hideIdle);
+  return { element: h("div.stepper", {}, stages.element, controls, h("div.why", {}, sentence, counts)), update };
 }
