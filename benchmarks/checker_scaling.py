@@ -47,7 +47,8 @@ def nests(n: int) -> str:
     """Loops within loops, each carrying a buffer, as deep as memlab reads them and a tenth as many."""
     depth = min(n // 10, MAX_NESTING - 10)
     opening = "".join(
-        f"%r{i} = scf.for %i{i} = %c0 to %n step %c1 iter_args(%a{i + 1} = %a{i}) -> {T} {{\n" for i in range(depth)
+        f"%r{i} = scf.for %i{i} = %c0 to %n step %c1 iter_args(%a{i + 1} = %a{i}) -> {T} {{\n"
+        for i in range(depth)
     )
     closing = "".join(f"scf.yield %r{i + 1} : {T}\n}}\n" for i in reversed(range(depth)))
     return (

@@ -55,7 +55,9 @@ def _compare(state: State, op: Op) -> int | None:
         if bits == 1:
             equal = d.negate(d.differ(a, b))
         else:
-            equal = same(state, a, b, by_address=True) if has_address else state.integers.apply("eq", bits, a, b)
+            equal = (
+                same(state, a, b, by_address=True) if has_address else state.integers.apply("eq", bits, a, b)
+            )
         return equal if predicate == "eq" else d.negate(equal)
     if bits == 1 or has_address or predicate not in _PREDICATES:
         return None

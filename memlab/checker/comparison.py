@@ -18,7 +18,9 @@ def same(state: State, p: int, q: int, by_address: bool) -> int:
     if answer <= EITHER or not (doubtful := d.among(answer, (_UNLESS_FOLLOWED,))):
         return answer
     shares = state.heap.total_shares((p, q))
-    followed = d.any([d.both(at, d.negate(d.among(pool.status, _OUT_OF_SIGHT))) for pool, at in shares.items()])
+    followed = d.any(
+        [d.both(at, d.negate(d.among(pool.status, _OUT_OF_SIGHT))) for pool, at in shares.items()]
+    )
     settled = d.map("settled", lambda value: FALSE if value == _UNLESS_FOLLOWED else d.leaf(value), answer)
     return d.ite(d.both(doubtful, d.negate(followed)), EITHER, settled)
 
@@ -35,7 +37,9 @@ def _compare(state: State, known: dict[tuple[int, int], int], p: int, q: int, by
     result = known.get((older, newer))
     if result is None:
         d.spend(1)
-        high, low = (_compare(state, known, older, side, by_address) for side in (d.high[newer], d.low[newer]))
+        high, low = (
+            _compare(state, known, older, side, by_address) for side in (d.high[newer], d.low[newer])
+        )
         result = known[older, newer] = d.ite(d.test(newer), high, low)
     return result
 

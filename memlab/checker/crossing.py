@@ -59,7 +59,13 @@ class Crossing:
     """
 
     def __init__(
-        self, state: State, layout: Layout, given: Arrival, names: Sequence[Value | None], op: Op, may_bear: bool
+        self,
+        state: State,
+        layout: Layout,
+        given: Arrival,
+        names: Sequence[Value | None],
+        op: Op,
+        may_bear: bool,
     ) -> None:
         d, heap = state.d, state.heap
         self._state, self._layout, self._given, self._names, self._op = state, layout, given, names, op
@@ -78,7 +84,9 @@ class Crossing:
         self.bits = layout.status.spell(d, BEFORE, status_code(state, chosen.status))
         for i, slot in enumerate(layout.inputs):
             if slot:
-                self.bits |= slot.spell(d, BEFORE, encode(state, slot, given.nodes[i], self._is_it.get(i, FALSE)))
+                self.bits |= slot.spell(
+                    d, BEFORE, encode(state, slot, given.nodes[i], self._is_it.get(i, FALSE))
+                )
 
     def inputs(self) -> int:
         """A condition on the entry variables that holds for all inputs that can occur here."""
@@ -100,7 +108,9 @@ class Crossing:
         """The results, and the number of the exit taken."""
         state, layout, outcome, entered = self._state, self._layout, summary.outcome, self._given.where
         d, translate = state.d, state.integers.translate
-        bits = self.bits | {variable: translate(term, self._argument) for variable, term in summary.tests.items()}
+        bits = self.bits | {
+            variable: translate(term, self._argument) for variable, term in summary.tests.items()
+        }
         bits |= layout.origin(len(summary.origins)).spell(d, BEFORE, FALSE)
         bits |= {variable: state.integers.condition() for variable in outcome.choices}
         here = partial(d.compose, conditions=bits, cache={})
@@ -118,7 +128,9 @@ class Crossing:
                 nodes.append(state.unknown(layout.results[i]))
         for pointer in self._lent:
             state.heap.use(pointer, entered, self._op)
-        referents = [self._lent if self._lent and handles.can_refer(result) else () for result in layout.results]
+        referents = [
+            self._lent if self._lent and handles.can_refer(result) else () for result in layout.results
+        ]
         return Arrival(state.path, nodes, referents), here(outcome.route)
 
     def _argument(self, source: Input) -> int:
@@ -134,7 +146,12 @@ class Crossing:
         d, heap, statuses = state.d, state.heap, state.survey.statuses
         affected = [i for i in self._pointers if i in outcome.affected]
         status = d.map(("status of", statuses), lambda code: d.leaf(statuses[code]), here(outcome.status))
-        _settle(state, heap.sum([share for i in affected for share in self._shares[i].items()]), self._picked, status)
+        _settle(
+            state,
+            heap.sum([share for i in affected for share in self._shares[i].items()]),
+            self._picked,
+            status,
+        )
         options = [(self._is_it[i], heap.unshifted(self._pointers[i])) for i in affected if self._is_it[i]]
         if outcome.bears:
             origin = d.map(object(), lambda code: d.leaf(summary.origins[code]), here(outcome.origin))

@@ -110,7 +110,11 @@ class Diagrams:
     def test(self, f: int) -> int:
         """The condition at the root of a diagram."""
         variable = self.variable[f]
-        return self._stands_for[variable - _FIRST_STAND_IN] if variable >= _FIRST_STAND_IN else self.node(variable)
+        return (
+            self._stands_for[variable - _FIRST_STAND_IN]
+            if variable >= _FIRST_STAND_IN
+            else self.node(variable)
+        )
 
     def both(self, f: int, g: int) -> int:
         """Like `either` and `differ`, this also takes conditions that are EITHER in places."""
@@ -211,7 +215,9 @@ class Diagrams:
             return TRUE
         if at_f >= _FIRST_STAND_IN:
             taken = self.both(care, self.test(f))
-            return self.restrict(self.high[f] if taken else self.low[f], care) if taken in (FALSE, care) else f
+            return (
+                self.restrict(self.high[f] if taken else self.low[f], care) if taken in (FALSE, care) else f
+            )
         result = self._restricted.get((f, care))
         if result is None:
             self.spend(1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 
 from memlab.checker.alarms import Alarm, Group, unpack
 from memlab.checker.bounds import LIKELY, Bounds
@@ -15,7 +14,6 @@ from memlab.checker.state import State
 from memlab.checker.summaries import Summaries
 from memlab.checker.survey import Survey
 from memlab.checker.witnesses import guesses, witness_of
-from memlab.interpreter import Witness
 from memlab.ir import Op
 
 # How many iterations of each loop the later rounds follow one by one.
@@ -23,8 +21,9 @@ _DEPTHS = (1, 2, 4)
 _WORK_PER_OP = 400
 _WORK_PER_ROUND = 300_000
 _WORK_AFTER_A_FAULT = 30_000
-_ALARMS_LISTED_PER_ENTRY = 500_000
+_ALARMS_LISTED_IN_FULL = 500_000
 _TRIES_PER_ALARM = 3
+_STEPS_GUESSED_AFTER_A_FAULT = 4000
 _MOST_SOLVER_CALLS = 200
 _PROBE_STEPS, _LONG_PROBE_STEPS = 30_000, 1_000_000
 
@@ -41,7 +40,7 @@ class Inquiry:
         self.exhausted: list[Op] = []
         self._ignored = MENDABLE if leaks_pending else ()
         self._max_work = max_work
-        self._listed = 0
+        self._listed = self._guessed = 0
         self._visits: Counter[Group] = Counter()
         self._solver_calls = 0
 
@@ -80,12 +79,14 @@ class Inquiry:
             return False
         return True
 
-    def _alarms(self, item: Alarm | Group, visits: Counter[Group]) -> Iterator[Alarm]:
-        """Past a limit, what many entries share is listed for one of them only."""
-        for alarm in unpack(item, visits if self._listed < _ALARMS_LISTED_PER_ENTRY else self._visits):
-            self._listed += 1
-            if alarm.kind not in self._ignored:
-                yield alarm
+    def _open_alarms(
+        self, item: Alarm | Group, visits: Counter[Group], directly: bool = False
+    ) -> list[Alarm]:
+        """Those that no run has shown. Past a limit, what many entries share is listed for a few only."""
+        shared = self._listed > _ALARMS_LISTED_IN_FULL
+        alarms = list(unpack(item, self._visits if shared else visits, _TRIES_PER_ALARM))
+        self._listed += len(alarms)
+        return [a for a in alarms if a.kind not in self._ignored and not self.replays.has_shown(a, directly)]
 
     def _examine(self, entry: Op) -> bool:
         """Replay or refute each alarm. True if some are left."""
@@ -93,35 +94,24 @@ class Inquiry:
         tries: Counter[Alarm] = Counter()
         visits: Counter[Group] = Counter()
         models: dict[int, Model | bool] = {}
-        standing = []
         for where, item in state.heap.alarms:
-            alarms = [
-                a
-                for a in self._alarms(item, Counter() if len(visits) < 1000 else visits)
-                if not replays.has_shown(a, directly=True)
-            ]
-            visits.update([item] if isinstance(item, Group) else [])
-            if (
-                alarms
-                and where not in models
-                and replays.steps > 0
-                and min(tries[a] for a in alarms) < _TRIES_PER_ALARM
-            ):
+            if where in models or replays.steps <= 0:
+                continue
+            alarms = self._open_alarms(item, visits, directly=True)
+            if any(tries[alarm] < _TRIES_PER_ALARM for alarm in alarms):
                 model = models[where] = self._model(state, where)
                 if isinstance(model, Model):
                     tries.update(alarms)
                     replays.attempt(entry, witness_of(entry, state, model, replays.keys))
-            if models.get(where) is not False:
-                standing.append((where, item))
-        state.heap.alarms = standing
+        state.heap.alarms = [
+            (where, item) for where, item in state.heap.alarms if models.get(where) is not False
+        ]
         return self._has_doubts(entry)
 
     def _has_doubts(self, entry: Op) -> bool:
         visits: Counter[Group] = Counter()
-        items = (item for _, item in self.states[entry].heap.alarms)
-        return not all(
-            self.replays.has_shown(alarm) for item in items for alarm in self._alarms(item, visits)
-        )
+        state = self.states.get(entry)
+        return state is None or any(self._open_alarms(item, visits) for _, item in state.heap.alarms)
 
     def _model(self, state: State, where: int) -> Model | bool:
         """Inputs for which a condition holds, or else whether there may be any."""
@@ -134,12 +124,13 @@ class Inquiry:
         return solve(state.integers, where)
 
     def _guess(self, entry: Op) -> None:
-        def is_open() -> bool:
-            return entry not in self.states or self._has_doubts(entry)
-
-        if not self.replays.any_fault and is_open():
-            self.replays.attempt(entry, Witness(self.replays.keys.function(entry)))
-            for witness in guesses(entry, self.replays.keys):
-                if self.replays.any_fault or self.replays.steps <= 0:
-                    break
-                self.replays.attempt(entry, witness)
+        """Try inputs at random. Once there is a fault to show, the others are worth little more time."""
+        replays = self.replays
+        for witness in guesses(entry, replays.keys):
+            if self._guessed > _STEPS_GUESSED_AFTER_A_FAULT * (1 if replays.any_fault else 100):
+                return
+            if not self._has_doubts(entry):
+                return
+            before = replays.steps
+            replays.attempt(entry, witness, _PROBE_STEPS)
+            self._guessed += before - replays.steps

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from memlab.checker.alarms import Alarm
 from memlab.checker.bounds import Bounds
 from memlab.checker.entries import is_program
@@ -30,7 +32,7 @@ class Replays:
         self._survey = survey
         self._bounds = bounds
         self._leaks_pending = leaks_pending
-        self._tried: set[str] = set()
+        self._too_small: dict[str, bool] = {}
         self._first: dict[tuple[str, Op, Op | None], Fault] = {}
         self._later: dict[tuple[str, Op, Op | None], Fault] = {}  # met only after another fault
         self._shown: dict[tuple[Op, bool], bool] = {}
@@ -44,53 +46,48 @@ class Replays:
     def any_fault(self) -> bool:
         return bool(self._first)
 
-    def attempt(self, entry: Op, witness: Witness) -> None:
+    def attempt(self, entry: Op, witness: Witness, most_steps: int = 0) -> None:
         """Run it, on larger buffers if it goes out of bounds for want of them."""
-        if self._run(entry, witness) and all(self._run(entry, larger) for larger in roomier(witness, entry)):
-            self._run(entry, witness, check_bounds=False)
+        for candidate in chain([witness], roomier(witness, entry), [witness._replace(check_bounds=False)]):
+            key = f"{candidate.to_json()}"
+            if key not in self._too_small and self.steps > 0:
+                result = self._run(entry, candidate, most_steps or self.steps // 2 + 1)
+                self.steps -= _STEPS_TO_START + (result.steps if result else 0)
+                self._too_small[key] = not result or any(f.kind in _OF_BOUNDS for f in result.faults[:1])
+                if result and result.reason and not most_steps:
+                    self.stopped.setdefault(entry, result.reason)
+            if not self._too_small.get(key):
+                return
 
     def probe(self, entry: Op, most_steps: int) -> None:
         """Look for what goes wrong whatever the inputs are."""
-        self._run(entry, Witness(self.keys.function(entry)), most_steps=most_steps)
+        self._run(entry, Witness(self.keys.function(entry)), most_steps)
 
-    def _run(self, entry: Op, witness: Witness, check_bounds: bool = True, most_steps: int = 0) -> bool:
-        """Whether these inputs may have been too small for the function."""
-        key = f"{witness.to_json()}{check_bounds}{most_steps}"
-        if key in self._tried or self.steps <= 0:
-            return key + "small" in self._tried
-        self._tried.add(key)
-        self.steps -= _STEPS_TO_START
+    def _run(self, entry: Op, witness: Witness, most_steps: int) -> RunResult | None:
+        module, contracts = self._survey.module, self._survey.contracts
         try:
             result = run(
-                self._survey.module,
-                self._survey.contracts,
+                module,
+                contracts,
                 witness,
                 lifetimes_only=True,
                 keep_going=True,
-                check_bounds=check_bounds,
-                max_steps=most_steps or max(self.steps // 2, 1),
+                max_steps=most_steps,
                 keys=self.keys,
             )
         except InputError:
-            return False  # no buffer of these sizes has the parameter's layout
-        self.steps -= 0 if most_steps else result.steps
-        if result.reason and not most_steps:
-            self.stopped.setdefault(entry, result.reason)
-        self._keep(entry, result)
-        too_small = any(fault.kind in _OF_BOUNDS for fault in result.faults[:1])
-        self._tried.update([key + "small"] * too_small)
-        return too_small
-
-    def _keep(self, entry: Op, result: RunResult) -> None:
+            return None  # no buffer of these sizes has the parameter's layout
         is_first = True
         for fault in result.faults:
             if self._counts(entry, fault, result):
+                fault.witness = fault.witness._replace(keep_going=not is_first)
                 key = (fault.kind, fault.op, fault.allocation_op)
                 (self._first if is_first else self._later).setdefault(key, fault)
                 place = (fault.op, fault.kind == LEAK)
                 self._shown[place] = is_first or self._shown.get(place, False)
             # Faults found at the exit do not stop a run.
-            is_first &= fault.kind in MENDABLE or self._survey.contracts.effects(fault.op).role is Role.RETURN
+            is_first &= fault.kind in MENDABLE or contracts.effects(fault.op).role is Role.RETURN
+        return result
 
     def _counts(self, entry: Op, fault: Fault, result: RunResult) -> bool:
         if fault.kind in _OF_BOUNDS or (fault.kind == ASSERTION and not is_ownership_assertion(fault.op)):

@@ -96,7 +96,9 @@ class Summaries:
             self.survey, [function.regions[0].blocks[0].args], self.survey.first_call[function].results
         )
 
-    def _enter(self, layout: Layout, parameters: Sequence[Value], states: int = TRUE) -> tuple[State, list[int | None]]:
+    def _enter(
+        self, layout: Layout, parameters: Sequence[Value], states: int = TRUE
+    ) -> tuple[State, list[int | None]]:
         """A state with any of these inputs. The last of them are defined as `parameters`."""
         d, state = self.d, State(self.survey, self.d, layout.first_free_variable)
         state.heap.incoming.status = layout.status.read(d, [d.leaf(s) for s in self.survey.statuses])
@@ -169,7 +171,9 @@ class Summaries:
         repeat = _depart(state, layout, carried, again, op)
         step_bits = header.spell(d, NEXT, next_header) | _spell(d, layout, carried, NEXT, repeat)
         if states != TRUE:
-            step = relate(d, repeat.where, step_bits, range(layout.first_free_variable, state.integers.next_variable))
+            step = relate(
+                d, repeat.where, step_bits, range(layout.first_free_variable, state.integers.next_variable)
+            )
             if (reached := d.either(states, successors(d, step, step_bits))) != states:
                 return reached, None
         end = _depart(state, layout, layout.outputs, left, op)
@@ -300,5 +304,7 @@ def _solve_outcome(d: Diagrams, layout: Layout, relation: int, slots: Sequence[S
     ]
     # ABSENT is status 0.
     bears = d.compose(status, layout.status.spell(d, BEFORE, FALSE)) != FALSE
-    choices = sorted(d.support(route, status, origin, *filter(None, outputs))& {v - AFTER + NEXT for v in variables})
+    choices = sorted(
+        d.support(route, status, origin, *filter(None, outputs)) & {v - AFTER + NEXT for v in variables}
+    )
     return Outcome(returns, outputs, status, origin, route, choices, frozenset(affected), bears)

@@ -145,7 +145,9 @@ class Walker:
             parameters = callee.regions[0].blocks[0].args
             given = depart(state, state.path, op.operands, parameters, op)
             summary = self.summaries.of_function(callee)
-            returned, _ = Crossing(state, summary.layout, given, op.operands, op, summary.outcome.bears).finish(summary)
+            returned, _ = Crossing(
+                state, summary.layout, given, op.operands, op, summary.outcome.bears
+            ).finish(summary)
         state.path = returned.where
         arrive(state, returned, op.results)
 

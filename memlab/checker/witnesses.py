@@ -128,6 +128,7 @@ def guesses(entry: Op, keys: Keys) -> Iterator[Witness]:
         }
         return BufferInput(shape, {i: item for i, item in contents.items() if item})
 
+    yield Witness(keys.function(entry))
     for attempt in range(_GUESSES if parameters else 0):
         most = 1 + attempt // 4
         arguments = [
