@@ -58,7 +58,7 @@ def _loop_index(machine: Machine, op: Op) -> Step:
     return lambda env: env.update({op.results[0]: env[around][axis]})
 
 
-_BY_ROLE: dict[Role, Builder] = {
+BY_ROLE: dict[Role, Builder] = {
     Role.CALL: calls.call,
     Role.YIELD: _nothing,
     Role.RETURN: _nothing,
@@ -74,7 +74,7 @@ _BY_ROLE: dict[Role, Builder] = {
     Role.COPY: access.copy,
     Role.ASSERT: control.assertion,
 }
-_BY_NAME: dict[str, Builder] = {
+BY_NAME: dict[str, Builder] = {
     **control.BUILDERS,
     **views.BUILDERS,
     **dict.fromkeys(("memref.alloc", "memref.alloca", "gpu.alloc"), lifetime_ops.allocate),
@@ -95,7 +95,7 @@ def _builder(machine: Machine, op: Op) -> Builder | None:
     """How to really run an op, if there is a way."""
     effects = machine.contracts.effects(op)
     if effects.role in (Role.CALL, Role.YIELD, Role.RETURN):
-        return _BY_ROLE[effects.role]
+        return BY_ROLE[effects.role]
     if function := calls.python_function(machine, op):
         from memlab.interpreter.foreign import python_step
 
@@ -107,16 +107,16 @@ def _builder(machine: Machine, op: Op) -> Builder | None:
         return lambda machine, op: elementwise(op)
     if op.name in indexing.BUILDERS:
         return lambda machine, op: indexing.BUILDERS[op.name](op)
-    if op.name in _BY_NAME and (
+    if op.name in BY_NAME and (
         op.name not in views.BUILDERS or (op.operands[:1] and op.operands[0].type.is_buffer)
     ):
         return (
-            _BY_NAME[op.name]
+            BY_NAME[op.name]
             if op.name not in views.BUILDERS or effects.views or op.dialect == "memref"
             else None
         )
-    if effects.role in _BY_ROLE and (effects.role not in (Role.LOAD, Role.STORE) or effects.contract.access):
-        return _BY_ROLE[effects.role]
+    if effects.role in BY_ROLE and (effects.role not in (Role.LOAD, Role.STORE) or effects.contract.access):
+        return BY_ROLE[effects.role]
     return {"vector": _vector_op, "linalg": structured.build}.get(op.dialect)
 
 

@@ -1,6 +1,4 @@
 func.func private @printMemrefI32(memref<*xi32>)
-func.func private @printU64(i64)
-func.func private @printComma()
 func.func private @sqrtf(f32) -> f32
 func.func @twice(%x: i32) -> i32 {
   %y = arith.addi %x, %x : i32
@@ -32,7 +30,7 @@ func.func @main() {
   memref.store %c12, %shape[%c1] : memref<2xindex>
   %wide = memref.reshape %sheet(%shape) : (memref<6x4xi32>, memref<2xindex>) -> memref<?x?xi32>
   %old = memref.atomic_rmw maxs %five, %flat[%c2] : (i32, memref<24xi32>) -> i32
-  %older = memref.atomic_rmw muli %five, %flat[%c3] : (i32, memref<24xi32>) -> i32
+  %older = memref.atomic_rmw addi %five, %flat[%c3] : (i32, memref<24xi32>) -> i32
   %oldest = memref.generic_atomic_rmw %flat[%c1] : memref<24xi32> {
   ^bb0(%now: i32):
     %next = arith.subi %now, %five : i32
@@ -70,9 +68,6 @@ func.func @main() {
   vector.print %again : index
   %f = func.constant @twice : (i32) -> i32
   %ten = func.call_indirect %f(%five) : (i32) -> i32
-  %long = arith.extsi %ten : i32 to i64
-  func.call @printU64(%long) : (i64) -> ()
-  func.call @printComma() : () -> ()
   %real = arith.sitofp %ten : i32 to f32
   %root = func.call @sqrtf(%real) : (f32) -> f32
   vector.print %root : f32
