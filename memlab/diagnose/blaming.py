@@ -12,13 +12,14 @@ from memlab.checker.replays import MENDABLE
 from memlab.diagnose.changes import Change, changes
 from memlab.diagnose.dumps import LogLike
 from memlab.diagnose.finding import Finding, ProgramLike, article, as_program, progress_bar
-from memlab.diagnose.judging import FAULT, SAFE, Break, Judge
+from memlab.diagnose.judging import UNREADABLE, Break, Judge
 from memlab.diagnose.log import LogStage, load_log
-from memlab.diagnose.stages import CRASH, INVALID_IR, REFUSED, UNDECIDED, UNKNOWN_PASS, WRONG_RESULT
+from memlab.diagnose.stages import CRASH, INVALID_IR, REFUSED, UNKNOWN_PASS, WRONG_RESULT
 from memlab.diagnose.tool_pipeline import PassesLike, ToolPipeline
 from memlab.display import counted
 from memlab.errors import InputError, MemlabError
 from memlab.frontend.tool import OptTool
+from memlab.interpreter.result import FAULT, SAFE, UNDECIDED
 from memlab.ir import Op
 from memlab.program import ContractsLike, PathLike, Program
 from memlab.trace import INPUT, Trace
@@ -72,7 +73,7 @@ class Blame(Finding):
         self.found = found
         self._judge = judge
         self.undecided = {
-            i: s.reason for i, s in enumerate(judge.statuses) if s.verdict in (UNDECIDED, "unreadable")
+            i: s.reason for i, s in enumerate(judge.statuses) if s.verdict in (UNDECIDED, UNREADABLE)
         }
         guilty = found if found and found.kind != REFUSED else None
         fault = guilty.fault if guilty else next(iter(judge.inherited), None)
@@ -97,14 +98,17 @@ class Blame(Finding):
         else:
             deed = {CRASH: "crashes the opt tool", INVALID_IR: "produces invalid IR"}[found.kind]
         if not self.suspects:
-            return f"The pass after {self.trace[found.number - 1].name}, which the log does not name, {deed}"
+            which = (
+                f"The pass after {self.trace[found.number - 1].name}" if found.number else "The first pass"
+            )
+            return f"{which}, which the log does not name, {deed}"
         if len(self.suspects) == 1:
             return f"{self.pass_name} {deed}"
         if found.earliest < 0 and found.number == 0:
             return (
                 f"{self.pass_name} {deed} (unless its input, which the log does not show, was broken already)"
             )
-        return f"One of {counted(len(self.suspects), 'stage')}, from {self.suspects[0]} to {self.suspects[-1]}, {deed}"
+        return f"One of the stages from {self.suspects[0]} to {self.suspects[-1]} {deed}"
 
     def _no_guilt(self) -> str:
         if self.fault:
@@ -116,7 +120,11 @@ class Blame(Finding):
         if self.verdict == UNDECIDED:
             known = [i for i in range(len(self.trace)) if i not in self.undecided]
             first = known[-1] + 1 if known else 0
-            return f"No pass was found to break the program, but it is undecided from {self.trace[first].name} on: {self.undecided[first]}"
+            rest = f"from {self.trace[first].name} on: {self.undecided[first]}"
+            return f"No pass was found to break the program, but it is undecided {rest}"
+        if self.trace[0].name != INPUT:
+            unseen = f"the log does not show whether {self.trace[0].name}, the first, changed its results"
+            return f"No pass breaks the program's memory safety, but {unseen}"
         return f"No pass breaks the program in {counted(len(self.trace), 'stage')}"
 
     @cached_property
@@ -160,7 +168,7 @@ class Blame(Finding):
             yield f"  stage {self.stage} of {len(self.trace) - 1}{dump}"
         if len(self.suspects) > 1:
             yield f"  suspects: {', '.join(self.suspects)}"
-        if self.found and self.found.earliest < 0:
+        if self.trace[0].name != INPUT and (self.found.earliest < 0 if self.found else self.verdict == SAFE):
             yield "  give the input (--input, or program= in Python) to judge the first pass"
         if self.kind == WRONG_RESULT:
             yield f"  witness: {self.witness}"

@@ -12,6 +12,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -33,6 +34,7 @@ _ERROR = re.compile(r"^.*\berror: (.*)", re.M)
 _CHUNK_BYTES = 1 << 20
 _MOST_REMARKS = 1 << 16
 MODULE = "builtin.module"
+STACK_DUMP = re.compile(r"Program arguments: \S+(.*)")
 
 
 class LogFile:
@@ -174,7 +176,7 @@ def _scan(file: LogFile) -> Iterator[tuple[Dump, str]]:
     """Each dump with the text that follows it. A module's unit is not yet told from the whole."""
     headers = list(file.headers())
     rest = ""
-    for (start, line, header), (end, _, _) in zip(headers, headers[1:]):
+    for (start, line, header), (end, _, _) in pairwise(headers):
         assert header
         text = _text_below_header(file.text(start, end))
         parts = split_dump(text)
@@ -211,7 +213,7 @@ def _index_file(file: LogFile) -> Index:
         else:
             is_top = dump.unit is None or (dump.unit.op == MODULE and (gap != 1 or not gaps_tell))
         dumps[i] = _whole(dump) if is_top else dump
-    return Index(file.name, dumps, ending)
+    return Index(file.name, dumps, ending if dumps else file.text(0, _MOST_REMARKS))
 
 
 def _index_folder(folder: Path) -> Index:
@@ -230,7 +232,7 @@ def _index_folder(folder: Path) -> Index:
 def index_log(source: LogLike) -> Index:
     is_folder = not isinstance(source, bytes) and not is_pasted(source) and os.path.isdir(source)
     index = _index_folder(Path(os.fsdecode(source))) if is_folder else _index_file(LogFile(source))
-    if not index.dumps:
+    if not index.dumps and not STACK_DUMP.search(index.ending):
         advice = "make a log with `mlir-opt --mlir-print-ir-after-all ... 2> LOG`"
         raise InputError(Diagnostic(f"there are no IR dumps here; {advice}", index.name))
     return index

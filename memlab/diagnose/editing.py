@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from memlab.contracts import Contracts, Role
 from memlab.contracts.flow import Channel, Sender, set_successor_operands, successor_operands
-from memlab.ir import I1, INDEX, Block, Module, Op, Type, Value, attributes
+from memlab.ir import I1, INDEX, Block, Module, Op, Symbols, Type, Value, attributes
 from memlab.ir.cfg import reverse_postorder
 from memlab.ir.copying import copy_module
 from memlab.ir.nodes import SEGMENTS
@@ -49,6 +49,12 @@ class Draft:
             for operand in op.operands:
                 found.setdefault(operand, []).append(op)
         return found
+
+    def calls_of(self, function: Op) -> list[Op]:
+        symbols = Symbols()
+        return [
+            op for op in self._ops.values() if self.role(op) is Role.CALL and symbols.callee(op) is function
+        ]
 
     def replace(self, old: Value, new: Value) -> None:
         if self._current(new) is not old:
@@ -131,8 +137,6 @@ class Draft:
 
     def drop_position(self, channel: Channel, position: int, stand_in: str) -> None:
         """Stop passing one value. Where it is still used, what was first sent takes its place if it can."""
-        if any(position >= len(end.values) for end in (*channel.senders, *channel.receivers)):
-            raise Inapplicable
         users = self.users()
         entering = [s.values[position] for s in channel.senders if s.op.regions]
         for owner, values in channel.receivers:
@@ -175,6 +179,9 @@ class Draft:
             block.ops = [op for op in block.ops if op not in idle]
         self._ops = {op.id: op for op in ops if op not in idle}
         self._replaced, self._new_before, self._erased = {}, {}, set()
+
+
+Rewrite = Callable[[Draft], None]
 
 
 def defined_by(op: Op) -> Iterator[Value]:

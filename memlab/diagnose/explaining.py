@@ -10,12 +10,12 @@ from memlab.diagnose.behaviour import MAX_STEPS, run_main
 from memlab.diagnose.finding import Finding, ProgramLike, article, as_program
 from memlab.diagnose.frames import FrameMap, MappedFrame
 from memlab.diagnose.reports import FREED, ReportedError, ReportLike, read_report
-from memlab.diagnose.stages import UNDECIDED
 from memlab.diagnose.tool_pipeline import PassesLike, ToolPipeline
 from memlab.errors import MemlabError
 from memlab.frontend.tool import OptTool
 from memlab.interpreter import Fault
 from memlab.interpreter.faults import LEAK, OUT_OF_BOUNDS
+from memlab.interpreter.result import FAULT, UNDECIDED
 from memlab.pipeline import MLIR_PIPELINE
 from memlab.program import ContractsLike, PathLike, Program
 from memlab.trace import INPUT, Stage, Trace
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # What ties a fault to an error, from the most to the least.
 LINES, FUNCTIONS, KIND, STALE_LINES = "lines", "functions", "kind", "stale lines"
-FAULT, MISMATCH = "fault", "mismatch"
+MISMATCH = "mismatch"
 _COLUMNS = ("stack", "function", "file", "line", "column", "op", "op_line")
 _MOST_REPLAYS = 16
 _MOST_ERRORS = 200
@@ -89,9 +89,7 @@ class _Faults:
     def _later(self) -> list[Fault]:
         witnesses = {str(fault.witness): fault.witness for fault in self.checked.faults[:_MOST_REPLAYS]}
         return [
-            fault
-            for witness in witnesses.values()
-            for fault in self._program.run(witness, check_bounds=False, **_QUICKLY).faults
+            fault for witness in witnesses.values() for fault in self._program.run(witness, **_QUICKLY).faults
         ]
 
     @cached_property
@@ -186,10 +184,11 @@ class Explanation(Finding):
             return f"@{self._map.function_of(lost[0])} has no op at line {lost[0].line}"
         if not error.kinds or checked.verdict == UNDECIDED or OUT_OF_BOUNDS in error.kinds:
             return ""
+        shown = f"it shows {article(error.kinds[0])}"
         if others := sorted({fault.kind for fault in checked.faults}):
             elsewhere = " elsewhere" if error.kinds[0] in others else ""
-            return f"it shows {article(error.kinds[0])}, and the program's faults are {', '.join(others)}{elsewhere}"
-        return f"it shows {article(error.kinds[0])}, and the program is proved to have none"
+            return f"{shown}, and the program's faults are {', '.join(others)}{elsewhere}"
+        return f"{shown}, and the program is proved to have none"
 
     def _not_found(self) -> str:
         error, checked = self.error, self._faults.checked

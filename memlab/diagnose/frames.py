@@ -24,7 +24,7 @@ _MOST_PADDING = 4096
 
 
 class MappedFrame(NamedTuple):
-    """`stack` is faulting, freed or allocated. `op` is None if the frame's line holds no op of its function."""
+    """`stack` is faulting, freed or allocated. `op` is None if the function has no op on that line."""
 
     stack: str
     frame: Frame

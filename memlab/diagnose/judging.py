@@ -16,10 +16,10 @@ from memlab.diagnose.behaviour import (
     lasting,
     trials,
 )
+from memlab.diagnose.hazards import USUAL_STACK_BYTES, newly_shared, parallel_owners
 from memlab.diagnose.log import LogStage
 from memlab.diagnose.stages import (
     REFUSED,
-    UNDECIDED,
     WRONG_RESULT,
     Failure,
     ToolStage,
@@ -29,10 +29,11 @@ from memlab.diagnose.stages import (
 from memlab.errors import InputError, MemlabError, ToolCrash
 from memlab.interpreter import Fault, Keys, Witness
 from memlab.interpreter.faults import BAD_LAYOUT, OUT_OF_BOUNDS
+from memlab.interpreter.result import FAULT, SAFE, UNDECIDED
 from memlab.program import Program
 from memlab.trace import INPUT, Trace
 
-SAFE, FAULT, UNREADABLE = "safe", "fault", "unreadable"
+UNREADABLE = "unreadable"
 
 
 class Break(NamedTuple):
@@ -77,7 +78,10 @@ class Judge:
         self._references: dict[Trial, tuple[int, Outcome]] = {}
         self._given_up: set[Trial] = set()
         self._leak: Break | None = None  # a leak that a later pass may yet mend
-        self._leak_is_owed = False
+        self._leak_is_owed = False  # deallocation has run, and left it
+        self._owners: dict[int, list[int]] = {}
+        self._race = ""
+        self._fitted_stack: set[Trial] = set()
 
     def find(self) -> Break | None:
         for number in range(len(self._trace)):
@@ -115,12 +119,14 @@ class Judge:
         checked = stage.check()
         outcomes = self._attempts(program)
         met = {trial: outcome.run.faults for trial, outcome in outcomes.items()}
-        # Made-up arguments may break a function's own rules, so such runs count only if they went well before.
+        # Made-up arguments may break a function's own rules, so those runs count only if they once went well.
         found = [fault for trial in met if not trial.types for fault in met[trial]] + list(checked.faults)
         found += [fault for trial in met if trial.types and trial in self._references for fault in met[trial]]
         faults = [fault for fault in found if not (stage.leaks_pending and fault.kind in MENDABLE)]
-        verdict = FAULT if faults else checked.verdict
-        reason = checked.questions[0].reason if verdict == UNDECIDED else ""
+        doubt = self._hazard(program, outcomes) or next(
+            (question.reason for question in checked.questions), ""
+        )
+        verdict, reason = (FAULT, "") if faults else (UNDECIDED, doubt) if doubt else (SAFE, "")
         self.statuses.append(
             Status(verdict, reason, frozenset(f.kind for f in faults), stage.counts["frees"])
         )
@@ -129,6 +135,16 @@ class Judge:
             or self._new_result(number, outcomes)
             or self._new_leak(number, [fault for fault in faults if fault.kind in MENDABLE])
         )
+
+    def _hazard(self, program: Program, outcomes: dict[Trial, Outcome]) -> str:
+        owners, self._owners = self._owners, parallel_owners(program)
+        self._race = self._race or newly_shared(owners, self._owners, program)
+        for trial, outcome in outcomes.items():
+            if (size := outcome.run.peak_stack_bytes) <= USUAL_STACK_BYTES:
+                self._fitted_stack.add(trial)
+            elif trial in self._fitted_stack:
+                return f"@{trial.entry} now needs {size >> 20} MiB of stack, which may overflow it"
+        return self._race
 
     def _is_judged_alike(self, number: int) -> bool:
         return number > 0 and self._trace[number].leaks_pending == self._trace[number - 1].leaks_pending
@@ -149,7 +165,7 @@ class Judge:
         return min(filter(None, breaks), key=lambda found: found.number, default=None)
 
     def _traced_back(self, number: int, fault: Fault) -> Break | None:
-        """Replay the witness on earlier stages, up to one that is free of the fault. None if the input has it."""
+        """Replay the witness on earlier stages, up to one without the fault. None if the input has it."""
         earliest = number
         for earlier in reversed(range(number)):
             status = self.statuses[earlier]
@@ -178,7 +194,7 @@ class Judge:
             program = self._trace[number].program
             if lowered_op(program):
                 return None
-            run = program.run(fault.witness, lifetimes_only=not bounds, check_bounds=bounds)
+            run = program.run(fault.witness, lifetimes_only=not bounds)
         except MemlabError:
             return None
         return lasting(run.faults) or (None if run.reason else [])

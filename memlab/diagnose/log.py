@@ -59,9 +59,13 @@ class Log(ToolTrace):
         self._index = index
         moments = timeline(index.dumps)
         crash = crash_at_end(index, moments)
-        if crash and index.dumps[-1].is_before:
+        if crash:
             moments = [moment for moment in moments if moment.state]
-        given = [Stage(INPUT, loader.input)] if loader.input and moments[0].name != INPUT else []
+        given = (
+            [Stage(INPUT, loader.input)]
+            if loader.input and INPUT not in [m.name for m in moments[:1]]
+            else []
+        )
         stages = given + [LogStage(moment, i, loader) for i, moment in enumerate(moments, len(given))]
         if crash:
             stages.append(ToolStage(crash.suspects[0], None, failure=crash))

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from memlab.diagnose.dump_text import places
-from memlab.diagnose.dumps import Index
+from memlab.diagnose.dumps import STACK_DUMP, Index
 from memlab.diagnose.stages import CRASH, UNKNOWN_PASS, Failure
 from memlab.diagnose.timeline import Moment, positions_within
 from memlab.diagnose.tool_pipeline import named_passes
@@ -18,7 +18,6 @@ _CRASH = re.compile(
     r"|PLEASE submit a bug report|Please report issues|Stack dump|Segmentation fault|Aborted \(core).*",
     re.M,
 )
-_ARGUMENTS = re.compile(r"Program arguments: \S+(.*)")
 _PASS_FRAME = re.compile(r"(\w+?)(?:Pass)?::runOnOperation\(\)")
 # Release builds name no pass in their stack traces, but they do name these entry points.
 _ENTRY_POINTS = {"deallocateBuffersOwnershipBased": OWNERSHIP}
@@ -29,15 +28,14 @@ def crash_at_end(index: Index, moments: list[Moment]) -> Failure | None:
     said = _CRASH.search(index.ending)
     if said is None or any(moment.failure for moment in moments):
         return None
-    message = f"the opt tool crashed after the last dump: {said[0].strip()[:300]}"
-    diagnostic = Diagnostic(message, index.dumps[-1].file.name, index.dumps[-1].line, 1)
+    message = f"the log ends with a crash: {said[0].strip()[:300]}"
+    diagnostic = Diagnostic(message, index.name, index.dumps[-1].line if index.dumps else 0, 1)
     return Failure(CRASH, [diagnostic], _suspects(index, moments))
 
 
 def _suspects(index: Index, moments: list[Moment]) -> list[str]:
-    last = index.dumps[-1]
-    if last.is_before:
-        return [last.name]
+    if index.dumps and index.dumps[-1].is_before:
+        return [index.dumps[-1].name]
     possible = _interrupted(index) + _planned(index, moments)
     named = [name for word, name in _ENTRY_POINTS.items() if word in index.ending]
     named += [
@@ -61,15 +59,15 @@ def _interrupted(index: Index) -> list[str]:
     furthest, most = progress.most_common(1)[0]
     names = [dump.name for dump in batch if dump.unit == furthest]
     behind = [names[count] for count in progress.values() if count < most]
-    if not behind and whole and furthest:
-        if len(list(places(index.dumps[whole[-1]].read().body, furthest.op))) > len(progress):
-            return names[:1]
-    return behind
+    if behind or not whole or not furthest or not index.dumps[whole[-1]].digest:
+        return behind
+    total = len(list(places(index.dumps[whole[-1]].read().body, furthest.op)))
+    return names[:1] if total > len(progress) else []
 
 
 def _planned(index: Index, moments: list[Moment]) -> list[str]:
     """What the command line, which the stack dump quotes, would have run next."""
-    arguments = _ARGUMENTS.search(index.ending)
+    arguments = STACK_DUMP.search(index.ending)
     # The tool prints its arguments without quotes, so a flag runs up to the next one.
     flags = re.findall(
         r" (--?[\w\-]+(?:[= ]\w+[\w.]*\(.*\)|=.*?)?)(?= -| \S+\.mlir|$)", arguments[1] if arguments else ""
@@ -81,7 +79,7 @@ def _planned(index: Index, moments: list[Moment]) -> list[str]:
     except MemlabError:
         return []
     done = positions_within(planned, [m.name for m in moments if m.name in planned]) or []
-    rest = planned[done[-1] + 1 :] if done else []
+    rest = planned[done[-1] + 1 :] if done else [] if moments else planned
     logs_every_pass = any("after-all" in flag for flag in flags) and not any(
         "after-change" in f for f in flags
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import textwrap
@@ -13,17 +14,18 @@ from typing import Any, NamedTuple
 from memlab.diagnose.behaviour import MAX_STEPS, lasting, run_main
 from memlab.diagnose.blaming import blame
 from memlab.diagnose.bug_report import bug_report
+from memlab.diagnose.editing import Rewrite
 from memlab.diagnose.finding import Finding, ProgramLike, article, as_program, progress_bar
-from memlab.diagnose.reduction_goals import Goal, SameFault, SamePass
-from memlab.diagnose.rewrites import Rewrite, keep_only
+from memlab.diagnose.reduction_goals import Confirmed, Goal, SameFault, SamePass
+from memlab.diagnose.rewrites import keep_only
 from memlab.diagnose.shrinking import Shrinker
-from memlab.diagnose.stages import UNDECIDED
 from memlab.diagnose.tool_pipeline import PassesLike, ToolPipeline
 from memlab.display import counted
 from memlab.errors import Diagnostic, InputError
 from memlab.files import write_text
 from memlab.frontend.tool import OptTool
 from memlab.interpreter import Fault
+from memlab.interpreter.result import UNDECIDED
 from memlab.ir import Module
 from memlab.ir.copying import copy_module
 from memlab.ir.names import name_values
@@ -73,37 +75,85 @@ def reduce(
     whole = as_program(program, opt_tool, contracts)
     pipeline = None if passes is None else ToolPipeline(passes, whole.tool)
     start, target = _first_target(whole, pipeline, kind)
-    began = time.monotonic()
-    saved: tuple[float, Program] = (began, start)
+    file = None if output is None or str(output) == "-" else os.fspath(output)
     with progress_bar(progress, desc="reducing", unit=" candidates") as bar:
-
-        def on_batch(shrinker: Shrinker) -> None:
-            nonlocal saved
-            now = time.monotonic()
-            bar.set_postfix_str(f"{counted(len(shrinker.best.module.walk()), 'op')} left", refresh=False)
-            bar.update(shrinker.tried - bar.n)
-            if (
-                output not in (None, "-")
-                and shrinker.best is not saved[1]
-                and now > saved[0] + _SECONDS_BETWEEN_SAVES
-            ):
-                write_text(str(output), _plain_text(shrinker.best))
-                saved = (now, shrinker.best)
-            if timeout is not None and now > began + timeout:
-                raise _OutOfTime
-
-        shrinker, stopped = Shrinker(start, target.goal(), on_batch), ""
-        try:
-            shrinker.run(_first_rewrites(target))
-        except KeyboardInterrupt:
-            stopped = "interrupted"
-        except _OutOfTime:
-            stopped = "out of time"
-    name = os.path.basename(output) if output not in (None, "-") else "reduced.mlir"  # type: ignore[type-var]
-    text, finding = _confirmed(shrinker.history, pipeline, target, str(name))
+        search = _Search(start, target, pipeline, file, timeout, bar)
+        text, finding = search.run()
     if output is not None:
         write_text(output, text)
-    return Reduction(finding, target, whole, text, pipeline, shrinker.tried, stopped)
+    return Reduction(finding, target, whole, text, pipeline, search.tried, search.stopped)
+
+
+class _Search:
+    """Runs the shrinker under a clock, and keeps the best program so far in `file`."""
+
+    def __init__(
+        self,
+        start: Program,
+        target: _Target,
+        pipeline: ToolPipeline | None,
+        file: str | None,
+        timeout: float | None,
+        bar: Any,
+    ) -> None:
+        self.tried = 0
+        self.stopped = ""
+        self._start, self._target, self._pipeline = start, target, pipeline
+        self._file, self._bar = file, bar
+        self._saved, self._saved_at = start, time.monotonic()
+        self._deadline = math.inf if timeout is None else time.monotonic() + timeout
+
+    def run(self) -> tuple[str, Finding]:
+        """The quick goal tests only the witness, so the result is judged afresh from its text.
+
+        If that fails, as it can when a crash depends on the tool's own heap, the search goes back to a
+        program that passes, and from there judges every step so.
+        """
+        goal = self._target.goal()
+        history = self._shrink(self._start, goal, _first_rewrites(self._target))
+        back = 1
+        while not (result := self._judged(history[-back])) and back < len(history):
+            back = min(2 * back, len(history))
+        if back > 1 and result and not self.stopped:
+            result = (
+                self._judged(self._shrink(history[-back], Confirmed(goal, self._judged), ())[-1]) or result
+            )
+        return result or (_plain_text(self._start), self._target.finding)
+
+    def _shrink(self, program: Program, goal: Goal, first: Sequence[Rewrite]) -> list[Program]:
+        shrinker = Shrinker(program, goal, self._on_batch)
+        try:
+            shrinker.run(first)
+        except KeyboardInterrupt:
+            self.stopped = "interrupted"
+        except _OutOfTime:
+            self.stopped = "out of time"
+        return shrinker.history
+
+    def _on_batch(self, best: Program, tried: int) -> None:
+        self.tried += tried
+        self._bar.set_postfix_str(f"{counted(len(best.module.walk()), 'op')} left", refresh=False)
+        self._bar.update(tried)
+        now = time.monotonic()
+        if self._file and best is not self._saved and now > self._saved_at + _SECONDS_BETWEEN_SAVES:
+            write_text(self._file, _plain_text(best))
+            self._saved, self._saved_at = best, now
+        if now > self._deadline:
+            raise _OutOfTime
+
+    def _judged(self, program: Program) -> tuple[str, Finding] | None:
+        text, target = _plain_text(program), self._target
+        name = os.path.basename(self._file or "reduced.mlir")
+        fresh = load(text.encode(), opt_tool=program.tool, contracts=program.contracts, name=name)
+        try:
+            again = _blamed(fresh, self._pipeline) if self._pipeline else _faulty(fresh, target.kind)
+        except NothingToReduce:
+            return None
+        return (
+            (text, again.finding)
+            if (again.kind, again.pass_name) == (target.kind, target.pass_name)
+            else None
+        )
 
 
 def _parts(program: Program) -> Iterator[Program]:
@@ -183,26 +233,6 @@ def _plain_text(program: Program) -> str:
     return found["above"] + textwrap.dedent(found["body"]) + found["below"]
 
 
-def _confirmed(
-    history: Sequence[Program], pipeline: ToolPipeline | None, target: _Target, name: str
-) -> tuple[str, Finding]:
-    """The search tests only the witness. Judge its result afresh from the text, and back off if need be."""
-    back = 1
-    while True:
-        best = history[max(len(history) - back, 0)]
-        text = _plain_text(best)
-        fresh = load(text.encode(), opt_tool=best.tool, contracts=best.contracts, name=name)
-        try:
-            again = _blamed(fresh, pipeline) if pipeline else _faulty(fresh, target.kind)
-            if (again.kind, again.pass_name) == (target.kind, target.pass_name):
-                return text, again.finding
-        except NothingToReduce:
-            pass
-        if back >= len(history):
-            return text, target.finding
-        back *= 2
-
-
 class Reduction(Finding):
     """program    the reproducer, whose MLIR is `text`
     kind       what is wrong with it, and `pass_name` the pass that does that, if there were passes
@@ -228,7 +258,8 @@ class Reduction(Finding):
         self.lines_after = len(text.splitlines())
         self.report = bug_report(finding, text, pipeline)
         how = f" ({stopped}; this is the best so far)" if stopped else ""
-        summary = f"Reduced from {self.lines_before:,} to {counted(self.lines_after, 'line')}{how}. {finding.summary}"
+        sizes = f"from {self.lines_before:,} to {counted(self.lines_after, 'line')}"
+        summary = f"Reduced {sizes}{how}: {finding.summary}"
         super().__init__(finding.trace, finding.stage, finding.fault, summary)
 
     def __str__(self) -> str:

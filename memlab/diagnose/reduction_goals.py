@@ -16,7 +16,7 @@ from memlab.diagnose.tool_pipeline import UNVERIFIED, ToolPipeline
 from memlab.errors import Source, ToolCrash
 from memlab.frontend.tagged import generic_text
 from memlab.frontend.tool import GENERIC_FORM, PART_MARKER, SPLIT, OptTool
-from memlab.interpreter import Fault, Keys, RunResult, Witness
+from memlab.interpreter import BufferInput, Fault, Keys, RunResult, Witness
 from memlab.interpreter.faults import BAD_LAYOUT, OUT_OF_BOUNDS
 from memlab.ir import Module
 from memlab.ir.reader import read_generic
@@ -50,7 +50,7 @@ def _text(program: Program) -> str:
 
 
 def _survives(test: Callable[..., object], *arguments: Any) -> bool:
-    """Candidates are run before the tool has verified them, and invalid IR can make the interpreter raise anything."""
+    """Candidates run before the tool verifies them, and on invalid IR the interpreter may raise anything."""
     try:
         return bool(test(*arguments))
     except Exception:
@@ -76,17 +76,16 @@ class Inputs:
         positions = self.positions(candidate)
         given = dict(enumerate(self.witness.arguments))
         arguments = [given.get(position) for position in positions]
+        moved = {old: new for new, old in enumerate(positions)}
         for i, argument in enumerate(arguments):
-            if (shared := getattr(argument, "same_as", None)) is not None:
-                arguments[i] = argument._replace(
-                    same_as=positions.index(shared) if shared in positions else None
-                )  # type: ignore[union-attr]
+            if isinstance(argument, BufferInput) and argument.same_as is not None:
+                arguments[i] = argument._replace(same_as=moved.get(argument.same_as))
         return self.witness._replace(arguments=arguments)
 
     def run(self, program: Program, witness: Witness, kind: str) -> RunResult:
-        # A witness with arguments may leave their sizes open.
-        bounds = kind in (OUT_OF_BOUNDS, BAD_LAYOUT) or not self.witness.arguments
-        return program.run(witness, lifetimes_only=True, check_bounds=bounds, max_steps=self.steps)
+        # An index may come from data, which only a full run computes.
+        in_full = kind in (OUT_OF_BOUNDS, BAD_LAYOUT)
+        return program.run(witness, lifetimes_only=not in_full, max_steps=self.steps)
 
 
 def _step_budget(program: Program, witness: Witness) -> int:
@@ -124,6 +123,19 @@ def fault_identity(fault: Fault) -> tuple[object, ...]:
     return fault.kind, *(op and op.id for op in (fault.op, fault.free_op, fault.allocation_op))
 
 
+class Confirmed(Goal):
+    """A goal whose successes must also pass a slower test."""
+
+    width = 1
+
+    def __init__(self, goal: Goal, confirms: Callable[[Program], object]) -> None:
+        self._goal = goal
+        self._confirms = confirms
+
+    def holds(self, candidates: Sequence[Program]) -> list[bool]:
+        return [ok and bool(self._confirms(c)) for c, ok in zip(candidates, self._goal.holds(candidates))]
+
+
 class SamePass(Goal):
     """The same pass breaks the program in the same way, and nothing is wrong before it."""
 
@@ -141,14 +153,15 @@ class SamePass(Goal):
     def holds(self, candidates: Sequence[Program]) -> list[bool]:
         found, tool = self._found, self._pipeline.tool
         texts = [_text(c) if _survives(self._is_sound, c, c) else "" for c in candidates]
-        befores = _through_tool(texts, tool, ()) if found.number == 1 else texts
-        for flags in self._pipeline.commands(found.number - 1):
-            befores = _through_tool(befores, tool, flags)
-        befores = ["" if text == _CRASHED else text for text in befores]
+        if found.kind == CRASH:
+            crashing = [
+                text if after == _CRASHED else ""
+                for text, after in zip(texts, self._after(texts, found.number))
+            ]
+            return [text not in ("", _CRASHED) for text in self._after(crashing, found.number - 1)]
+        befores = ["" if text == _CRASHED else text for text in self._after(texts, found.number - 1)]
         guilty = [*self._pipeline.settings, self._pipeline.passes[found.number - 1].flag]
         afters = _through_tool(befores, tool, guilty)
-        if found.kind == CRASH:
-            return [after == _CRASHED for after in afters]
         if found.kind == INVALID_IR:
             failed = [before if not after else "" for before, after in zip(befores, afters)]
             return [bool(text) for text in _through_tool(failed, tool, [*guilty, UNVERIFIED])]
@@ -156,6 +169,12 @@ class SamePass(Goal):
             after not in ("", _CRASHED) and _survives(self._breaks, candidate, before, after)
             for candidate, before, after in zip(candidates, befores, afters)
         ]
+
+    def _after(self, texts: list[str], count: int) -> list[str]:
+        """The texts after the first `count` passes."""
+        for flags in self._pipeline.commands(count) or [[]]:
+            texts = _through_tool(texts, self._pipeline.tool, flags)
+        return texts
 
     def _trial(self, candidate: Program) -> Trial:
         trial = self._found.trial

@@ -37,7 +37,7 @@ _HEADLINES: Sequence[tuple[str, str, tuple[str, ...]]] = (
     (VALGRIND, r"(Invalid (?:read|write) of size \d+)", _WILD_ACCESS),
     (
         VALGRIND,
-        r"([\d,]+ (?:\(.*\) )?bytes in [\d,]+ blocks are (?:definitely|indirectly|possibly) lost)",
+        r"([\d,]+ (?:\(.*\) )?bytes in [\d,]+ blocks are \w+ly lost)",
         (LEAK,),
     ),
     (VALGRIND, r"(definitely lost: [1-9][\d,]* bytes)", (LEAK,)),
@@ -49,12 +49,12 @@ _HEADLINES: Sequence[tuple[str, str, tuple[str, ...]]] = (
     ),
     (
         LIBC,
-        r"((?:free|munmap_chunk|realloc)\(\): invalid (?:pointer|size)|pointer being freed was not allocated)",
+        r"((?:free|munmap_chunk|realloc)\(\): invalid (?:pointer|size)|being freed was not allocated)",
         (INVALID_FREE, DOUBLE_FREE, OUT_OF_BOUNDS),
     ),
     (
         LIBC,
-        r"((?:malloc|free|realloc|malloc_consolidate)\(\): (?!double)\w.*|corrupted (?:size|double).*)",
+        r"((?:malloc\w*|free|realloc)\(\): (?!double)\w.*|corrupted (?:size|double).*)",
         _CORRUPTION,
     ),
     (LIBC, r"(Segmentation fault|SIGSEGV)", (INVALID_FREE, *_WILD_ACCESS)),

@@ -5,16 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
-from memlab.contracts import PARENT, Role
+from memlab.contracts import Role
 from memlab.contracts.flow import (
     Channel,
     Receiver,
     Sender,
     block_channels,
-    entry_operands,
-    forwarded,
     region_channels,
-    successor_operands,
 )
 from memlab.diagnose.editing import (
     EXISTING,
@@ -24,15 +21,17 @@ from memlab.diagnose.editing import (
     ZERO,
     Draft,
     Inapplicable,
+    Rewrite,
     blocks_of,
 )
-from memlab.ir import Block, Op, Symbols, Value, attributes
+from memlab.diagnose.flow_rewrites import control_flow
+from memlab.ir import Op, Value, attributes
 from memlab.ir.symbols import has_body
 from memlab.ir.types import function_type_text
 from memlab.passes.builder import segments
 
-Rewrite = Callable[[Draft], None]
 Family = Callable[[Draft], Iterator[Rewrite]]
+_SOURCES = "sources"
 
 
 def _code(draft: Draft) -> list[Op]:
@@ -111,110 +110,12 @@ def replaced_values(draft: Draft) -> Iterator[Rewrite]:
             yield from (partial(_erase, [op.id], choice) for choice in choices)
 
 
-def _inline(draft: Draft, op: Op, block: Block, arguments: Sequence[Value]) -> Sequence[Value]:
-    """Move a block's ops above `op`, and give what it passes on."""
-    leading = block.args[: len(block.args) - len(arguments)]
-    for argument, value in zip(block.args[len(leading) :], arguments):
-        draft.replace(argument, value)
-    for argument in leading:
-        draft.replace(argument, draft.stand_in(argument, op, ZERO))
-    draft.insert(block.ops[:-1], op)
-    return forwarded(block.ops[-1], draft.contracts)
-
-
-def _replace_op(draft: Draft, op: Op, values: Sequence[Value]) -> None:
-    if [value.type for value in values] != [result.type for result in op.results]:
-        raise Inapplicable
-    for result, value in zip(op.results, values):
-        draft.replace(result, value)
-    draft.remove(op)
-
-
-def _run_regions_once(op_id: int, numbers: Sequence[int], draft: Draft) -> None:
-    op = draft.op(op_id)
-    values: Sequence[Value] = entry_operands(op, draft.contracts)
-    for number in numbers:
-        blocks = op.regions[number].blocks
-        if len(blocks) != 1 or not blocks[0].ops or len(blocks[0].args) < len(values):
-            raise Inapplicable
-        values = _inline(draft, op, blocks[0], values)
-    _replace_op(draft, op, values)
-
-
-def _inline_call(call_id: int, draft: Draft) -> None:
-    call = draft.op(call_id)
-    callee = Symbols().callee(call)
-    if callee is None or callee in call.ancestors() or len(_calls(draft, callee)) != 1:
-        raise Inapplicable
-    if len(callee.regions[0].blocks) != 1:
-        raise Inapplicable
-    _replace_op(draft, call, _inline(draft, call, callee.regions[0].blocks[0], call.operands))
-    draft.remove(callee)
-
-
-def _take_branch(op_id: int, number: int, draft: Draft) -> None:
-    op = draft.op(op_id)
-    if number >= len(op.successors):
-        raise Inapplicable
-    op.operands, op.successors = successor_operands(op)[number], [op.successors[number]]
-    op.name, op.properties, op.attributes, op.effects_cache = "cf.br", "", "", None
-
-
-def _merge_blocks(op_id: int, draft: Draft) -> None:
-    """Join a block and its successor, if nothing else leads there."""
-    branch = draft.op(op_id)
-    if len(branch.successors) != 1:
-        raise Inapplicable
-    target = branch.successors[0]
-    if target is branch.block or len(block_channels(target.region)[target].senders) != 1:
-        raise Inapplicable
-    for argument, value in zip(target.args, branch.operands):
-        draft.replace(argument, value)
-    draft.insert(target.ops, branch)
-    draft.remove(branch)
-    target.region.blocks.remove(target)
-
-
-def _bypass_block(op_id: int, number: int, draft: Draft) -> None:
-    branch = draft.op(op_id)
-    between = branch.successors[number] if number < len(branch.successors) else None
-    if between is None or between.args or len(between.ops) != 1 or len(between.successors) != 1:
-        raise Inapplicable
-    branch.successors = [between.successors[0] if i == number else b for i, b in enumerate(branch.successors)]
-    for value in between.ops[0].operands:
-        Sender(branch, (), number).append(value)
-
-
-def control_flow(draft: Draft) -> Iterator[Rewrite]:
-    for op in draft.module.walk():
-        effects = draft.contracts.effects(op)
-        flow = effects.contract.regions
-        if flow and op.regions and not effects.contract.in_place:
-            entered = [target for source, target in flow.edges_of(op) if source == PARENT != target] or [0]
-            yield from (partial(_run_regions_once, op.id, [number]) for number in entered)
-            if flow.kind == "while":
-                yield partial(_run_regions_once, op.id, [0, 1])
-        elif effects.role is Role.CALL:
-            yield partial(_inline_call, op.id)
-        elif effects.role is Role.BRANCH and len(op.successors) == 1:
-            yield partial(_merge_blocks, op.id)
-        elif effects.role is Role.BRANCH:
-            yield from (partial(_take_branch, op.id, number) for number in range(len(op.successors)))
-            yield from (partial(_bypass_block, op.id, number) for number in range(len(op.successors)))
-
-
-def _calls(draft: Draft, function: Op) -> list[Op]:
-    symbols = Symbols()
-    calls = (op for op in draft.module.walk() if draft.role(op) is Role.CALL)
-    return [call for call in calls if symbols.callee(call) is function]
-
-
 def _channels(draft: Draft, op: Op) -> list[Channel]:
     """The lists of values that pass into, through and out of an op's regions."""
     between_blocks = [channel for region in op.regions for channel in block_channels(region).values()]
     if draft.role(op) is not Role.FUNCTION or not has_body(op):
         return region_channels(op, draft.contracts) + between_blocks
-    calls, entry = _calls(draft, op), op.regions[0].blocks[0]
+    calls, entry = draft.calls_of(op), op.regions[0].blocks[0]
     return [
         Channel([Sender(call, call.operands) for call in calls], [Receiver(entry, list(entry.args))]),
         Channel(
@@ -225,21 +126,73 @@ def _channels(draft: Draft, op: Op) -> list[Channel]:
     ]
 
 
+def _width(channel: Channel) -> int:
+    return min(
+        [len(s.values) for s in channel.senders] + [len(r.values) for r in channel.receivers], default=0
+    )
+
+
 def _returns(draft: Draft, function: Op) -> list[Op]:
     return [block.ops[-1] for block in blocks_of(function) if draft.role(block.ops[-1]) is Role.RETURN]
 
 
+def _viewed(draft: Draft, value: Value) -> Value:
+    """The furthest buffer of the same rank and element type of which this one is a view."""
+    while value.op and (views := draft.contracts.effects(value.op).views) and len(value.op.results) == 1:
+        source = value.op.operands[views[0][1]]
+        old, new = value.type.shaped, source.type.shaped
+        if old.element is not new.element or len(old.shape or ()) != len(new.shape or ()):
+            break
+        value = source
+    return value
+
+
+def _skip_view(op_id: int, draft: Draft) -> None:
+    """The users get a buffer of another type, which many accept. The tool rejects the rest."""
+    op = draft.op(op_id)
+    source = _viewed(draft, op.results[0])
+    if source is op.results[0]:
+        raise Inapplicable
+    draft.replace(op.results[0], source)
+    draft.remove(op)
+
+
+def views(draft: Draft) -> Iterator[Rewrite]:
+    ops = reversed(draft.module.walk())
+    return (partial(_skip_view, op.id) for op in ops if draft.contracts.effects(op).views)
+
+
+def _pass_sources(draft: Draft, channel: Channel, position: int) -> None:
+    """Pass on the buffers themselves in place of views of them, which changes the channel's type."""
+    received = [receiver.values[position] for receiver in channel.receivers]
+    sent = [sender.values[position] for sender in channel.senders]
+    sources = {value: _viewed(draft, value) for value in sent if value not in received}
+    types = {source.type for source in sources.values()}
+    if len(types) != 1:
+        raise Inapplicable
+    for value in received:
+        (value.type,) = types
+    for value, source in sources.items():
+        if value.op and source is not value:
+            draft.replace(value, source)
+            draft.remove(value.op)
+
+
 def _drop_passed(op_id: int, number: int, position: int, stand_in: str, draft: Draft) -> None:
     op = draft.op(op_id)
-    channels = _channels(draft, op)
-    if number >= len(channels):
+    channel = next(iter(_channels(draft, op)[number:]), None)
+    if channel is None or position >= _width(channel):
         raise Inapplicable
-    draft.drop_position(channels[number], position, stand_in)
+    if stand_in == _SOURCES:
+        _pass_sources(draft, channel, position)
+        draft.commit()
+    else:
+        draft.drop_position(channel, position, stand_in)
     if draft.role(op) is Role.FUNCTION:
         results = next((end.operands for end in _returns(draft, op)), [])
         types = ([value.type for value in values] for values in (op.regions[0].blocks[0].args, results))
         op.set_attr("function_type", function_type_text(*types))
-        for holder in (op, *_calls(draft, op)):
+        for holder in (op, *draft.calls_of(op)):
             holder.set_attr("arg_attrs", None)
             holder.set_attr("res_attrs", None)
 
@@ -249,11 +202,10 @@ def passed_values(draft: Draft) -> Iterator[Rewrite]:
     used = draft.users()
     for op in (op for op in draft.module.walk() if op.regions):
         for number, channel in enumerate(_channels(draft, op)):
-            width = min((len(end.values) for end in (*channel.senders, *channel.receivers)), default=0)
             # From the last, so that dropping one leaves the positions of the rest.
-            for position in reversed(range(width)):
+            for position in reversed(range(_width(channel))):
                 is_used = any(receiver.values[position] in used for receiver in channel.receivers)
-                for choice in (EXISTING, ZERO, ONE) if is_used else (EXISTING,):
+                for choice in (EXISTING, ZERO, ONE, _SOURCES) if is_used else (EXISTING,):
                     yield partial(_drop_passed, op.id, number, position, choice)
 
 
@@ -299,6 +251,7 @@ FAMILIES: Sequence[Family] = (
     control_flow,
     single_ops,
     passed_values,
+    views,
     operands,
     replaced_values,
     decorations,

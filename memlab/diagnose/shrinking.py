@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from memlab.contracts import Role
-from memlab.diagnose.editing import Draft, Inapplicable, blocks_of
+from memlab.diagnose.editing import Draft, Inapplicable, Rewrite, blocks_of
 from memlab.diagnose.reduction_goals import Goal
-from memlab.diagnose.rewrites import FAMILIES, Rewrite
+from memlab.diagnose.rewrites import FAMILIES
+from memlab.ir import Op
 from memlab.ir.memory import collector_paused
 from memlab.program import Program
 
@@ -27,16 +28,31 @@ def weight(program: Program) -> int:
     return total
 
 
+def _fingerprint(op: Op) -> tuple[object, ...]:
+    """Constants count by their value, because a rewrite makes them anew each time."""
+    uses = [v.op.properties if v.op and v.op.name == "arith.constant" else v.id for v in op.operands]
+    own = op.properties if op.name == "arith.constant" else op.id
+    arguments = [argument.id for block in blocks_of(op) for argument in block.args]
+    return (
+        own,
+        op.properties,
+        op.attributes,
+        len(op.results),
+        *uses,
+        *arguments,
+        *(b.id for b in op.successors),
+    )
+
+
 class Shrinker:
     """`history` ends with the best program so far, whenever the search is stopped."""
 
-    def __init__(self, program: Program, goal: Goal, on_batch: Callable[[Shrinker], object]) -> None:
+    def __init__(self, program: Program, goal: Goal, on_batch: Callable[[Program, int], object]) -> None:
         self.history = [program]
-        self.tried = 0
         self._goal = goal
         self._on_batch = on_batch
         self._weight = weight(program)
-        self._rejected: set[int] = set()
+        self._seen: set[int] = set()
 
     @property
     def best(self) -> Program:
@@ -62,7 +78,6 @@ class Shrinker:
             self._combine(
                 sorted((pair for pair, ok in zip(batch, verdicts) if ok), key=lambda p: weight(p[1]))
             )
-            self._on_batch(self)
 
     def _combine(self, good: list[tuple[Rewrite, Program]]) -> None:
         """Pile the rewrites up. Where the pile stops working, leave one out and go on from there."""
@@ -98,25 +113,13 @@ class Shrinker:
         """Smaller, and not tried before."""
         if weight(candidate) >= self._weight:
             return False
-        numbers = {}
-        for op in (ops := candidate.module.walk()):
-            numbers.update({value: len(numbers) + i for i, value in enumerate(op.results)})
-        shapes = (
-            (
-                op.name,
-                op.properties,
-                *(numbers.get(v, -v.id) for v in op.operands),
-                *(b.id for b in op.successors),
-            )
-            for op in ops
-        )
-        key = hash((weight(candidate), *shapes))
-        is_new = key not in self._rejected
-        self._rejected.add(key)
+        key = hash(tuple(map(_fingerprint, candidate.module.walk())))
+        is_new = key not in self._seen
+        self._seen.add(key)
         return is_new
 
     def _test(self, candidates: Sequence[Program]) -> list[bool]:
-        self.tried += len(candidates)
+        self._on_batch(self.best, len(candidates))
         return self._goal.holds(candidates)
 
     def _accept(self, program: Program) -> None:

@@ -30,7 +30,7 @@ _USES = {
 
 
 def module_text(state: State, start: DumpText | None, later: Dump | None) -> str:
-    """Until a log has shown the whole module, `start` is the input, if known, and `later` lends its globals."""
+    """Until a log shows the whole module, `start` is the input, if known, and `later` lends globals."""
     aliases, body, resources, _ = state.base.read() if state.base else start or _EMPTY
     splicer = _Splicer(aliases, body)
     patches = (dump for layer in state.layers for dump in layer)

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memlab.errors import Diagnostic, MemlabError, ToolError
+from memlab.interpreter.result import UNDECIDED
 from memlab.ir import Op
 from memlab.ir.symbols import has_body
 from memlab.program import Program
 from memlab.trace import Stage, Trace
 
 CRASH, INVALID_IR, REFUSED, WRONG_RESULT = "crash", "invalid-ir", "refused", "wrong-result"
-UNDECIDED = "undecided"
 UNKNOWN_PASS = "unknown-pass"
 _C_ALLOCATOR = re.compile(r"^\W*(_mlir_memref_to_llvm_\w+|malloc|aligned_alloc|free)\W*$")
 _NOT_INSERTING_FREES = ("lower", "simplif", "optimize")

@@ -107,7 +107,8 @@ def _columns(batch: list[_Run]) -> list[list[_Run]]:
 
 def _batches(runs: list[_Run]) -> Iterator[list[_Run]]:
     for is_whole, group in groupby(runs, lambda run: run.first.unit is None):
-        yield from ([run] for run in group) if is_whole else [list(group)]
+        batch = list(group)
+        yield from ([run] for run in batch) if is_whole else [batch]
 
 
 def _opening(batch: list[_Run]) -> list[Dump]:
