@@ -77,7 +77,7 @@ class View(anywidget.AnyWidget):
             with suppress(MemlabError):
                 self.function = self._opening_function(subject)
             self.function = ordered.get("function", self.function)
-            self.selection = ordered.get("selection", [])
+            self.selection = ordered.get("selection", [f.value.id for f in subject.faults[:1] if f.value])
         self.on_msg(self._reply)
 
     def _opening_function(self, subject: Subject) -> str:

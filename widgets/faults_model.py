@@ -39,7 +39,8 @@ def card(fault: Fault, function: str) -> dict[str, Any]:
     )
     return {
         "title": _TITLES.get(fault.kind, fault.kind.replace("-", " ").capitalize()),
-        "message": f"{fault.message[:1].upper()}{fault.message[1:]}.",
+        "message": f"{fault.message}.",
+        "place": place(fault.op),
         "function": function,
         "story": [
             {

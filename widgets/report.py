@@ -12,6 +12,8 @@ from typing import Any
 
 from memlab.widgets.assets import script, style
 from memlab.widgets.questions import Answer, Questions
+from memlab.widgets.runs import STOPPED
+from memlab.widgets.stage_model import Inputs
 
 from memlab.ir import Type
 
@@ -67,6 +69,7 @@ class _Packer:
         self._size = 0
         self.entries: list[str] = []
         self.last: Answer = {}
+        self.slow: set[str] = set()  # functions whose run did not finish
 
     def ask(self, question: Question) -> None:
         self.last = self._questions.answer(question)
@@ -87,20 +90,22 @@ def _about_stage(packer: _Packer, stage: int, traits: Mapping[str, Any]) -> Iter
     yield ["functions", stage]
     for function in dict.fromkeys([traits["function"], *packer.last.get("names", ())]):
         yield ["inputs", stage, function]
-        views = [
-            ("origins", None),
-            ("ownership", None),
-            ("timeline", None),
-            ("timeline", traits["inputs"] or {}),
-        ]
-        for view, inputs in views:
-            yield ["picture", view, stage, function, 0, inputs]
-            pages = range(1, len(packer.last.get("pages", ())))
-            yield from (["picture", view, stage, function, page, inputs] for page in pages)
+        for view in ("origins", "ownership", "timeline"):
+            yield from _pages(packer, view, stage, function, None)
+        if function not in packer.slow:
+            yield from _pages(packer, "timeline", stage, function, traits["inputs"] or {})
+            if packer.last.get("outcome", "").startswith(STOPPED):
+                packer.slow.add(function)
         yield ["buffers", stage, function]
         ids = sorted(id_ for id_, facts in packer.last.get("values", {}).items() if Type(facts[1]).is_buffer)
         if len(ids) <= _MOST_COMPARED:
             yield from (["same", stage, *pair] for pair in combinations(ids, 2))
+
+
+def _pages(packer: _Packer, view: str, stage: int, function: str, inputs: Inputs) -> Iterator[Question]:
+    yield ["picture", view, stage, function, 0, inputs]
+    pages = range(1, len(packer.last.get("pages", ())))
+    yield from (["picture", view, stage, function, page, inputs] for page in pages)
 
 
 def _comparison(packer: _Packer, stages: int) -> Iterator[Question]:

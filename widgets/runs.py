@@ -17,8 +17,9 @@ from memlab.interpreter.values import BORROWED
 from memlab.ir import I1, Op, Type
 from memlab.program import Program
 
+STOPPED = "The run stopped"
 _MOST_FIELDS = 24
-_MOST_STEPS = 300_000  # a few seconds; a question from the front end cannot be interrupted
+_MOST_STEPS = 100_000  # about a second, because the front end cannot interrupt its own question
 _TRIPS = 3  # enough to see a loop carry a buffer and let it go
 
 
@@ -108,7 +109,7 @@ def outcome(run: RunResult) -> str:
     fault = next((fault for fault in run.faults if fault.kind != "leak"), None)
     if fault:
         return f"✕ {fault.kind} at {place(fault.op)}: {fault.message}"
-    return f"The run stopped: {run.reason}" if run.reason else ""
+    return f"{STOPPED}: {run.reason}" if run.reason else ""
 
 
 def lifetimes_of(run: RunResult) -> Lifetimes:

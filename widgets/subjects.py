@@ -16,6 +16,7 @@ from memlab.program import Program, load
 from memlab.trace import INPUT, Stage, Trace
 
 BUFFERIZE = "one-shot-bufferize=bufferize-function-boundaries"
+_QUICK_TO_CHECK = 2000  # ops
 
 
 class Subject(NamedTuple):
@@ -85,7 +86,13 @@ def _deallocation(program: Program, upstream: bool, options: Mapping[str, bool])
 
 def opening_traits(subject: Subject) -> dict[str, Any]:
     """The workbench opens on what the user came for."""
-    if subject.faults or (subject.refusal and subject.trace[subject.stage].check().faults):
+    stage = subject.trace[subject.stage]
+    is_quick = (
+        type(stage) is Stage
+        and len(subject.trace) == 1
+        and len(stage.program.module.walk()) < _QUICK_TO_CHECK
+    )
+    if subject.faults or subject.summary or ((subject.refusal or is_quick) and stage.check().faults):
         panes = ["ir", "faults"]
     else:
         panes = ["ir", "timeline" if subject.run else "origins"]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _PAGE = 24  # lanes
 _LANE, _CHART, _ARENA = 21, 58, 130  # heights
 _RIGHT = 72
+_STARTS_AT = 0.2  # of the way through its op; everything else happens in the middle
 _COLUMNS = 400  # the chart keeps the highest value of each
 _MOST_MARKS = 40
 _MOST_AT_PEAK = 30
@@ -170,15 +171,17 @@ class TimelineModel:
         body = element("rect", x=-left - 4, y=y, width=left, height=_LANE, rx=4, class_="ml-band")
         body += element("rect", y=y, width="100%", height=_LANE, class_="ml-band")
         body += text(_label(lane), -left, middle + 4, "ml-name")
-        body += _bar(lane.start + 0.2, lane.end + 0.5, window, y + 6, 10, "ml-allocated")
-        body += _bar(lane.start + 0.2, min(lane.needed + 0.8, lane.end + 0.5), window, y + 6, 10, "ml-in-use")
+        body += _bar(lane.start + _STARTS_AT, lane.end + 0.5, window, y + 6, 10, "ml-allocated")
+        body += _bar(
+            lane.start + _STARTS_AT, min(lane.needed, lane.end) + 0.5, window, y + 6, 10, "ml-in-use"
+        )
         if lane.needed > lane.end:
-            body += _bar(lane.end + 0.5, lane.needed + 0.8, window, y + 9, 4, "ml-too-late")
+            body += _bar(lane.end + 0.5, lane.needed + 0.5, window, y + 9, 4, "ml-too-late")
         for time in [time for time in lane.uses if time in window][:_MOST_MARKS]:
             x, tip = _percent(time + 0.5, window), f"used by {ops[time].name}, {place(ops[time])}"
             style = "ml-use ml-too-late" if time > lane.end else "ml-use"
             body += element(
-                "circle", "", tip, cx=x, cy=middle + 0.5, r=2.2, class_=style, data_id=ops[time].id
+                "circle", "", tip, cx=x, cy=middle + 0.5, r=2.6, class_=style, data_id=ops[time].id
             )
         for time in [time for time in lane.frees if time in window][:_MOST_MARKS]:
             x, tip = _percent(time + 0.5, window), f"freed by {ops[time].name}, {place(ops[time])}"
@@ -217,9 +220,13 @@ def _bar(start: float, stop: float, window: range, y: float, height: float, styl
 
 
 def _area(amounts: Sequence[int], top: int, style: str) -> str:
+    """The steps line up with the ends of the lanes' bars."""
     stride = -(-len(amounts) // _COLUMNS)
-    starts = range(0, len(amounts), stride)
-    heights = (100 - 99 * max(amounts[i : i + stride]) / top for i in starts)
-    ends = (1000 * min((i + stride) / len(amounts), 1) for i in starts)
-    steps = (f"V{height:.1f}H{end:.1f}" for height, end in zip(heights, ends))
-    return element("path", d=f"M0 100{''.join(steps)}V100Z", class_=style)
+    path, before = "M0 100", 0
+    for time in range(0, len(amounts) + stride, stride):
+        amount = max(amounts[time : time + stride], default=0)
+        if amount != before:
+            edge = min(time, len(amounts)) + (_STARTS_AT if amount > before else -0.5)
+            path += f"H{1000 * edge / len(amounts):.1f}V{100 - 99 * amount / top:.1f}"
+        before = amount
+    return element("path", d=f"{path}V100Z", class_=style)

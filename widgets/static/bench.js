@@ -103,8 +103,9 @@ export class Bench {
   openPane(/** @type {string} */ name, beside = false) {
     const { panes } = this.traits;
     const others = panes.filter((pane) => pane !== name);
-    if (name === "ir") this.set({ panes: others.length === panes.length || !others.length ? ["ir", ...others] : others });
-    else if (beside) this.set({ panes: others.length < panes.length && others.length ? others : [...others, name] });
+    if (name === "ir" && panes.includes("compare")) this.set({ panes: ["ir"] });
+    else if (name === "ir") this.set({ panes: others.length === panes.length || !others.length ? ["ir", ...others] : others });
+    else if (beside && !panes.includes("compare")) this.set({ panes: others.length < panes.length && others.length ? others : [...others, name] });
     else this.set({ panes: [...panes.filter((pane) => pane === "ir"), name] });
   }
 }

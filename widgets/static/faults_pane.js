@@ -12,6 +12,7 @@ import { verdictBadge } from "./stage_facts.js";
  * @typedef {object} Card
  * @property {string} title
  * @property {string} message
+ * @property {string} place
  * @property {string} function
  * @property {{id: number, words: string, place: string, made: string, tone: string}[]} story
  * @property {[id: number, name: string, how: string][][]} chains
@@ -69,7 +70,7 @@ export function faultsPane(bench) {
     if (!answer) return;
     /** @type {Card[]} */ const cards = answer.cards ?? [];
     if (changed.answer(answer)) {
-      fill(menu, cards.map((each, i) => h("option", { value: i }, `${i + 1} of ${cards.length}: ${each.title}, ${each.story.at(-1)?.place}`)));
+      fill(menu, cards.map((each, i) => h("option", { value: i }, `${i + 1} of ${cards.length}: ${each.title}, ${each.place}`)));
       menu.value = String((chosen = chosen < cards.length ? chosen : 0));
     }
     card = cards[chosen];

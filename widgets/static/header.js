@@ -2,6 +2,7 @@
 
 import { button, changeDetector, fill, h, number, select } from "./dom.js";
 import { tabs } from "./panes.js";
+import { verdictBadge } from "./stage_facts.js";
 
 /** @import { Bench } from "./bench.js" */
 /** @import { Part } from "./types.js" */
@@ -30,7 +31,8 @@ export function header(bench, root) {
   alarm.classList.add("ml-alarm");
   const help = h("dl.help", { hidden: "" }, KEYS.flatMap(([keys, meaning]) => [h("dt.mono", {}, keys), h("dd", {}, meaning)]));
   const viewTabs = bench.outline.tabs ? tabs(bench) : undefined;
-  const hasChanged = changeDetector();
+  const verdict = h("span");
+  const [hasChanged, hasNewVerdict] = [changeDetector(), changeDetector()];
 
   function update() {
     viewTabs?.update();
@@ -41,6 +43,7 @@ export function header(bench, root) {
     menu.hidden = !menu.length;
 
     const verdicts = bench.outline.stages.map((_, stage) => bench.answers.peek("verdict", "main", stage));
+    if (verdicts.length === 1 && hasNewVerdict(verdicts[0])) fill(verdict, verdicts[0] && verdictBadge(verdicts[0]));
     const done = verdicts.filter(Boolean).length;
     progress.hidden = done === verdicts.length;
     progress.textContent = `${bench.local.paused ? "▶ Checked" : "■ Checking"} ${number(done)}/${number(verdicts.length)}`;
@@ -50,7 +53,7 @@ export function header(bench, root) {
   }
 
   const element = h("header.header", {},
-    h("b.title", { title: bench.outline.name }, bench.outline.name.split(/[\\/]/).at(-1)), menu, progress, alarm, h("span.spacer"), viewTabs?.element,
+    h("b.title", { title: bench.outline.name }, bench.outline.name.split(/[\\/]/).at(-1)), menu, verdict, progress, alarm, h("span.spacer"), viewTabs?.element,
     button("⤢", "Full screen", () => (document.fullscreenElement ? document.exitFullscreen() : root.requestFullscreen())),
     button("?", "Keys", () => (help.hidden = !help.hidden)), help);
   return { element, update };

@@ -21,6 +21,7 @@ function render({ model, el }) {
     });
   }
   model.on("msg:custom", (/** @type {any} */ { question, answer }) => answers.receive(question, JSON.parse(answer)));
+  el.classList.add("ml-host");
   el.append(workbench(bench));
   return () => (answers.onAnswer = () => {});
 }

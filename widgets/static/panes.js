@@ -22,6 +22,9 @@ const PANES = {
   compare: ["Compare", "This pipeline beside another", comparePane],
 };
 
+/** The comparison needs the whole width. */
+const openPanes = (/** @type {Bench} */ { traits }) => (traits.panes.includes("compare") ? ["compare"] : traits.panes);
+
 /** @type {(bench: Bench) => Part} */
 export function tabs(bench) {
   const buttons = Object.entries(PANES).map(([name, [label, about]]) => {
@@ -33,7 +36,7 @@ export function tabs(bench) {
   function update() {
     const isFaulty = bench.answers.peek("verdict", "main", bench.stage)?.verdict === "fault";
     for (const { name, tab } of buttons) {
-      press(tab, bench.traits.panes.includes(name));
+      press(tab, openPanes(bench).includes(name));
       tab.classList.toggle("ml-alarm", name === "faults" && isFaulty);
     }
   }
@@ -75,10 +78,9 @@ export function paneGrid(bench) {
   }
 
   function update() {
-    const { panes, height } = bench.traits;
-    open = panes.includes("compare") ? ["compare"] : panes;
+    open = openPanes(bench);
     if (hasChanged(open.join())) arrange();
-    element.style.setProperty("--ml-height", `${height}px`);
+    element.style.setProperty("--ml-height", `${bench.traits.height}px`);
     bench.shown = { notes: [], cursor: 0 };
     // The IR comes last, because the others say what to point at in it.
     for (const name of open.toSorted((a, b) => Number(a === "ir") - Number(b === "ir"))) made[name].update();

@@ -27,7 +27,7 @@ function strip(bench) {
       chip.tabIndex = index === current ? 0 : -1;
       chip.setAttribute("aria-current", String(index === current));
     });
-    if (hasMoved(current, element.clientWidth)) bringIntoView(chips[current].chip, element);
+    if (hasMoved(current, element.clientWidth, element.scrollWidth)) bringIntoView(chips[current].chip, element);
   }
 
   return { element, update };

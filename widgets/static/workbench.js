@@ -15,6 +15,7 @@ export function workbench(/** @type {Bench} */ bench) {
   // The classes keep MathJax away from "$" in names.
   const root = h("div.root", { tabindex: 0, role: "application", "aria-label": "memlab workbench" });
   root.classList.add("tex2jax_ignore", "mathjax_ignore");
+  root.classList.toggle("ml-single", !outline.tabs);
   const grid = paneGrid(bench);
   const [top, steps, status] = [header(bench, root), outline.stages.length > 1 ? stepper(bench) : undefined, selectionLine(bench)];
   const banner = outline.summary && h("div.banner", {}, outline.summary);
