@@ -6,11 +6,11 @@
     program(7, main=[(1, 0, 2)])     a @main for one input
     program(7, main=None)            no @main; add one later, even to a pass's output, with `with_main`
     program(7, cf_loops=False)       any of FEATURES can be switched
-    program(7, **UPSTREAM_ACCEPTS)   only what mlir-opt-22's deallocation pipeline takes
+    program(7, **UPSTREAM_ACCEPTS)   only what mlir-opt-22's deallocation pipeline takes (or crashes on)
     program(7, **UPSTREAM_CORRECT)   and, of that, only what it compiles correctly
 
-@tested takes two `i1` and one `index`, and no value of the index leads out of bounds. The output stays the same
-when a function returns a clone in place of a buffer that it does not own, unless `observable_clones` is set.
+@tested takes two `i1` and one `index`, and no value of the index leads out of bounds. The output stays
+the same when a function returns a clone of a buffer that it does not own, unless `observable_clones` is set.
 """
 
 from __future__ import annotations
@@ -132,7 +132,8 @@ class _Function:
             test = self.rng.choice(["eq", "ne", "ult"])
             text = f"arith.cmpi {test}, {self.rng.choice(self.indices)}, %c{self.rng.randrange(3)} : index"
         elif roll < 0.35:
-            text = f"arith.{self.rng.choice(['andi', 'ori', 'xori'])} {', '.join(self.rng.sample(self.flags, 2))} : i1"
+            logic = self.rng.choice(["andi", "ori", "xori"])
+            text = f"arith.{logic} {', '.join(self.rng.sample(self.flags, 2))} : i1"
         else:
             return self.rng.choice(self.flags)
         self.flags.append(self.define("f", text))

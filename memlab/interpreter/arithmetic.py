@@ -159,8 +159,8 @@ _TABLE: dict[str, Callable[..., Any]] = {
     "complex.eq": lambda k, a, b: a == b,
     "complex.neq": lambda k, a, b: a != b,
 }
-_SAME_NAME = """acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 floor
-    isfinite isinf isnan log log10 log1p log2 sin sinh sqrt tan tanh trunc"""
+_SAME_NAME = """acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2
+    expm1 floor isfinite isinf isnan log log10 log1p log2 sin sinh sqrt tan tanh trunc"""
 FUNCTIONS = {name: function for names, function in _TABLE.items() for name in names.split()}
 FUNCTIONS |= {f"math.{name}": _function(name) for name in _SAME_NAME.split()}
 FUNCTIONS |= {f"complex.{name}": _function(name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh")}

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,8 @@ def dtype_of(type_: Type) -> np.dtype[Any]:
     name = "bfloat16" if type_.text == "bf16" else f"float{width}_e{rest.lower()}"
     if not hasattr(ml_dtypes, name):
         raise Unsupported(f"arrays of {type_} are not supported")
-    return np.dtype(getattr(ml_dtypes, name))
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    return dtype
 
 
 def fits_dtype(dtype: np.dtype[Any], element: Type) -> bool:
@@ -167,14 +169,13 @@ class ArrayNumbers(Numbers):
 
     def call(self, name: str, *xs: Any) -> Any:
         # Working in double precision and rounding once comes closest to a C library.
-        wide = [np.asarray(x, np.complex128 if is_complex(self.type) else np.float64) for x in xs]
+        wide: list[Array] = [
+            np.asarray(x, np.complex128 if is_complex(self.type) else np.float64) for x in xs
+        ]
         with np.errstate(all="ignore"):
             if name == "isnormal":
-                import ml_dtypes
-
-                return np.isfinite(wide[0]) & (
-                    abs(wide[0]) >= float(ml_dtypes.finfo(dtype_of(self.type)).tiny)
-                )
+                limits = import_module("ml_dtypes").finfo(dtype_of(self.type))
+                return np.isfinite(wide[0]) & (abs(wide[0]) >= float(limits.tiny))
             return np.asarray((_FLOAT_FUNCTIONS.get(name) or getattr(np, name))(*wide))
 
 
@@ -203,13 +204,17 @@ def elementwise(op: Op) -> Step:
     return step
 
 
+def blend(condition: Any, if_true: Any, if_false: Any, type_: Type, is_elementwise: bool = False) -> Any:
+    spread = (..., *[None] * (0 if is_elementwise else len(vector_shape(type_))))
+    choices = (as_array(value, element_of(type_)) for value in (if_true, if_false))
+    return settled(np.where(np.asarray(condition)[spread], *choices), type_)
+
+
 def select(op: Op) -> Step:
-    condition, if_true, if_false = op.operands
-    result, element = op.results[0], element_of(op.results[0].type)
-    spread = (..., *[None] * (0 if is_vector(condition.type) else len(vector_shape(result.type))))
+    result, is_elementwise = op.results[0], is_vector(op.operands[0].type)
 
     def step(env: Env) -> None:
-        choices = (as_array(env[value], element) for value in (if_true, if_false))
-        env[result] = settled(np.where(np.asarray(env[condition])[spread], *choices), result.type)
+        condition, if_true, if_false = (env[operand] for operand in op.operands)
+        env[result] = blend(condition, if_true, if_false, result.type, is_elementwise)
 
     return step

@@ -87,7 +87,7 @@ def audit(
     externals: Mapping[str, Callable[..., Any]] | None = None,
     **options: Any,
 ) -> AuditResult:
-    """Run a program and watch each op, and each call of a function that has a contract, that touches a buffer.
+    """Run a program and hold each op on buffers, and each function that has a contract, to its claims.
 
     An op or external function of your own runs as its Python function in `externals`; a function with a body
     runs as it is. To see what a Python function reads, it is called again on altered copies of its operands.
@@ -96,8 +96,9 @@ def audit(
     result = run(
         program.module, program.contracts, entry, *args, externals=externals, build=auditor.build, **options
     )
-    for holder in (result, *result.faults):
-        holder.program = program
+    result.program = program
+    for fault in result.faults:
+        fault.program = program
     return AuditResult(program.module.source, list(auditor.findings), sorted(auditor.audited), result)
 
 

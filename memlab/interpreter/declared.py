@@ -35,7 +35,7 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
                 )
         shared = [
             *effects.views,
-            *((r, among[_choose(machine, op, len(among), 0)]) for r, among in effects.aliases),
+            *((r, among[_choose(machine, op, len(among))]) for r, among in effects.aliases),
         ]
         for position, source in shared:
             result = op.results[position]
@@ -53,7 +53,7 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
         for position in effects.frees:
             heap.free(op, op.operands[position], env[op.operands[position]], effects.allocator)
         if op.successors:
-            env[Machine.CHOSEN] = _choose(machine, op, len(op.successors), 0)
+            env[Machine.CHOSEN] = _choose(machine, op, len(op.successors))
 
     return step
 
@@ -87,9 +87,9 @@ def _view(machine: Machine, op: Op, result: Value, source: Buffer, given: Any, u
     return view
 
 
-def _choose(machine: Machine, op: Op, count: int, default: int) -> int:
+def _choose(machine: Machine, op: Op, count: int) -> int:
     choice = machine.outside.take("choices", op) if count > 1 else None
-    return choice if choice in range(count) else default
+    return choice if choice is not None and 0 <= choice < count else 0
 
 
 def _run_regions(machine: Machine, op: Op, flow: RegionFlow, env: Env) -> None:

@@ -1,4 +1,4 @@
-"""Chooses how each op is run, and what happens when it cannot be."""
+"""Chooses how each op is run: for real, on its contract, or only as far as checking what it touches."""
 
 from __future__ import annotations
 
@@ -14,19 +14,12 @@ from memlab.interpreter.declared import on_contract
 from memlab.interpreter.iteration_space import check_operands, skipped_body
 from memlab.interpreter.machine import Machine
 from memlab.interpreter.scalars import is_integer, is_vector
-from memlab.interpreter.values import Buffer, Env, Step, Stop, Unchecked, Unknown, Unsupported, unknown_part
+from memlab.interpreter.values import Buffer, Env, Step, Stop, Unchecked, Unknown, Unsupported
 from memlab.ir import Op
 
 Builder = Callable[[Machine, Op], Step]
 # What these dialects compute is fixed, so a witness may not make it up.
 _EXACT_DIALECTS = ("arith", "math", "index", "complex", "affine", "memref", "linalg", "vector")
-
-
-class Reconsider(Stop):
-    """A lifetimes-only run must start again with these ops in its slice."""
-
-    def __init__(self, ops: list[Op]) -> None:
-        self.ops = ops
 
 
 def _nothing(machine: Machine, op: Op) -> Step:
@@ -91,6 +84,10 @@ BY_NAME: dict[str, Builder] = {
 }
 
 
+def _has_tensors(op: Op) -> bool:
+    return any(value.type.text.startswith("tensor<") for value in (*op.operands, *op.results))
+
+
 def _builder(machine: Machine, op: Op) -> Builder | None:
     """How to really run an op, if there is a way."""
     effects = machine.contracts.effects(op)
@@ -100,21 +97,15 @@ def _builder(machine: Machine, op: Op) -> Builder | None:
         from memlab.interpreter.foreign import python_step
 
         return lambda machine, op: python_step(machine, op, function)
-    if any(value.type.text.startswith("tensor<") for value in (*op.operands, *op.results)):
-        if op.name not in control.BUILDERS or op.name == "scf.forall":
-            return _select if effects.role is Role.SELECT and not op.operands[0].type.is_shaped else None
+    if _has_tensors(op) and (op.name not in control.BUILDERS or op.name == "scf.forall"):
+        return _select if effects.role is Role.SELECT and not op.operands[0].type.is_shaped else None
     if is_elementwise(op):
         return lambda machine, op: elementwise(op)
     if op.name in indexing.BUILDERS:
         return lambda machine, op: indexing.BUILDERS[op.name](op)
-    if op.name in BY_NAME and (
-        op.name not in views.BUILDERS or (op.operands[:1] and op.operands[0].type.is_buffer)
-    ):
-        return (
-            BY_NAME[op.name]
-            if op.name not in views.BUILDERS or effects.views or op.dialect == "memref"
-            else None
-        )
+    if op.name in BY_NAME:
+        is_other_cast = op.name in views.CASTS and not effects.views
+        return None if is_other_cast else BY_NAME[op.name]
     if effects.role in BY_ROLE and (effects.role not in (Role.LOAD, Role.STORE) or effects.contract.access):
         return BY_ROLE[effects.role]
     return {"vector": _vector_op, "linalg": structured.build}.get(op.dialect)
@@ -160,9 +151,10 @@ def _unrunnable(machine: Machine, op: Op) -> Step:
         return on_contract(machine, op, "ub.poison has no value")
     elif not machine.lifetimes_only and (not is_users or op.regions or op.successors):
         reason = f"{lack} in a full run; a lifetimes-only run follows its contract"
-    elif op.dialect in _EXACT_DIALECTS and not (op.results and op.results[0].type.text.startswith("tensor<")):
-        if not any(result.type.is_buffer for result in op.results) and not op.regions:
-            return _left_out(machine, op, Unknown(op, lack))
+    elif op.dialect in _EXACT_DIALECTS and not (
+        _has_tensors(op) or op.regions or effects.fresh or effects.views
+    ):
+        return _left_out(machine, op, Unknown(op, lack))
 
     def refuse(env: Env) -> None:
         raise Stop(reason, op)
@@ -191,7 +183,12 @@ def _skipping(machine: Machine, op: Op, builder: Builder) -> Step | None:
         return _left_out(machine, op, unknown, lambda env: body(env, check_operands(machine, op, env)))
     if builder in (access.load, access.store, access.atomic):
         locate = access.locator(machine, op, "write" if effects.writes else "read")
-        return lambda env: (locate(env), machine.leave_unknown(op, env, unknown))
+
+        def step(env: Env) -> None:
+            locate(env)
+            machine.leave_unknown(op, env, unknown)
+
+        return step
     if op.name in access.PLAIN_VECTOR_OPS:
         value, indices = access.indices_of(machine, op)
         return _left_out(
@@ -205,56 +202,7 @@ def _skipping(machine: Machine, op: Op, builder: Builder) -> Step | None:
     if builder in (_vector_op, runner.print_value):
         return _left_out(machine, op, unknown)
     # Integers are cheap and may be indices, which lets bounds be checked.
-    if op.regions or effects.touches_buffers or all(is_integer(result.type) for result in op.results):
-        if not any(is_vector(operand.type) for operand in op.operands) or op.regions or not op.results:
-            return None
+    is_cheap = all(is_integer(r.type) for r in op.results) and not any(is_vector(o.type) for o in op.operands)
+    if is_cheap or op.regions or effects.touches_buffers or not op.results:
+        return None
     return lambda env: env.update(dict.fromkeys(op.results, unknown))
-
-
-def recover(machine: Machine, op: Op, env: Env, error: Exception) -> None:
-    """An op has raised. If that is for want of a value, go on without its results where that is sound."""
-    effects = machine.contracts.effects(op)
-    unknown = _cause(machine, op, env, error)
-    if unknown is None:
-        raise error
-    if machine.lifetimes_only and op.name in control.BUILDERS and not machine.relevance.matters(op):
-        _pass_over(machine, op, env)
-        return machine.leave_unknown(op, env, unknown)
-    steers = (
-        op.successors
-        or effects.frees
-        or effects.role in (Role.ASSERT, Role.CALL)
-        or op.name in control.BUILDERS
-    )
-    is_silent = not op.results and not effects.writes and not machine.lifetimes_only
-    is_final = unknown.op is op and not machine.lifetimes_only and not isinstance(error, Unchecked)
-    moves_buffers = any(result.type.is_buffer for result in op.results) or effects.captures
-    if steers or is_silent or is_final or moves_buffers:
-        raise control.stop_for(unknown, op)
-    machine.touch_operands(op, env)
-    return machine.leave_unknown(op, env, unknown)
-
-
-def _cause(machine: Machine, op: Op, env: Env, error: Exception) -> Unknown | None:
-    if isinstance(error, Unsupported):
-        return Unknown(op, f"{op.name} is not supported" + (f": {error}" if error.args else ""))
-    if isinstance(error, Unchecked):
-        return Unknown(op, f"{op.name} is out of bounds")
-    if isinstance(error, ZeroDivisionError) and not calls.python_function(machine, op):
-        return Unknown(op, f"{op.name} divides by zero")
-    values = [env.get(operand) for operand in op.operands]
-    causes = [*map(unknown_part, values), *(v.allocation.unknown for v in values if type(v) is Buffer)]
-    if op.regions and op.name not in control.BUILDERS:
-        causes += [unknown_part(env.get(operand)) for inner in op.walk() for operand in inner.operands]
-    return next((cause for cause in causes if cause is not None), None)
-
-
-def _pass_over(machine: Machine, op: Op, env: Env) -> None:
-    """Regions that only compute need not run, provided that every buffer they might use is alive."""
-    if users := machine.relevance.users_of_dead_buffers(op, env):
-        raise Reconsider(users)
-    for user, value in machine.relevance.outer_uses(op):
-        effects = machine.contracts.effects(user)
-        is_written = any(user.operands[position] is value for position in effects.writes)
-        if is_written or effects.reads or effects.views:
-            machine.heap.touch(user, value, env[value], "write" if is_written else "read")

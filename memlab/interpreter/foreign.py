@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from memlab.interpreter.layout import layout_as, layout_of, mismatch, owner_of
 from memlab.interpreter.lifetime_ops import natural_layout, new_buffer
 from memlab.interpreter.machine import Machine
 from memlab.interpreter.scalars import element_width, is_data, is_integer, is_number
-from memlab.interpreter.values import BORROWED, Buffer, Env, Step, Unsupported, unknown_part
+from memlab.interpreter.values import BORROWED, Allocation, Buffer, Env, Step, Unsupported, unknown_part
 from memlab.interpreter.witness import BufferInput
 from memlab.ir import I1, Op, Value
 
@@ -36,6 +37,8 @@ def _as_elements(machine: Machine, value: Value, given: Any) -> Array:
             if fits_dtype(given.dtype, element):
                 return given
             problem = f"expected elements of {dtype_of(element)}, not {given.dtype}"
+        elif np.isscalar(given) and value.type.shaped.shape != ():
+            problem = f"expected an array, not {given!r:.60}"
         elif (array := np.asarray(given)).dtype.kind in ("biu" if is_integer(element) else "biufcV"):
             return np.array(as_array(array, element), order="C")
         elif not array.size:
@@ -62,7 +65,10 @@ def borrow(machine: Machine, function: Op, given: Mapping[int, Any]) -> dict[int
         origin = machine.heap.allocate(function, parameters[first], BORROWED, high - low, (), ())
         memory = (ctypes.c_char * (high - low)).from_address(low)
         memory.owner = owner  # type: ignore[attr-defined]
-        origin.allocation.data = memoryview(memory).cast("B")
+        if machine.lifetimes_only:
+            origin.allocation.fill = partial(_copy_into, origin.allocation, memory)
+        else:
+            origin.allocation.data = memoryview(memory).cast("B")
         origin.allocation.constant = not all(arrays[position].flags.writeable for position in positions)
         for position in positions:
             array, parameter = arrays[position], parameters[position]
@@ -72,6 +78,11 @@ def borrow(machine: Machine, function: Op, given: Mapping[int, Any]) -> dict[int
             described = _described(array, parameter)._replace(same_as=None if position == first else first)
             made[position] = (buffer, described._replace(strides=buffer.strides, offset=buffer.offset))
     return made
+
+
+def _copy_into(allocation: Allocation, memory: Any) -> None:
+    """A run that computes only a part must not leave that part in the user's arrays."""
+    allocation.data[: len(memory)] = bytes(memory)
 
 
 def _described(array: Array, value: Value) -> BufferInput:
@@ -120,7 +131,7 @@ def python_step(machine: Machine, op: Op, function: Callable[..., Any]) -> Step:
         if not isinstance(outputs, list | tuple) or len(outputs) != len(op.results):
             problem = f"the Python function must return {len(op.results)} values, not {returned!r:.60}"
             raise InputError(machine.module.source.error(op, problem))
-        seen = []
+        seen: list[Any] = []
         for result, output in zip(op.results, outputs):
             if result.type.is_buffer:
                 array = _as_elements(machine, result, output)

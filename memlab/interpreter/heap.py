@@ -32,7 +32,7 @@ _NOT_FREEABLE = {
 
 
 class Heap:
-    """`step` is the run's clock, `calls` its stack as (call, rest, depth), and `path` its latest decisions."""
+    """`step` is the run's clock, `calls` its stack as (call, rest, depth), `path` its latest decisions."""
 
     def __init__(
         self, source: Source, contracts: Contracts, max_bytes: int, keep_going: bool, check_bounds: bool
@@ -120,7 +120,7 @@ class Heap:
             self.report(faults.INVALID_FREE, problem, op, buffer)
         else:
             if allocation.allocator != allocator and not agreed:
-                problem = f"{value!r} comes from the {allocation.allocator} allocator but goes back to the {allocator} one"
+                problem = f"{value!r} is {allocation.allocator} memory, but is freed as {allocator} memory"
                 self.report(faults.INVALID_FREE, problem, op, buffer)
             allocation.free_name = buffer.name
             self._end(allocation, op, value)
@@ -167,7 +167,8 @@ class Heap:
         start, end = buffer.shift + low * width, buffer.shift + (high + 1) * width
         if start < 0 or end > buffer.allocation.bytes:
             size = counted(buffer.allocation.bytes, "byte")
-            problem = f"{op.name} reaches bytes {start:,} to {end - 1:,} through {value!r}, but the allocation has {size}"
+            reached = f"bytes {start:,} to {end - 1:,} through {value!r}"
+            problem = f"{op.name} reaches {reached}, but the allocation has {size}"
             self.out_of_bounds(problem, op, buffer)
 
     def out_of_bounds(self, problem: str, op: Op, buffer: Buffer) -> None:

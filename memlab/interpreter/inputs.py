@@ -56,7 +56,7 @@ class Outside:
     def enter(self, function: Op, given: Sequence[Any], ready: Mapping[int, Buffer]) -> list[Any]:
         """The entry function's arguments. Those in `ready` have been made from arrays."""
         parameters = function.regions[0].blocks[0].args
-        specs = [*given, *[None] * (len(parameters) - len(given))]
+        specs: list[Any] = [*given, *[None] * (len(parameters) - len(given))]
         self.arguments = dict(ready)
         pending = [i for i in range(len(parameters)) if i not in ready]
         # A buffer may share the allocation of any argument, so the sharers come after, and the contents last.
@@ -83,7 +83,9 @@ class Outside:
         ):
             return Unknown(op)
         given = 0 if given is None else given.tolist() if hasattr(given, "tolist") else given
-        kinds = (int,) if is_integer(type_) else (int, float, complex) if is_complex(type_) else (int, float)
+        kinds: Any = (
+            (int,) if is_integer(type_) else (int, float, complex) if is_complex(type_) else (int, float)
+        )
         if is_number(type_) and isinstance(given, kinds):
             bits = type_.bits or 0
             if not is_integer(type_) or -(1 << bits >> 1) <= given < 1 << bits:

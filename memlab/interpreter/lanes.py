@@ -66,6 +66,8 @@ def _build(machine: Machine, op: Op) -> Step | None:
 
 def _element_access(machine: Machine, op: Op) -> Step:
     move, (value, find_indices) = vector_access.plain(machine, op), access.indices_of(machine, op)
+    if op.block.region.op.dialect != "linalg":
+        return move  # the survey of its loop nest has checked every index
     locate = access.locator(machine, op, "read" if op.results else "write")
 
     def step(env: Env) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from memlab.display import table
@@ -65,10 +66,11 @@ def merge_axes(
     """The size and stride of these axes as one, outermost first, and why they cannot be merged, if so."""
     size = math.prod(sizes[axis] for axis in axes)
     telling = [axis for axis in axes if strict or sizes[axis] != 1] or axes[-1:]
-    for outer, inner in reversed(list(zip(telling, telling[1:]))):
+    for outer, inner in reversed(list(pairwise(telling))):
         expected = strides[inner] * sizes[inner]
         if strides[outer] != expected and 0 not in sizes:
-            problem = f"axis {outer}: expected stride {expected} to merge with axis {inner}, but it is {strides[outer]}"
+            wanted = f"expected stride {expected} to merge with axis {inner}"
+            problem = f"axis {outer}: {wanted}, but it is {strides[outer]}"
             return size, strides[telling[-1]], problem
     return size, strides[telling[-1]], ""
 

@@ -8,7 +8,7 @@ A nest whose work nothing observes needs only the survey. If the survey fails, n
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -16,16 +16,19 @@ import numpy as np
 
 from memlab.contracts.flow import entry_operands
 from memlab.interpreter import access
-from memlab.interpreter.arrays import settled, vector_shape
+from memlab.interpreter.arrays import blend, settled, vector_shape
 from memlab.interpreter.control import CHOICES, SPANS, trip_count
 from memlab.interpreter.lanes import LANE_BUDGET, MASKED_OPS, charge, lane_step
 from memlab.interpreter.machine import Machine
 from memlab.interpreter.scalars import element_of, element_width, is_integer
 from memlab.interpreter.values import Allocation, Buffer, Env, Unknown, unknown_part
-from memlab.ir import Block, Op, Type
+from memlab.interpreter.vector_access import GUARD
+from memlab.ir import Block, Op, Region, Type
 
 _LARGEST_INDEX_ARRAY = 1 << 23
 _MOST_AXES = 24
+_FEW_TRIPS = 4  # such loops often treat their last trip apart, and gain little from an axis
+_MAY_TRAP = ("divs", "divu", "rems", "remu", "delinearize")
 
 
 class _Irregular(Exception):
@@ -86,6 +89,28 @@ def _controls(machine: Machine, op: Op, env: Env) -> Env:
     return plain
 
 
+def _ways(machine: Machine, op: Op, env: Env) -> list[tuple[Region, Any]]:
+    """The regions that some lane may enter, each with the lanes that do if they differ."""
+    try:
+        return [(op.regions[CHOICES[op.name](op, _controls(machine, op, env))], None)]
+    except _Irregular:
+        if op.name != "scf.if":
+            raise
+    condition = env[op.operands[0]]
+    taken = [np.True_] * 2 if type(condition) is Unknown else [condition, ~condition]
+    return list(zip(op.regions, taken))
+
+
+def _entered(env: Env, ways: list[tuple[Region, Any]]) -> Iterator[Block]:
+    """Each region's block, with the other lanes switched off meanwhile."""
+    outer = env.get(GUARD)
+    for region, lanes in ways:
+        if lanes is not None:
+            env[GUARD] = np.asarray(lanes if outer is None else lanes & outer)
+        yield from region.blocks
+    env[GUARD] = outer
+
+
 class _Survey:
     def __init__(self, machine: Machine, env: Env) -> None:
         self.machine, self.env = machine, env
@@ -114,7 +139,8 @@ class _Survey:
             self.env[result] = _last_trip(self.env[yielded], result.type, depth)
         carried = body.args[len(spans) :]
         is_chained = carried and any(v in carried for inner in op.walk() for v in inner.operands)
-        self.parallel[op, axis] = not is_chained and _are_apart(self.reaches[first:], depth)
+        is_worthwhile = count > _FEW_TRIPS or not any(inner.name in CHOICES for inner in op.walk())
+        self.parallel[op, axis] = is_worthwhile and not is_chained and _are_apart(self.reaches[first:], depth)
         self.widths[op, axis] = width * count if self.parallel[op, axis] else width
         return self.widths[op, axis]
 
@@ -125,12 +151,17 @@ class _Survey:
             if op.name in SPANS:
                 width = max(width, self.loop(op, SPANS[op.name](op, _controls(machine, op, env)), depth))
             elif op.name in CHOICES:
-                region = op.regions[CHOICES[op.name](op, _controls(machine, op, env))]
                 env.update(dict.fromkeys(op.results, Unknown(op)))
-                if region.blocks:
-                    width = max(width, self.block(region.blocks[0], depth))
-                    env.update(zip(op.results, [env[v] for v in region.blocks[0].ops[-1].operands]))
-            elif (step := lane_step(machine, op)) is None or op.name == "cf.assert":
+                ways = _ways(machine, op, env)
+                for inner in _entered(env, ways):
+                    width = max(width, self.block(inner, depth))
+                    if len(ways) == 1:
+                        env.update(zip(op.results, [env[value] for value in inner.ops[-1].operands]))
+            elif (
+                (env.get(GUARD) is not None and any(word in op.name for word in _MAY_TRAP))
+                or (step := lane_step(machine, op)) is None
+                or op.name == "cf.assert"
+            ):
                 raise _Irregular
             elif machine.contracts.effects(op).contract.access:
                 self.access(op)
@@ -166,17 +197,19 @@ class _Survey:
             raise _Irregular
         shape = vector_shape((op.results or op.operands[-1 if is_masked else 0 :])[0].type)
         lengths: list[Any] = [*[1] * len(buffer.sizes), *shape][len(shape) :]
-        indices = list(find_indices(env))
         env.update(dict.fromkeys(op.results, Unknown(op)))
+        active = np.True_ if env.get(GUARD) is None else env[GUARD]
         if is_masked and len(shape) == 1 and lengths:
-            active = np.max(env[op.operands[-2]] * np.arange(1, shape[0] + 1), axis=-1)
-            if not np.any(active):
-                return
-            # A lane with nothing to do may point anywhere.
-            indices[-1], lengths[-1] = np.where(active, indices[-1], 0), np.maximum(active, 1)
-        ranges = [(index, index + length - 1) for index, length in zip(indices, lengths)]
-        if any(np.min(low) < 0 or np.max(high) >= size for (low, high), size in zip(ranges, buffer.sizes)):
-            raise _Irregular
+            lengths[-1] = np.max(env[op.operands[-2]] * np.arange(1, shape[0] + 1), axis=-1)
+            active = active & (lengths[-1] > 0)
+        if not np.any(active):
+            return
+        ranges = [(index, index + length - 1) for index, length in zip(find_indices(env), lengths)]
+        for (first, last), size in zip(ranges, buffer.sizes):
+            outside = (first < 0) | (last >= size)
+            if np.any(outside) and np.any(outside & active):
+                raise _Irregular
+        ranges = [(first, np.maximum(first, last)) for first, last in ranges]
         (low, high), width = buffer.reach(), element_width(value.type)
         if buffer.shift + low * width < 0 or buffer.shift + (high + 1) * width > allocation.bytes:
             raise _Irregular
@@ -256,10 +289,10 @@ class _Runner:
                 values = [env[value] for value in entry_operands(op, machine.contracts)]
                 env.update(zip(op.results, self.loop(op, spans, 0, values, depth, lanes)))
             elif op.name in CHOICES:
-                region = op.regions[CHOICES[op.name](op, _controls(machine, op, env))]
-                env.update(
-                    zip(op.results, self.block(region.blocks[0], depth, lanes) if region.blocks else ())
-                )
+                ways = _ways(machine, op, env)
+                outcomes = [self.block(inner, depth, lanes) for inner in _entered(env, ways)]
+                for result, values in zip(op.results, zip(*outcomes)):
+                    env[result] = values[0] if len(ways) == 1 else blend(ways[0][1], *values, result.type)
             elif op.results or machine.relevance.matters(op):
                 step = lane_step(machine, op)
                 assert step is not None

@@ -159,10 +159,9 @@ class RunResult:
     def summary(self) -> str:
         kinds = ", ".join(dict.fromkeys(fault.kind for fault in self.faults))
         generated = f" ({count:,} generated)" if (count := self.generated_allocations) else ""
-        return (
-            f"{self.verdict}{f' ({kinds})' if kinds else ''}: {counted(self.allocations, 'allocation')}{generated}, "
-            f"peak {counted(self.peak_bytes, 'byte')}, {counted(self.steps, 'step')}"
-        )
+        verdict = f"{self.verdict} ({kinds})" if kinds else self.verdict
+        peak, steps = counted(self.peak_bytes, "byte"), counted(self.steps, "step")
+        return f"{verdict}: {counted(self.allocations, 'allocation')}{generated}, peak {peak}, {steps}"
 
     def report(self) -> str:
         """The faults, the reason for stopping and the assumptions, as diagnostics, and then the summary."""

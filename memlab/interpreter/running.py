@@ -16,6 +16,7 @@ from memlab.interpreter.control import stop_for
 from memlab.interpreter.heap import Heap
 from memlab.interpreter.inputs import Outside
 from memlab.interpreter.machine import Machine
+from memlab.interpreter.recovery import Reconsider, recover
 from memlab.interpreter.relevance import Relevance
 from memlab.interpreter.result import RunResult
 from memlab.interpreter.values import BORROWED, Buffer, Step, Stop, Unknown
@@ -89,13 +90,13 @@ def run(
         while True:
             heap = Heap(module.source, contracts, max_bytes, keep_going, check_bounds)
             heap.uninitialized = uninitialized
-            machine = Machine(module, heap, build, dispatch.recover, lifetimes_only, functions, max_steps)
+            machine = Machine(module, heap, build, recover, lifetimes_only, functions, max_steps)
             machine.outside = Outside(machine, keys, witness, isinstance(entry, Witness))
             machine.moments = deque(maxlen=_MOMENTS_KEPT) if record else None
             try:
                 with collector_paused():
                     return _attempt(machine, function, insisted)
-            except dispatch.Reconsider as request:
+            except Reconsider as request:
                 insisted += request.ops
     finally:
         sys.setrecursionlimit(limit)
@@ -112,7 +113,7 @@ def _attempt(machine: Machine, function: Op, insisted: Sequence[Op]) -> RunResul
         end, values = machine.call(function, arguments, None)
         _check_exit(machine, function, end, values)
         result.results = [_exported(machine, end, *pair) for pair in zip(end.operands, values)]
-    except dispatch.Reconsider:
+    except Reconsider:
         raise
     except Stop as stop:
         result.reason, result.op = stop.reason, stop.op
@@ -167,7 +168,8 @@ def _check_exit(machine: Machine, function: Op, end: Op, values: Sequence[Any]) 
     for name, buffer in () if is_program else returned:
         allocation = buffer.allocation
         if allocation.allocator in _NOT_THE_CALLERS:
-            problem = f"{name!r} is returned for the caller to free, but it is {_NOT_THE_CALLERS[allocation.allocator]}"
+            what = _NOT_THE_CALLERS[allocation.allocator]
+            problem = f"{name!r} is returned for the caller to free, but it is {what}"
             heap.record(faults.ABI_VIOLATION, problem, end, buffer)
         elif allocation.ended is not None:
             heap.record(faults.USE_AFTER_FREE, f"{name!r} is returned after it was freed", end, buffer)

@@ -1,4 +1,4 @@
-"""linalg ops on whole arrays. Reductions keep the order of compiled loops, so floats round as they do there."""
+"""linalg ops on whole arrays. Reductions keep the order of compiled loops, so floats round alike."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from memlab.interpreter.values import Buffer, Env, Step, Unsupported
 from memlab.ir import I1, Op, attributes
 from memlab.ir.affine import evaluate, linear_form
 
-_ACCUMULATORS = {"addf": np.add, "addi": np.add, "mulf": np.multiply, "muli": np.multiply}
+_ACCUMULATORS: dict[str, Any] = {"addf": np.add, "addi": np.add, "mulf": np.multiply, "muli": np.multiply}
 _ACCUMULATORS |= {"maximumf": np.maximum, "maxsi": np.maximum, "maxnumf": np.fmax}
 _ACCUMULATORS |= {"minimumf": np.minimum, "minsi": np.minimum, "minnumf": np.fmin}
 # With fewer outputs than this, each trip of a reduction has too little work to be run by itself.

@@ -118,7 +118,8 @@ class Allocation:
         return self.op.generated.pass_name if self.op.generated else ""
 
     def __repr__(self) -> str:
-        return f"<Allocation {self.number}: {self.name}, {self.bytes:,} bytes, {self.allocator}, line {self.op.line}>"
+        facts = f"{self.bytes:,} bytes, {self.allocator}, line {self.op.line}"
+        return f"<Allocation {self.number}: {self.name}, {facts}>"
 
 
 # (value, op, how, the name before it, length of the chain)

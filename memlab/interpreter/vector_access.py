@@ -19,6 +19,10 @@ from memlab.ir import I1, Op, Value
 Lanes = Callable[[Env, Buffer], tuple[Array, Array | None]]
 
 
+# The key under which the environment holds the loop trips that are active, if only some are.
+GUARD: Any = "guard"
+
+
 def enclosing_mask(op: Op) -> Value | None:
     parent = op.block.region.op
     return parent.operands[0] if parent.name == "vector.mask" else None
@@ -31,6 +35,7 @@ def move(
     element, width, heap = value.type.shaped.element, element_width(value.type), machine.heap
     if is_vector(element):
         raise Unsupported("the buffer's elements are vectors")
+    rank = len(vector_shape((stored or op.results[0]).type))
 
     def step(env: Env) -> None:
         buffer = env[value]
@@ -38,6 +43,12 @@ def move(
         positions, mask = lanes(env, buffer)
         positions = np.asarray(positions, np.int64)
         items: Any = as_array(env[given], element) if (given := stored or fallback) else None
+        if (guard := env.get(GUARD)) is not None:
+            guard = guard[(..., *[None] * rank)]
+            mask, items = (
+                guard if mask is None else guard & mask,
+                as_array(0, element) if items is None else items,
+            )
         if mask is not None:
             positions, mask, items = np.broadcast_arrays(positions, as_array(mask, I1), items)
             positions = positions[mask]

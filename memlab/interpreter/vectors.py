@@ -123,9 +123,8 @@ def _outer_product(op: Op, a: Array, b: Array, start: Array | None = None) -> Ar
 
 
 def _contract(op: Op, a: Array, b: Array, start: Array, mask: Array | None = None) -> Array:
-    left, right, kept = (
-        [axis for _, axis in mapping] for mapping in decode_maps(op.attr("indexing_maps") or "")
-    )  # type: ignore[misc]
+    maps = decode_maps(op.attr("indexing_maps") or "")
+    left, right, kept = ([e[1] for e in mapping if not isinstance(e, int)] for mapping in maps)
     order = kept + sorted({*left, *right} - set(kept))
 
     def aligned(x: Array, axes: list[int]) -> Array:

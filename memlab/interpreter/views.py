@@ -168,7 +168,7 @@ def _dim(op: Op, env: Env, buffer: Buffer) -> int:
 
 
 address = _query(lambda op, env, buffer: buffer.allocation.address + buffer.shift)
-_CASTS = (
+CASTS = (
     *("memref.cast", "memref.memory_space_cast", "memref.assume_alignment", "memref.distinct_objects"),
     *("builtin.unrealized_conversion_cast", "arith.bitcast", "arith.index_cast", "arith.index_castui"),
 )
@@ -182,7 +182,7 @@ BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
     "memref.reshape": _view(_reshape),
     "memref.extract_strided_metadata": _view(_metadata),
     "vector.type_cast": _view(_vector_cast),
-    **dict.fromkeys(_CASTS, _view(_same)),
+    **dict.fromkeys(CASTS, _view(_same)),
     "memref.dim": _query(_dim),
     "memref.rank": _query(lambda op, env, buffer: len(buffer.sizes)),
 }

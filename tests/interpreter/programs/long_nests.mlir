@@ -77,6 +77,25 @@ func.func @main() {
       vector.maskedstore %b[%i, %j], %mask, %t : memref<64x64xi32>, vector<4xi1>, vector<4xi32>
     }
   }
+  // Lanes go different ways, and those that would be out of bounds are switched off.
+  scf.for %i = %c0 to %n step %c1 {
+    scf.for %j = %c0 to %n step %c1 {
+      %next = arith.addi %j, %c4 : index
+      %inside = arith.cmpi slt, %next, %n : index
+      %x = scf.if %inside -> i32 {
+        %y = memref.load %a[%i, %next] : memref<64x64xi32>
+        scf.yield %y : i32
+      } else {
+        scf.yield %zero : i32
+      }
+      %large = arith.cmpi sgt, %x, %three : i32
+      scf.if %large {
+        %y = memref.load %b[%i, %j] : memref<64x64xi32>
+        %t = arith.addi %x, %y : i32
+        memref.store %t, %b[%i, %j] : memref<64x64xi32>
+      }
+    }
+  }
   %u = memref.cast %b : memref<64x64xi32> to memref<*xi32>
   func.call @printMemrefI32(%u) : (memref<*xi32>) -> ()
   memref.dealloc %a : memref<64x64xi32>
