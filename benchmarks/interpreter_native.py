@@ -4,7 +4,7 @@
     python benchmarks/interpreter_native.py corpus [WORD]       each @main under $MEMLAB_CORPUS
     python benchmarks/interpreter_native.py models              the heap history of the corpus's large models
 
-Native outcomes are cached under the temporary folder, by the program's text.
+The corpus's native outcomes are cached under the temporary folder, by the program's text.
 """
 
 from __future__ import annotations
@@ -13,10 +13,12 @@ import hashlib
 import json
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -27,6 +29,15 @@ import memlab
 from memlab.interpreter import RunResult
 
 _CACHE = Path(tempfile.gettempdir()) / "memlab-native-outcomes"
+_PROGRAMS_AT_ONCE = 20
+_CHOOSER = """
+func.func private @getchar() -> i32
+func.func @main() {
+  %byte = func.call @getchar() : () -> i32
+  %number = arith.index_cast %byte : i32 to index
+  scf.index_switch %number CASES default { scf.yield }
+  return
+}"""
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 
 
@@ -55,23 +66,53 @@ def differences(result: RunResult, outcome: native.Outcome, timed: bool = False)
     return found
 
 
-def compare_generated(seed: int) -> list[str]:
-    before = generator.program(seed, observable_clones=seed % 2 == 1)
-    after = str(memlab.load(before).deallocate().result)
+def native_outcomes(texts: Sequence[str]) -> list[native.Outcome]:
+    """Generated programs share one executable, since linking takes most of the time. Each runs by itself."""
+    parts, cases = [], []
+    for number, text in enumerate(texts):
+        body = text.strip().removeprefix("module {").removesuffix("}") if text.startswith("module") else text
+        parts.append(re.sub(r"@(\w+)", rf"@p{number}_\1", body))
+        cases.append(f"case {number} {{ func.call @p{number}_main() : () -> ()\n scf.yield }}")
+    outcomes = []
+    with tempfile.TemporaryDirectory() as folder:
+        program = native._compile(
+            "\n".join(parts) + _CHOOSER.replace("CASES", "\n".join(cases)), Path(folder)
+        )
+        for number in range(len(texts)):
+            options = {"ASAN_OPTIONS": "detect_leaks=0:symbolize=0"}
+            done = subprocess.run(
+                [program], input=bytes([number]), capture_output=True, env=options, check=True
+            )
+            allocations, frees, peak = map(int, done.stderr.split()[1:])
+            verdict = "safe" if allocations == frees else "leak"
+            outcomes.append(native.Outcome(verdict, done.stdout.decode(), allocations, peak))
+    return outcomes
+
+
+def compare_generated(seeds: Sequence[int]) -> list[str]:
+    stages = {}
+    for seed in seeds:
+        text = stages[seed, "before"] = generator.program(seed, observable_clones=seed % 2 == 1)
+        stages[seed, "after"] = str(memlab.load(text).deallocate().result)
     return [
-        f"seed {seed}, {stage}: {difference}"
-        for stage, text in (("before", before), ("after", after))
-        for difference in differences(memlab.load(text).run(), native_outcome(text))
+        f"seed {seed}, {stage} deallocation: {difference}"
+        for ((seed, stage), text), outcome in zip(stages.items(), native_outcomes(list(stages.values())))
+        for difference in differences(memlab.load(text).run(), outcome)
     ]
 
 
-def generated(count: str = "200") -> None:
-    wrong = 0
-    for seed in range(int(count)):
-        found = compare_generated(seed)
-        wrong += bool(found)
-        print(*found, sep="\n", end="\n" * bool(found), flush=True)
-    print(f"{int(count) - wrong} of {count} programs agree before and after deallocation")
+def generated(count: str = "200", first: str = "0") -> None:
+    seeds, wrong = range(int(first), int(first) + int(count)), 0
+    for start in range(0, len(seeds), _PROGRAMS_AT_ONCE):
+        found = compare_generated(seeds[start : start + _PROGRAMS_AT_ONCE])
+        wrong += len(found)
+        done = min(start + _PROGRAMS_AT_ONCE, len(seeds))
+        print(
+            *found,
+            f"{done} programs, before and after deallocation: {wrong} differences",
+            sep="\n",
+            flush=True,
+        )
 
 
 def corpus(word: str = "") -> None:

@@ -45,7 +45,8 @@ class _Reach(NamedTuple):
 
 def run_nest(machine: Machine, op: Op, env: Env, spans: list[range], carried: list[Any]) -> list[Any] | None:
     """The loop's results after these trips, or None if they were not run."""
-    survey = _Survey(machine, {value: env[value] for value in _outer_values(op)})
+    known = [*_outer_values(op), *(outer for outer in op.ancestors() if outer in env)]
+    survey = _Survey(machine, {key: env[key] for key in known})
     try:
         width = survey.loop(op, spans, 0)
     except (_Irregular, ZeroDivisionError):

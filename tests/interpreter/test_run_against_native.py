@@ -6,7 +6,7 @@ from pathlib import Path
 
 import generator
 import pytest
-from interpreter_native import differences
+from interpreter_native import compare_generated, differences
 from support import cases, corpus_folder, require, run_natively
 
 import memlab
@@ -35,11 +35,9 @@ def test_programs(path):
     assert_agrees(path.read_text())
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_generated_programs_before_and_after_deallocation(seed):
-    text = generator.program(seed, observable_clones=seed % 2 == 1)
-    assert_agrees(text)
-    assert_agrees(str(memlab.load(text).deallocate().result))
+def test_generated_programs_before_and_after_deallocation():
+    require("mlir-opt-22", "mlir-translate-22", "clang-22", "llvm-config-22")
+    assert compare_generated(range(10)) == []
 
 
 @pytest.mark.parametrize("name", ["conv2d-nhwc-fhwc", "matmul-blis-vectorization", "vector-transfer-write"])
