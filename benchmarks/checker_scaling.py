@@ -44,7 +44,7 @@ def functions(n: int) -> str:
 
 
 def nests(n: int) -> str:
-    """Loops within loops, each carrying a buffer, as deep as memlab reads them and a tenth as many."""
+    """Loops within loops, each carrying a buffer."""
     depth = min(n // 10, MAX_NESTING - 10)
     opening = "".join(
         f"%r{i} = scf.for %i{i} = %c0 to %n step %c1 iter_args(%a{i + 1} = %a{i}) -> {T} {{\n"

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from memlab.checker import findings
 from memlab.checker.components import components
+from memlab.checker.diagrams import room_to_work
 from memlab.checker.inquiry import Inquiry
 from memlab.checker.replays import MENDABLE
 from memlab.checker.result import CheckResult
@@ -16,23 +13,9 @@ from memlab.contracts import GLOBAL, STACK, Contracts
 from memlab.contracts.flow import exits
 from memlab.interpreter.faults import ABI_VIOLATION, LEAK
 from memlab.ir import Module, Op
-from memlab.ir.memory import collector_paused
 
 MAX_WORK = 3_000_000
 MAX_STEPS = 4_000_000
-# Diagrams are as deep as a function has branches, and Python's frames live on the heap.
-_PYTHON_FRAMES = 2_000_000
-
-
-@contextmanager
-def room_to_work() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
-    try:
-        with collector_paused():
-            yield
-    finally:
-        sys.setrecursionlimit(limit)
 
 
 def check(

@@ -198,7 +198,7 @@ def _settle(state: State, touched: dict[Pool, int], picked: Shares, status: int)
     d = state.d
     for pool, where in touched.items():
         after = d.ite(d.both(picked[pool], d.negate(d.among(pool.status, (ABSENT,)))), status, d.leaf(ABSENT))
-        pool.status = d.ite(d.both(state.path, where), after, pool.status)
+        state.heap.set_status(pool, d.both(state.path, where), after)
         if d.among(pool.status, (DEAD,)):
             state.heap.suspect(pool)
 

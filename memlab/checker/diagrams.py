@@ -6,8 +6,12 @@ program does next then adds a few nodes on top of its history, and the caches ke
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+import sys
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
+
+from memlab.ir.memory import collector_paused
 
 FALSE, TRUE, EITHER = 0, 1, 2
 # A node carries the marks of all its leaves. This one is EITHER's; the higher bits mark pointers.
@@ -15,6 +19,19 @@ VAGUE = 1
 _LEAF = -1
 _FIRST_STAND_IN = 1 << 40
 _FEW = 8
+# Diagrams are as deep as a function has branches, and Python's frames live on the heap.
+_PYTHON_FRAMES = 2_000_000
+
+
+@contextmanager
+def room_to_work() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
+    try:
+        with collector_paused():
+            yield
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 class Exhausted(Exception):

@@ -8,13 +8,13 @@ from memlab.checker.diagrams import FALSE
 from memlab.checker.heap import DEAD, EXPOSED_STACK, FOREIGN, LENT
 from memlab.checker.state import State
 from memlab.checker.summaries import Summaries
-from memlab.checker.walking import Observer, Walker
+from memlab.checker.walking import Walker
 from memlab.contracts import STACK
 from memlab.interpreter.faults import ABI_VIOLATION
 from memlab.ir import Op, Value
 
 
-def run_entry(function: Op, summaries: Summaries, depth: int = 0, observer: Observer | None = None) -> State:
+def run_entry(function: Op, summaries: Summaries, depth: int = 0) -> State:
     """The state at the end, whose heap has the alarms."""
     state = State(summaries.survey, summaries.d)
     d, heap = state.d, state.heap
@@ -22,7 +22,7 @@ def run_entry(function: Op, summaries: Summaries, depth: int = 0, observer: Obse
         may_be_taken = parameter.type.is_buffer and state.survey.frees_manually
         state.define_parameter(parameter, heap.allocate(d.leaf(LENT), FALSE) if may_be_taken else None)
         memory.track_shared(state, parameter, parameter)
-    Walker(state, summaries, depth, observer).run_body(function)
+    Walker(state, summaries, depth).run_body(function)
 
     returns = state.frame.returns
     anywhere = d.any([where for _, where, _ in returns])

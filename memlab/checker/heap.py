@@ -66,6 +66,7 @@ class Heap:
         self.integers = integers
         self.alarms: list[tuple[int, Alarm | Group]] = []
         self.incoming = Pool(self.d.leaf(ABSENT), FALSE)
+        self.on_change: Callable[[Pool], None] = lambda _: None
         self._pools: list[Pool] = []
         self._shares: dict[int, Shares] = {}
         self._intact: dict[int, bool] = {}
@@ -85,6 +86,7 @@ class Heap:
     def allocate(self, status: int, origin: int, may_be_dead: bool = False) -> int:
         pool = Pool(status, origin)
         self._pools.append(pool)
+        self.on_change(pool)
         if may_be_dead:
             pool.watchers = None
         return self.pointer(LOCAL, pool)
@@ -96,7 +98,9 @@ class Heap:
         return self.d.map(("marked", marks), lambda p: type(p) is Pointer and p.mark & marks > 0, pointer)
 
     def shifted(self, pointer: int, amount: Hashable) -> int:
-        def move(p: Pointer) -> int:
+        def move(p: object) -> int:
+            if not isinstance(p, Pointer):
+                return self.d.leaf(p)
             exact = isinstance(p.shift, int) and isinstance(amount, int)
             total: Any = p.shift
             return self.pointer(p.mark, p.pool, total + amount if exact else (p.shift, amount))
@@ -169,8 +173,10 @@ class Heap:
     def _merge(self, pools: list[Pool]) -> None:
         merged, conditions = self.choose(pools)
         self._pools.append(merged)
+        self.on_change(merged)
         for pool, chosen in zip(pools, conditions):
             pool.merged = (merged, chosen)
+            self.on_change(pool)
             self.suspect(pool)
 
     @property
@@ -215,10 +221,6 @@ class Heap:
         passed = self.marked(pointer, INCOMING)
         return passed and self.d.both(passed, self.d.among(self.incoming.status, (DEAD,)))
 
-    def owned(self, pool: Pool) -> int:
-        """Where someone still has to free it."""
-        return self.d.negate(self.d.among(pool.status, _NOT_OWNED))
-
     def use(self, pointer: int, where: int, op: Op) -> None:
         if dead := self.dead(pointer):
             self.alarm(self.d.both(where, dead), Alarm(USE_AFTER_FREE, op))
@@ -259,17 +261,26 @@ class Heap:
 
     def _change(self, pool: Pool, where: int, change: Callable[[str], str]) -> None:
         d = self.d
-        pool.status = d.ite(where, d.map(change, lambda s: d.leaf(change(s)), pool.status), pool.status)
+        self.set_status(pool, where, d.map(change, lambda s: d.leaf(change(s)), pool.status))
+
+    def set_status(self, pool: Pool, where: int, status: int) -> None:
+        pool.status = self.d.ite(where, status, pool.status)
+        self.on_change(pool)
 
     def report_leaks(self, where: int, kept: Shares) -> None:
         """Raise an alarm for each allocation made here that is still owned and not among `kept`."""
         d = self.d
         for pool in self.pools:
-            if lost := d.both(d.both(self.owned(pool), d.negate(kept.get(pool, FALSE))), where):
+            if lost := d.both(d.both(owned_in(d, pool.status), d.negate(kept.get(pool, FALSE))), where):
                 origins = (
                     [pool.origin] if pool.origin in d.value else d.leaves(d.ite(lost, pool.origin, FALSE))
                 )
                 self.alarms += [(lost, d.value[origin]) for origin in origins if origin != FALSE]
+
+
+def owned_in(d: Diagrams, status: int) -> int:
+    """Where someone still has to free it."""
+    return d.negate(d.among(status, _NOT_OWNED))
 
 
 def _freed(status: str) -> str:

@@ -132,5 +132,5 @@ class Inquiry:
             if not self._has_doubts(entry):
                 return
             before = replays.steps
-            replays.attempt(entry, witness, _PROBE_STEPS)
+            replays.attempt(entry, witness, briefly=True)
             self._guessed += before - replays.steps

@@ -19,7 +19,8 @@ from memlab.ir import Op
 # What deallocation has yet to mend.
 MENDABLE = (LEAK, ABI_VIOLATION)
 _OF_BOUNDS = (OUT_OF_BOUNDS, BAD_LAYOUT)
-_STEPS_TO_START = 200
+_STEPS_TO_START, _BRIEF_STEPS = 200, 20_000
+_RAN, _STUCK, _TOO_LONG = "ran", "stuck", "too long"
 
 
 class Replays:
@@ -32,7 +33,8 @@ class Replays:
         self._survey = survey
         self._bounds = bounds
         self._leaks_pending = leaks_pending
-        self._too_small: dict[str, bool] = {}
+        self._brief = _BRIEF_STEPS + 2 * survey.size
+        self._endings: dict[str, str] = {}
         self._first: dict[tuple[str, Op, Op | None], Fault] = {}
         self._later: dict[tuple[str, Op, Op | None], Fault] = {}  # met only after another fault
         self._shown: dict[tuple[Op, bool], bool] = {}
@@ -46,18 +48,35 @@ class Replays:
     def any_fault(self) -> bool:
         return bool(self._first)
 
-    def attempt(self, entry: Op, witness: Witness, most_steps: int = 0) -> None:
-        """Run it, on larger buffers if it goes out of bounds for want of them."""
-        for candidate in chain([witness], roomier(witness, entry), [witness._replace(check_bounds=False)]):
-            key = f"{candidate.to_json()}"
-            if key not in self._too_small and self.steps > 0:
-                result = self._run(entry, candidate, most_steps or self.steps // 2 + 1)
-                self.steps -= _STEPS_TO_START + (result.steps if result else 0)
-                self._too_small[key] = not result or any(f.kind in _OF_BOUNDS for f in result.faults[:1])
-                if result and result.reason and not most_steps:
-                    self.stopped.setdefault(entry, result.reason)
-            if not self._too_small.get(key):
+    def attempt(self, entry: Op, witness: Witness, briefly: bool = False) -> None:
+        """Run it, with larger sizes if it goes out of bounds or gets stuck for want of them.
+
+        Checking bounds means running every loop, so a long run does without.
+        """
+        for candidate in chain([witness], roomier(witness, entry)):
+            ending = self._try(entry, candidate, self._brief)
+            if ending == _RAN or (briefly and ending == _TOO_LONG):
                 return
+            if ending == _TOO_LONG:
+                break
+        else:
+            candidate = witness
+        self._try(entry, candidate._replace(check_bounds=False), self._brief if briefly else self.steps // 2)
+
+    def _try(self, entry: Op, witness: Witness, most_steps: int) -> str:
+        key = f"{witness.to_json()}"
+        if key not in self._endings and self.steps > 0:
+            result = self._run(entry, witness, min(most_steps, self.steps) + 1)
+            self.steps -= _STEPS_TO_START + (result.steps if result else 0)
+            if result and result.steps >= most_steps:
+                self._endings[key] = _TOO_LONG
+            elif not result or result.reason or any(fault.kind in _OF_BOUNDS for fault in result.faults[:1]):
+                self._endings[key] = _STUCK
+            else:
+                self._endings[key] = _RAN
+            if result and result.reason and not witness.check_bounds:
+                self.stopped.setdefault(entry, result.reason)
+        return self._endings.get(key, _RAN)
 
     def probe(self, entry: Op, most_steps: int) -> None:
         """Look for what goes wrong whatever the inputs are."""

@@ -140,7 +140,7 @@ class Summaries:
         return self._layouts[loop]
 
     def of_loop(self, loop: Loop, crossing: Crossing) -> Summary:
-        """The states of a loop that carries several buffers are many, so only those that occur are covered."""
+        """A loop that carries several buffers has many states, so only those that occur are covered."""
         layout = self.loop_layout(loop)
         wanted = crossing.inputs() if loop.most_carried > 1 else TRUE
         covered, summary = self._loops.get(loop, (FALSE, None))

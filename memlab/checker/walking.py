@@ -31,7 +31,10 @@ class Observer(Protocol):
 
 
 class Walker:
-    """With a `depth` above 0, calls and that many iterations of each loop are followed op by op."""
+    """With a `depth` above 0, calls and that many iterations of each loop are followed op by op.
+
+    An observer is told of each op before it runs. It wants neither calls nor long counted loops followed.
+    """
 
     def __init__(
         self, state: State, summaries: Summaries, depth: int = 0, observer: Observer | None = None
@@ -80,7 +83,8 @@ class Walker:
             state.heap.end_scope(frame.stack[start:], state.path, node.closes)
             del frame.stack[start:]
         for op in node.ops:
-            if self.observer:
+            # An op whose regions have just run was seen before they did.
+            if self.observer and (node.block or op is not node.ops[0]):
                 self.observer.before(state, op)
             if op in callees:
                 self._call(op, callees[op])
@@ -138,7 +142,7 @@ class Walker:
         state = self.state
         # Only by following it can one see what a callee does with an array of pointers.
         over_pointers = self._has_cells(op.operands, of_pointers=True)
-        allowed = max(self.depth, over_pointers)
+        allowed = max(0 if self.observer else self.depth, over_pointers)
         if self._inlined.count(callee) < allowed and len(self._inlined) < _DEEPEST_INLINING:
             returned = self._inline(op, callee, over_pointers)
         else:
@@ -176,7 +180,9 @@ class Walker:
             self._run_any_iteration(loop, arrivals, pending)
             return
         guesses = max(self.depth, over_pointers)
-        trips = _TRIPS_OVER_POINTERS if over_pointers else self.depth * _TRIPS_PER_DEPTH
+        trips = (
+            _TRIPS_OVER_POINTERS if over_pointers else self.depth * (1 if self.observer else _TRIPS_PER_DEPTH)
+        )
         live_out: Arrival | None = None
         while arrivals:
             entered = d.any([arrival.where for arrival in arrivals.values()])
