@@ -101,6 +101,9 @@ def _run_regions(machine: Machine, op: Op, flow: RegionFlow, env: Env) -> None:
         for argument in arguments:
             if argument not in carried:
                 env[argument] = _region_argument(machine, op, argument)
+        if op.name == "gpu.launch":
+            # One thread stands for all, but the sizes of the grid are real.
+            env.update(zip(arguments[6:12], [env[size] for (size,) in op.segments()[1:7]]))
         bind(env, carried, values, sender, "yield")
         heap.path[op] = (heap.step, "region", number)
         heap.scope = [] if flow.scopes_stack else outer

@@ -139,7 +139,7 @@ def build(machine: Machine, op: Op) -> Step:
 
 def _unrunnable(machine: Machine, op: Op) -> Step:
     contracts = machine.contracts
-    effects, lack = contracts.effects(op), f"{op.name} is not supported"
+    effects, lack = contracts.effects(op), f"{op.name}{' on tensors' * _has_tensors(op)} is not supported"
     is_users = op.name in contracts.declared or f"{op.dialect}.*" in contracts.declared
     is_end = op is op.block.ops[-1] and not op.results and not op.regions and not op.successors
     if is_end and not effects.declared and op.block.region.op.dialect == op.dialect:

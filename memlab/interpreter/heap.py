@@ -18,7 +18,7 @@ from memlab.interpreter.witness import enclosing_function
 from memlab.ir import Op, Value
 
 _DETAILED_EVENTS = 100_000
-_DECISIONS_KEPT = 100
+_DECISIONS_KEPT = 32
 # AddressSanitizer fills the start of each new block, and programs that print uninitialised memory show it.
 _MALLOC_FILL = b"\xbe" * 4096
 _FIRST_ADDRESS, _ADDRESS_ALIGNMENT = 0x7000_0000_0000, 4096
@@ -165,11 +165,20 @@ class Heap:
     def check_reach(self, op: Op, value: Value, buffer: Buffer, low: int, high: int, width: int) -> None:
         """Elements `low` to `high`, counted from the aligned pointer, must lie within the allocation."""
         start, end = buffer.shift + low * width, buffer.shift + (high + 1) * width
+        if buffer.allocation.grows and end > buffer.allocation.bytes:
+            self._grow(buffer.allocation, end)
         if start < 0 or end > buffer.allocation.bytes:
             size = counted(buffer.allocation.bytes, "byte")
             reached = f"bytes {start:,} to {end - 1:,} through {value!r}"
             problem = f"{op.name} reaches {reached}, but the allocation has {size}"
             self.out_of_bounds(problem, op, buffer)
+
+    def _grow(self, allocation: Allocation, size: int) -> None:
+        if allocation.data is not None:
+            size = max(size, 2 * allocation.bytes)
+            self._hold(size - allocation.bytes, allocation.op)
+            allocation.data = bytearray(allocation.data).ljust(size, b"\0")
+        allocation.bytes = size
 
     def out_of_bounds(self, problem: str, op: Op, buffer: Buffer) -> None:
         if not self.check_bounds:

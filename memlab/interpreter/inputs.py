@@ -120,6 +120,8 @@ class Outside:
         if spec.same_as is None:
             buffer = new_buffer(self.machine, op, value, allocator, sizes, type_, layout)
             buffer.allocation.fill = lambda: None  # zeros, whatever the allocator
+            is_open = type_.shaped.element_count is None and spec.shape is None
+            buffer.allocation.grows = is_open and allocator == BORROWED
             self._foreign.add(buffer.allocation)
             return buffer
         other = self.arguments.get(spec.same_as)

@@ -179,7 +179,11 @@ class Relevance:
         for value in buffers if moves_buffers else ():
             self._unite(value, _HOLDERS if value.type.shaped.element.is_buffer else _IN_MEMORY)
         is_made = effects.fresh and effects.allocator != GLOBAL
-        is_chosen = effects.aliases or (op.regions and any(result.type.is_buffer for result in results))
+        is_chosen = (
+            effects.aliases
+            or (effects.views and effects.reads)
+            or (op.regions and any(result.type.is_buffer for result in results))
+        )
         if is_made or is_chosen or effects.frees or effects.captures or moves_buffers or self._is_python(op):
             self._pending.append(op)
 
@@ -262,4 +266,8 @@ class Relevance:
                 self._need_contents(op.operands[position])
         elif effects.role is not Role.CALL:
             pending += [op.operands[operand] for _, operand in effects.views]
-            pending += [operand for operand in op.operands if effects.fresh and not operand.type.is_shaped]
+            pending += [
+                operand
+                for operand in op.operands
+                if (effects.fresh or op.regions) and not operand.type.is_shaped
+            ]

@@ -81,6 +81,7 @@ class Allocation:
             "data",
             "ended",
             "fill",
+            "grows",
             "free_name",
             "free_op",
         ),
@@ -100,6 +101,7 @@ class Allocation:
         self.last_user: Op | None = None
         self.address = 0
         self.constant = False
+        self.grows = False  # the caller left its size open, so it is as large as its views need
         self.stack: Any = None  # the calls under way at its birth
         self.free_name: Name | None = None
         self.last_name: Name | None = None

@@ -76,6 +76,18 @@ BOUNDARY = {
         '%own = bufferization.dealloc (%a : memref<32xi8>) if (%true) retain (%v : $T)\ncf.assert %own, "owned"\nreturn %v : $T',
         [],
     ),
+    "an unranked argument as a pointer": (
+        "(%p: memref<*xi32>)",
+        "%a = memref.reinterpret_cast %p to offset: [0], sizes: [4], strides: [1] : memref<*xi32> to $T\n"
+        "memref.store %k, %a[%c0] : $T\nlinalg.fill ins(%k : i32) outs(%a : $T)",
+        [],
+    ),
+    "a shape that comes from memory": (
+        "(%a: $T)",
+        "%s = memref.alloca() : memref<1xindex>\nmemref.store %c1, %s[%c0] : memref<1xindex>\n"
+        "%r = memref.reshape %a(%s) : ($T, memref<1xindex>) -> memref<?xi32>",
+        ["bad-layout"],
+    ),
     "assertion": ("()", 'cf.assert %false, "never"', ["assertion"]),
     "past a view's end": (
         "(%a: $T)",
@@ -227,3 +239,13 @@ def test_a_use_under_a_condition_on_data_is_decided(test, expected):
     inside = f"%x = memref.load %b[%c0] : $T\n%is = arith.cmpi {test}, %x, %k : i32\nscf.if %is {{\nmemref.store %k, %dead[%c0] : $T\n}}"
     program = function(LONG_LOOP.replace("TRIPS", "3").replace("INSIDE", inside))
     assert kinds(program.run("f", lifetimes_only=True)) == expected
+
+
+def test_a_launch_runs_on_its_contract():
+    body = (
+        ALLOC + FREE + "gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1) "
+        "threads(%tx, %ty, %tz) in (%sx = %c4, %sy = %c1, %sz = %c1) {\n"
+        "scf.for %i = %tx to %c4 step %sx {\nmemref.store %k, %a[%i] : $T\n}\ngpu.terminator\n}"
+    )
+    assert kinds(function(body).run("f", lifetimes_only=True)) == ["use-after-free"]
+    assert "gpu.launch is not supported" in function(body).run("f").reason
