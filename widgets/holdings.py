@@ -6,36 +6,31 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from memlab.analysis.lifetimes import constant_of
+from memlab.checker.ownership import BORROWED, FREED, MAYBE, OWNED, OWNED_IF, Holding
 from memlab.ir import Op, Value
 from memlab.trace import Stage
 
-OWNED, BORROWED, OWNED_IF, MAYBE, FREED = "owned", "borrowed", "owned-if", "maybe", "freed"
-# The glyph, the colour class, the words on a card and those in the legend.
-_LOOKS = {
-    OWNED: ("●", "ml-owned", "owned", "owned: to free or hand over"),
-    OWNED_IF: ("◐", "ml-conditional", "owned if {flag}", "owned if a flag is set"),
-    MAYBE: ("◒", "ml-conditional", "maybe owned", "owned on some paths"),
-    BORROWED: ("○", "ml-borrowed", "borrowed", "borrowed: another's to free"),
-    FREED: ("⊗", "ml-warning", "already freed", "already freed"),
+UNREACHED = "not reached"
+
+
+class Look(NamedTuple):
+    glyph: str
+    style: str
+    meaning: str
+
+
+LOOKS = {
+    OWNED: Look("●", "ml-owned", "owned"),
+    OWNED_IF: Look("◐", "ml-conditional", "owned if a flag is set"),
+    MAYBE: Look("◒", "ml-conditional", "maybe owned: no flag tells"),
+    BORROWED: Look("○", "ml-borrowed", "borrowed"),
+    FREED: Look("⊗", "ml-warning", "already freed"),
+    UNREACHED: Look("·", "ml-borrowed", "no run gets here"),
 }
 
 
-class Holding(NamedTuple):
-    state: str
-    flag: Value | None = None
-
-    @property
-    def legend(self) -> tuple[str, str, str]:
-        glyph, style, _, meaning = _LOOKS[self.state]
-        return glyph, style, meaning
-
-    @property
-    def words(self) -> str:
-        return _LOOKS[self.state][2].format(flag=self.flag)
-
-    @property
-    def may_own(self) -> bool:
-        return self.state not in (BORROWED, FREED)
+def in_words(holding: Holding) -> str:
+    return {MAYBE: "maybe owned", FREED: "already freed"}.get(holding.state) or str(holding)
 
 
 class Holdings:
@@ -44,8 +39,7 @@ class Holdings:
         self._contracts = stage.program.contracts
 
     def before(self, op: Op, value: Value) -> Holding:
-        found = self._ownership.of(value, op)
-        return Holding(found.state, found.flag)
+        return self._ownership.of(value, op) or Holding(UNREACHED)
 
     def along(self, sender: Op, arrival: Op, value: Value, sent: Mapping[Value, Value]) -> Holding:
         """How `value` is held when it arrives from this sender. `sent` has what it sends for each value."""

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from memlab.widgets.graph_layout import Arrow, Box, draw_graph
-from memlab.widgets.svg import Picture, element, shortened, stacked, text, text_width
+from memlab.widgets.svg import Picture, element, shortened, small_width, stacked, text, text_width
 from memlab.widgets.wording import made_by, origin_look, place, size_in_words
 
 from memlab.analysis import Edge, Origins
@@ -172,7 +172,7 @@ class OriginsModel:
 
 def _box(value: Value, title: str, detail: str, style: str, tip: str) -> Box:
     title, detail = shortened(title, 26), shortened(detail, 24)
-    width = max(text_width(title), text_width(detail) * 11 / 12) + 18
+    width = max(text_width(title), small_width(detail)) + 18
     body = element("rect", width=width, height=36, rx=6)
     body += text(title, 9, 15, "ml-name") + text(detail, 9, 29, "ml-small ml-dim")
     return Box(element("g", body, tip, class_=f"ml-box {style}", data_id=value.id), width, 36)

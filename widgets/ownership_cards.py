@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from memlab.widgets.holdings import Holding, Holdings
+from memlab.widgets.holdings import Holdings
 
 from memlab.analysis.lifetimes import frees_by
+from memlab.checker.ownership import Holding
 from memlab.contracts import GLOBAL, Role
 from memlab.contracts.flow import entry_operands, exits, forwarded, successor_operands
 from memlab.contracts.model import PARENT

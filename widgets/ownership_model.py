@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from memlab.widgets.graph_layout import Arrow, Box, Frame, draw_graph
+from memlab.widgets.holdings import LOOKS, in_words
 from memlab.widgets.ownership_cards import Card, Entry, OwnershipCards, Transfer
-from memlab.widgets.svg import Picture, element, shortened, text, text_width
+from memlab.widgets.svg import Picture, element, shortened, small_width, text, text_width
 from memlab.widgets.wording import place
 
+from memlab.checker.ownership import MAYBE, OWNED, OWNED_IF
 from memlab.display import counted
 from memlab.ir import Op
 from memlab.trace import Stage
@@ -18,12 +21,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _PAGE = 60  # rows, a card's title counting as three
-_ROW, _TITLE = 18, 22  # heights
+_ROW, _LINE, _TITLE = 18, 14, 22  # heights
 _MOST_HAND_OVERS = 4
 _MOST_STUBS = 8
 _DEEPEST = 6  # frames that are drawn around a card
 _LONGEST_NAME = 18
-_SHORT_FATE = 8  # characters; a longer one gets a line of its own
+_SHORT_REMARK = 13  # characters
+
+Remark = tuple[str, str]  # words and their style
 
 
 class OwnershipModel:
@@ -56,7 +61,8 @@ class OwnershipModel:
         return shown + total + f" · {counted(self._folded, 'region op')} folded" * bool(self._folded)
 
     def legend(self, page: int) -> list[tuple[str, str, str]]:
-        return sorted({entry.holding.legend for entry in self._entries(page)}, key=lambda look: look[2])
+        states = {entry.holding.state for entry in self._entries(page)}
+        return [look for state, look in LOOKS.items() if state in states]
 
     def picture(self, page: int) -> Picture:
         if not any(card.entries for card in self.cards):
@@ -95,29 +101,33 @@ def _name(value: object) -> str:
     return shortened(repr(value), _LONGEST_NAME)
 
 
+def _remarks(entry: Entry) -> tuple[list[Remark], list[Remark]]:
+    """The buffer's state and its fate: what is short stands beside its name, and the rest below."""
+    remarks = [(in_words(entry.holding), "ml-tinted"), *[(entry.fate, "ml-dim")] * bool(entry.fate)]
+    beside = list(takewhile(lambda remark: len(remark[0]) <= _SHORT_REMARK, remarks))
+    return beside, [(shortened(words, 44), style) for words, style in remarks[len(beside) :]]
+
+
 def _box(card: Card) -> Box:
     title = shortened(card.title, 32)
-    names = max((text_width(_name(entry.value)) for entry in card.entries), default=0)
-    states = [shortened(entry.holding.words, 28) for entry in card.entries]
-    fates = [shortened(entry.fate, 44) for entry in card.entries]
-    width = text_width(title)
-    for state, fate in zip(states, fates):
-        beside = f"  {fate}" if 0 < len(fate) <= _SHORT_FATE else ""
-        width = max(width, 26 + names + text_width(state + beside) * 11 / 12, 16 + text_width(fate) * 11 / 12)
-    width += 18
+    column = 35 + max((text_width(_name(entry.value)) for entry in card.entries), default=0)
+    remarks = [_remarks(entry) for entry in card.entries]
+    widths = [column + small_width("  ".join(words for words, _ in beside)) for beside, _ in remarks]
+    widths += [25 + small_width(words) for _, below in remarks for words, _ in below]
+    width = 9 + max([9 + text_width(title), *widths])
     rows, y = "", _TITLE + 2
-    for entry, state, fate in zip(card.entries, states, fates):
-        glyph, style, _ = entry.holding.legend
-        height = _ROW if len(fate) <= _SHORT_FATE else 2 * _ROW - 4
+    for entry, (beside, below) in zip(card.entries, remarks):
+        look, height = LOOKS[entry.holding.state], _ROW + _LINE * len(below)
         row = element("rect", x=2, y=y, width=width - 4, height=height, rx=3, class_="ml-band")
-        row += text(glyph, 9, y + 13, "ml-tinted") + text(_name(entry.value), 25, y + 13)
-        row += text(state, 35 + names, y + 13, "ml-small ml-tinted")
-        if len(fate) > _SHORT_FATE:
-            row += text(fate, 25, y + height - 5, "ml-small ml-dim")
-        elif fate:
-            row += text(fate, width - 9, y + 13, "ml-small ml-dim ml-end")
-        tip = f"{entry.value!r} is {entry.holding.words}" + (f"; here it is {entry.fate}" if fate else "")
-        rows += element("g", row, tip, class_=style, data_id=entry.value.id)
+        row += text(look.glyph, 9, y + 13, "ml-tinted") + text(_name(entry.value), 25, y + 13)
+        for (words, style), x, anchor in zip(beside, (column, width - 9), ("", "ml-end")):
+            row += text(words, x, y + 13, f"ml-small {style} {anchor}")
+        for i, (words, style) in enumerate(below, 1):
+            row += text(words, 25, y + 13 + _LINE * i, f"ml-small {style}")
+        tip = f"{entry.value!r} is {in_words(entry.holding)}" + f"; here it is {entry.fate}" * bool(
+            entry.fate
+        )
+        rows += element("g", row, tip, class_=look.style, data_id=entry.value.id)
         y += height
     height = y + 3 if card.entries else _TITLE
     body = element("rect", width=width, height=height, rx=5)
@@ -141,15 +151,17 @@ def _arrow(transfer: Transfer, index: dict[int, int]) -> Arrow:
         names = [f"{_name(sent)} →", _name(received)]
         # Graphs grow too wide for their pane sooner than too tall.
         lines += names if len(transfer.hand_overs) == 1 else [" ".join(names)]
-        lines.append(f"{holding.legend[0]} {shortened(holding.words, 28)}")
+        lines.append(f"{LOOKS[holding.state].glyph} {shortened(in_words(holding), 28)}")
     if len(transfer.hand_overs) > _MOST_HAND_OVERS:
         lines.append(f"and {len(transfer.hand_overs) - _MOST_HAND_OVERS:,} more")
     return Arrow(
         index[transfer.source],
         index[transfer.target],
         lines,
-        "ml-hand-over" * any(each.holding.may_own for each in transfer.hand_overs),
+        "ml-hand-over" * any(each.holding.state in (OWNED, OWNED_IF, MAYBE) for each in transfer.hand_overs),
         [value.id for each in transfer.hand_overs for value in (each.sent, each.received)],
-        "\n".join(f"{a!r} arrives as {b!r}, {holding.words}" for a, b, holding in transfer.hand_overs[:20]),
+        "\n".join(
+            f"{a!r} arrives as {b!r}, {in_words(holding)}" for a, b, holding in transfer.hand_overs[:20]
+        ),
         backwards=transfer.target < transfer.source,
     )

@@ -87,6 +87,10 @@ def text_width(words: str) -> float:
     return CHARACTER * sum(2 if east_asian_width(c) in "WF" else 1 for c in words)
 
 
+def small_width(words: str) -> float:
+    return text_width(words) * 11 / 12
+
+
 def shortened(words: str, most: int) -> str:
     """Cut in the middle, because generated names differ at their ends."""
     tail = most // 3

@@ -172,16 +172,26 @@ other"""
 
     timeline = open_tab(view, "timeline")
     timeline.get_by_role("button", name="One run").click()
-    timeline.get_by_label("%steps").fill("5")
-    page.keyboard.press("Enter")
+    timeline.get_by_label("%steps").select_text()
+    page.keyboard.type("5")
     expect(timeline.locator(".ml-lane")).to_have_count(6)
     with page.expect_download() as download:
         timeline.get_by_role("button", name="SVG").click()
     assert "%next #5" in download.value.path().read_text()
     expect(open_tab(view, "compare").locator(".ml-toolbar b")).to_have_text(["memlab", "MLIR"])
 
+    # What is typed into the view is no command of JupyterLab's, where "x" cuts a cell and "a" adds one.
+    open_tab(view, "origins")
+    page.keyboard.press("/")
+    page.keyboard.type("%gain = arith")
+    expect(view.locator(".ml-match")).to_contain_text("%gain")
+    value(view, "%gain").click()
+    page.keyboard.press("ArrowUp")
+    page.keyboard.press("Enter")
+    expect(view.get_by_role("status")).to_contain_text("%start")
+    expect(page.locator(".jp-Cell.jp-mod-active")).to_have_attribute("data-windowed-list-index", "0")
+
     # Other keys still reach JupyterLab.
-    view.locator(".ml-listing:visible").first.click()
     page.keyboard.press("Shift+Enter")
     expect(page.locator(".jp-InputPrompt").first).to_have_text("[5]:")
 
@@ -229,8 +239,8 @@ def test_every_pane_of_a_saved_page_works_offline(open_offline, tmp_path, sample
     expect(view.locator(".ml-lane").first).to_be_visible()
     expect(open_tab(view, "faults")).to_contain_text("Proved for all inputs")
     expect(open_tab(view, "passes").locator("tbody tr")).to_have_count(6)
-    expect(open_tab(view, "compare").locator(".ml-added").last).to_be_attached()
     expect(view.locator(".ml-problem")).to_have_count(0)
+    expect(open_tab(view, "compare").locator(".ml-added").last).to_be_attached()
 
 
 def test_the_keys_alone_select_and_compare(open_offline, tmp_path):

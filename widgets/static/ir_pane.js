@@ -108,7 +108,7 @@ export function irPane(bench) {
     const position = bench.local.match % matches.length;
     found.textContent = !query ? "" : matches.length ? `${number(position + 1)} of ${number(matches.length)}` : "no match";
     const isLast = bench.stage === bench.outline.stages.length - 1;
-    const refusals = isLast ? bench.outline.refused.map(([line, text]) => ({ line, text, tone: "bad" })) : [];
+    const refusals = isLast ? bench.outline.refused.filter(([line]) => line).map(([line, text]) => ({ line, text, tone: "bad" })) : [];
     listing.show(rows, {
       decision: bench.decisionNumber, changesOnly: changesOnly && !toggle.hidden, cursor: bench.shown.cursor,
       notes: bench.shown.notes.length ? bench.shown.notes : refusals, match: matches[position],

@@ -16,7 +16,7 @@ export function runForm(/** @type {Bench} */ bench) {
 
   function control(/** @type {Field} */ { key, kind, hint }) {
     const box = input({ type: kind, title: hint, placeholder: hint, step: "any" });
-    box.onchange = () => bench.set({ inputs: { ...bench.traits.inputs, [key]: kind === "checkbox" ? String(box.checked) : box.value } });
+    box.oninput = () => bench.set({ inputs: { ...bench.traits.inputs, [key]: kind === "checkbox" ? String(box.checked) : box.value } });
     box.disabled = !bench.answers.send;
     return box;
   }
