@@ -292,8 +292,9 @@ class _Runner:
             elif op.name in CHOICES:
                 ways = _ways(machine, op, env)
                 outcomes = [self.block(inner, depth, lanes) for inner in _entered(env, ways)]
-                for result, values in zip(op.results, zip(*outcomes)):
-                    env[result] = values[0] if len(ways) == 1 else blend(ways[0][1], *values, result.type)
+                for position, result in enumerate(op.results):
+                    first, last = outcomes[0][position], outcomes[-1][position]
+                    env[result] = first if len(ways) == 1 else blend(ways[0][1], first, last, result.type)
             elif op.results or machine.relevance.matters(op):
                 step = lane_step(machine, op)
                 assert step is not None
