@@ -72,16 +72,14 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--only", default="", help="run the rows whose name holds this")
     args = parser.parse_args()
-    print(
-        "| Work | memlab | Peer | Times faster | memlab's memory | Peer's memory |\n|---|---|---|---|---|---|"
-    )
+    print("| Work | memlab | Peer | Times faster | Memory | Peer's memory |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as folder:
         for contest in contests(Path(folder)):
             if args.only in contest.name:
                 ours, theirs = race(contest, args.repeats)
                 print(
                     f"| {contest.name} | {ours.seconds:.2f} s | {theirs.seconds:.2f} s "
-                    f"| {theirs.seconds / ours.seconds:.1f} | {ours.megabytes:.0f} MB | {theirs.megabytes:.0f} MB |",
+        "| Work | memlab | Peer | Times faster | Memory | Peer memory |\n|---|---|---|---|---|---|"
                     flush=True,
                 )
 

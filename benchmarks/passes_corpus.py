@@ -30,11 +30,7 @@ def outcome(path: Path, flag: str, contracts: Path | None) -> tuple[str, str]:
     if checked.faults:
         return "accepted, at fault", checked.faults[0].kind
     again = memlab.load(text, opt_tool="mlir-opt-22", contracts=contracts).apply(flag)
-    return (
-        ("accepted", checked.verdict)
-        if not again.steps
-        else ("accepted, changed by a rerun", checked.verdict)
-    )
+    return "accepted" if str(again.result) == text else "accepted, changed by a rerun", checked.verdict
 
 
 def main() -> None:

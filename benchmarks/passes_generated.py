@@ -43,7 +43,7 @@ def problems(seed: int, size: int = 16, natively: bool = False, prove: bool = Tr
         for stage in trace if prove else ():
             if not stage.leaks_pending and stage.verdict != "safe":
                 yield f"{name}: after {stage.name}: {stage.verdict}"
-        if prove and name == "default" and memlab.load(printed).deallocate().steps:
+        if prove and name == "default" and str(memlab.load(printed).deallocate().result) != printed:
             yield f"{name}: a second run changes it"
 
 

@@ -49,7 +49,8 @@ def call_chain(n: int) -> str:
 def nesting(n: int) -> str:
     opening = "".join(f"%r{i} = scf.if %c -> {T} {{\n" + _layer(f"%a{i}", "%in") for i in range(n))
     closing = "".join(
-        f"memref.copy %a{i}, %r{i + 1} : {T} to {T}\nscf.yield %r{i + 1} : {T}\n}} else {{\nscf.yield %in : {T}\n}}\n"
+        f"memref.copy %a{i}, %r{i + 1} : {T} to {T}\nscf.yield %r{i + 1} : {T}\n"
+        f"}} else {{\nscf.yield %in : {T}\n}}\n"
         for i in reversed(range(n))
     )
     return _MAIN.replace("BODY", opening + _layer(f"%r{n}", "%in") + closing)
@@ -83,8 +84,9 @@ SHAPES: dict[str, tuple[Callable[[int], str], int]] = {
     "nesting": (nesting, 45),
     "live-buffers": (live_buffers, 3000),
     "selects": (selects, 1000),
-    "constants-MB": (constants, 10),
     **{name: (partial(workloads.program, name), 1000) for name in workloads.SHAPES},
+    # Last, because a child's peak memory starts from that of this process.
+    "constants-MB": (constants, 10),
 }
 # RAW has no frees, and FREED is the same program deallocated.
 COMMANDS = {

@@ -29,6 +29,8 @@ _HOMES = {
     "explain": "memlab.diagnose",
     "load_log": "memlab.diagnose",
     "reduce": "memlab.diagnose",
+    "Exercise": "memlab.course",
+    "Gallery": "memlab.widgets.gallery",
     "Workbench": "memlab.widgets",
     "load_ipython_extension": "memlab.widgets",
 }

@@ -189,10 +189,10 @@ def _run_ours(
         if first_new_id > first + 1:
             verify_generated_allocations(context, first)
 
-    def check() -> Any:
+    def check(asking: PassContext) -> Any:
         verify()
-        name_values(analysis.module.root)
-        return Program(analysis.module, program.contracts, program.tool).check(leaks_pending=True)
+        name_values(asking.module.root)
+        return Program(asking.module, program.contracts, program.tool).check(leaks_pending=True)
 
     with collector_paused():
         context = PassContext(one.name, analysis, function and function.removeprefix("@"), check)

@@ -18,11 +18,15 @@ from memlab.ir import Module, Op, Value
 class Analysis:
     """Valid for as long as the module does not change.
 
-    The functions in `cloning` are seen as they will be once they clone the results that they do not own.
+    The functions in `cloning` are seen as they will be once they clone the results that they do not own,
+    and the module as it will be `without` some frees.
     """
 
-    def __init__(self, module: Module, contracts: Contracts, cloning: Collection[Op] = ()) -> None:
-        self._cloning = cloning
+    def __init__(
+        self, module: Module, contracts: Contracts, cloning: Collection[Op] = (), without: Collection[Op] = ()
+    ) -> None:
+        self.cloning = cloning
+        self._without = without
         self.module = module
         self.contracts = contracts
         self._origins: dict[Op, Origins] = {}
@@ -89,7 +93,7 @@ class Analysis:
                 pending.pop(function, None)
                 origins = self._origins[function] = self._analyse(function, summaries)
                 summary = summarize(origins)
-                if function in self._cloning:
+                if function in self.cloning:
                     summary = after_cloning(summary)
                 if summary != summaries.get(function, NOTHING_YET):
                     callers = (calls.function_of(call) for call in calls.calls_of[function])
@@ -102,4 +106,6 @@ class Analysis:
             callee = self.calls.callee.get(call)
             return summaries.get(callee, NOTHING_YET) if callee else None
 
-        return Origins(Flow(function, self.calls.ops[function], self.contracts, summary_of))
+        ops = self.calls.ops[function]
+        ops = [op for op in ops if op not in self._without] if self._without else ops
+        return Origins(Flow(function, ops, self.contracts, summary_of))

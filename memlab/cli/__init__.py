@@ -54,8 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def entry_point() -> NoReturn:
-    # A command builds one large graph of objects and then ends, so looking for garbage is time lost.
-    gc.set_threshold(1_000_000)
+    # A command builds large graphs of objects, and `opt` just one, so looking for garbage is time lost.
+    gc.set_threshold(0 if sys.argv[1:2] == ["opt"] else 1_000_000)
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -9,7 +9,6 @@ from memlab.cli import DONE
 from memlab.cli.inputs import load_program
 from memlab.errors import InputError
 from memlab.files import write_text
-from memlab.ir.memory import collector_paused
 from memlab.passes.registry import PASSES
 from memlab.passes.steps import Step
 from memlab.pipeline import DEFAULT, MLIR_PIPELINE, transform
@@ -44,12 +43,11 @@ def run(args: Namespace) -> int:
     flags = [flag for flag in args.extra if flag.lstrip("-") not in _ALWAYS_ON]
     if stray := next((flag for flag in flags if not flag.startswith("-")), None):
         raise InputError(f"unexpected '{stray}': give one file, and options as --PASS=OPTIONS")
-    with collector_paused():
-        program = load_program(args.file, args)
-        steps: list[Step] = []
-        if flags or not args.no_passes:
-            program, steps = transform(program, flags, args.function, args.upstream)
-        text = program.text(locations=args.mlir_print_debuginfo, generic=args.mlir_print_op_generic)
+    program = load_program(args.file, args)
+    steps: list[Step] = []
+    if flags or not args.no_passes:
+        program, steps = transform(program, flags, args.function, args.upstream)
+    text = program.text(locations=args.mlir_print_debuginfo, generic=args.mlir_print_op_generic)
     write_text(args.output, text)
     for step in steps:
         if args.steps or step.rule == "arena":

@@ -10,6 +10,7 @@ from memlab.contracts import Role
 from memlab.contracts.table import how_to_declare
 from memlab.errors import Diagnostic, Located, Refusal
 from memlab.ir import Block, Generated, Op
+from memlab.ir.copying import copy_module
 from memlab.passes.builder import Builder
 from memlab.passes.rewriter import Rewriter
 from memlab.passes.steps import Step
@@ -18,15 +19,17 @@ _MOST_UNKNOWN_OPS = 50
 
 
 class PassContext:
-    """`module` is the pass's own to change. `check` runs the checker on it, as it then stands."""
+    """`module` is the pass's own to change."""
 
-    def __init__(self, name: str, analysis: Analysis, only: str | None, check: Callable[[], Any]) -> None:
+    def __init__(
+        self, name: str, analysis: Analysis, only: str | None, checker: Callable[[PassContext], Any]
+    ) -> None:
         self.name = name
         self.analysis = analysis
         self.module = analysis.module
         self.contracts = analysis.contracts
         self.only = only  # the one function to work on, if any
-        self.check = check
+        self._checker = checker
         self.steps: list[Step] = []
         self.rewriter = Rewriter(self.module, self.contracts)
         self._committed_steps = 0
@@ -34,6 +37,16 @@ class PassContext:
     @property
     def functions(self) -> list[Op]:
         return [function for function in self.analysis.calls.ops if self.only in (None, function.symbol)]
+
+    def check(self) -> Any:
+        """The checker's result for the module as it now stands, with leaks pending."""
+        return self._checker(self)
+
+    def on_copy(self) -> PassContext:
+        """A context in which to try something out."""
+        return PassContext(
+            self.name, Analysis(copy_module(self.module), self.contracts), self.only, self._checker
+        )
 
     def ops(self, function: Op) -> list[Op]:
         return self.analysis.calls.ops[function]

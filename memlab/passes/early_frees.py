@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import accumulate
 
 from memlab.analysis.intervals import Intervals
 from memlab.analysis.origins import OUTSIDE
 from memlab.contracts import Contracts, Role
-from memlab.ir import Op, Value
+from memlab.ir import Block, Op, Value
 from memlab.passes.context import PassContext
 from memlab.passes.rewriter import is_support
 
@@ -48,6 +49,7 @@ def _move_frees(context: PassContext, function: Op, frees: dict[Op, Value]) -> N
     intervals = Intervals(
         origins, context.contracts, {*frees, *(op for ops in helpers.values() for op in ops)}
     )
+    work = {block: _work_before(block, frees) for block in {op.block for op in frees}}
     for op, buffer in frees.items():
         block = op.block
         # What memlab frees is never memory from outside, whatever else the value may be on other paths.
@@ -58,7 +60,7 @@ def _move_frees(context: PassContext, function: Op, frees: dict[Op, Value]) -> N
         inputs = {operand.op for mover in moving for inner in mover.walk() for operand in inner.operands}
         defined = [intervals.position(o) for o in inputs if o and o.block is block and o not in moving]
         target = max([intervals.last_use(block, keys), *defined])
-        if not _passes_real_work(block.ops, target + 1, intervals.position(op), frees):
+        if work[block][intervals.position(op)] <= work[block][target + 1]:
             continue
         buffer = origins.root(buffer)
         if target < 0:
@@ -75,8 +77,9 @@ def _move_frees(context: PassContext, function: Op, frees: dict[Op, Value]) -> N
             context.erase(mover, step)
 
 
-def _passes_real_work(ops: list[Op], start: int, end: int, frees: dict[Op, Value]) -> bool:
-    return any(ops[i] not in frees and not is_support(ops[i]) for i in range(start, end))
+def _work_before(block: Block, frees: dict[Op, Value]) -> list[int]:
+    """For each position, how many ops above it do more than free."""
+    return [0, *accumulate(op not in frees and not is_support(op) for op in block.ops)]
 
 
 def _helpers(context: PassContext, function: Op, frees: dict[Op, Value]) -> dict[Op, list[Op]]:

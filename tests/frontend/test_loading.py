@@ -220,7 +220,5 @@ def test_the_corpus_prints_back_as_it_was():
     tool = OptTool("mlir-opt-22")
     for row in corpus_rows()[::4]:
         printed = str(memlab.load(Path(row["path"]), opt_tool=tool))
-        before, after = (
-            tool.run(["--mlir-print-op-generic"], t).output for t in (row["path"].read_bytes(), printed)
-        )
+        before, after = (tool.run([], t).output for t in (row["path"].read_bytes(), printed))
         assert before == after, row["file"]

@@ -1,5 +1,5 @@
 import pytest
-from support import cases, run_natively
+from support import cases, require, run_natively
 
 import memlab
 from memlab.passes.faulty_input import FaultyInput
@@ -21,22 +21,21 @@ def ops(program, name):
 def deallocated(text, *passes, **options):
     trace = load(text).apply(*passes) if passes else load(text).deallocate(**options)
     assert trace.result.check().verdict == "safe", trace.result.check()
-    assert not memlab.load(str(trace.result)).deallocate().steps, "a second run changes nothing"
+    assert str(memlab.load(str(trace.result)).deallocate().result) == str(trace.result)
     return trace
 
 
 @pytest.mark.parametrize("path", cases("passes"))
 def test_programs_that_trouble_mlir(path):
-    program = memlab.load(path, opt_tool="mlir-opt-22" if "async" in path.stem and run_natively("") else None)
+    tool = "mlir-opt-22" if "async" in path.stem else None  # the bundled tool has no async dialect
+    require(*filter(None, [tool]))
+    program = memlab.load(path, opt_tool=tool)
     if path.stem in MAY_BE_REFUSED:
         with pytest.raises(memlab.Refusal, match=r"async\.execute|escapes"):
             program.deallocate()
         return
     result = program.deallocate().result
-    assert (
-        result.check().verdict == ("undecided" if "raw_pointer" in path.stem else "safe")
-        or not result.check().faults
-    )
+    assert result.check().verdict == "safe"
     if path.stem not in NOT_NATIVE:
         printed = (
             path.read_text().partition("without any pass: ")[2].partition("\n")[0].partition("prints ")[2]
@@ -125,6 +124,12 @@ def test_dynamic_ownership(flag, results, clones):
     assert f"@either(%c: i1, %in: memref<4xf32>) -> {results} {{" in str(trace.result)
     assert "@declared(memref<4xf32>) -> memref<4xf32>\n" in str(trace.result)
     assert trace[-1].counts["clones"] == clones
+
+
+def test_a_private_function_that_nobody_calls_gets_its_flag_and_still_obeys_the_abi():
+    flag = "buffer-deallocation-pipeline=private-function-dynamic-ownership=true"
+    text = str(deallocated("func.func private @f(%a: !T) -> !T { return %a : !T }", flag).result)
+    assert "return %clone, %true" in text
 
 
 def test_one_function_only():

@@ -14,7 +14,7 @@ from memlab.passes.ownership.transfer import compare
 
 
 def plan_returns(scope: Scope, plan: Plan, policy: str, verify: bool) -> None:
-    if plan.function in scope.dynamic or plan.allocator != HEAP:
+    if plan.allocator != HEAP or (plan.function in scope.dynamic and plan.function not in scope.mended):
         return
     origins = scope.analysis.origins(plan.function)
     kinds_at: dict[int, set[str]] = {}

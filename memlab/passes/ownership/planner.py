@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from memlab.contracts import Role
 from memlab.contracts.flow import Channel, Sender
-from memlab.ir import Block, Op, Region, Value
+from memlab.ir import INDEX, Block, Op, Region, Value
 from memlab.ir.cfg import has_cycle, reverse_postorder
 from memlab.passes.flags import TRUE, Flag
 from memlab.passes.ownership.actions import Note, Send, Site, Within
@@ -194,7 +194,10 @@ class Planner:
         self, walk: BlockWalk, merge: Merge, sender: Sender, dying: Owners, site: Site, guard: Flag = TRUE
     ) -> None:
         values, root = sender.values, self._ledger.root
-        handles = [value for value in values if not value.type.is_buffer]
+        handles = [value for value in values if not value.type.is_buffer and self._ledger.loans(value)]
+        if self._scope.input_has_frees and handles and all(value.type is INDEX for value in handles):
+            self._plan.doubtful_addresses[sender.op] = None
+            handles = []
         self._refuse_if_dying(
             sender.op, handles, dying, "outlives its owner through a value that is no buffer"
         )
@@ -205,6 +208,9 @@ class Planner:
             for i in range(len(values))
         ]
         loans = [self._ledger.loans(value) if take else NO_LOANS for value, take in zip(values, takes)]
+        for i, value in enumerate(values):
+            if loans[i] and not value.type.is_buffer:
+                loans[i] = {owner: held for owner, held in loans[i].items() if owner not in dying}
         handover = hand_over(dying, [root(value) for value in values], loans, site, guard)
         merge.join(handover.flags, handover.outer, handover.peers)
         walk.actions += handover.actions

@@ -69,9 +69,18 @@ class Rewrite:
             case Define(site, flag, formula, why):
                 wish = f"{stem(why.facts['buffer'])}_owned"
                 flag.meaning = flag_of(self._builder(site, self._step(why)).flag(formula, wish))
-            case Send():
-                if action.merge is not plan.results or plan.function in self._scope.dynamic:
-                    self._send(action)
+            case Send() if action.merge is not plan.results:
+                self._send(action)
+            case Send() if plan.function in self._scope.dynamic:
+                owns_all = plan.function in self._scope.mended and plan.allocator == HEAP
+                self._send(
+                    action._replace(
+                        flags=[
+                            TRUE if owns_all and v.type.is_buffer else f
+                            for v, f in zip(action.sender.values, action.flags)
+                        ]
+                    )
+                )
             case MakeOwned():
                 self._make_owned(action)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from memlab.analysis import Analysis
-from memlab.analysis.flow import ARGUMENT, reach
+from memlab.analysis.flow import reach
 from memlab.analysis.summaries import BORROWED
 from memlab.contracts import HEAP, MANUAL, STACK, Role
 from memlab.ir import Op, Value
@@ -27,6 +27,7 @@ class Scope:
         self.dropped_frees: dict[Op, None] = {}
         # The allocating ops and calls to manage, when the input's own frees take care of the others.
         self.managed: set[Op] | None = None
+        self.open_questions: set[int] = set()  # the ids of the ops that the checker left undecided
         self._mode = mode
 
     @property
@@ -74,32 +75,42 @@ class Scope:
     def _is_plain_free(self, op: Op) -> bool:
         return self.context.contracts.effects(op).role is Role.PLAIN
 
-    def take_over_frees(self, stuck: Iterable[tuple[Op, Op]]) -> None:
-        """Drop frees that added ones cannot complete, and all others of those buffers, then manage them."""
-        for function, free in stuck:
-            if free in self.dropped_frees:
-                continue
-            flow = self.analysis.flow(function)
+    def is_proved(self) -> bool:
+        """Whether the checker finds nothing in the rewritten module that it did not ask about the input."""
+        self.context.commit()
+        checked = self.context.check()
+        leaks = [op for op in checked.unsettled if op.attr(MANUAL) is None]
+        asked = {question.op.id for question in checked.questions}
+        return not checked.faults and asked <= self.open_questions and (bool(asked) or not leaks)
 
-            def neighbours(value: Value) -> list[Value]:
-                edges = (*flow.sources.get(value, ()), *flow.targets.get(value, ()))  # noqa: B023
-                return [end for edge in edges for end in edge[:2]]
+    def take_over_frees(self, doubtful: set[Op]) -> None:
+        """Drop all frees of the buffers that these ops may free, in every function, and manage those."""
+        flows = [self.analysis.flow(function) for function in self.functions]
+        pairs = [edge[:2] for flow in flows for edges in flow.sources.values() for edge in edges]
+        for call, callee in self.analysis.calls.callee.items():
+            pairs += zip(call.operands, callee.regions[0].blocks[0].args)
+            pairs += (
+                pair for end in self.analysis.flow(callee).returns for pair in zip(end.operands, call.results)
+            )
+        neighbours: dict[Value, list[Value]] = {}
+        for a, b in pairs:
+            if a.type.is_buffer and b.type.is_buffer:
+                neighbours.setdefault(a, []).append(b)
+                neighbours.setdefault(b, []).append(a)
+        freed = [use for flow in flows for use in flow.freed]
+        related = set(
+            reach((value for op, value in freed if op in doubtful), lambda v: neighbours.get(v, ()))
+        )
+        self.dropped_frees = {op: None for op, value in freed if value in related and self._only_frees(op)}
+        self._manage(value.op for flow in flows for value in flow.entries if value in related and value.op)
+        self.analysis = Analysis(
+            self.context.module, self.context.contracts, self.analysis.cloning, self.dropped_frees
+        )
 
-            related = set(reach((value for op, value in flow.freed if op is free), neighbours))
-            frees = [(op, value) for op, value in flow.freed if value in related]
-            for op, value in frees:
-                role = self.context.contracts.effects(op).role
-                frees_argument = is_private(function) and any(o.kind == ARGUMENT for o in flow.origins(value))
-                if frees_argument or (
-                    role is not Role.CONDITIONAL_FREE and (op.results or role is Role.CALL)
-                ):
-                    message = (
-                        f"{value!r} leaks on some paths, and no flag can tell whether '{op.name}' freed it"
-                    )
-                    raise self.context.refusal(op, message)
-                self.dropped_frees[op] = None
-            freed = [value for op, value in flow.freed if op in self.dropped_frees]
-            self._manage(self._sites_behind(function, freed))
+    def _only_frees(self, op: Op) -> bool:
+        effects = self.context.contracts.effects(op)
+        is_plain = effects.role is Role.PLAIN and not (op.results or effects.reads or effects.writes)
+        return (is_plain or effects.role is Role.CONDITIONAL_FREE) and op.attr(MANUAL) is None
 
     def _manage(self, sites: Iterable[Op]) -> None:
         if self.managed is not None:
@@ -146,7 +157,8 @@ class Scope:
             # A function's stack is gone when it returns, so that has to be cloned.
             if wanted and not only and STACK not in kinds and calls.is_internal(function):
                 self.dynamic.add(function)
-            elif kinds & BORROWED:
+            # One that nobody calls is an entry point, and obeys the ABI whatever its signature.
+            if kinds & BORROWED and not (is_called and function in self.dynamic):
                 returned = [value for op in self.analysis.flow(function).returns for value in op.operands]
                 sites = [] if borrowed_returns is None else self._sites_behind(function, returned)
                 is_mixed = is_private(function) and is_called and any(map(self.manages, sites))
@@ -165,6 +177,7 @@ def decide_scope(context: PassContext, mode: Literal[True, False, "auto"], clone
         checked = context.check()
         if scope.input_has_frees:
             refuse_faults(context, checked)
+            scope.open_questions = {question.op.id for question in checked.questions}
             scope.managed, borrowed_returns = set(checked.unsettled), set(checked.borrowed_returns)
         if not checked.unsettled and not checked.borrowed_returns:
             return None

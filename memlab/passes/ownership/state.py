@@ -65,7 +65,10 @@ class Plan:
         self.merges: dict[Channel, Merge] = {}
         self.indicators: dict[Value, Pending] = {}
         self.returned: dict[Op, tuple[Sequence[Flag], Sequence[Sequence[int]]]] = {}  # flags and peers
-        self.unplaceable_frees: dict[Op, None] = {}
+        # Guesses about the input's own deallocation, which the checker must then confirm: that these ops free
+        # no buffer that is still needed, and that these pass on an address only to compare it.
+        self.doubtful_frees: dict[Op, None] = {}
+        self.doubtful_addresses: dict[Op, None] = {}
 
     def indicator(self, value: Value) -> Pending:
         """The flag that arrives together with this block argument or result."""

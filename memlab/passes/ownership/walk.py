@@ -36,8 +36,7 @@ class FunctionFacts:
         self.ledger = Ledger(origins.root, pin_stored_buffers(scope, origins, allocator))
         self.frees: dict[Op, list[Value]] = {}
         for op, value in flow.freed:
-            if op not in scope.dropped_frees:
-                self.frees.setdefault(op, []).append(value)
+            self.frees.setdefault(op, []).append(value)
         self.around_frees = self._with_ancestors(self.frees)
         self.relevant = self._with_ancestors(self._ops_that_matter())
         roots, handles = origins.roots, flow.handles
@@ -172,11 +171,11 @@ class BlockWalk:
 
     def give_up(self, operand: Value, when: Flag = TRUE) -> None:
         """The op frees an operand or takes it over, if `when` holds."""
-        loans = self._ledger.loans(operand)
-        is_certain = all(condition is TRUE for condition in loans.values())
-        if not all(map(self.dies_here, loans)) or not (when is TRUE or is_certain):
-            self._facts.plan.unplaceable_frees[self.op] = None
-        elif when is not TRUE:
+        every = self._ledger.loans(operand)
+        loans = {o: held for o, held in every.items() if self.dies_here(o) and TRUE in (when, held)}
+        if len(loans) < len(every):
+            self._facts.plan.doubtful_frees[self.op] = None
+        if when is not TRUE:
             self.owners.update({owner: self.owners[owner] & ~when for owner in loans})
         elif loans:
             dying = {owner: self.owners.pop(owner) for owner in loans}
@@ -226,7 +225,7 @@ class BlockWalk:
             self.give_up(freed[0], self.flag(op.operands[1]))
         elif role is Role.CONDITIONAL_FREE or not self._facts.scope.always_frees(op):
             if any(map(self._ledger.loans, freed)):
-                self._facts.plan.unplaceable_frees[op] = None
+                self._facts.plan.doubtful_frees[op] = None
         else:
             for value in freed:
                 self.give_up(value)
