@@ -161,6 +161,8 @@ def _unrunnable(machine: Machine, op: Op) -> Step:
 
     if is_users and not machine.lifetimes_only:
         machine.assumptions[f"{op.name} keeps its contract and prints nothing"] = None
+    elif not reason and not effects.declared:
+        machine.assumptions[f"{op.name}, which has no contract, reaches no buffer"] = None
     return refuse if reason else on_contract(machine, op, f"{op.name} has only a contract")
 
 

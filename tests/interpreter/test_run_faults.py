@@ -249,3 +249,10 @@ def test_a_launch_runs_on_its_contract():
     )
     assert kinds(function(body).run("f", lifetimes_only=True)) == ["use-after-free"]
     assert "gpu.launch is not supported" in function(body).run("f").reason
+
+
+def test_an_op_without_a_contract_is_listed_as_an_assumption():
+    program = function('"my.peek"(%c0) : (index) -> ()')
+    assert program.run("f", lifetimes_only=True).assumptions == [
+        "my.peek, which has no contract, reaches no buffer"
+    ]
