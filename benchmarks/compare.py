@@ -77,11 +77,11 @@ def main() -> None:
         for contest in contests(Path(folder)):
             if args.only in contest.name:
                 ours, theirs = race(contest, args.repeats)
-                print(
-                    f"| {contest.name} | {ours.seconds:.2f} s | {theirs.seconds:.2f} s "
-        "| Work | memlab | Peer | Times faster | Memory | Peer memory |\n|---|---|---|---|---|---|"
-                    flush=True,
+                seconds = (
+                    f"{ours.seconds:.2f} s | {theirs.seconds:.2f} s | {theirs.seconds / ours.seconds:.1f}"
                 )
+                memory = f"{ours.megabytes:.0f} MB | {theirs.megabytes:.0f} MB"
+                print(f"| {contest.name} | {seconds} | {memory} |", flush=True)
 
 
 if __name__ == "__main__":

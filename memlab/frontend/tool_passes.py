@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from memlab.errors import InputError, ToolCrash, ToolError
+from memlab.errors import Diagnostic, InputError, ToolCrash, ToolError
 from memlab.frontend.parsing import join_parts
 from memlab.frontend.tagged import TAG_PATTERN, errors_on_source, run_tool
 from memlab.frontend.tool import GENERIC_FORM, OptTool
@@ -29,7 +29,9 @@ def run_tool_pass(module: Module, tool: OptTool, flags: Sequence[str], pass_name
     if "Unknown command line argument" in outcome.errors:
         raise InputError(f"neither memlab nor {tool.name} has a pass --{pass_name}")
     if not outcome.ok:
-        raise ToolError(*errors_on_source(outcome.errors, module, tool))
+        hint = "the bundled tool lacks parts of MLIR; your own (--opt-tool, or opt_tool=) may accept this"
+        notes = [Diagnostic(hint, severity="note")] if tool.is_bundled else []
+        raise ToolError(*errors_on_source(outcome.errors, module, tool), *notes)
     with collector_paused():
         tops = read_generic(outcome.output)
         if len(tops) != len(module.parts):
