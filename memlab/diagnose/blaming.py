@@ -9,12 +9,13 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from memlab.checker.replays import MENDABLE
+from memlab.diagnose.bisection import first_break
 from memlab.diagnose.changes import Change, changes
 from memlab.diagnose.dumps import LogLike
 from memlab.diagnose.finding import Finding, ProgramLike, article, as_program, progress_bar
 from memlab.diagnose.judging import UNREADABLE, Break, Judge
 from memlab.diagnose.log import LogStage, load_log
-from memlab.diagnose.stages import CRASH, INVALID_IR, REFUSED, UNKNOWN_PASS, WRONG_RESULT
+from memlab.diagnose.stages import CRASH, INVALID_IR, REFUSED, UNKNOWN_PASS, WRONG_RESULT, is_unchanged
 from memlab.diagnose.tool_pipeline import PassesLike, ToolPipeline
 from memlab.display import counted
 from memlab.errors import InputError, MemlabError
@@ -55,8 +56,7 @@ def blame(
         given = None if program is None else as_program(program, opt_tool, contracts)
         trace = load_log(source, program=given, opt_tool=opt_tool, contracts=contracts)
     with progress_bar(progress, total=len(trace), desc="judging", unit="stage") as bar:
-        judge = Judge(trace, lambda number: bar.update(number - bar.n))
-        return Blame(trace, judge, judge.find())
+        return Blame(trace, *first_break(trace, bar.update))
 
 
 class Blame(Finding):
@@ -73,7 +73,7 @@ class Blame(Finding):
         self.found = found
         self._judge = judge
         self.undecided = {
-            i: s.reason for i, s in enumerate(judge.statuses) if s.verdict in (UNDECIDED, UNREADABLE)
+            i: s.reason for i, s in judge.statuses.items() if s.verdict in (UNDECIDED, UNREADABLE)
         }
         guilty = found if found and found.kind != REFUSED else None
         fault = guilty.fault if guilty else next(iter(judge.inherited), None)
@@ -105,9 +105,7 @@ class Blame(Finding):
         if len(self.suspects) == 1:
             return f"{self.pass_name} {deed}"
         if found.earliest < 0 and found.number == 0:
-            return (
-                f"{self.pass_name} {deed} (unless its input, which the log does not show, was broken already)"
-            )
+            return f"Either the input, which the log does not show, or {self.pass_name} {deed}"
         return f"One of the stages from {self.suspects[0]} to {self.suspects[-1]} {deed}"
 
     def _no_guilt(self) -> str:
@@ -166,10 +164,15 @@ class Blame(Finding):
         if self.pass_name:
             dump = f", dumped at line {stage.log_line} of the log" if isinstance(stage, LogStage) else ""
             yield f"  stage {self.stage} of {len(self.trace) - 1}{dump}"
+        if self.pass_name and len(judge.statuses) <= self.stage:
+            yield "  the log is long, so it was bisected: an earlier fault that was mended may be missed"
         if len(self.suspects) > 1:
             yield f"  suspects: {', '.join(self.suspects)}"
         if self.trace[0].name != INPUT and (self.found.earliest < 0 if self.found else self.verdict == SAFE):
             yield "  give the input (--input, or program= in Python) to judge the first pass"
+        story = (self.fault.op, self.fault.free_op) if self.fault else ()
+        if not isinstance(stage, LogStage) and any(op and op.generated for op in story):
+            yield "  lines are the input's: an op that a pass made is shown at the op that caused it"
         if self.kind == WRONG_RESULT:
             yield f"  witness: {self.witness}"
         for reason, group in groupby(self.undecided, self.undecided.__getitem__):
@@ -177,7 +180,7 @@ class Blame(Finding):
             yield f"  undecided: stage {first}{f' to {others[-1]}' if others else ''}: {reason}"
         if self.verdict == SAFE:
             compared = [f"@{entry}" for entry, last in judge.compared.items() if last == len(self.trace) - 1]
-            if judge.statuses[-1].leaks:
+            if judge.statuses[len(self.trace) - 1].leaks:
                 yield "  the program leaks, as it did from the start: no pass here deallocates"
             yield (
                 f"  results were compared for {', '.join(compared[:5])}{', ...' * (len(compared) > 5)}"
@@ -209,20 +212,21 @@ class Blame(Finding):
 
         rows = [
             (
-                stage.name,
-                status.verdict,
-                ", ".join(sorted(status.kinds)) or status.reason,
+                self.trace[i].name,
+                s.verdict,
+                ", ".join(sorted(s.kinds)) or s.reason,
                 i == self.stage and bool(self.pass_name),
             )
-            for i, (stage, status) in enumerate(zip(self.trace, self._judge.statuses))
+            for i, s in self._judge.statuses.items()
         ]
-        return pd.DataFrame(rows, columns=["stage", "verdict", "detail", "blamed"])
+        return pd.DataFrame(rows, list(self._judge.statuses), ["stage", "verdict", "detail", "blamed"])
 
 
 def _suspects(trace: Trace, found: Break) -> list[str]:
     if found.failure and found.failure.suspects:
         return list(found.failure.suspects)
-    return [trace[i].name if i >= 0 else INPUT for i in range(found.earliest, found.number + 1)]
+    earlier = [i for i in range(found.earliest, found.number) if not is_unchanged(trace, i)]
+    return [trace[i].name if i >= 0 else INPUT for i in (*earlier, found.number)]
 
 
 def _brief(op: Op) -> str:

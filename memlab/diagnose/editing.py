@@ -135,22 +135,22 @@ class Draft:
         self.insert([op], place)
         return op.add_result(type_, f"?{like.name}" if type_.is_buffer else "")
 
-    def drop_position(self, channel: Channel, position: int, stand_in: str) -> None:
-        """Stop passing one value. Where it is still used, what was first sent takes its place if it can."""
+    def drop_positions(self, channel: Channel, positions: Sequence[int], stand_in: str) -> None:
+        """Stop passing some values. Where one is still used, a loop's initial value may take its place."""
         users = self.users()
-        entering = [s.values[position] for s in channel.senders if s.op.regions]
+        initial = next((sender.values for sender in channel.senders if sender.op.regions), None)
         for owner, values in channel.receivers:
-            value = values[position]
-            if value in users:
-                place = owner if isinstance(owner, Op) else owner.ops[0]
-                is_kept = entering and stand_in == EXISTING
-                self.replace(value, entering[0] if is_kept else self.stand_in(value, place, stand_in))
-            siblings: list[Value] = owner.results if isinstance(owner, Op) else owner.args  # type: ignore[assignment]
-            siblings.remove(value)
+            place = owner if isinstance(owner, Op) else owner.ops[0]
+            for i in (position for position in positions if values[position] in users):
+                other = initial[i] if initial and stand_in == EXISTING else None
+                self.replace(values[i], other or self.stand_in(values[i], place, stand_in))
+            dropped = {values[position] for position in positions}
             if isinstance(owner, Op):
-                owner.effects_cache = None
+                owner.results, owner.effects_cache = [v for v in owner.results if v not in dropped], None
+            else:
+                owner.args = [v for v in owner.args if v not in dropped]
         for sender in channel.senders:
-            _drop_sent(sender, position)
+            _drop_sent(sender, set(positions))
 
     def commit(self) -> None:
         """Apply the edits so far, and drop the constants and blocks that nothing needs any more."""
@@ -205,15 +205,14 @@ def _literal(type_: Type, number: int) -> str:
     return f"{number if type_ is INDEX or type_.text[0] == 'i' else float(number)} : {type_}"
 
 
-def _drop_sent(sender: Sender, position: int) -> None:
+def _drop_sent(sender: Sender, positions: set[int]) -> None:
     op = sender.op
+    kept = [value for position, value in enumerate(sender.values) if position not in positions]
     if sender.successor is not None:
         groups = successor_operands(op)
-        del groups[sender.successor][position]
+        groups[sender.successor] = kept
         set_successor_operands(op, groups)
         return
-    place = len(op.operands) - len(sender.values) + position
-    op.operands = op.operands[:place] + op.operands[place + 1 :]
-    op.effects_cache = None
+    op.operands, op.effects_cache = op.operands[: len(op.operands) - len(sender.values)] + kept, None
     if sizes := op.integers(SEGMENTS):
-        op.set_attr(SEGMENTS, attributes.array([*sizes[:-1], sizes[-1] - 1], "i32"))
+        op.set_attr(SEGMENTS, attributes.array([*sizes[:-1], sizes[-1] - len(positions)], "i32"))

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memlab.diagnose.behaviour import MAX_STEPS, run_main
 from memlab.diagnose.finding import Finding, ProgramLike, article, as_program
 from memlab.diagnose.frames import FrameMap, MappedFrame
 from memlab.diagnose.reports import FREED, ReportedError, ReportLike, read_report
+from memlab.diagnose.stages import ToolTrace, lowered_op
 from memlab.diagnose.tool_pipeline import PassesLike, ToolPipeline
-from memlab.errors import MemlabError
+from memlab.errors import InputError, MemlabError
 from memlab.frontend.tool import OptTool
 from memlab.interpreter import Fault
 from memlab.interpreter.faults import LEAK, OUT_OF_BOUNDS
@@ -56,7 +58,9 @@ def explain(
     errors = read_report(report)
     start = as_program(program, opt_tool, contracts)
     if passes is not None:
-        return Explanation(ToolPipeline(passes, start.tool).trace(start), errors)
+        trace = ToolPipeline(passes, start.tool).trace(start)
+        on_buffers = takewhile(lambda stage: not lowered_op(stage.program), trace.stages[1:])
+        return Explanation(ToolTrace([trace[0], *on_buffers]), errors)
     plain = Explanation(Trace([Stage(INPUT, start)]), errors)
     needs_frees = any(FREED in error.stacks for error in errors) and not plain.trace[0].counts["frees"]
     if plain.fault is None and needs_frees:
@@ -136,6 +140,11 @@ class Explanation(Finding):
 
     def __init__(self, trace: Trace, errors: Sequence[ReportedError]) -> None:
         program = trace.result
+        if lowered := lowered_op(program):
+            advice = "give the program as it was before that, with memrefs"
+            raise InputError(
+                program.module.source.error(lowered, f"buffers are lowered to pointers here; {advice}")
+            )
         self._map, self._faults = FrameMap(program), _Faults(program)
         # A leak in a library is not what the user is asking about.
         errors = [e for e in errors if e.kinds != (LEAK,) or self._is_own(e)] or errors

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 from memlab.display import preformatted
@@ -51,7 +52,8 @@ def progress_bar(shown: bool, **options: Any) -> tqdm[Any]:
     """A bar on standard error, or in the notebook, that appears only if the work takes a while."""
     from tqdm.auto import tqdm
 
-    return tqdm(disable=not shown, delay=1, leave=False, **options)
+    is_live = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm(disable=not shown, delay=1, leave=False, mininterval=0.2 if is_live else 10, **options)
 
 
 def article(kind: str) -> str:

@@ -88,7 +88,7 @@ class Log(ToolTrace):
 
 
 class LogStage(ToolStage):
-    """`log_line` is where the pass's first dump starts. `unchanged` says that it left the IR as it was."""
+    """`log_line` is where the pass's first dump starts."""
 
     def __init__(self, moment: Moment, number: int, loader: _Loader) -> None:
         super().__init__(moment.name, None, moment.dump.options)

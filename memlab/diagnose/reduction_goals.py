@@ -13,7 +13,7 @@ from memlab.diagnose.behaviour import Outcome, Trial, attempt, difference, is_re
 from memlab.diagnose.judging import Break
 from memlab.diagnose.stages import CRASH, INVALID_IR, WRONG_RESULT
 from memlab.diagnose.tool_pipeline import UNVERIFIED, ToolPipeline
-from memlab.errors import Source, ToolCrash
+from memlab.errors import Source, ToolCrash, ToolError
 from memlab.frontend.tagged import generic_text
 from memlab.frontend.tool import GENERIC_FORM, PART_MARKER, SPLIT, OptTool
 from memlab.interpreter import BufferInput, Fault, Keys, RunResult, Witness
@@ -36,6 +36,8 @@ def _through_tool(texts: Sequence[str], tool: OptTool, flags: Sequence[str]) -> 
         outputs = tool.run([*GENERIC_FORM, *SPLIT, *flags], batch).output.split(PART_MARKER)
     except ToolCrash:
         outputs = [_CRASHED]
+    except ToolError:  # it hangs on one of them, which is not worth more waiting
+        outputs = [""] * len(places)
     if len(outputs) != len(places):
         half = places[len(places) // 2]
         if len(places) > 1:

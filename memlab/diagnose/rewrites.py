@@ -178,16 +178,16 @@ def _pass_sources(draft: Draft, channel: Channel, position: int) -> None:
             draft.remove(value.op)
 
 
-def _drop_passed(op_id: int, number: int, position: int, stand_in: str, draft: Draft) -> None:
+def _drop_passed(op_id: int, number: int, positions: Sequence[int], stand_in: str, draft: Draft) -> None:
     op = draft.op(op_id)
     channel = next(iter(_channels(draft, op)[number:]), None)
-    if channel is None or position >= _width(channel):
+    if channel is None or max(positions) >= _width(channel):
         raise Inapplicable
     if stand_in == _SOURCES:
-        _pass_sources(draft, channel, position)
+        _pass_sources(draft, channel, positions[0])
         draft.commit()
     else:
-        draft.drop_position(channel, position, stand_in)
+        draft.drop_positions(channel, positions, stand_in)
     if draft.role(op) is Role.FUNCTION:
         results = next((end.operands for end in _returns(draft, op)), [])
         types = ([value.type for value in values] for values in (op.regions[0].blocks[0].args, results))
@@ -202,11 +202,14 @@ def passed_values(draft: Draft) -> Iterator[Rewrite]:
     used = draft.users()
     for op in (op for op in draft.module.walk() if op.regions):
         for number, channel in enumerate(_channels(draft, op)):
+            positions = range(_width(channel))
+            idle = [i for i in positions if not any(r.values[i] in used for r in channel.receivers)]
+            if len(idle) > 1:
+                yield partial(_drop_passed, op.id, number, idle, EXISTING)
             # From the last, so that dropping one leaves the positions of the rest.
-            for position in reversed(range(_width(channel))):
-                is_used = any(receiver.values[position] in used for receiver in channel.receivers)
-                for choice in (EXISTING, ZERO, ONE, _SOURCES) if is_used else (EXISTING,):
-                    yield partial(_drop_passed, op.id, number, position, choice)
+            for position in reversed(positions):
+                for choice in (EXISTING,) if position in idle else (EXISTING, ZERO, ONE, _SOURCES):
+                    yield partial(_drop_passed, op.id, number, [position], choice)
 
 
 def _drop_listed(op_id: int, is_retained: bool, position: int, draft: Draft) -> None:

@@ -38,6 +38,7 @@ class ToolStage(Stage):
     ) -> None:
         super().__init__(name, program, (), options, upstream=True)  # type: ignore[arg-type]
         self._failure = failure
+        self.unchanged = False  # the pass is known to have left the IR as it was
 
     @property
     def failure(self) -> Failure | None:
@@ -69,6 +70,13 @@ def _counts(stage: Stage) -> dict[str, object]:
         return dict(stage.counts)
     except MemlabError:
         return dict.fromkeys(("allocations", "frees", "clones", "alias_checks"))
+
+
+def is_unchanged(trace: Trace, number: int) -> bool:
+    """Many passes of a long pipeline change nothing, and their stages need no verdict of their own."""
+    stage = trace[number]
+    is_same = number > 0 and isinstance(stage, ToolStage) and stage.unchanged and not stage.failure
+    return is_same and stage.leaks_pending == trace[number - 1].leaks_pending
 
 
 def inserts_frees(name: str) -> bool:

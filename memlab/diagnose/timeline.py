@@ -39,6 +39,7 @@ class Moment(NamedTuple):
     dump: Dump
     failure: Dump | None = None
     unchanged: bool = False
+    size: int = 0  # of its dumps, in bytes
 
 
 class _Run:
@@ -151,7 +152,8 @@ def timeline(dumps: Sequence[Dump]) -> list[Moment]:
             is_whole = bool(shown) and (first.unit is None or all(outputs))
             failure = next((dump for dump in shown if dump.failed), None)
             known = state if is_whole or failure else None
-            moments.append(Moment(first.name, known, first, failure, unchanged and is_whole))
+            size = sum(dump.end - dump.start for dump in shown)
+            moments.append(Moment(first.name, known, first, failure, unchanged and is_whole, size))
     return moments
 
 

@@ -17,10 +17,11 @@ from memlab.diagnose.stages import (
     mark_pending_leaks,
 )
 from memlab.errors import InputError, ToolCrash, ToolError
-from memlab.frontend.tagged import run_tool
+from memlab.frontend.tagged import run_tool, tag
 from memlab.frontend.tool import OptTool
 from memlab.frontend.tool_passes import run_tool_pass
 from memlab.ir.syntax import skip_brackets
+from memlab.ir.writer import write_generic
 from memlab.pipeline import Pass, upstream_passes
 from memlab.program import Program
 from memlab.trace import INPUT, Stage
@@ -116,7 +117,9 @@ class ToolPipeline:
         flags = [*self.settings, one.flag]
         try:
             module = run_tool_pass(program.module, self.tool, flags, one.name)
-            return ToolStage(one.name, Program(module, program.contracts, self.tool), one.options)
+            stage = ToolStage(one.name, Program(module, program.contracts, self.tool), one.options)
+            stage.unchanged = write_generic(module.root, tag) == write_generic(program.module.root, tag)
+            return stage
         except ToolCrash as crash:
             failure = Failure(CRASH, crash.diagnostics)
         except ToolError as error:

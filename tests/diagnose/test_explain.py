@@ -118,6 +118,21 @@ def test_a_report_of_the_pipelines_output():
     assert lines_of(found[0].fault) == [20, 14, 9]
 
 
+def test_passes_that_go_on_to_the_llvm_dialect():
+    report = GIVEN / "zero_trip_result_is_init.asan.txt"
+    lowering = [
+        "--convert-linalg-to-loops",
+        "--convert-scf-to-cf",
+        "--finalize-memref-to-llvm",
+        "--convert-to-llvm",
+    ]
+    lowered = opt("", str(ZERO_TRIP), *lowering).stdout
+    result = memlab.explain(ZERO_TRIP, report, lowering, opt_tool="mlir-opt-22")
+    assert (lines_of(result.fault), result.trace[-1].name) == ([20, 19, 9], "convert-scf-to-cf")
+    with pytest.raises(InputError, match="lowered to pointers"):
+        memlab.explain(lowered, report)
+
+
 def test_frames_of_other_builds():
     report = """==1==ERROR: AddressSanitizer: heap-use-after-free on address 0x1
     #0 0x7f0  (<unknown module>)

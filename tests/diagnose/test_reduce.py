@@ -1,0 +1,126 @@
+import json
+
+import pytest
+from generator import UPSTREAM_ACCEPTS, program
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import CASES, cases, memlab_command, require, run_natively
+
+import memlab
+from memlab.diagnose import reducing, shrinking
+from memlab.diagnose.editing import Draft, Inapplicable
+from memlab.diagnose.rewrites import FAMILIES
+from memlab.errors import InputError
+
+PIPELINE = "--buffer-deallocation-pipeline"
+ZERO_TRIP = CASES / "faulty" / "zero_trip_result_is_init.mlir"
+
+
+@pytest.mark.parametrize("path", cases("faulty"))
+def test_each_fault_survives_in_a_smaller_program(path):
+    result = memlab.reduce(path, progress=False)
+    assert f"// expect: {memlab.load(result.text).run().faults[0].kind}\n" in path.read_text()
+    assert result.lines_after < min(result.lines_before, 15)
+    assert result.text in result.report and str(result.fault) in result.report
+
+
+def test_a_generated_program_that_mlir_miscompiles():
+    require("mlir-opt-22")
+    features = {**UPSTREAM_ACCEPTS, "cf_diamonds": False, "observable_clones": True}
+    text = next(
+        text for size in range(10, 99, 5) if (text := program(4, size, **features)).count("\n") >= 300
+    )
+    result = memlab.reduce(text, PIPELINE, opt_tool="mlir-opt-22", progress=False)
+    assert result.lines_after <= 25
+    before, after = run_natively(result.text), run_natively(result.trace.result)
+    assert before.verdict in ("safe", "leak")
+    assert after.stdout != before.stdout if result.kind == "wrong-result" else after.verdict != "safe"
+    assert "mlir-opt-22 reduced.mlir --expand-realloc" in result.report and "LLVM version 22" in result.report
+
+
+@pytest.mark.parametrize(
+    ("name", "passes", "kind"),
+    [
+        ("vector_mask", PIPELINE, "invalid-ir"),
+        ("out_params_same_twice", "--buffer-results-to-out-params=hoist-static-allocs", "crash"),
+        (
+            "loop_hoist_transpose_carried",
+            "--pass-pipeline=builtin.module(cse,func.func(buffer-loop-hoisting))",
+            "wrong-result",
+        ),
+    ],
+)
+def test_the_same_pass_stays_guilty(name, passes, kind):
+    require("mlir-opt-22")
+    text = (CASES / "passes" / f"{name}.mlir").read_text() + "func.func @bystander() {\nreturn\n}"
+    loaded = memlab.load(text, opt_tool="mlir-opt-22")
+    result = memlab.reduce(loaded, passes, progress=False)
+    again = memlab.blame(result.text, passes, opt_tool="mlir-opt-22")
+    assert (again.pass_name, again.kind) == (memlab.blame(loaded, passes).pass_name, kind)
+    assert "@bystander" not in result.text
+
+
+def test_a_fault_that_needs_arguments_in_one_part_of_a_file():
+    text = (
+        "func.func @fine() {\nreturn\n}\n// -----\n" + ZERO_TRIP.read_text().partition("func.func @main")[0]
+    )
+    result = memlab.reduce(text, progress=False)
+    assert [fault.kind for fault in result.program.check().faults] == ["double-free"]
+    assert result.lines_after == 6
+
+
+def test_a_safe_program_leaves_nothing_to_reduce():
+    with pytest.raises(InputError, match="nothing to reduce"):
+        memlab.reduce(CASES / "safe" / ZERO_TRIP.name)
+
+
+def test_an_interrupt_keeps_the_best_so_far(tmp_path, monkeypatch):
+    output, test, saved = tmp_path / "small.mlir", shrinking.Shrinker._test, []
+
+    def interrupted_once_saved(self, candidates):
+        if output.exists():
+            saved.append(output.read_text())
+            raise KeyboardInterrupt
+        return test(self, candidates)
+
+    monkeypatch.setattr(reducing, "_SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(shrinking.Shrinker, "_test", interrupted_once_saved)
+    result = memlab.reduce(ZERO_TRIP, output=output, progress=False)
+    assert result.stopped == "interrupted" and 6 < result.lines_after < result.lines_before
+    assert {memlab.load(text).run().faults[0].kind for text in (*saved, output.read_text())} == {
+        "double-free"
+    }
+
+
+def test_the_command(tmp_path):
+    output, report = tmp_path / "small.mlir", tmp_path / "small.report.md"
+    done = memlab_command("reduce", ZERO_TRIP, "-o", output)
+    assert (done.returncode, done.stdout) == (0, report.read_text())
+    assert "small.mlir:4:3: error: double-free" in done.stdout and output.read_text() in done.stdout
+    report.write_text("my notes")
+    done = memlab_command("reduce", ZERO_TRIP, "-o", output, "--json")
+    assert (json.loads(done.stdout)["kind"], report.read_text()) == ("double-free", "my notes")
+    kept = output.read_text()
+    for words in ([output], [CASES / "safe" / ZERO_TRIP.name]):
+        assert memlab_command("reduce", *words, "-o", output).returncode == 2
+    assert output.read_text() == kept
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 10_000), st.randoms(use_true_random=False))
+def test_rewrites_never_leave_a_use_without_its_definition(seed, random):
+    loaded = memlab.load(program(seed, 8)).apply("ownership-based-buffer-deallocation").result
+    module = loaded.module
+    for family in FAMILIES * 3:
+        rewrites = list(family(Draft(module, loaded.contracts)))
+        for rewrite in random.sample(rewrites, min(len(rewrites), 2)):
+            draft = Draft(module, loaded.contracts)
+            try:
+                rewrite(draft)
+                draft.commit()
+            except Inapplicable:
+                continue
+            ops = draft.module.walk()
+            blocks = {block for op in ops for region in op.regions for block in region.blocks}
+            assert all(value.block in blocks for op in ops for value in op.operands)
+            module = draft.module if len(ops) > 40 else module
