@@ -233,6 +233,8 @@ def main() -> None:
     for mutant, outcome in sweep(range(args.first, args.first + args.count)):
         tally[outcome] += 1
         slowest = max(slowest, mutant.seconds)
+        if tally.total() % 100 == 0:
+            print(f"so far: {dict(tally)}", flush=True)
         if outcome not in ("safe", "fault") or mutant.seconds > 2:
             print(
                 f"{mutant.name}: {outcome} in {mutant.seconds:.1f} s, after {tally.total()} mutants",

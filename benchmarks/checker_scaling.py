@@ -50,10 +50,11 @@ def nests(n: int) -> str:
         f"%r{i} = scf.for %i{i} = %c0 to %n step %c1 iter_args(%a{i + 1} = %a{i}) -> {T} {{\n"
         for i in range(depth)
     )
+    innermost = _step(f"%r{depth}", f"%a{depth}")
     closing = "".join(f"scf.yield %r{i + 1} : {T}\n}}\n" for i in reversed(range(depth)))
     return (
         f"func.func @f(%a0: {T}, %n: index) -> {T} {{\n%c0 = arith.constant 0 : index\n"
-        f"%c1 = arith.constant 1 : index\n{opening}{_step(f'%r{depth}', f'%a{depth}')}{closing}return %r0 : {T}\n}}"
+        f"%c1 = arith.constant 1 : index\n{opening}{innermost}{closing}return %r0 : {T}\n}}"
     )
 
 

@@ -60,6 +60,7 @@ class Loop:
     """Nodes and inner loops on a cycle, which is entered at `headers` and left for `exits`.
 
     `captured` values are defined before it, and `live_out` ones are defined within and used after it.
+    `results` are all that it gives, and `kin` has for each the carried value that it resembles, if any.
     A `passive` loop does nothing to any lifetime. `most_carried` counts buffers, here or in an inner loop.
     """
 
@@ -74,6 +75,7 @@ class Loop:
         members: set[Node] = set()
         used: list[Value | None] = []
         targets: list[Node] = []
+        sent: dict[Value, Value | None] = {}
         for item in items:
             if isinstance(item, Loop):
                 members.update(item.headers)
@@ -92,9 +94,15 @@ class Loop:
                     self.passive = False
             used += [item.selector, *(value for edge in item.edges for value in edge.values)]
             targets += [edge.target for edge in item.edges]
+            sent.update(pair for edge in item.edges for pair in zip(edge.target.parameters, edge.values))
         self.captured: list[Value] = [v for v in dict.fromkeys(used) if v and v not in defined]
         self.exits: list[Node] = [node for node in dict.fromkeys(targets) if node not in members]
         self.carried = [value for header in headers for value in header.parameters]
+        self.results = [*(value for target in self.exits for value in target.parameters), *live_out]
+        becomes = {sent.get(value): value for value in self.carried} | {
+            value: value for value in self.carried
+        }
+        self.kin = [becomes.get(sent.get(value) or value) for value in self.results]
         inner = [item.most_carried for item in items if isinstance(item, Loop)]
         self.most_carried: int = max([sum(value.type.is_buffer for value in self.carried), *inner])
 

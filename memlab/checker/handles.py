@@ -67,6 +67,9 @@ def hand_on(state: State, op: Op, effects: Effects, consumed: Sequence[tuple[Val
             continue
         if position in effects.handles or can_refer(result):
             own = buffers if position in effects.handles else []
+            if own and "token" in result.type.text and result not in state.survey.used:
+                for pointer in own:  # nothing waits for this op to end
+                    heap.expose(pointer, state.path, op)
             passed = [pointer for value, pointer in inherited if _passes(op, value, result)]
             state.define(result, None, bounded(state, own + passed, op))
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import Enum
+from itertools import count
 from typing import NamedTuple
 
 from memlab.checker.diagrams import FALSE, Diagrams
@@ -62,25 +63,34 @@ def _bit(d: Diagrams, code: int, number: int) -> int:
 class Layout:
     """The slots of a function or loop. `inputs` and `outputs` have one for each value that has a sort."""
 
-    def __init__(self, survey: Survey, inputs: Sequence[Sequence[Value]], outputs: Sequence[Value]) -> None:
+    def __init__(
+        self,
+        survey: Survey,
+        inputs: Sequence[Sequence[Value]],
+        outputs: Sequence[Value],
+        kin: Sequence[Value | None] = (),
+    ) -> None:
         self.names = [value for group in inputs for value in group]
         self.inputs: list[Slot | None] = []
         for group in inputs:
             self.inputs += _place(group, survey, 1 + len(self.inputs))
         self.results = outputs
         self.outputs = _place(outputs, survey, 1)
-        top = 1 + max(len(self.inputs), len(self.outputs))
+        if kin:
+            slot_of = dict(zip(self.names, self.inputs))
+            self.outputs = _beside_kin(self.outputs, [slot_of[v] if v else None for v in kin])
+        top = 1 + len(self.inputs) + len(self.outputs)
         self.status = Slot(top, len(survey.statuses))
         self._route = top + 1
         self.first_free_variable = (top + 2) * _VARIABLES_PER_SLOT
 
-    def origin(self, count: int) -> Slot:
+    def origin(self, sites: int) -> Slot:
         """Which op allocated it."""
-        return Slot(0, max(count, 1))
+        return Slot(0, max(sites, 1))
 
-    def route(self, count: int) -> Slot:
+    def route(self, ways: int) -> Slot:
         """By which header a loop is entered, or by which exit it is left."""
-        return Slot(self._route, max(count, 1))
+        return Slot(self._route, max(ways, 1))
 
 
 def _place(values: Sequence[Value], survey: Survey, start: int) -> list[Slot | None]:
@@ -92,6 +102,16 @@ def _place(values: Sequence[Value], survey: Survey, start: int) -> list[Slot | N
         rank.update({i: n - len(members) for n, i in enumerate(members)})
     position = {i: start + n for n, i in enumerate(sorted(rank, key=rank.__getitem__))}
     return [sort and Slot(position[i], sort.value) for i, sort in enumerate(sorts)]
+
+
+def _beside_kin(outputs: list[Slot | None], kin: list[Slot | None]) -> list[Slot | None]:
+    """An output that copies an input must stand beside it, or their relation is exponential."""
+    taken = {slot.position: i for i, slot in enumerate(kin) if slot and outputs[i]}
+    position = {i: place for place, i in taken.items()}
+    free = (place for place in count(1) if place not in taken)
+    for _, i in sorted((slot.position, i) for i, slot in enumerate(outputs) if slot and i not in position):
+        position[i] = next(free)
+    return [slot and Slot(position[i], slot.codes) for i, slot in enumerate(outputs)]
 
 
 def is_pointer(slot: Slot | None) -> bool:

@@ -135,8 +135,7 @@ class Summaries:
 
     def loop_layout(self, loop: Loop) -> Layout:
         if loop not in self._layouts:
-            results = [*(value for target in loop.exits for value in target.parameters), *loop.live_out]
-            self._layouts[loop] = Layout(self.survey, [loop.carried, loop.captured], results)
+            self._layouts[loop] = Layout(self.survey, [loop.carried, loop.captured], loop.results, loop.kin)
         return self._layouts[loop]
 
     def of_loop(self, loop: Loop, crossing: Crossing) -> Summary:

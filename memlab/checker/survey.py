@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, cached_property
 
 from memlab.checker.components import components
 from memlab.checker.graph import Items, function_graph
@@ -55,6 +55,10 @@ class Survey:
         self.statuses = (ABSENT, DEAD, *self._statuses, EXPOSED, EXPOSED_STACK)
         self.entries = self._find_entries()
         self.addresses = self._find_addresses() if self._address_ops else set()
+
+    @cached_property
+    def used(self) -> set[Value]:
+        return {value for ops in self.ops.values() for op in ops for value in op.operands}
 
     def graph(self, function: Op) -> Items:
         if function not in self._graphs:
