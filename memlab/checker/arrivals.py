@@ -24,7 +24,8 @@ def depart(
 ) -> Arrival:
     """Send values to where they will have other names. None sends an unknown."""
     frame = state.frame
-    nodes, referents = [], []
+    nodes: list[int | None] = []
+    referents: list[tuple[int, ...]] = []
     for value, name in zip(values, names):
         if value is None:
             nodes.append(state.unknown(name))

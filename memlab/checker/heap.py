@@ -196,8 +196,7 @@ class Heap:
         d = self.d
         if not d.marks[pointer] & LOCAL:
             return True
-        intact = self._intact.get(pointer)
-        if intact is None:
+        if pointer not in self._intact:
             if pointer in d.value:
                 watchers = d.value[pointer].pool.watchers
                 if intact := watchers is not None:
@@ -206,7 +205,7 @@ class Heap:
                 for child in (d.low[pointer], d.high[pointer]):
                     self._parents.setdefault(child, []).append(pointer)
             self._intact[pointer] = intact
-        return intact
+        return self._intact[pointer]
 
     def having(self, pointer: int, statuses: tuple[str, ...]) -> int:
         """Where the pointer's allocation has one of these statuses."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from memlab.checker.diagrams import FALSE, TRUE, Diagrams
 from memlab.checker.slots import AFTER, BEFORE, NEXT
@@ -38,10 +38,10 @@ def eventually(d: Diagrams, step: int, changing: tuple[int, ...], goal: int) -> 
     return known[step, changing, goal]
 
 
-def successors(d: Diagrams, step: int, following: Collection[int]) -> int:
-    """The states that one step leads to. `following` are the variables of the next iteration."""
+def successors(d: Diagrams, where: int, following: Mapping[int, int], local: Iterable[int]) -> int:
+    """The states that one step leads to. `following` gives the variables of the next iteration."""
     before = {variable: variable - NEXT + BEFORE for variable in following}
-    reached = d.exists(step, set(before.values()))
+    reached = relate(d, where, following, {*before.values(), *local})
     return d.compose(reached, {variable: d.node(earlier) for variable, earlier in before.items()})
 
 

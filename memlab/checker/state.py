@@ -110,7 +110,8 @@ class State:
             return self.d.leaf(shape[axis])
         known = self.descriptor(buffer)
         if axis not in known.sizes:
-            known.sizes[axis] = self.integers.unknown(64, known.parameter and Input(known.parameter, axis))
+            source = Input(known.parameter, axis) if known.parameter else None
+            known.sizes[axis] = self.integers.unknown(64, source)
         return known.sizes[axis]
 
     def referents(self, value: Value) -> tuple[int, ...]:

@@ -170,10 +170,8 @@ class Summaries:
         repeat = _depart(state, layout, carried, again, op)
         step_bits = header.spell(d, NEXT, next_header) | _spell(d, layout, carried, NEXT, repeat)
         if states != TRUE:
-            step = relate(
-                d, repeat.where, step_bits, range(layout.first_free_variable, state.integers.next_variable)
-            )
-            if (reached := d.either(states, successors(d, step, step_bits))) != states:
+            local = range(layout.first_free_variable, state.integers.next_variable)
+            if (reached := d.either(states, successors(d, repeat.where, step_bits, local))) != states:
                 return reached, None
         end = _depart(state, layout, layout.outputs, left, op)
         origins, _ = _number_origins(d, [repeat, end], FALSE)
