@@ -7,12 +7,13 @@ from itertools import product
 
 from memlab.interpreter.access import trusted, writable
 from memlab.interpreter.iteration_space import Space, check_operands
-from memlab.interpreter.machine import Machine
+from memlab.interpreter.machine import ARRAY_OP_STEPS, Machine
 from memlab.interpreter.scalars import codec, element_width, is_data
 from memlab.interpreter.values import Env, Step, Unknown, Unsupported, unknown_part
 from memlab.ir import Op
 
 _FEW_POINTS = 16
+_STEPS_PER_ELEMENT = 4
 
 
 def build(machine: Machine, op: Op) -> Step:
@@ -22,6 +23,7 @@ def build(machine: Machine, op: Op) -> Step:
 
     def step(env: Env) -> None:
         machine.touch_operands(op, env)
+        machine.extra_work += ARRAY_OP_STEPS * len(op.operands)
         space = check_operands(machine, op, env)
         for position, operand in enumerate(op.operands):
             if position in effects.reads:
@@ -53,6 +55,7 @@ def _run_pointwise(machine: Machine, op: Op, env: Env, space: Space) -> None:
 
     for point in product(*map(range, space.extents)):
         env[op] = point
+        machine.extra_work += _STEPS_PER_ELEMENT * len(op.operands)
         for position, (argument, operand) in enumerate(zip(arguments, op.operands)):
             if not operand.type.is_buffer:
                 env[argument] = env[operand]

@@ -24,6 +24,7 @@ _ACCUMULATORS |= {"maximumf": np.maximum, "maxsi": np.maximum, "maxnumf": np.fma
 _ACCUMULATORS |= {"minimumf": np.minimum, "minsi": np.minimum, "minnumf": np.fmin}
 # With fewer outputs than this, each trip of a reduction has too little work to be run by itself.
 _NARROW = 1024
+_SETUP_OPS = 10  # array operations that it takes to prepare one operand
 
 
 def run_at_once(machine: Machine, op: Op, env: Env, space: Space | None) -> bool:
@@ -31,6 +32,7 @@ def run_at_once(machine: Machine, op: Op, env: Env, space: Space | None) -> bool
     if space is None:
         _run_special(machine, op, env)
         return True
+    charge(machine, op, _SETUP_OPS * len(op.operands), 1)
     effects, body = machine.contracts.effects(op), op.regions[0].blocks[0]
     steps = [None if machine.contracts.effects(o).writes else lane_step(machine, o) for o in body.ops[:-1]]
     axes = [_plain_axes(space.maps[position]) for position in effects.writes]
