@@ -18,7 +18,7 @@ from memlab.ir import Value
 if TYPE_CHECKING:
     import pandas as pd
 
-_PAGE = 28  # boxes
+_PAGE = 24  # boxes
 _MOST_STUBS = 8
 _ROOM = 440  # pixels across, into which small families are packed
 _EDGE_MEANINGS = {
@@ -46,10 +46,8 @@ class OriginsModel:
         for edge in self.edges:
             self._edges_at.setdefault(edge.source, []).append(edge)
             self._edges_at.setdefault(edge.target, []).append(edge)
-        ops = flow.function.walk()
-        defined = (
-            v for op in ops for v in (*(a for r in op.regions for b in r.blocks for a in b.args), *op.results)
-        )
+        ops = flow.function.walk()[1:]
+        defined = (v for op in ops for v in (*(op.block.args if op is op.block.ops[0] else ()), *op.results))
         self.values = [value for value in defined if value in self._edges_at]
         self._rank = {value: i for i, value in enumerate(self.values)}
 
@@ -62,14 +60,19 @@ class OriginsModel:
                 family = sorted(reach([value], self._neighbours), key=self._rank.__getitem__)
                 seen.update(family)
                 families += [family[i : i + _PAGE] for i in range(0, len(family), _PAGE)]
-        # What the function allocates comes before what it borrows, and buffers with one name come last.
-        families.sort(key=lambda family: (len(family) == 1, not any(map(self.origins.is_allocation, family))))
+        families.sort(key=self._dullness)
         pages: list[list[list[Value]]] = [[]]
         for family in families:
             if sum(map(len, pages[-1])) + len(family) // 2 >= _PAGE:
                 pages.append([])
             pages[-1].append(family)
         return pages
+
+    def _dullness(self, family: Sequence[Value]) -> tuple[bool, ...]:
+        """Choices come first, then allocations with a few views. Buffers with one name come last."""
+        merges = any(len(self.flow.sources.get(value, ())) > 1 for value in family)
+        is_fan = not merges and len(family) > _PAGE // 2
+        return len(family) == 1, not merges, not any(map(self.origins.is_allocation, family)), is_fan
 
     def _neighbours(self, value: Value) -> list[Value]:
         return [end for edge in self._edges_at[value] for end in (edge.source, edge.target)]
@@ -122,7 +125,7 @@ class OriginsModel:
             for edge in edges
             if edge.source in index and edge.target in index
         ]
-        return draw_graph(boxes, arrows)
+        return draw_graph(boxes, arrows, len(edges) - len(arrows), may_turn=True)
 
     def _look(self, value: Value) -> tuple[str, str, str] | None:
         entries = self.flow.entries.get(value)

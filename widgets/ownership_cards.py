@@ -8,7 +8,7 @@ from typing import NamedTuple
 from memlab.widgets.holdings import Holdings
 
 from memlab.analysis.lifetimes import frees_by
-from memlab.checker.ownership import Holding
+from memlab.checker.ownership import BORROWED, Holding
 from memlab.contracts import GLOBAL, Role
 from memlab.contracts.flow import entry_operands, exits, forwarded, successor_operands
 from memlab.contracts.model import PARENT
@@ -124,7 +124,7 @@ class OwnershipCards:
         self._first[block] = len(self.cards)
         arrivals: Sequence[Value] = block.args
         if not block.is_entry:
-            live = self._liveness.live_in(block)
+            live = filter(lambda value: self._is_held(value, block), self._liveness.live_in(block))
             arrivals = [
                 *arrivals,
                 *sorted((v for v in live if v.block.region is block.region), key=lambda v: v.id),
@@ -144,6 +144,9 @@ class OwnershipCards:
         elif len(self.cards) == self._first[block]:
             self.cards.append(Card(block, title, around, ()))
         self._last[block] = len(self.cards) - 1
+
+    def _is_held(self, value: Value, block: Block) -> bool:
+        return value.type.is_buffer and self._holdings.before(block.ops[0], value).state != BORROWED
 
     def _region_title(self, op: Op, number: int) -> str:
         flow = self._effects(op).contract.regions
@@ -165,6 +168,8 @@ class OwnershipCards:
         end: Op,
     ) -> None:
         entries = self._entries(arrivals, ops, end)
+        if len(entries) > _ROWS_A_CARD:  # a model's weights would fill the first pages
+            entries.sort(key=lambda entry: entry.holding.state == BORROWED and not entry.fate)
         for i in range(0, max(len(entries), 1), _ROWS_A_CARD):
             if i:
                 self.transfers.append(Transfer(len(self.cards) - 1, len(self.cards), ""))

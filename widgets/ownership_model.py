@@ -58,7 +58,7 @@ class OwnershipModel:
     def caption(self, page: int) -> str:
         total = counted(len({entry.value for card in self.cards for entry in card.entries}), "buffer")
         shown = f"{len({entry.value for entry in self._entries(page)})} of " * (len(self.pages) > 1)
-        return shown + total + f" · {counted(self._folded, 'region op')} folded" * bool(self._folded)
+        return shown + total + f" · {counted(self._folded, 'region')} folded" * bool(self._folded)
 
     def legend(self, page: int) -> list[tuple[str, str, str]]:
         states = {entry.holding.state for entry in self._entries(page)}
@@ -76,7 +76,7 @@ class OwnershipModel:
             index[end] = len(boxes)
             boxes.append(_stub(self.cards[end], self._page_of[end]))
         arrows = [_arrow(t, index) for t in transfers if t.source in index and t.target in index]
-        return draw_graph(boxes, arrows)
+        return draw_graph(boxes, arrows, len(transfers) - len(arrows))
 
     def to_frame(self) -> pd.DataFrame:
         """One row per buffer and card."""

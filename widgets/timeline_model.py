@@ -60,6 +60,7 @@ class TimelineModel:
     def legend(self, page: int) -> list[tuple[str, str, str]]:
         lanes = self.pages[page]
         legend = [("▬", "ml-heap", "needed"), ("▭", "ml-heap", "held, not needed")]
+        legend += [("•", "", "use")] * any(lane.uses for lane in lanes)
         legend += [("✕", "", "free")] * any(lane.frees for lane in lanes)
         legend += [(*_ENDINGS[fate], fate) for fate in _ENDINGS if any(lane.fate == fate for lane in lanes)]
         return legend + list(dict.fromkeys(origin_look(x.allocator, x.is_generated) for x in lanes))

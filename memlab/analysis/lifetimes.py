@@ -261,8 +261,8 @@ class _Facts:
         for value, allocator in pending:
             if value not in lanes:
                 lanes[value] = self._lifetime(value, allocator)
-                if lanes[value].fate == HANDED_OVER:
-                    pending += [(taker, RECEIVED) for _, taker in self._passed_on[value]]
+                if allocator != STACK:
+                    pending += [(taker, RECEIVED) for taker in self._takers(value)]
         return list(lanes.values())
 
     def _lifetime(self, value: Value, allocator: str) -> Lifetime:
@@ -279,10 +279,9 @@ class _Facts:
             # Later uses of a name that only may be this buffer are of another one, or a fault.
             end, fate = min(certain), FREED
             needed = max([min(needed, end), *uses[-1:]])
-        elif passed > max(frees, default=-1) and any(
-            self._is_disposed_of(t) for _, t in self._passed_on[value]
-        ):
-            end, fate = max([passed, *uses[-1:]]), HANDED_OVER
+        elif self._takers(value):
+            end = max([passed, *frees, *uses[-1:]])
+            fate = FREED if end in frees else HANDED_OVER
         elif returned >= max(last_free, 0):
             end, fate = returned, RETURNED
         elif last_free >= start:
@@ -306,8 +305,12 @@ class _Facts:
             note=note,
         )
 
-    def _is_disposed_of(self, value: Value) -> bool:
-        return value in self._last_free or value in self._last_return
+    def _takers(self, value: Value) -> list[Value]:
+        """The values to which the buffer may be handed over, and under which it is then freed or returned."""
+        if any(self._surely_frees(op, value) for op in self._frees.get(value, ())):
+            return []
+        takers = (taker for _, taker in self._passed_on.get(value, ()))
+        return [taker for taker in takers if taker in self._last_free or taker in self._last_return]
 
     def _start(self, value: Value) -> int:
         return self.last[value.op] if value.op else min(self._block_starts.get(value.block, 0), self.finish)

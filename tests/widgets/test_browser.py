@@ -183,12 +183,12 @@ other"""
     # What is typed into the view is no command of JupyterLab's, where "x" cuts a cell and "a" adds one.
     open_tab(view, "origins")
     page.keyboard.press("/")
-    page.keyboard.type("%gain = arith")
-    expect(view.locator(".ml-match")).to_contain_text("%gain")
-    value(view, "%gain").click()
+    page.keyboard.type("%c1 = arith")
+    expect(view.locator(".ml-match")).to_contain_text("%c1")
+    value(view, "%c1").click()
     page.keyboard.press("ArrowUp")
     page.keyboard.press("Enter")
-    expect(view.get_by_role("status")).to_contain_text("%start")
+    expect(view.get_by_role("status")).to_contain_text("%c0 · line 4")
     expect(page.locator(".jp-Cell.jp-mod-active")).to_have_attribute("data-windowed-list-index", "0")
 
     # Other keys still reach JupyterLab.

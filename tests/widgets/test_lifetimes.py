@@ -93,6 +93,12 @@ def test_the_peak_of_straight_code_is_that_of_a_run(options):
     assert max(of(result, f.symbol).peak_bytes for f in result.functions) == result.run().peak_bytes > 0
 
 
+@pytest.mark.parametrize("shape", ["ifs", "diamonds", "loops"])
+def test_buffers_that_replace_each_other_do_not_add_up(shape):
+    few, many = (of(memlab.load(workloads.program(shape, n)).deallocate().result, shape) for n in (4, 20))
+    assert few.peak_bytes == many.peak_bytes
+
+
 def test_slots_of_an_arena_never_overlap_in_both_time_and_place():
     slots = of(memlab.load(chain(9)).deallocate(arena=True).result).slots
     assert len(slots) == 9

@@ -79,7 +79,7 @@ export function picturePane(bench, view, extras) {
     save.hidden = !answer.body || !bench.answers.send;
     const entries = answer.body ? answer.legend : [];
     fill(legend, answer.body && h("span.caption-text", {}, answer.caption), entries.map((/** @type {string[]} */ [glyph, style, words]) => h("span", {}, h("b", { class: style }, glyph), words)));
-    fill(peak, answer.peak?.count > 0 && h("div.one-line", {}, peakLine(answer.peak)), answer.outcome && h("div.warning", {}, answer.outcome));
+    fill(peak, answer.peak?.count > 0 && peakLine(answer.peak, Boolean(peak.querySelector("[open]"))), answer.outcome && h("div.warning", {}, answer.outcome));
   }
 
   function update() {
@@ -97,7 +97,7 @@ export function picturePane(bench, view, extras) {
     }
     const hasTurned = answer.page !== drawn?.page;
     if (answer !== drawn) draw(answer);
-    const target = selected();
+    const target = selected() ?? (hasTurned ? canvas.querySelector(".ml-block, .ml-origin") : null);
     if ((changed.reveal(id) || hasTurned) && target && !isInView(target, canvas)) bringIntoView(target, canvas);
     const file = isSaving && bench.answers.get("svg", ...details(bench.stage));
     if (file) {
@@ -126,11 +126,14 @@ export function picturePane(bench, view, extras) {
   };
 }
 
-/** @param {{size: string, place: string, count: number, largest: [number, string, string][]}} peak */
-function peakLine({ size, place, count, largest }) {
-  return [
-    h("b", {}, `▼ Peak ${size}`), ` at ${place}${count > 2 ? `, ${number(count)} buffers` : ""}: `,
-    ...largest.flatMap(([id, name, each]) => [valueChip(id, name), h("span.dim", {}, ` ${each} `)]),
-    count > largest.length && h("span.dim", {}, `and ${number(count - largest.length)} more`),
-  ];
+/**
+ * @param {{size: string, place: string, count: number, largest: [number, string, string][]}} peak
+ * @param {boolean} isOpen
+ */
+function peakLine({ size, place, count, largest }, isOpen) {
+  const heading = [h("b", {}, `Peak ${size}`), ` at ${place}: `];
+  const buffers = largest.flatMap(([id, name, each]) => [h("span.together", {}, valueChip(id, name), h("span.dim", {}, ` ${each}`)), " "]);
+  if (count <= 3) return h("div", {}, heading, buffers);
+  return h("details", { open: isOpen ? "" : undefined }, h("summary", {}, heading, `${number(count)} buffers`),
+    h("div.peak-buffers", {}, buffers, count > largest.length && h("span.dim", {}, `and ${number(count - largest.length)} no larger`)));
 }
