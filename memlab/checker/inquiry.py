@@ -47,11 +47,10 @@ class Inquiry:
     def conclude(self) -> None:
         d = self.summaries.d
         entries = sorted(self.survey.entries, key=lambda entry: not is_program(entry))
-        d.fuel = self._max_work + _WORK_PER_OP * self.survey.size
-        for entry in entries:
-            if not self._prove(entry, 0):
-                self.exhausted.append(entry)
-                d.fuel = self._max_work // 50
+        self.exhausted = self._prove_all(entries, self._max_work // 4)
+        if self.exhausted:
+            self.summaries = Summaries(self.survey, d, inlines=True)
+            self.exhausted = self._prove_all(self.exhausted, self._max_work * 3 // 4)
         doubtful = [entry for entry in self.states if self._examine(entry)]
         for depth in _DEPTHS:
             d.fuel = _WORK_AFTER_A_FAULT if self.replays.any_fault else _WORK_PER_ROUND
@@ -71,6 +70,17 @@ class Inquiry:
                 for alarm in unpack(item, visits):
                     found.setdefault(alarm, entry)
         return found
+
+    def _prove_all(self, entries: list[Op], work: int) -> list[Op]:
+        """The entries that this much work is not enough for. Those after one still get a little."""
+        d, failed = self.summaries.d, []
+        d.fuel = work + _WORK_PER_OP * self.survey.size
+        for entry in entries:
+            if failed:
+                d.fuel = work // (8 * len(failed)) + _WORK_PER_OP * len(self.survey.ops[entry])
+            if not self._prove(entry, 0):
+                failed.append(entry)
+        return failed
 
     def _prove(self, entry: Op, depth: int) -> bool:
         try:

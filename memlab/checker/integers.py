@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from memlab.checker.diagrams import FALSE, TRUE, VAGUE, Diagrams
-from memlab.checker.terms import COMPARISONS, Input, Term, fold
+from memlab.checker.terms import COMPARISONS, Input, Term, fold, result_width
 from memlab.ir.affine import affine_map, evaluate
 
 _DEEPEST_TERM = 48
@@ -53,7 +53,7 @@ class Integers:
             return self._on_values(name, bits, d.value[a], d.value[b])
         left, right = d.few_leaves(a), d.few_leaves(b)
         if left is None or right is None or d.marks[a] or d.marks[b]:
-            return self._undefined(name, bits)
+            return self._undefined(name, bits, d.value.get(b))
         result = None
         for x in (d.value[leaf] for leaf in left):
             for y in (d.value[leaf] for leaf in right):
@@ -63,16 +63,16 @@ class Integers:
         assert result is not None, "the cases cover everything"
         return result
 
-    def _undefined(self, name: str, bits: int) -> int:
-        return self.unknown(1 if name in COMPARISONS else max(bits, 2))
+    def _undefined(self, name: str, bits: int, second: object) -> int:
+        return self.unknown(result_width(name, bits, second))
 
     def _on_values(self, name: str, bits: int, a: object, b: object) -> int:
         d = self.diagrams
         if isinstance(a, int) and isinstance(b, int):
             folded = fold(name, bits, a, b)
-            return self._undefined(name, bits) if folded is None else d.leaf(folded)
+            return self._undefined(name, bits, b) if folded is None else d.leaf(folded)
         if not isinstance(a, int | Term) or not isinstance(b, int | Term):
-            return self._undefined(name, bits)
+            return self._undefined(name, bits, b)
         if name in ("add", "mul", "eq") and (isinstance(a, int) or (name, bits, b, a) in self._made):
             a, b = b, a
         if b == _NEUTRAL.get(name):

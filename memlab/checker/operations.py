@@ -102,8 +102,10 @@ def _by_contract(state: State, op: Op, effects: Effects) -> None:
     own_results = not flow or flow.kind == "body"
     may_refer = own_results and (frame.handles or state.survey.addresses)
     consumed = handles.consume(state, op, effects) if may_refer else []
-    if effects.role is Role.CALL or (consumed and not effects.declared):
+    if effects.role is Role.CALL:
         _call_outside(state, op)
+    elif not effects.declared:
+        memory.forget_shared(state, op)  # it may write through a raw pointer
     if own_results:
         for result in op.results:
             if not result.type.is_buffer or not effects.known or effects.role is Role.LOAD:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from memlab.checker.diagrams import FALSE, Diagrams, Exhausted, room_to_work
 from memlab.checker.heap import ABSENT, DEAD, FOREIGN, LENT, Pool, Shares, owned_in
-from memlab.checker.state import State
+from memlab.checker.state import State, Values
 from memlab.checker.summaries import Summaries
 from memlab.checker.survey import Survey
 from memlab.checker.walking import Walker
@@ -103,9 +103,9 @@ class _Entry(NamedTuple):
     shares: Shares
 
 
-class _Values(dict[Value, int]):
-    def __init__(self, diary: _Diary) -> None:
-        super().__init__()
+class _Values(Values):
+    def __init__(self, state: State, diary: _Diary) -> None:
+        super().__init__(state)
         self._diary = diary
 
     def __setitem__(self, value: Value, node: int) -> None:
@@ -122,7 +122,7 @@ class _Diary:
         self._pools: dict[Pool, list[tuple[int, tuple[int, tuple[Pool, int] | None]]]] = {}
         self._visits: dict[Op, list[tuple[int, int]]] = {}
         self._guards = _guards(function, summaries.survey)
-        state.frame.values = _Values(self)
+        state.frame.values = _Values(state, self)
         state.heap.on_change = self._note_pool
         for parameter in function.regions[0].blocks[0].args:
             lent = state.heap.allocate(state.d.leaf(LENT), FALSE) if parameter.type.is_buffer else None

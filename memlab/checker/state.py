@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memlab.checker.diagrams import TRUE, Diagrams
+from memlab.checker.diagrams import FALSE, TRUE, Diagrams
 from memlab.checker.heap import INCOMING, LOCAL, Heap
 from memlab.checker.integers import Integers
 from memlab.checker.survey import Survey, integer_bits
@@ -31,13 +31,24 @@ class Descriptor:
         self.shared = False
 
 
+class Values(dict[Value, int]):
+    """A value that is used above its definition, as in a graph region, is an unknown."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self._state = state
+
+    def __missing__(self, value: Value) -> int:
+        return self._state.unknown(value) or FALSE
+
+
 class Frame:
     """The values of one call. `handles` has the pointers that a tensor, token or raw pointer refers to."""
 
     __slots__ = ("descriptors", "handles", "returns", "scopes", "stack", "unrolls", "values")
 
-    def __init__(self, unrolls: bool = False) -> None:
-        self.values: dict[Value, int] = {}
+    def __init__(self, state: State, unrolls: bool = False) -> None:
+        self.values = Values(state)
         self.descriptors: dict[Value, Descriptor] = {}
         self.handles: dict[Value, tuple[int, ...]] = {}
         self.stack: list[int] = []
@@ -64,7 +75,7 @@ class State:
         self.d = diagrams
         self.integers = Integers(diagrams, first_variable)
         self.heap = Heap(self.integers)
-        self.frame = Frame()
+        self.frame = Frame(self)
         self.path = TRUE
         self.outside: list[Outside] = []
         self.shared_tables: dict[Op | Value, Descriptor] = {}

@@ -45,7 +45,10 @@ class _Departure(NamedTuple):
 
 
 class Summaries:
-    def __init__(self, survey: Survey, diagrams: Diagrams) -> None:
+    """With `inlines`, only recursive calls go through a summary, so loops are met with their real inputs."""
+
+    def __init__(self, survey: Survey, diagrams: Diagrams, inlines: bool = False) -> None:
+        self.inlines = inlines
         self.survey = survey
         self.d = diagrams
         self._functions: dict[Op, Summary] = {}
@@ -59,7 +62,7 @@ class Summaries:
             for group in components(
                 [function], lambda f: [c for c in callees[f] if c not in self._functions]
             ):
-                if len(group) > 1 or group[0] in callees[group[0]]:
+                if group[0] in self.survey.recursive:
                     self._recurse(group)
                 else:
                     self._functions[group[0]] = self._summarize(group[0])[0]

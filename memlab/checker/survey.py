@@ -53,6 +53,10 @@ class Survey:
         self._scan(module.root)
         self.size = sum(map(len, self.ops.values()))
         self.statuses = (ABSENT, DEAD, *self._statuses, EXPOSED, EXPOSED_STACK)
+        self._groups = components(self.ops, self.callees.__getitem__)
+        self.recursive = {
+            f for group in self._groups for f in group if len(group) > 1 or f in self.callees[f]
+        }
         self.entries = self._find_entries()
         self.addresses = self._find_addresses() if self._address_ops else set()
 
@@ -151,7 +155,7 @@ class Survey:
         """Public functions, and private ones that can be reached only from outside, if at all."""
         entries = {f for f in self.ops if not is_private(f) or f in self.referenced}
         called: set[Op] = set()
-        for group in reversed(components(self.ops, self.callees.__getitem__)):
+        for group in reversed(self._groups):
             if called.isdisjoint(group) and entries.isdisjoint(group):
                 entries.add(group[0])
             called.update(callee for function in group for callee in self.callees[function])

@@ -42,9 +42,7 @@ class Term:
     @property
     def width(self) -> int:
         """The width of the result."""
-        target = self.operands[1] if self.name in RESIZES else 1 if self.name in COMPARISONS else self.bits
-        assert isinstance(target, int)
-        return target
+        return result_width(self.name, self.bits, self.operands[1])
 
     def parts(self) -> list[Term]:
         """This term and all within it, each once, operands first."""
@@ -100,6 +98,10 @@ RESIZES = ("signed", "unsigned")
 OPERATIONS = (*_SIGNED, *_UNSIGNED)
 
 
+def result_width(name: str, bits: int, second: object) -> int:
+    return second if name in RESIZES and isinstance(second, int) else 1 if name in COMPARISONS else bits
+
+
 def wrap(number: int, bits: int) -> int:
     half = 1 << bits >> 1
     return (number + half) % (1 << bits) - half
@@ -113,7 +115,7 @@ def fold(name: str, bits: int, a: int, b: int) -> int | None:
         result = _SIGNED[name](a, b) if name in _SIGNED else _UNSIGNED[name](a % (1 << bits), b % (1 << bits))
     except ZeroDivisionError:
         return None
-    return int(result) if name in COMPARISONS else wrap(result, b if name in RESIZES else bits)
+    return int(result) if name in COMPARISONS else wrap(result, result_width(name, bits, b))
 
 
 def value_of(term: int | Term, known: dict[Term, int]) -> int:

@@ -143,6 +143,7 @@ class Walker:
         # Only by following it can one see what a callee does with an array of pointers.
         over_pointers = self._has_cells(op.operands, of_pointers=True)
         allowed = max(0 if self.observer else self.depth, over_pointers)
+        allowed = max(allowed, self.summaries.inlines and callee not in state.survey.recursive)
         if self._inlined.count(callee) < allowed and len(self._inlined) < _DEEPEST_INLINING:
             returned = self._inline(op, callee, over_pointers)
         else:
@@ -157,7 +158,7 @@ class Walker:
 
     def _inline(self, op: Op, callee: Op, unrolls: bool) -> Arrival:
         state, caller = self.state, self.state.frame
-        frame = Frame(unrolls or caller.unrolls)
+        frame = Frame(state, unrolls or caller.unrolls)
         for parameter, value in zip(callee.regions[0].blocks[0].args, op.operands):
             if value in caller.values:
                 frame.values[parameter] = state.condition(value) if value.type is I1 else caller.values[value]

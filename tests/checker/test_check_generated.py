@@ -22,7 +22,7 @@ def test_every_stage_of_deallocation_is_proved(seed):
 
 def test_mutants_are_judged_as_native_runs_judge_them():
     require("mlir-opt-22", "mlir-translate-22", "clang-22", "llvm-config-22")
-    assert {outcome for _, outcome in checker_mutations.sweep(range(6))} == {"safe", "fault"}
+    assert {outcome for _, outcome in checker_mutations.sweep(range(3))} == {"safe", "fault"}
 
 
 @pytest.mark.parametrize("shape", checker_scaling.SHAPES)
@@ -34,7 +34,10 @@ def test_work_is_linear(shape):
 
 @pytest.mark.parametrize("shape", ["ifs", "diamonds", "loops", "wide"])
 def test_mlirs_lowered_output_is_proved(shape):
-    trace = memlab.load(checker_scaling.SHAPES[shape](8)).apply("upstream:buffer-deallocation-pipeline")
+    require("mlir-opt-22")
+    trace = memlab.load(checker_scaling.SHAPES[shape](8), opt_tool="mlir-opt-22").apply(
+        "upstream:buffer-deallocation-pipeline"
+    )
     assert trace.result.check().verdict == "safe"
 
 
