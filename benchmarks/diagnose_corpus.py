@@ -22,7 +22,13 @@ def main(every: int = 1) -> None:
     paths = [p for p in sorted(Path(os.environ["MEMLAB_CORPUS"]).rglob("*.mlir")) if p.parent.name != "large"]
     tally: Counter[str] = Counter()
     for path in paths[::every]:
-        command = ["mlir-opt-22", "--allow-unregistered-dialect", path, *PASSES, "--mlir-print-ir-after-all"]
+        command = [
+            "mlir-opt-22",
+            "--allow-unregistered-dialect",
+            str(path),
+            *PASSES,
+            "--mlir-print-ir-after-all",
+        ]
         log = subprocess.run(command, capture_output=True).stderr
         sources = {"passes": (path, PASSES), "log": (log, None)}
         for how, (source, passes) in sources.items():

@@ -13,7 +13,7 @@ import sys
 import time
 from collections.abc import Iterator
 
-from generator import UPSTREAM_ACCEPTS, program
+from generator import INPUTS, UPSTREAM_ACCEPTS, program
 
 import memlab
 
@@ -25,7 +25,7 @@ def broken_programs(first_seed: int) -> Iterator[tuple[int, memlab.Program]]:
     for seed in itertools.count(first_seed):
         # Most programs with branches crash the pass, which would leave few miscompiled ones.
         features = {**UPSTREAM_ACCEPTS, "cf_diamonds": seed % 3 == 0, "observable_clones": seed % 3 == 1}
-        texts = (program(seed, size, **features) for size in itertools.count(10, 5))
+        texts = (program(seed, size, INPUTS, **features) for size in itertools.count(10, 5))
         loaded = memlab.load(next(t for t in texts if t.count("\n") >= FEWEST_LINES), opt_tool="mlir-opt-22")
         if memlab.blame(loaded, PASSES).pass_name:
             yield seed, loaded

@@ -30,6 +30,8 @@ class Draft:
         self._replaced: dict[Value, Value] = {}
         self._new_before: dict[Op, list[Op]] = {}
         self._erased: set[Op] = set()
+        self._calls: dict[Op | None, list[Op]] | None = None
+        self.symbols = Symbols()
         self._ops = {op.id: op for op in self.module.walk()}
 
     def op(self, op_id: int) -> Op:
@@ -51,10 +53,12 @@ class Draft:
         return found
 
     def calls_of(self, function: Op) -> list[Op]:
-        symbols = Symbols()
-        return [
-            op for op in self._ops.values() if self.role(op) is Role.CALL and symbols.callee(op) is function
-        ]
+        if self._calls is None:
+            self._calls = {}
+            for op in self._ops.values():
+                if self.role(op) is Role.CALL:
+                    self._calls.setdefault(self.symbols.callee(op), []).append(op)
+        return self._calls.get(function, [])
 
     def replace(self, old: Value, new: Value) -> None:
         if self._current(new) is not old:
@@ -152,21 +156,26 @@ class Draft:
         for sender in channel.senders:
             _drop_sent(sender, set(positions))
 
+    def _edited(self, ops: list[Op]) -> Iterator[Op]:
+        """What is inserted may have insertions of its own, as when a nest is inlined all at once."""
+        stack = ops[::-1]
+        while stack:
+            if stack[-1] in self._new_before:
+                stack += self._new_before.pop(stack[-1])[::-1]
+            elif (op := stack.pop()) not in self._erased:
+                yield op
+
     def commit(self) -> None:
         """Apply the edits so far, and drop the constants and blocks that nothing needs any more."""
-        touched = {op.block for op in (*self._erased, *self._new_before)}
-        for block in touched:
-            kept = (new for op in block.ops for new in (*self._new_before.get(op, ()), op))
-            block.ops = [op for op in kept if op not in self._erased]
         stack = [self.module.root]
         while stack:
             for region in stack.pop().regions:
+                for block in region.blocks:
+                    block.set_ops(self._edited(block.ops))
                 if len(region.blocks) > 1:
                     reachable = set(reverse_postorder(region))
                     region.blocks = [block for block in region.blocks if block in reachable]
-                for block in region.blocks:
-                    block.set_ops(block.ops)
-                    stack += (op for op in block.ops if op.regions)
+                stack += (op for block in region.blocks for op in block.ops if op.regions)
         ops = self.module.walk()
         if self._replaced:
             for op in ops:
@@ -179,6 +188,7 @@ class Draft:
             block.ops = [op for op in block.ops if op not in idle]
         self._ops = {op.id: op for op in ops if op not in idle}
         self._replaced, self._new_before, self._erased = {}, {}, set()
+        self._calls, self.symbols = None, Symbols()
 
 
 Rewrite = Callable[[Draft], None]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 from memlab.contracts import PARENT, Role
@@ -15,7 +16,7 @@ from memlab.contracts.flow import (
     successor_operands,
 )
 from memlab.diagnose.editing import ZERO, Draft, Inapplicable, Rewrite
-from memlab.ir import I1, Block, Op, Symbols, Value, attributes
+from memlab.ir import I1, Block, Op, Value, attributes
 
 
 def _inline(draft: Draft, op: Op, block: Block, arguments: Sequence[Value]) -> Sequence[Value]:
@@ -80,7 +81,7 @@ def _drop_case(op_id: int, number: int, draft: Draft) -> None:
 
 def _inline_call(call_id: int, draft: Draft) -> None:
     call = draft.op(call_id)
-    callee = Symbols().callee(call)
+    callee = draft.symbols.callee(call)
     if callee is None or callee in call.ancestors() or len(draft.calls_of(callee)) != 1:
         raise Inapplicable
     if len(callee.regions[0].blocks) != 1:
@@ -134,6 +135,17 @@ def _bypass_block(op_id: int, number: int, draft: Draft) -> None:
     branch.successors = [between.successors[0] if i == number else b for i, b in enumerate(branch.successors)]
     for value in between.ops[0].operands:
         Sender(branch, (), number).append(value)
+
+
+def inline_all(ids: Sequence[int], draft: Draft) -> None:
+    """Inline calls, and put in the place of each op with regions the fullest of them."""
+    for op in draft.present(ids):
+        sizes = [sum(len(block.ops) for block in region.blocks) for region in op.regions]
+        with suppress(Inapplicable):
+            if sizes:
+                _run_regions_once(op.id, [sizes.index(max(sizes))], draft)
+            else:
+                _inline_call(op.id, draft)
 
 
 def control_flow(draft: Draft) -> Iterator[Rewrite]:

@@ -128,6 +128,7 @@ class _Search:
             self.stopped = "interrupted"
         except _OutOfTime:
             self.stopped = "out of time"
+        self._save(shrinker.best)
         return shrinker.history
 
     def _on_batch(self, best: Program, tried: int) -> None:
@@ -135,11 +136,15 @@ class _Search:
         self._bar.set_postfix_str(f"{counted(len(best.module.walk()), 'op')} left", refresh=False)
         self._bar.update(tried)
         now = time.monotonic()
-        if self._file and best is not self._saved and now > self._saved_at + _SECONDS_BETWEEN_SAVES:
-            write_text(self._file, _plain_text(best))
-            self._saved, self._saved_at = best, now
+        if now > self._saved_at + _SECONDS_BETWEEN_SAVES:
+            self._save(best)
         if now > self._deadline:
             raise _OutOfTime
+
+    def _save(self, best: Program) -> None:
+        if self._file and best is not self._saved:
+            write_text(self._file, _plain_text(best))
+            self._saved, self._saved_at = best, time.monotonic()
 
     def _judged(self, program: Program) -> tuple[str, Finding] | None:
         text, target = _plain_text(program), self._target

@@ -24,7 +24,7 @@ from memlab.diagnose.editing import (
     Rewrite,
     blocks_of,
 )
-from memlab.diagnose.flow_rewrites import control_flow
+from memlab.diagnose.flow_rewrites import control_flow, inline_all
 from memlab.ir import Op, Value, attributes
 from memlab.ir.symbols import has_body
 from memlab.ir.types import function_type_text
@@ -82,6 +82,14 @@ def unused_symbols(draft: Draft) -> Iterator[Rewrite]:
     }
     tops = [op.id for op in ops if draft.role(op.block.region.op) is Role.MODULE and op.symbol not in named]
     return (partial(_erase, ids, NOTHING) for ids in _halvings(tops, 1))
+
+
+def nests(draft: Draft) -> Iterator[Rewrite]:
+    """Deep nests and long chains of calls would take a step for each level."""
+    effects = draft.contracts.effects
+    flows = ((op, effects(op).contract.regions) for op in _code(draft))
+    ids = [op.id for op, flow in flows if draft.role(op) is Role.CALL or (flow and flow.kind != "body")]
+    return (partial(inline_all, run) for run in _halvings(ids, max(32, len(ids) // 8)))
 
 
 def runs_of_ops(draft: Draft) -> Iterator[Rewrite]:
@@ -250,6 +258,7 @@ def decorations(draft: Draft) -> Iterator[Rewrite]:
 
 FAMILIES: Sequence[Family] = (
     unused_symbols,
+    nests,
     runs_of_ops,
     control_flow,
     single_ops,

@@ -69,6 +69,28 @@ def test_a_fault_that_needs_arguments_in_one_part_of_a_file():
     assert result.lines_after == 6
 
 
+@pytest.mark.parametrize("shape", ["nest", "calls"])
+def test_depth_does_not_cost_a_candidate_for_each_level(shape):
+    free, depth = "memref.dealloc %a : memref<i8>\n", 400
+    call = "func.call @f{}(%a) : (memref<i8>) -> ()\n".format
+    if shape == "nest":
+        inner, others = "%t = arith.constant true\n" + "scf.if %t {\n" * depth + free + "}\n" * depth, ""
+    else:
+        bodies = [*map(call, range(1, depth)), free]
+        inner, others = (
+            call(0),
+            "".join(
+                f"func.func private @f{i}(%a: memref<i8>) {{\n{body}return\n}}\n"
+                for i, body in enumerate(bodies)
+            ),
+        )
+    result = memlab.reduce(
+        f"{others}func.func @main() {{\n%a = memref.alloc() : memref<i8>\n{inner}{free}return\n}}",
+        progress=False,
+    )
+    assert result.lines_after == 6 and result.tried < 30
+
+
 def test_a_safe_program_leaves_nothing_to_reduce():
     with pytest.raises(InputError, match="nothing to reduce"):
         memlab.reduce(CASES / "safe" / ZERO_TRIP.name)
