@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from memlab.checker.diagrams import FALSE
-from memlab.checker.heap import INCOMING, LOCAL
+from memlab.checker.heap import INCOMING, LOCAL, POINTER
 from memlab.checker.state import State
 from memlab.checker.survey import integer_bits
 from memlab.contracts import GLOBAL, Effects, Role
@@ -38,9 +38,8 @@ def bounded(state: State, pointers: Iterable[int], op: Op) -> tuple[int, ...]:
 def consume(state: State, op: Op, effects: Effects) -> list[tuple[Value, int]]:
     """Count the op as a use of all that its operands refer to, and return those."""
     found = [(value, pointer) for value in op.operands for pointer in state.referents(value)]
-    makes_buffer = bool(effects.fresh) and effects.allocator == GLOBAL
     for value, pointer in found:
-        if makes_buffer or (is_raw(value) and _may_store(op, effects, value)):
+        if is_raw(value) and _may_store(op, effects, value):
             state.heap.expose(pointer, state.path, op)
         else:
             state.heap.use(pointer, state.path, op)
@@ -60,6 +59,9 @@ def hand_on(state: State, op: Op, effects: Effects, consumed: Sequence[tuple[Val
     # A token of an asynchronous free is awaited after the free.
     inherited = [(value, d.pick(heap.dead(pointer), FALSE, pointer)) for value, pointer in consumed]
     buffers = [state.frame.values[value] for value in op.operands if value.type.is_buffer]
+    if consumed and effects.allocator == GLOBAL:
+        for position in effects.fresh:
+            state.define(op.results[position], _buffer_from(state, [pointer for _, pointer in consumed]))
     is_copy = effects.role is not Role.CALL and effects.allocator != GLOBAL
     copies = positions(effects.contract.fresh, op, op.results) if is_copy else ()
     for position, result in enumerate(op.results):
@@ -72,6 +74,13 @@ def hand_on(state: State, op: Op, effects: Effects, consumed: Sequence[tuple[Val
                     heap.expose(pointer, state.path, op)
             passed = [pointer for value, pointer in inherited if _passes(op, value, result)]
             state.define(result, None, bounded(state, own + passed, op))
+
+
+def _buffer_from(state: State, referents: list[int]) -> int:
+    """A buffer made from a handle lies anywhere within what that refers to, or is someone else's copy."""
+    heap, foreign = state.heap, state.heap.stranger()
+    views = [state.d.pick(heap.marked(p, POINTER), heap.shifted(p, object()), foreign) for p in referents]
+    return state.integers.any_of([foreign, *views])
 
 
 def _passes(op: Op, operand: Value, result: Value) -> bool:

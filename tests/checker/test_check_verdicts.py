@@ -100,6 +100,7 @@ BODIES = {
     "a freed buffer left in a global": ("undecided", f"%t = memref.get_global @cache : {SLOT}\nmemref.store %a, %t[%c0] : {SLOT}\nfree %a"),
     "aliased arguments": ("double-free", "%g = memref.get_global @data : T\n%s = arith.select %p, %in, %g : T\n%i = address %s\n%j = address %in\n%k = arith.cmpi eq, %i, %j : index\nscf.if %k { free %a }\nfree %a"),
     "a use above its definition": ("safe", '"my.graph"() ({ %i = arith.addi %j, %n : index\n%j = "my.op"(%i, %n) : (index, index) -> index\n"my.end"() : () -> () }) : () -> ()\nfree %a'),
+    "a buffer made from a tensor": ("safe", "%t = bufferization.to_tensor %a : T to tensor<4xf32>\n%b = bufferization.to_buffer %t : tensor<4xf32> to T\nscf.for %i = %c0 to %n step %c1 { use %b }\nfree %a"),
     "entries that alias": ("safe", "bufferization.dealloc (%a, %a : T, T) if (%p, %true)"),
     "a precondition": ("safe", 'cf.assert %p, "p must hold"\nscf.if %p { free %a }'),
     "an ownership assertion": ("assertion", 'cf.assert %p, "Must have ownership of operand #0"\nfree %a'),
