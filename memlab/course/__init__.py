@@ -1,0 +1,9 @@
+"""Exercises that the engine marks. docs/teaching.md is the manual."""
+
+from memlab.course.catalogue import Sample, catalogue
+from memlab.course.exercise import Exercise
+from memlab.course.marks import Mark
+from memlab.course.placing import FreesExercise
+from memlab.course.quiz import Item, Quiz
+
+__all__ = ["Exercise", "FreesExercise", "Item", "Mark", "Quiz", "Sample", "catalogue"]
