@@ -26,7 +26,7 @@ def questions_about(questions: Questions) -> Iterator[list[Any]]:
         yield from (
             ["replay", stage, i] for i, _ in enumerate(questions.answer(["faults", stage])["cards"][:2])
         )
-        for function in questions.answer(["functions", stage])["names"][:_FUNCTIONS]:
+        for function in list(questions.main.model(stage).functions)[:_FUNCTIONS]:
             yield from (
                 ["svg", view, stage, function, 0, None] for view in ("origins", "ownership", "timeline")
             )

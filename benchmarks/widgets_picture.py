@@ -13,14 +13,14 @@ view = memlab.Workbench(
     stage="ownership-based-buffer-deallocation",
     panes=["ir", "ownership", "timeline", "origins"],
     selection=["%prev"],
-    height=440,
+    height=490,
 )
 view"""
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as home, jupyter_lab(Path(home)) as lab, chromium() as browser:
-        page = watched_page(browser, [], viewport={"width": 1560, "height": 1400}, device_scale_factor=1.5)
+        page = watched_page(browser, [], viewport={"width": 1600, "height": 1400}, device_scale_factor=1.5)
         lab.notebook(page, CELL)
         run_cells(page)
         view_in(page, 0).screenshot(path=Path(__file__).parent.parent / "docs" / "workbench.png")

@@ -175,10 +175,11 @@ class View(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         # What the first draw needs goes ahead, because a kernel that is running cells may not answer.
-        questions = [["functions", self.stage], ["listing", "main", self.stage]]
+        stage = self._outline["stages"][self.stage]
+        questions = [["listing", "main", stage["listed"]]]
         questions += [["faults", self.stage]] * ("faults" in self.panes)
         pictures = [pane for pane in self.panes if pane in PICTURES]
-        questions += [["picture", p, self.stage, self.function, 0, self._inputs_for(p)] for p in pictures]
+        questions += [["picture", p, stage["twin"], self.function, 0, self._inputs_for(p)] for p in pictures]
         self._known = [[question, self._questions.answer(question)] for question in questions]
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         return {**data, "image/svg+xml": self.to_svg()}, metadata

@@ -65,10 +65,7 @@ class PipelineModel:
         return {
             "name": name,
             "label": "MLIR" if self.is_upstream else "memlab" if flags or refusal else "as written",
-            "stages": [
-                {"name": stage.name, "about": _about(stage), "decisions": len(stage.steps), "last": last}
-                for stage, last in zip(self.stages, self.last_steps)
-            ],
+            "stages": self._stage_outlines(),
             "command": shlex.join([*command, name, *flags]) if flags and not isinstance(trace, Log) else "",
             "summary": subject.summary,
             "refusal": str(refusal or ""),
@@ -76,6 +73,23 @@ class PipelineModel:
             if refusal
             else [],
         }
+
+    def _stage_outlines(self) -> list[dict[str, Any]]:
+        """An idle stage names the earlier ones that have its pictures and its listing."""
+        outlines: list[dict[str, Any]] = []
+        for i, (stage, last) in enumerate(zip(self.stages, self.last_steps)):
+            before = self.stages[i - 1]
+            is_idle = i and type(stage) is type(before) is Stage and stage.program is before.program
+            twin = outlines[-1]["twin"] if is_idle else i
+            is_plain = is_idle and not (stage.steps or before.steps) and (i == 1 or twin < i - 1)
+            outline = {
+                "name": stage.name,
+                "about": _about(stage),
+                "decisions": len(stage.steps),
+                "last": last,
+            }
+            outlines.append({**outline, "twin": twin, "listed": outlines[-1]["listed"] if is_plain else i})
+        return outlines
 
     def counterpart(self) -> Subject:
         """The same input through MLIR's deallocation or, if that is what this trace did, through memlab's."""
@@ -99,6 +113,8 @@ class PipelineModel:
         steps = model.stage.steps if base is None else ()
         return {
             "rows": listing_rows(model.program, *self.rows(index, base), steps, model.function_names),
+            "functions": list(model.functions),
+            "busiest": model.busiest,
             "decisions": [_decision(step, model) for step in steps],
         }
 

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from memlab.widgets import faults_model
 from memlab.widgets.origins_model import OriginsModel
@@ -18,7 +17,6 @@ from memlab.widgets.timeline_model import TimelineModel
 
 from memlab.errors import MemlabError
 from memlab.ir import Value
-from memlab.program import Program
 
 Answer = dict[str, Any]
 _MOST_CARDS = 50
@@ -32,8 +30,6 @@ class Questions:
     def __init__(self, subject: Subject, other: Subject | None = None) -> None:
         self.main = PipelineModel(subject)
         self._other_subject = other
-        # By program, because an idle stage has that of the stage before.
-        self._drawn: WeakKeyDictionary[Program, dict[tuple[str, str, int], Answer]] = WeakKeyDictionary()
 
     def answer(self, question: Sequence[Any]) -> Answer:
         topic, *details = question
@@ -66,10 +62,6 @@ class Questions:
     def _verdict(self, side: str, stage: int) -> Answer:
         return self._side(side).verdict(stage)
 
-    def _functions(self, stage: int) -> Answer:
-        model = self.main.model(stage)
-        return {"names": list(model.functions), "busiest": model.busiest}
-
     def _buffers(self, stage: int, function: str) -> Answer:
         origins = self.main.model(stage).picture_model("origins", function)
         assert isinstance(origins, OriginsModel)
@@ -86,14 +78,6 @@ class Questions:
         return {"fields": [field._asdict() for field in self.main.model(stage).fields(function)]}
 
     def _picture(self, view: str, stage: int, function: str, page: int, inputs: Inputs) -> Answer:
-        if inputs is not None:
-            return self._draw(view, stage, function, page, inputs)
-        drawn = self._drawn.setdefault(self.main.model(stage).program, {})
-        if (view, function, page) not in drawn:
-            drawn[view, function, page] = self._draw(view, stage, function, page, None)
-        return drawn[view, function, page]
-
-    def _draw(self, view: str, stage: int, function: str, page: int, inputs: Inputs) -> Answer:
         model = self.main.model(stage).picture_model(view, function, inputs)
         pages = model.page_index()
         page = min(page, len(pages) - 1)

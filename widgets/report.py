@@ -53,7 +53,7 @@ def report_page(
     for stage in progress(stages):
         packer.ask(["summary", "main", stage])
         packer.ask(["verdict", "main", stage])
-        packer.follow(_about_stage(packer, stage, traits))
+        packer.follow(_about_stage(packer, stage, outline["stages"][stage], traits))
     packer.follow(_comparison(packer, len(stages)))
     head = json.dumps({"outline": outline, "traits": traits})[:-1]
     data = f'{head}, "known": [{",".join(packer.entries)}]}}'
@@ -67,14 +67,18 @@ class _Packer:
     def __init__(self, questions: Questions) -> None:
         self._questions = questions
         self._size = 0
+        self._answers: dict[str, Answer] = {}
         self.entries: list[str] = []
         self.last: Answer = {}
         self.slow: set[str] = set()  # functions whose run did not finish
 
     def ask(self, question: Question) -> None:
-        self.last = self._questions.answer(question)
-        self.entries.append(json.dumps([question, self.last], separators=(",", ":")))
-        self._size += len(self.entries[-1])
+        key = json.dumps(question)
+        if key not in self._answers:
+            self._answers[key] = self._questions.answer(question)
+            self.entries.append(json.dumps([question, self._answers[key]], separators=(",", ":")))
+            self._size += len(self.entries[-1])
+        self.last = self._answers[key]
 
     def follow(self, questions: Iterable[Question]) -> None:
         for question in questions:
@@ -83,12 +87,14 @@ class _Packer:
             self.ask(question)
 
 
-def _about_stage(packer: _Packer, stage: int, traits: Mapping[str, Any]) -> Iterator[Question]:
-    yield ["listing", "main", stage]
-    yield ["faults", stage]
-    yield from (["replay", stage, i] for i in range(min(len(packer.last.get("cards", ())), _MOST_REPLAYS)))
-    yield ["functions", stage]
-    for function in dict.fromkeys([traits["function"], *packer.last.get("names", ())]):
+def _about_stage(
+    packer: _Packer, index: int, outline: Mapping[str, Any], traits: Mapping[str, Any]
+) -> Iterator[Question]:
+    yield ["faults", index]
+    yield from (["replay", index, i] for i in range(min(len(packer.last.get("cards", ())), _MOST_REPLAYS)))
+    yield ["listing", "main", outline["listed"]]
+    stage = outline["twin"]
+    for function in dict.fromkeys([traits["function"], *packer.last.get("functions", ())]):
         yield ["inputs", stage, function]
         for view in ("origins", "ownership", "timeline"):
             yield from _pages(packer, view, stage, function, None)

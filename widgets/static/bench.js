@@ -60,7 +60,12 @@ export class Bench {
   }
 
   get listing() {
-    return this.answers.get("listing", "main", this.stage);
+    return this.answers.get("listing", "main", this.outline.stages[this.stage].listed);
+  }
+
+  /** The stage to ask about when only the program matters. */
+  get twin() {
+    return this.outline.stages[this.stage].twin;
   }
 
   isHidden(/** @type {number} */ stage) {

@@ -36,10 +36,10 @@ export function header(bench, root) {
 
   function update() {
     viewTabs?.update();
-    /** @type {string[] | undefined} */
-    const names = bench.answers.get("functions", bench.stage)?.names;
-    if (names && hasChanged(names.join())) fill(menu, names.map((name) => h("option", { value: name }, `@${name}`)));
-    if (names) menu.value = names.includes(bench.traits.function) ? bench.traits.function : bench.answers.peek("functions", bench.stage).busiest;
+    /** @type {{functions?: string[], busiest: string}} */
+    const { functions, busiest } = bench.listing ?? {};
+    if (functions && hasChanged(functions.join())) fill(menu, functions.map((name) => h("option", { value: name }, `@${name}`)));
+    if (functions) menu.value = functions.includes(bench.traits.function) ? bench.traits.function : busiest;
     menu.hidden = !menu.length;
 
     const verdicts = bench.outline.stages.map((_, stage) => bench.answers.peek("verdict", "main", stage));

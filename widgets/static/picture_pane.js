@@ -85,7 +85,7 @@ export function picturePane(bench, view, extras) {
   function update() {
     extras?.update();
     if (changed.function(bench.traits.function)) page = 0;
-    const answer = bench.answers.get("picture", ...details(bench.stage));
+    const answer = bench.answers.get("picture", ...details(bench.twin));
     if (!answer) return;
     const id = bench.traits.selection.at(-1);
     if (changed.follow(id, bench.stage) && answer.pages && !answer.pages[answer.page].includes(id)) {

@@ -25,7 +25,7 @@ export function runForm(/** @type {Bench} */ bench) {
     const { inputs } = bench.traits;
     press(modes[0], !inputs);
     press(modes[1], Boolean(inputs));
-    const answer = inputs && bench.answers.get("inputs", bench.stage, bench.traits.function);
+    const answer = inputs && bench.answers.get("inputs", bench.twin, bench.traits.function);
     if (answer === undefined) return;
     /** @type {Field[]} */ const fields = answer?.fields ?? [];
     if (hasChanged(JSON.stringify(fields))) {

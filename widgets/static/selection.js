@@ -35,7 +35,7 @@ export function light(/** @type {Element} */ root, /** @type {Bench} */ bench) {
   }
   for (const arrow of root.querySelectorAll("[data-ends]")) {
     const ends = (arrow.getAttribute("data-ends") ?? "").split(" ").map(Number);
-    arrow.classList.toggle("ml-lit", ends.filter((id) => lit.has(id)).length > 1);
+    arrow.classList.toggle("ml-lit", ends.filter((id) => lit.has(id)).length > 1 && ends.some((id) => ["selected", "alias"].includes(lit.get(id))));
   }
 }
 
@@ -64,11 +64,11 @@ export function selectionLine(bench) {
 
   function update() {
     const { selection } = bench.traits;
-    const asked = selection.length ? bench.answers.get("buffers", bench.stage, bench.traits.function) : undefined;
+    const asked = selection.length ? bench.answers.get("buffers", bench.twin, bench.traits.function) : undefined;
     /** @type {Buffers} */ const buffers = asked?.values ? asked : { values: {}, edges: [] };
     const isPair = selection.length === 2 && selection.every((id) => buffers.values[id]?.[1].startsWith("memref<"));
-    const same = isPair ? bench.answers.get("same", bench.stage, ...selection.toSorted((a, b) => a - b)) : undefined;
-    const listing = bench.answers.peek("listing", "main", bench.stage);
+    const same = isPair ? bench.answers.get("same", bench.twin, ...selection.toSorted((a, b) => a - b)) : undefined;
+    const listing = bench.listing;
     if (!hasChanged(selection.join(), asked, same, listing, bench.decision)) return;
 
     /** @type {Map<number, string>} */

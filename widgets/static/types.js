@@ -10,7 +10,13 @@
  * @property {boolean} types whether the IR shows them all
  * @property {number} height
  *
- * @typedef {{name: string, about: string, decisions: number, last: number}} StageOutline
+ * @typedef {object} StageOutline
+ * @property {string} name
+ * @property {string} about
+ * @property {number} decisions
+ * @property {number} last its last step
+ * @property {number} twin the first stage with the same program
+ * @property {number} listed the first stage with the same listing
  *
  * @typedef {object} Outline
  * @property {string} name of the program

@@ -30,10 +30,10 @@ export function workbench(/** @type {Bench} */ bench) {
     const near = [bench.nextStage(1), bench.nextStage(-1), ...(all.length <= FEW_STAGES ? all : [])].filter((stage) => stage !== undefined);
     answers.wish("summary", "main", bench.stage);
     for (const stage of near) {
-      answers.wish("listing", "main", stage);
-      answers.wish("functions", stage);
-      grid.prefetch(stage);
-      if (bench.traits.selection.length) answers.wish("buffers", stage, bench.traits.function);
+      const { listed, twin } = outline.stages[stage];
+      answers.wish("listing", "main", listed);
+      grid.prefetch(twin);
+      if (bench.traits.selection.length) answers.wish("buffers", twin, bench.traits.function);
     }
     for (const stage of [bench.stage, ...all]) for (const topic of ["summary", "verdict"]) answers.wish(topic, "main", stage);
   }
