@@ -10,11 +10,10 @@ from collections import Counter
 from pathlib import Path
 
 import memlab
-from memlab.contracts.builtin import BUILTIN
+from memlab.contracts.builtin import BUILTIN_DIALECTS
 from memlab.passes.faulty_input import FaultyInput
 
 CONTRACTS = Path(__file__).parent.parent / "tests" / "corpus_contracts.toml"
-BUILTIN_DIALECTS = {name.partition(".")[0] for name in BUILTIN}
 
 
 def outcome(path: Path, flag: str, contracts: Path | None) -> tuple[str, str]:

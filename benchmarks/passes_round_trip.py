@@ -18,7 +18,10 @@ def main() -> None:
             continue
         printed = str(memlab.load(path, opt_tool=tool))
         counts["files"] += 1
-        counts["print back equal"] += tool.run([], printed).output == tool.run([], path.read_bytes()).output
+        counts["print back equal"] += (
+            len({tool.run(["--mlir-print-op-generic"], text).output for text in (printed, path.read_bytes())})
+            == 1
+        )
         try:
             program = memlab.load(path)
             counts["load with the bundled tool"] += 1

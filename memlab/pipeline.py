@@ -24,6 +24,8 @@ DEFAULT, MLIR_PIPELINE = "deallocate", "buffer-deallocation-pipeline"
 UPSTREAM = "upstream:"
 _SIMPLIFY, _LOWER = "buffer-deallocation-simplification", "bufferization-lower-deallocations"
 _NEED_FREES = ("reuse-buffers", "plan-arena")
+# Flags of mlir-opt that change nothing here.
+_ALWAYS_ON = ("allow-unregistered-dialect", "split-input-file", "mlir-disable-threading", "verify-each")
 _FLAG = re.compile(r"-{0,2}(upstream:)?([\w.\-]+)(?:=(.*)|\{(.*)\})?", re.S)
 _NESTING = re.compile(r"([\w.]+)\((.*)\)", re.S)
 
@@ -75,6 +77,10 @@ def _parse(flag: str, upstream: bool, anchors: tuple[str, ...]) -> Iterator[Pass
             yield from _parse(item, upstream, (*anchors, nesting[1]))
     elif not (form := _FLAG.fullmatch(flag)):
         raise InputError(f"'{flag}' is no pass; write NAME or NAME=OPTIONS")
+    elif form[2] in _ALWAYS_ON:
+        return
+    elif form[2].startswith(("mlir-", "verify-", "debug", "emit-bytecode")):
+        raise InputError(f"--{form[2]} is an option of the opt tool, not a pass, and memlab does not take it")
     elif form[2] == "pass-pipeline":
         for item in split_list((form[3] or "").strip("'\"")):
             yield from _parse(item, upstream, anchors)
@@ -160,7 +166,7 @@ def transform(
 
 
 def _prepare(program: Program, flags: Sequence[PassLike], function: str | None, upstream: bool) -> list[Pass]:
-    passes = expand(flags or [MLIR_PIPELINE if upstream else DEFAULT], upstream)
+    passes = expand(flags, upstream) or expand([MLIR_PIPELINE if upstream else DEFAULT], upstream)
     if function is not None:
         program.function(function)
         if theirs := next((one for one in passes if one.upstream), None):

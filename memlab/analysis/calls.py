@@ -9,6 +9,7 @@ from memlab.contracts import Contracts, Role
 from memlab.ir import Module, Op, Symbols
 from memlab.ir.symbols import has_body, is_private
 from memlab.ir.syntax import STRING
+from memlab.ir.types import function_type
 
 _REFERENCE = re.compile(rf"{STRING}|((?:(?:::)?@(?:{STRING}|[\w$.\-]+))+)")
 
@@ -30,17 +31,18 @@ class CallGraph:
                     self.calls_of.setdefault(callee, []).append(call)
 
     def _collect(self, parent: Op, ops: list[Op], calls: list[Op]) -> None:
-        effects = self._contracts.effects
+        # Looking up an enum member takes as long as the rest of this loop.
+        effects, function, call = self._contracts.effects, Role.FUNCTION, Role.CALL
         for region in parent.regions:
             for block in region.blocks:
                 for op in block.ops:
                     role = effects(op).role
-                    if role is Role.FUNCTION:
+                    if role is function:
                         if has_body(op):
                             self._collect(op, self.ops.setdefault(op, []), self.calls_in.setdefault(op, []))
                         continue
                     ops.append(op)
-                    if role is Role.CALL:
+                    if role is call:
                         calls.append(op)
                     if op.regions:
                         self._collect(op, ops, calls)
@@ -68,6 +70,32 @@ class CallGraph:
                         ):
                             found.setdefault(target, op)
         return found
+
+    @cached_property
+    def targets(self) -> dict[Op, list[Op]]:
+        """For each indirect call, the functions of its type whose address is taken."""
+        indirect = [call for calls in self.calls_in.values() for call in calls if call.attr("callee") is None]
+        by_type: dict[object, list[Op]] = {}
+        for function in self.referenced if indirect else ():
+            by_type.setdefault(function_type(function.attr("function_type") or "() -> ()"), []).append(
+                function
+            )
+        types = (
+            (tuple(v.type for v in call.operands[1:]), tuple(v.type for v in call.results))
+            for call in indirect
+        )
+        return {call: by_type[type_] for call, type_ in zip(indirect, types) if type_ in by_type}
+
+    @cached_property
+    def indirect_calls_of(self) -> dict[Op, list[Op]]:
+        found: dict[Op, list[Op]] = {}
+        for call, functions in self.targets.items():
+            for function in functions:
+                found.setdefault(function, []).append(call)
+        return found
+
+    def callers_of(self, function: Op) -> list[Op]:
+        return self.calls_of.get(function, []) + self.indirect_calls_of.get(function, [])
 
     def is_internal(self, function: Op) -> bool:
         """Whether every use of the function is a direct call in sight, so its signature may change."""

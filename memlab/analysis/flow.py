@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from memlab.analysis.handles import derived_results, is_pointer, may_be_handle, stores_pointer
 from memlab.contracts import GLOBAL, MANUAL, Contracts, Effects, Role
 from memlab.contracts.flow import Channel, block_channels, region_channels
 from memlab.contracts.selectors import positions
-from memlab.ir import INDEX, Block, Op, Type, Value
+from memlab.ir import Block, Op, Value
 
 ARGUMENT, MEMORY, UNKNOWN, MANUALLY_FREED = "argument", "memory", "unknown", "manual"
 
@@ -61,6 +62,9 @@ class Summary(NamedTuple):
     results: Mapping[int, ResultSummary]
     captures: frozenset[int] = frozenset()
     frees: frozenset[int] = frozenset()
+    moves_contents: bool = False  # it may store elsewhere the buffers that an argument holds
+    stores_pointers: bool = False  # it may store an address that it is given
+    is_partial: bool = False  # of an indirect call: its buffer results are left to the ABI
 
 
 class Flow:
@@ -74,6 +78,7 @@ class Flow:
         summary_of: Callable[[Op], Summary | None],
     ) -> None:
         self.function = function
+        self.ops = ops
         self.sources: dict[Value, list[Edge]] = {}
         self.targets: dict[Value, list[Edge]] = {}
         self.entries: dict[Value, list[Origin]] = {}
@@ -82,6 +87,8 @@ class Flow:
         self.shifting: list[Value] = []  # values whose aligned pointer may differ from their source's
         self.captured: list[tuple[Op, Value]] = []
         self.freed: list[tuple[Op, Value]] = []
+        self.lingering: list[tuple[Op, Value]] = []
+        self.emptied: list[tuple[Op, Value]] = []  # buffers of buffers that are read other than by a load
         self.returns: list[Op] = []
         self.region_channels: dict[Op, list[Channel]] = {}
         self.block_channels: dict[Block, Channel] = {}
@@ -104,6 +111,14 @@ class Flow:
     def origins(self, value: Value) -> list[Origin]:
         """Every place from which the value's buffer may come."""
         return [origin for v in self.resolve_reverse(value) for origin in self.entries.get(v, ())]
+
+    def may_store_pointers(self, op: Op) -> bool:
+        effects = self._contracts.effects(op)
+        summary = self._summary_of(op) if effects.role is Role.CALL else None
+        return summary.stores_pointers if summary else stores_pointer(op, effects)
+
+    def is_access(self, op: Op) -> bool:
+        return self._contracts.effects(op).contract.access is not None
 
     def is_call(self, op: Op) -> bool:
         return self._contracts.effects(op).role is Role.CALL
@@ -163,6 +178,9 @@ class Flow:
         if effects.role is Role.CALL and not effects.declared:
             self._visit_call(op, effects)
             return
+        if effects.role is not Role.LOAD and effects.role is not Role.STORE:
+            self._visit_containers(op, effects)
+        self.lingering += [(op, operands[i]) for i in effects.lingers]
         for i in effects.fresh:
             is_named = effects.role is Role.GLOBAL
             kind = MANUALLY_FREED if op.attributes and op.attr(MANUAL) is not None else effects.allocator
@@ -175,10 +193,7 @@ class Flow:
             for operand in choices:
                 self._link(operands[operand], results[result], "select", op)
         for i in effects.handles:
-            self.handles.add(results[i])
-            for source in operands:
-                if source.type.is_buffer:
-                    self._link(source, results[i], "handle", op)
+            self._add_handle(results[i], [*operands, *results], op)
         if effects.captures or effects.frees:
             self.captured += [(op, operands[i]) for i in effects.captures]
             self.freed += [(op, operands[i]) for i in effects.frees]
@@ -193,17 +208,38 @@ class Flow:
                 if value.type.is_buffer:
                     self._enter(value, UNKNOWN)
 
+    def _add_handle(self, handle: Value, values: Iterable[Value], op: Op) -> None:
+        for source in dict.fromkeys(values):
+            if source.type.is_buffer:
+                self.handles.add(handle)
+                self._link(source, handle, "handle", op)
+
+    def _visit_containers(self, op: Op, effects: Effects) -> None:
+        """An op such as a copy or a fill moves the buffers that a buffer of buffers holds."""
+        operands = op.operands
+        self.emptied += [(op, operands[i]) for i in effects.reads if _holds_buffers(operands[i])]
+        for i in effects.writes:
+            if _holds_buffers(operands[i]):
+                self.captured += [(op, v) for v in operands if v.type is operands[i].type.shaped.element]
+
     def _visit_call(self, call: Op, effects: Effects) -> None:
         summary = self._summary_of(call)
-        if summary is None:
+        if summary is None or summary.is_partial:
+            for result in call.results:
+                if may_be_handle(result.type):
+                    self._add_handle(result, call.operands, call)
             # The ABI makes results the caller's, but does not make them distinct.
             for earlier, i in zip((None, *effects.fresh), effects.fresh):
                 self._enter(call.results[i], effects.allocator)
                 if earlier is not None:
                     self._link(call.results[earlier], call.results[i], "call", call)
+        if summary is None:
             return
-        self.captured += [(call, call.operands[i]) for i in sorted(summary.captures)]
-        self.freed += [(call, call.operands[i]) for i in sorted(summary.frees)]
+        if summary.moves_contents:
+            self.emptied += [(call, value) for value in call.operands if _holds_buffers(value)]
+        arguments = call.operands[1:] if summary.is_partial else call.operands
+        self.captured += [(call, arguments[i]) for i in sorted(summary.captures)]
+        self.freed += [(call, arguments[i]) for i in sorted(summary.frees)]
         for i, about in summary.results.items():
             result = call.results[i]
             if not result.type.is_buffer:
@@ -213,7 +249,7 @@ class Flow:
                 if kind == MEMORY:
                     self._loaded.append(result)
             for operand in sorted(about.arguments):
-                self._link(call.operands[operand], result, "call", call)
+                self._link(arguments[operand], result, "call", call)
             for other in sorted(about.earlier_results):
                 self._link(call.results[other], result, "call", call)
             if about.shifted:
@@ -236,6 +272,15 @@ class Flow:
                     if arg.type.is_buffer:
                         self._enter(arg, MEMORY)
                         self._loaded.append(arg)
+                for end in (block.ops[-1] for block in region.blocks if block.ops and not block.successors):
+                    if end.operands and self._contracts.effects(end).role is Role.YIELD:
+                        self.captured += [(end, value) for value in end.operands if value.type.is_buffer]
+            if op.results and effects.contract.handles != ():
+                inner = op.walk()[1:]
+                local = {*inner, *(nested.block for nested in inner)}
+                outer = [value for nested in inner for value in nested.operands if value.owner not in local]
+                for i in positions(effects.contract.handles, op, op.results):
+                    self._add_handle(op.results[i], outer, op)
         elif op.results or effects.touches_buffers or flow.kind in ("while", "graph"):
             channels = self.region_channels[op] = region_channels(op, self._contracts)
             for channel in channels:
@@ -268,10 +313,14 @@ class Flow:
             derived = list(sent.get(handle, ()))
             for op in dict.fromkeys(users.get(handle, ())):
                 effects = self._contracts.effects(op)
-                if _stores(op, effects, handle):
+                if (
+                    self.may_store_pointers(op)
+                    and is_pointer(handle.type)
+                    and (self.is_call(op) or op.operands[0] is handle)
+                ):
                     self.captured.append((op, handle))
                 elif op not in self.region_channels:
-                    derived += [(result, op) for result in _derived_results(op, effects, handle)]
+                    derived += [(result, op) for result in derived_results(op, effects, handle)]
             for target, op in derived:
                 self._link(handle, target, "handle", op)
                 if not target.type.is_buffer and target not in self.handles:
@@ -288,42 +337,8 @@ class Flow:
             self._link(earlier, later, "memory", later.op or later.block.region.op)
 
 
-_POINTER_SIZED = (INDEX, Type("i64"))
-
-
-def _stores(op: Op, effects: Effects, handle: Value) -> bool:
-    if effects.role is Role.STORE or effects.contract.access:
-        return handle.type in _POINTER_SIZED and op.operands[0] is handle
-    # An op that no contract covers, such as llvm.store, may put one pointer where the other points.
-    is_opaque_write = not effects.declared and not op.results and op.attr("callee") is None
-    return is_opaque_write and len(op.operands) > 1 and op.operands[0] is handle and _is_pointer(handle.type)
-
-
-def _is_pointer(type_: Type) -> bool:
-    return type_ in _POINTER_SIZED or type_.text.startswith(("!llvm.", "!ptr."))
-
-
-def _derived_results(op: Op, effects: Effects, handle: Value) -> list[Value]:
-    """A number that is read through a handle is no handle; a tensor, pointer or token made from one is."""
-    if handle.type.text.startswith("tensor<"):
-        outputs = positions(effects.contract.writes, op, op.operands)
-        if outputs and all(op.operands[i] is not handle for i in outputs):
-            return []
-    carries_address = _is_pointer(handle.type)
-    fresh = (
-        positions(effects.contract.fresh, op, op.results)
-        if effects.declared and effects.allocator != GLOBAL
-        else ()
-    )
-    return [
-        result
-        for i, result in enumerate(op.results)
-        if i not in fresh
-        and (
-            result.type.text.startswith(("memref<", "tensor<", "!"))
-            or (carries_address and result.type in _POINTER_SIZED)
-        )
-    ]
+def _holds_buffers(value: Value) -> bool:
+    return value.type.is_buffer and "memref<" in value.type.text[7:] and value.type.shaped.element.is_buffer
 
 
 def reach(starts: Iterable[Value], neighbours: Callable[[Value], Iterable[Value]]) -> list[Value]:

@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 
-from memlab.analysis.flow import ARGUMENT, MANUALLY_FREED, MEMORY, UNKNOWN, ResultSummary, Summary
+from memlab.analysis.flow import (
+    ARGUMENT,
+    MANUALLY_FREED,
+    MEMORY,
+    UNKNOWN,
+    Flow,
+    ResultSummary,
+    Summary,
+    reach,
+)
+from memlab.analysis.handles import is_pointer
 from memlab.analysis.origins import Origins
 from memlab.contracts import GLOBAL, HEAP, STACK
 from memlab.ir import Op, Value
@@ -44,7 +54,48 @@ def summarize(origins: Origins) -> Summary:
             bool(flow.shifting) and any(value in origins.shifted for _, value in returned),
             is_buffer,
         )
-    return Summary(results, arguments_among(flow.captured), arguments_among(flow.freed))
+    stores_loaded = any(
+        o.kind == MEMORY for _, value in flow.captured for o in origins.outside_origins(value)
+    )
+    takes_pointers = any(is_pointer(arg.type) for arg in arguments)
+    return Summary(
+        results,
+        arguments_among(flow.captured),
+        arguments_among(flow.freed),
+        moves_contents=stores_loaded or bool(flow.emptied),
+        stores_pointers=takes_pointers and _stores_an_argument(flow, arguments),
+    )
+
+
+def _stores_an_argument(flow: Flow, arguments: Sequence[Value]) -> bool:
+    """Whether a number that is stored, here or by a callee, may be computed from an argument."""
+
+    given = dict.fromkeys(arguments)
+
+    def inputs(value: Value) -> Iterable[Value]:
+        op = value.op
+        if op is None or op.regions:  # a merge, which may be anything
+            return () if value in given else given
+        return (operand for operand in op.operands if is_pointer(operand.type) and not flow.is_access(op))
+
+    storing = (op for op in flow.ops if op.operands and flow.may_store_pointers(op))
+    stored = (value for op in storing for value in (op.operands if flow.is_call(op) else op.operands[:1]))
+    return any(is_pointer(v.type) and v in given for v in reach(stored, inputs))
+
+
+def of_indirect_call(targets: Sequence[Summary]) -> Summary:
+    """Whatever any of the functions that it may reach can do."""
+    handles: dict[int, ResultSummary] = {}
+    for i, result in (item for target in targets for item in target.results.items() if not item[1].is_buffer):
+        handles[i] = result._replace(arguments=result.arguments | handles.get(i, result).arguments)
+    return Summary(
+        handles,
+        frozenset().union(*(target.captures for target in targets)),
+        frozenset().union(*(target.frees for target in targets)),
+        any(target.moves_contents for target in targets),
+        any(target.stores_pointers for target in targets),
+        is_partial=True,
+    )
 
 
 def after_cloning(summary: Summary) -> Summary:

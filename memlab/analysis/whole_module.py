@@ -9,7 +9,7 @@ from memlab.analysis.calls import CallGraph
 from memlab.analysis.flow import Flow, Origin, Summary
 from memlab.analysis.liveness import Liveness
 from memlab.analysis.origins import Answer, Origins
-from memlab.analysis.summaries import NOTHING_YET, after_cloning, summarize
+from memlab.analysis.summaries import NOTHING_YET, after_cloning, of_indirect_call, summarize
 from memlab.contracts import Contracts
 from memlab.errors import InputError
 from memlab.ir import Module, Op, Value
@@ -86,7 +86,9 @@ class Analysis:
         """Of each function that is called. Recursive ones are analysed again until nothing changes."""
         calls = self.calls
         summaries: dict[Op, Summary] = {}
-        pending = dict.fromkeys(f for f in calls.callees_first if f in calls.calls_of)
+        pending = dict.fromkeys(
+            f for f in calls.callees_first if f in calls.calls_of or f in calls.indirect_calls_of
+        )
         while pending:
             batch, pending = list(pending), {}
             for function in batch:
@@ -96,7 +98,7 @@ class Analysis:
                 if function in self.cloning:
                     summary = after_cloning(summary)
                 if summary != summaries.get(function, NOTHING_YET):
-                    callers = (calls.function_of(call) for call in calls.calls_of[function])
+                    callers = (calls.function_of(call) for call in calls.callers_of(function))
                     pending.update({caller: None for caller in callers if caller and caller in self._origins})
                 summaries[function] = summary
         return summaries
@@ -104,6 +106,8 @@ class Analysis:
     def _analyse(self, function: Op, summaries: dict[Op, Summary]) -> Origins:
         def summary_of(call: Op) -> Summary | None:
             callee = self.calls.callee.get(call)
+            if targets := self.calls.targets.get(call):
+                return of_indirect_call([summaries.get(target, NOTHING_YET) for target in targets])
             return summaries.get(callee, NOTHING_YET) if callee else None
 
         ops = self.calls.ops[function]

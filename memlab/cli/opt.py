@@ -13,9 +13,6 @@ from memlab.passes.registry import PASSES
 from memlab.passes.steps import Step
 from memlab.pipeline import DEFAULT, MLIR_PIPELINE, transform
 
-# Flags of mlir-opt for what memlab always does.
-_ALWAYS_ON = ("allow-unregistered-dialect", "split-input-file")
-
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="MLIR text or bytecode; - for standard input")
@@ -40,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    flags = [flag for flag in args.extra if flag.lstrip("-") not in _ALWAYS_ON]
+    flags = args.extra
     if stray := next((flag for flag in flags if not flag.startswith("-")), None):
         raise InputError(f"unexpected '{stray}': give one file, and options as --PASS=OPTIONS")
     program = load_program(args.file, args)

@@ -14,6 +14,7 @@ _PURE = Contract()
 _READS = Contract(reads="all")
 _WRITES = Contract(writes="all")
 _UPDATES = Contract(reads="all", writes="all")
+_DMA = Contract(reads="all", writes="all", lingers="all")
 _VIEW = Contract(views={0: 0})
 _YIELD = Contract(role=Role.YIELD)
 _RETURN = Contract(role=Role.RETURN)
@@ -23,7 +24,6 @@ _BRANCH = Contract(role=Role.BRANCH)
 _CONSTANT = Contract(role=Role.CONSTANT)
 _CHOICE = Contract(regions=RegionFlow("choice"))
 _HAS_BODY = Contract(regions=_BODY)
-_PARALLEL = Contract(regions=RegionFlow("body", scopes_stack=True))
 # The function-boundary ABI: arguments are lent for the call, and results belong to the caller.
 _CALL = Contract(reads="all", writes="all", fresh="all", role=Role.CALL)
 # An asynchronous op uses its buffers until its token is awaited.
@@ -108,7 +108,8 @@ BUILTIN: dict[str, Contract] = {
             "yield": _YIELD,
             "load vector_load": Contract(reads=0, role=Role.LOAD, access=Access(0, map="map")),
             "store vector_store": Contract(writes=1, captures=0, role=Role.STORE, access=Access(1, 0, "map")),
-            "dma_start dma_wait": _UPDATES,
+            "dma_start": _DMA,
+            "dma_wait": _UPDATES,
         },
     ),
     **_dialect(
@@ -133,7 +134,8 @@ BUILTIN: dict[str, Contract] = {
             "atomic_rmw": Contract(reads=1, writes=1, access=Access(1, 0)),
             "generic_atomic_rmw": Contract(reads=0, writes=0, regions=_BODY, access=Access(0)),
             "copy": Contract(reads=0, writes=1, in_place={1: 0}, role=Role.COPY),
-            "dma_start dma_wait": _UPDATES,
+            "dma_start": _DMA,
+            "dma_wait": _UPDATES,
         },
     ),
     **_dialect(
@@ -189,16 +191,18 @@ BUILTIN: dict[str, Contract] = {
             "func": _FUNCTION,
             "return": _RETURN,
             "terminator yield": _YIELD,
-            "alloc": Contract(fresh=0, allocator=GPU),
+            "alloc": Contract(fresh=0, allocator=GPU, handles="all"),
             "dealloc": Contract(frees="all", allocator=GPU),
             "memcpy": Contract(reads=-1, writes=_second_to_last, handles="all", role=Role.COPY),
             "memset": Contract(writes="all", handles="all"),
-            "launch": _PARALLEL,
+            "launch": Contract(regions=RegionFlow("body", scopes_stack=True), handles="all"),
             "all_reduce warp_execute_on_lane_0": _HAS_BODY,
             "dynamic_shared_memory": Contract(fresh=0, allocator=GLOBAL),
-            "host_register host_unregister": _PURE,
+            "host_register": Contract(lingers=0),
+            "host_unregister": _PURE,
             "printf subgroup_mma_load_matrix": _READS,
             "subgroup_mma_store_matrix": _WRITES,
         },
     ),
 }
+BUILTIN_DIALECTS = frozenset(name.partition(".")[0] for name in BUILTIN)

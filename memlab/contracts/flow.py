@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 from memlab.contracts.model import PARENT, Role
@@ -130,17 +131,9 @@ def region_channels(op: Op, contracts: Contracts) -> list[Channel]:
     flow = contracts.effects(op).contract.regions
     if flow is None:
         return []
-    groups: list[tuple[set[int], set[int]]] = []
-    for source, target in flow.edges_of(op):
-        if all(
-            end == PARENT or (end < len(op.regions) and op.regions[end].blocks) for end in (source, target)
-        ):
-            sources, targets = {source}, {target}
-            for group in [g for g in groups if source in g[0] or target in g[1]]:
-                groups.remove(group)
-                sources |= group[0]
-                targets |= group[1]
-            groups.append((sources, targets))
+    groups = _joined_edges(
+        tuple(map(tuple, flow.edges_of(op))), tuple([bool(region.blocks) for region in op.regions])
+    )
 
     def senders(source: int) -> list[Sender]:
         if source == PARENT:
@@ -154,8 +147,23 @@ def region_channels(op: Op, contracts: Contracts) -> list[Channel]:
         return Receiver(entry, entry.args[flow.leading_arguments :])
 
     return [
-        Channel(
-            [s for source in sorted(sources) for s in senders(source)], list(map(receiver, sorted(targets)))
-        )
+        Channel([s for source in sources for s in senders(source)], list(map(receiver, targets)))
         for sources, targets in groups
     ]
+
+
+@cache
+def _joined_edges(
+    edges: tuple[tuple[int, ...], ...], has_blocks: tuple[bool, ...]
+) -> list[tuple[list[int], list[int]]]:
+    """Edges that share a source or a target carry the same types, and so form one channel."""
+    groups: list[tuple[set[int], set[int]]] = []
+    for source, target in edges:
+        if all(end == PARENT or (end < len(has_blocks) and has_blocks[end]) for end in (source, target)):
+            sources, targets = {source}, {target}
+            for group in [g for g in groups if source in g[0] or target in g[1]]:
+                groups.remove(group)
+                sources |= group[0]
+                targets |= group[1]
+            groups.append((sources, targets))
+    return [(sorted(sources), sorted(targets)) for sources, targets in groups]

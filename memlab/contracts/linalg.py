@@ -28,7 +28,7 @@ def read_operands(op: Op) -> list[int]:
     if not op.regions or not op.regions[0].blocks:
         return list(range(len(op.operands)))
     body, written = op.regions[0].blocks[0], outputs(op)
-    used = {value for outer in body.ops for inner in outer.walk() for value in inner.operands}
+    used = {value for inner in op.walk() for value in inner.operands}
     return [*range(written.start), *(i for i in written if i < len(body.args) and body.args[i] in used)]
 
 

@@ -97,6 +97,7 @@ class Contract(NamedTuple):
     writes: Selector = ()
     frees: Selector = ()
     captures: Selector = ()  # operands that stay reachable after the op, such as a buffer that it stores
+    lingers: Selector = ()  # operands that it goes on using until some later op, as a DMA does
     fresh: Selector = ()  # results that are new allocations
     allocator: str = HEAP  # of the fresh results and the freed operands
     views: Mapping[int, int] | Callable[[Op], Mapping[int, int]] = _NOTHING  # result: operand
@@ -128,6 +129,7 @@ class Effects(NamedTuple):
     writes: tuple[int, ...] = ()
     frees: tuple[int, ...] = ()
     captures: tuple[int, ...] = ()
+    lingers: tuple[int, ...] = ()
     fresh: tuple[int, ...] = ()
     views: tuple[tuple[int, int], ...] = ()  # (result, operand), those of `overwrites` too
     aliases: tuple[tuple[int, tuple[int, ...]], ...] = ()  # (result, operands)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 from memlab.contracts.builtin import BUILTIN
 from memlab.contracts.model import HEAP, Contract, Effects, Role
 from memlab.contracts.selectors import buffers, positions
-from memlab.contracts.validation import check_contract
+from memlab.contracts.validation import SELECTOR_FIELDS, check_contract
 from memlab.ir import Op, Symbols, attributes
 from memlab.ir.nodes import SEGMENTS
 from memlab.ir.symbols import has_body
@@ -31,7 +31,8 @@ class Contracts:
             check_contract(name, contract)
         self._all = {**BUILTIN, **self.declared}
         self._has_functions = any(name.startswith("@") for name in self.declared)
-        self._resolved: dict[tuple[Any, ...], Effects] = {}
+        self._resolved: dict[Hashable, Effects] = {}
+        self._computed: dict[str, list[Callable[[Op], Any]]] = {}
 
     def __repr__(self) -> str:
         return f"Contracts({', '.join(self.declared)})"
@@ -94,17 +95,25 @@ class Contracts:
         return any(self.effects(inner).touches_buffers for inner in op.walk())
 
     def _effects(self, op: Op) -> Effects:
+        """Ops of one name whose buffers stand in the same places share their effects."""
         shape = [value.type.is_buffer for value in op.operands + op.results]
-        key = (op.name, op.attr(SEGMENTS), len(op.results), *shape) if True in shape else (op.name,)
+        key: Hashable = op.name
+        if True in shape:
+            selected = [_frozen(selector(op)) for selector in self._computed_selectors(op.name)]
+            key = (op.name, op.attr(SEGMENTS), len(op.results), *shape, *selected)
         effects = self._resolved.get(key)
         if effects is None:
-            contract = self.lookup(op.name)
-            effects = self._apply(contract, op, True in shape)
-            if contract and contract.role is Role.CALL and self._has_functions:
-                return self._apply_function_contract(op, effects)
-            if len(key) == 1 or not (contract and _depends_on_op(contract)):
-                self._resolved[key] = effects
+            effects = self._resolved[key] = self._apply(self.lookup(op.name), op, True in shape)
+        if self._has_functions and effects.role is Role.CALL:
+            return self._apply_function_contract(op, effects)
         return effects
+
+    def _computed_selectors(self, name: str) -> list[Callable[[Op], Any]]:
+        if name not in self._computed:
+            c = self.lookup(name) or _NO_CONTRACT
+            facts = [*(getattr(c, field) for field in SELECTOR_FIELDS), c.views, *c.aliases.values()]
+            self._computed[name] = [fact for fact in facts if callable(fact)]
+        return self._computed[name]
 
     def _apply_function_contract(self, call: Op, default: Effects) -> Effects:
         path = attributes.symbol_path(call.attr("callee") or "")
@@ -144,6 +153,7 @@ class Contracts:
             writes=buffers(contract.writes, op, operands) + tuple(operand for _, operand in overwrites),
             frees=buffers(contract.frees, op, operands),
             captures=buffers(contract.captures, op, operands),
+            lingers=buffers(contract.lingers, op, operands),
             fresh=fresh,
             views=(*overwrites, *((result, sources[0]) for result, sources in views)),
             aliases=tuple(aliases),
@@ -153,8 +163,8 @@ class Contracts:
         )
 
 
-def _depends_on_op(c: Contract) -> bool:
-    return any(map(callable, (c.reads, c.writes, c.views, c.frees, c.captures, c.fresh, c.handles)))
+def _frozen(selected: Iterable[int] | Mapping[int, int]) -> Hashable:
+    return tuple(selected.items() if isinstance(selected, dict) else selected)
 
 
 def has_unknown_regions(op: Op, effects: Effects) -> bool:

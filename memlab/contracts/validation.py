@@ -9,7 +9,7 @@ from memlab.contracts.model import PARENT, REGION_KINDS, Contract
 from memlab.contracts.selectors import is_valid
 from memlab.errors import InputError
 
-SELECTOR_FIELDS = ("reads", "writes", "frees", "captures", "fresh", "handles", "forwards")
+SELECTOR_FIELDS = ("reads", "writes", "frees", "captures", "lingers", "fresh", "handles", "forwards")
 MAPPING_FIELDS = ("views", "overwrites", "aliases", "in_place")
 _KEY = re.compile(r"@.+|[^\s*.@]+(\.\*|[^\s*]*)")
 _SELECTOR_FORMS = 'a position, "all", a slice such as "1:", "segment N", or a list of those'

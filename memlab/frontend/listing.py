@@ -39,7 +39,7 @@ class Line(NamedTuple):
 def listing(module: Module, tool: OptTool) -> list[Line]:
     """The module's lines, with large constants elided. Implicit terminators have none."""
     text = print_tagged(module, tool, _FLAGS)
-    values = values_by_token(module, text)
+    values = values_by_token(module, VALUE_TOKEN.findall(text))
     ops = {str(op.id): op for op in module.walk()}
     lines: list[Line] = []
     for part, top in zip(text.split(PART_MARKER), module.parts):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import accumulate
 
 from memlab.errors import Diagnostic, InputError, Source, ToolCrash
 from memlab.files import decode
@@ -23,6 +24,7 @@ _PART_BREAK = re.compile(r"^[ \t]*// -----[ \t]*$", re.M)
 _CODE = re.compile(r"^[ \t]*[^\s/]", re.M)
 _TRAILING_LOCATION = re.compile(rf"{STRING}|//[^\n]*|[=\[,<(]\s*loc\(|(?<![\w.%@#!^$])(loc)\(")
 _HAS_LOCATION = re.compile(r"loc(?<!\wloc)\(")
+_ALL_BUT_BRACES = bytes(set(range(256)) - set(b"{}"))
 _BRACE = re.compile(rf"{STRING}|//[^\n]*|[{{}}]")
 
 
@@ -98,7 +100,9 @@ def _read(data: str | bytes, flags: tuple[str, ...], source: Source, tool: OptTo
 
 def _refuse_deep_nesting(text: str, source: Source) -> None:
     """The tool's parser recurses, and would crash or print gigabytes of indentation."""
-    if text.count("{") <= MAX_NESTING:
+    # Counting all braces is quick. Only if that finds deep nesting need strings and comments be told apart.
+    braces = text.encode(errors="replace").translate(None, _ALL_BUT_BRACES)
+    if max(accumulate(1 if brace == ord("{") else -1 for brace in braces), default=0) <= MAX_NESTING:
         return
     depth = 0
     for token in _BRACE.finditer(text):

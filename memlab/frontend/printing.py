@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from memlab.errors import ToolError
 from memlab.frontend.tagged import TAG, errors_on_source, run_tool, tag
-from memlab.frontend.tool import PART_MARKER, OptTool
+from memlab.frontend.tool import PART_MARKER, SPLIT, OptTool
 from memlab.ir import Module, Op, Value
 from memlab.ir.locations import location_text
 from memlab.ir.nodes import Argument
@@ -17,7 +17,7 @@ from memlab.ir.writer import Locate
 _NAMES_FLAG = "--mlir-use-nameloc-as-prefix"
 _BARE = rf"{TAG}\d+(?:_\d+)?"
 _TOKEN = f"%{_BARE}"
-_RESULT_LIST = re.compile(rf"^ *(%{TAG}(\d+)(?::\d+|(?=, %))(?:, {_TOKEN}(?::\d+)?)*) = ", re.M)
+_GENERIC_OP = re.compile(r'"(\w+\.[\w.]+)"\(')
 _WRAPPED_LOCATION = re.compile(rf'loc\("{TAG}\d+"')
 # One use or definition of a value, or the whole result list of an op with several.
 VALUE_TOKEN = re.compile(
@@ -41,17 +41,31 @@ def print_module(module: Module, tool: OptTool, locations: bool = False, generic
         )
     else:
         text = print_tagged(module, tool, flags)
-    names = {
-        token: f"%{values[0].name}" if len(values) == 1 else result_list(values) + " = "
-        for token, values in values_by_token(module, text).items()
-    }
     pieces = VALUE_TOKEN.split(text)
+    names = {
+        token: "%" + values[0].name if len(values) == 1 else result_list(values) + " = "
+        for token, values in values_by_token(module, pieces[1::2]).items()
+    }
     pieces[1::2] = [names.get(token, token) for token in pieces[1::2]]
-    return "".join(pieces).replace(PART_MARKER, "// -----").rstrip("\n") + "\n"
+    text = "".join(pieces)
+    if not generic and not _reads_back(module, tool, text):
+        return print_module(module, tool, locations, generic=True)
+    return text.replace(PART_MARKER, "// -----").rstrip("\n") + "\n"
+
+
+def _reads_back(module: Module, tool: OptTool, text: str) -> bool:
+    """An op that came in generic form may have attributes that its custom syntax cannot spell."""
+    came_generic = set(_GENERIC_OP.findall(module.source.text))
+    if came_generic <= set(_GENERIC_OP.findall(text) if came_generic else ()):
+        return True
+    flags = ["--mlir-print-op-generic", "--mlir-print-local-scope"]
+    split = SPLIT if len(module.parts) > 1 else ()
+    return tool.run([*flags, *split], text).output == run_tool(module, tool, flags).output
 
 
 def print_tagged(module: Module, tool: OptTool, flags: Sequence[str], locate: Locate = tag) -> str:
     """Custom syntax in which each value is named after the id of its op, or its own if it is an argument."""
+    flags = ["--mlir-print-assume-verified", *flags]  # the tool verifies what it reads
     outcome = run_tool(module, tool, [_NAMES_FLAG, *flags], locate)
     if not outcome.ok and _NAMES_FLAG in outcome.errors:  # before LLVM 20, the tool chooses the names
         outcome = run_tool(module, tool, flags, locate)
@@ -60,26 +74,27 @@ def print_tagged(module: Module, tool: OptTool, flags: Sequence[str], locate: Lo
     return outcome.output
 
 
-def values_by_token(module: Module, tagged_text: str) -> dict[str, Sequence[Value]]:
-    """The values that each `%...` of `print_tagged` stands for: several for `%r:2 = `, else one."""
-    found: dict[str, Sequence[Value]] = {}
-    with_several: dict[int, Op] = {}
+def values_by_token(module: Module, tokens: Iterable[str]) -> dict[str, Sequence[Value]]:
+    """The values that each `VALUE_TOKEN` of `print_tagged` stands for: several for `%r:2 = `, else one."""
+    by_id: dict[int, Sequence[Value]] = {}
     for op in module.walk():
-        if len(op.results) == 1:
-            found[f"%{TAG}{op.id}"] = op.results
-        elif op.results:
-            with_several[op.id] = op
+        by_id[op.id] = op.results
         for region in op.regions:
             for block in region.blocks:
                 for arg in block.args:
-                    found[f"%{TAG}{arg.id}"] = (arg,)
-    for groups, op_id in _RESULT_LIST.findall(tagged_text) if with_several else ():
-        results = iter(with_several[int(op_id)].results)
-        for group in groups.split(", "):
-            name, _, count = group.partition(":")
-            members = [next(results) for _ in range(int(count or 1))]
-            found.update({f"{name}#{i}" if count else name: (value,) for i, value in enumerate(members)})
-        found[groups + " = "] = with_several[int(op_id)].results
+                    by_id[arg.id] = (arg,)
+    found: dict[str, Sequence[Value]] = {}
+    start = len(TAG) + 1
+    for token in set(tokens):
+        if token[-1] == " ":
+            found[token] = results = by_id[int(re.split(r"\D", token[start:], maxsplit=1)[0])]
+            rest = iter(results)
+            for group in token.removesuffix(" = ").split(", "):
+                name, _, count = group.partition(":")
+                for i in range(int(count or 1)):
+                    found[f"{name}#{i}" if count else name] = (next(rest),)
+        elif token[start:].isdigit() and len(values := by_id.get(int(token[start:]), ())) == 1:
+            found[token] = values
     return found
 
 

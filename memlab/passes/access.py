@@ -51,6 +51,12 @@ class BufferAccess(NamedTuple):
         return cls(op, buffer, indices, inputs, reads, writes, value.type, shape.buffer, shape.map)
 
     @property
+    def anchor(self) -> Op:
+        """The op before which to compute indices. A mask holds the access and nothing else."""
+        parent = self.op.parent
+        return parent if parent and parent.name == "vector.mask" else self.op
+
+    @property
     def span(self) -> int:
         """How many of the buffer's last axes the value stretches along: 0 for one element."""
         if self.value_type is self.buffer.type.shaped.element or not self.value_type.is_shaped:
@@ -73,7 +79,7 @@ class BufferAccess(NamedTuple):
     def retarget(
         self, build: Builder, buffer: Value, indices: Sequence[Expression], inputs: Sequence[Value]
     ) -> BufferAccess:
-        """Make the op access `buffer` at `indices`. `build` must insert before the op."""
+        """Make the op access `buffer` at `indices`. `build` must insert before `anchor`."""
         op, about = self.op, buffer.type.shaped
         if about.shape is None or len(about.shape) != len(indices) or len(indices) < self.span:
             raise Refusal(f"'{op.name}' cannot access {buffer.type} with {len(indices)} indices")

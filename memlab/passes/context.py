@@ -7,6 +7,7 @@ from typing import Any
 
 from memlab.analysis import Analysis
 from memlab.contracts import Role
+from memlab.contracts.builtin import BUILTIN_DIALECTS
 from memlab.contracts.table import how_to_declare
 from memlab.errors import Diagnostic, Located, Refusal
 from memlab.ir import Block, Generated, Op
@@ -96,6 +97,8 @@ class PassContext:
         diagnostics: list[Diagnostic] = []
         for op in list(first_of.values())[:_MOST_UNKNOWN_OPS]:
             message = f"the memory effects of '{op.name}' are unknown; {how_to_declare(op)}"
+            if self.contracts.effects(op).declared and op.dialect in BUILTIN_DIALECTS:
+                message = f"a buffer passes through '{op.name}' in a way that cannot be followed"
             diagnostics.append(self.module.source.error(op, message))
         if diagnostics:
             raise Refusal(*diagnostics)

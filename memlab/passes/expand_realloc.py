@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from memlab.contracts import HEAP, Role
+from memlab.analysis.flow import MANUALLY_FREED
+from memlab.contracts import HEAP, MANUAL, Role
 from memlab.ir import I1, Op, Value
 from memlab.ir.types import strided_layout
 from memlab.passes.builder import UNSIGNED_LESS, Builder
@@ -19,8 +20,20 @@ def run(context: PassContext, emit_deallocs: bool = True) -> None:
         )
         if frees > len(reallocs):
             refuse_faults(context, context.check(), ("double-free", "use-after-free"))
+    must_free = set(reallocs) if emit_deallocs else _of_manual_buffers(context, reallocs)
     for op in reallocs:
-        _expand(context, op, emit_deallocs)
+        _expand(context, op, op in must_free)
+
+
+def _of_manual_buffers(context: PassContext, reallocs: list[Op]) -> set[Op]:
+    """No later pass makes up for the free of a manual buffer, which a realloc may also hand on."""
+    if not reallocs or not any(op.attr(MANUAL) is not None for op in context.module.walk()):
+        return set()
+    origins = {op: context.analysis.origins_of(op.operands[0]) for op in reallocs}
+    found = {op for op, sources in origins.items() if any(o.kind == MANUALLY_FREED for o in sources)}
+    return found | {
+        op for op, sources in origins.items() if found and any(o.value.op in origins for o in sources)
+    }
 
 
 def _expand(context: PassContext, op: Op, free_old: bool) -> None:
@@ -46,9 +59,11 @@ def _expand(context: PassContext, op: Op, free_old: bool) -> None:
     def keep(build: Builder) -> Value:
         return build.view("memref.reinterpret_cast", old, result.type, [0], [new_size], [1], wish="shrunk")
 
-    grows = build.value(
-        "arith.cmpi", [build.index(old_size), build.index(new_size)], I1, UNSIGNED_LESS, "grows"
-    )
-    choice = build.choose(grows, grow, keep)
+    if isinstance(old_size, int) and isinstance(new_size, int):
+        # The new buffer must not take the user's name, so a cast keeps it.
+        choice = build.op("memref.cast", [grow(build) if old_size < new_size else keep(build)])
+    else:
+        sizes = [build.index(old_size), build.index(new_size)]
+        choice = build.choose(build.value("arith.cmpi", sizes, I1, UNSIGNED_LESS, "grows"), grow, keep)
     choice.results, result.owner = [result], choice
     context.erase(op, step)

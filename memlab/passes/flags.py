@@ -94,7 +94,7 @@ def select(condition: Flag, if_true: Flag, if_false: Flag) -> Flag:
 
 def any_of(flags: Iterable[Flag]) -> Flag:
     """A balanced tree, so that its depth stays small."""
-    terms = [flag for flag in dict.fromkeys(flags) if flag is not FALSE]
+    terms = [flag for flag in flags if flag is not FALSE]
     while len(terms) > 1:
         terms = [a | b for a, b in zip(terms[::2], [*terms[1::2], FALSE])]
     return terms[0] if terms else FALSE

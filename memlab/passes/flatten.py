@@ -71,7 +71,7 @@ def _flatten(
         index = math.total([math.scaled(i, stride) for i, stride in zip(access.indices, strides)])
         sentence = "{op} indexes {flat} with the sum of each index times its stride."
         step = context.step("linear-index", access.op, sentence, op=access.op.name, flat=flat)
-        access.retarget(context.before(access.op, step), flat, [index], math.inputs)
+        access.retarget(context.before(access.anchor, step), flat, [index], math.inputs)
 
 
 def _only_allocates(context: PassContext, op: Op) -> bool:

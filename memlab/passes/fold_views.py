@@ -38,7 +38,7 @@ def _fold(context: PassContext, access: BufferAccess) -> None:
         step = context.step(
             "fold-view", access.op, sentence, view=access.buffer, source=buffer, op=access.op.name
         )
-        access.retarget(context.before(access.op, step), buffer, indices, math.inputs)
+        access.retarget(context.before(access.anchor, step), buffer, indices, math.inputs)
 
 
 def _has_unit_stride(buffer: Value) -> bool:

@@ -70,7 +70,7 @@ class _Reuse:
             for operand in op.operands:
                 if operand.type.is_buffer:
                     first_named.setdefault(root(operand), op)
-                    if effects.writes or effects.reads or not effects.views:
+                    if effects.writes or effects.reads or len(effects.views) != 1:
                         used.add(root(operand))
 
     def _permitted_pairs(self, op: Op) -> Iterator[tuple[Value, Value]]:
@@ -111,7 +111,9 @@ class _Reuse:
     def _fits(self, old: SimpleAllocation, new: Value) -> bool:
         """A buffer that leaves the block must be the storage itself: it is freed under its own name."""
         storage = self._storage.get(old.buffer, old).buffer
-        return storage.type is new.type or (new in self._simple and _kind(storage) == _kind(new))
+        # The size of a cast is no affine symbol, as that of an allocation is.
+        may_cast = new in self._simple and new.block.region.op is self._function
+        return storage.type is new.type or (may_cast and _kind(storage) == _kind(new))
 
     def _merge(self, old: SimpleAllocation, new: Value, step: Step, first_use: Op) -> None:
         context = self._context
@@ -166,6 +168,7 @@ class _Reuse:
                 waiting.append((now, simple))
             elif (
                 waiting
+                and self._fits(waiting[-1][1], simple.buffer)
                 and now - waiting[-1][0] <= _LONGEST_WAIT
                 and max(live[waiting[-1][0] : now]) + simple.size <= peak
             ):

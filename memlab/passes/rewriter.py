@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections import Counter
 
 from memlab.contracts import Contracts, Role
-from memlab.contracts.builtin import BUILTIN
+from memlab.contracts.builtin import BUILTIN_DIALECTS
 from memlab.ir import Block, Module, Op, Value
 from memlab.passes.flags import Flag
 
-_BUILTIN_DIALECTS = {name.partition(".")[0] for name in BUILTIN}
 # What passes emit only for the sake of other ops.
 _SUPPORT = frozenset(
     (
@@ -77,7 +76,7 @@ class Rewriter:
             op = block.region.op
             if (
                 self.contracts.effects(op).role in (Role.FUNCTION, Role.MODULE)
-                or op.dialect not in _BUILTIN_DIALECTS
+                or op.dialect not in BUILTIN_DIALECTS
             ):
                 return block.region.blocks[0]
             block = op.block

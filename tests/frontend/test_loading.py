@@ -131,6 +131,12 @@ def test_a_use_above_its_definition():
     ]
 
 
+def test_generic_form_is_kept_where_custom_syntax_would_not_read_back():
+    wait = '"memref.dma_wait"(%tag, %i, %i) {note = 1} : (memref<1xi32>, index, index) -> ()'
+    text = str(memlab.load(f"func.func @f(%tag: memref<1xi32>, %i: index) {{ {wait} return }}"))
+    assert "note = 1" in str(memlab.load(text))
+
+
 def test_an_attribute_that_spans_lines():
     program = memlab.load('"my.op"() {a = #my.table<(1, 2)\n(3, 4)>} : () -> ()\n"my.next"() : () -> ()')
     assert [op.name for op in program.module.walk()[1:]] == ["my.op", "my.next"]
@@ -220,5 +226,7 @@ def test_the_corpus_prints_back_as_it_was():
     tool = OptTool("mlir-opt-22")
     for row in corpus_rows()[::4]:
         printed = str(memlab.load(Path(row["path"]), opt_tool=tool))
-        before, after = (tool.run([], t).output for t in (row["path"].read_bytes(), printed))
+        before, after = (
+            tool.run(["--mlir-print-op-generic"], t).output for t in (row["path"].read_bytes(), printed)
+        )
         assert before == after, row["file"]

@@ -31,6 +31,10 @@ def pin_stored_buffers(scope: Scope, origins: Origins, allocator: str) -> dict[V
                 returned | origins.escaped_keys
             ):
                 problem = f"it is stored in {container!r}, which outlives the function"
+            elif mover := next(
+                (o for o, v in flow.emptied if origins.keys(v) & origins.keys(container)), None
+            ):
+                problem = f"it is stored in {container!r}, whose contents '{mover.name}' may copy elsewhere"
             elif not _dies_with_container(origins, buffer, container):
                 problem = f"it is stored in {container!r}, which outlives the block that allocates it"
             else:
@@ -38,6 +42,11 @@ def pin_stored_buffers(scope: Scope, origins: Origins, allocator: str) -> dict[V
                 continue
             advice = "to free it yourself, mark this op {bufferization.manual_deallocation}"
             raise scope.context.refusal(op, f"{buffer!r} escapes: {problem}", (buffer, advice))
+    for op, value in flow.lingering:
+        for buffer in (origin.value for origin in flow.origins(value) if origin.kind == allocator):
+            if buffer.block.successors and not buffer.block.is_entry and scope.may_manage(buffer.op or op):
+                raise scope.context.refusal(op, f"'{op.name}' goes on using {buffer!r} beyond its block")
+            pinned[buffer] = None
     return pinned
 
 

@@ -15,7 +15,7 @@ from memlab.passes.flags import TRUE, Flag
 from memlab.passes.ownership.actions import Note, Send, Site, Within
 from memlab.passes.ownership.scope import Scope
 from memlab.passes.ownership.state import NO_LOANS, Merge, Owners, Plan
-from memlab.passes.ownership.transfer import hand_over, release
+from memlab.passes.ownership.transfer import Loan, hand_over, release
 from memlab.passes.ownership.walk import BlockWalk, FunctionFacts
 
 
@@ -41,6 +41,9 @@ class Planner:
         return sum(self._merge(channel).version for channel in channels)
 
     def _region(self, region: Region, owners: Owners, way_out: Channel | None) -> None:
+        if len(region.blocks) == 1:
+            self._block(region.blocks[0], dict(owners), way_out)
+            return
         order = reverse_postorder(region)
         channels = [self._flow.block_channels[block] for block in order[1:]]
         while True:
@@ -183,8 +186,12 @@ class Planner:
             self._send(walk, self._plan.results, Sender(op, list(op.operands)), walk.owners, Site(op))
             return
         sender = self._facts.sender(way_out, op, None) if way_out else None
-        used = [*self._facts.captures(op), *(v for v in op.operands if not sender or v not in sender.values)]
-        self._refuse_if_dying(op, used, walk.owners, "is still in use at the end of its block")
+        if walk.owners and (op.regions or not sender or len(sender.values) < len(op.operands)):
+            used = [
+                *self._facts.captures(op),
+                *(v for v in op.operands if not sender or v not in sender.values),
+            ]
+            self._refuse_if_dying(op, used, walk.owners, "is still in use at the end of its block")
         if way_out and sender:
             self._send(walk, self._merge(way_out), sender, walk.owners, Site(op))
         else:
@@ -194,23 +201,7 @@ class Planner:
         self, walk: BlockWalk, merge: Merge, sender: Sender, dying: Owners, site: Site, guard: Flag = TRUE
     ) -> None:
         values, root = sender.values, self._ledger.root
-        handles = [value for value in values if not value.type.is_buffer and self._ledger.loans(value)]
-        if self._scope.input_has_frees and handles and all(value.type is INDEX for value in handles):
-            self._plan.doubtful_addresses[sender.op] = None
-            handles = []
-        self._refuse_if_dying(
-            sender.op, handles, dying, "outlives its owner through a value that is no buffer"
-        )
-        # A receiver that is merely another name for an outer value needs nothing.
-        takes = [
-            merge is self._plan.results
-            or any(root(r.values[i]) is r.values[i] for r in merge.channel.receivers)
-            for i in range(len(values))
-        ]
-        loans = [self._ledger.loans(value) if take else NO_LOANS for value, take in zip(values, takes)]
-        for i, value in enumerate(values):
-            if loans[i] and not value.type.is_buffer:
-                loans[i] = {owner: held for owner, held in loans[i].items() if owner not in dying}
+        loans = [self._loans_sent(merge, sender, position, dying) for position in range(len(values))]
         handover = hand_over(dying, [root(value) for value in values], loans, site, guard)
         merge.join(handover.flags, handover.outer, handover.peers)
         walk.actions += handover.actions
@@ -218,6 +209,27 @@ class Planner:
             self._plan.returned[sender.op] = (handover.flags, handover.peers)
         if values:
             walk.actions.append(Send(merge, sender, handover.flags))
+
+    def _loans_sent(self, merge: Merge, sender: Sender, position: int, dying: Owners) -> Loan:
+        value, root = sender.values[position], self._ledger.root
+        loans = self._ledger.loans(value)
+        if not loans:
+            return loans
+        if value.type.is_buffer:
+            # A receiver that is merely another name for an outer value needs nothing.
+            receivers = (receiver.values[position] for receiver in merge.channel.receivers)
+            return loans if merge is self._plan.results or any(root(r) is r for r in receivers) else NO_LOANS
+        if self._scope.input_has_frees and value.type is INDEX:
+            self._plan.doubtful_addresses[sender.op] = None
+        else:
+            # A token or pointer may leave a function together with its buffer.
+            along = (v for v in sender.values if v.type.is_buffer and merge is self._plan.results)
+            kept = {owner for v in along for owner, held in self._ledger.loans(v).items() if held is TRUE}
+            ending = {owner: dying[owner] for owner in loans if owner in dying and owner not in kept}
+            self._refuse_if_dying(
+                sender.op, [value], ending, "outlives its owner through a value that is no buffer"
+            )
+        return {owner: held for owner, held in loans.items() if owner not in dying}
 
     def _refuse_if_dying(self, op: Op, values: Iterable[Value], dying: Owners, problem: str) -> None:
         for value in values:

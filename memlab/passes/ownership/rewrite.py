@@ -37,6 +37,7 @@ class Rewrite:
             for plan in batch.values():
                 for action in ordered[plan]:
                     self._apply(plan, action)
+                self._complete_unreached_senders(plan, ordered[plan])
         for op in self._scope.dropped_frees:
             sentence = "No added free can complete this one on every path, so memlab places them all itself."
             step = self._context.step("replace-free", op, sentence)
@@ -44,13 +45,21 @@ class Rewrite:
                 self._context.rewriter.replace(result, self._context.before(op, step).flag(FALSE))
             self._context.erase(op, step)
 
+    def _merges(self, plan: Plan) -> list[Merge]:
+        return [*plan.merges.values(), *([plan.results] if plan.function in self._scope.dynamic else [])]
+
+    def _complete_unreached_senders(self, plan: Plan, actions: list[Action]) -> None:
+        """Code that never runs must still pass as many values as its receiver takes."""
+        sent = {action.sender.op for action in actions if isinstance(action, Send)}
+        for merge in self._merges(plan):
+            for sender in merge.channel.senders:
+                if sender.op not in sent:
+                    self._send(Send(merge, sender, [FALSE] * len(sender.values)))
+
     def _add_indicators(self, plan: Plan, batch: dict[Op, Plan]) -> None:
-        merges = list(plan.merges.values())
-        if plan.function in self._scope.dynamic:
-            merges.append(plan.results)
-            if count := plan.results.owned.count(None):
-                extend_signature(plan.function, self._scope.analysis, results=[I1] * count)
-        for merge in merges:
+        if plan.function in self._scope.dynamic and (count := plan.results.owned.count(None)):
+            extend_signature(plan.function, self._scope.analysis, results=[I1] * count)
+        for merge in self._merges(plan):
             for receiver in merge.channel.receivers:
                 for value in (receiver.values[i] for i in _dynamic_positions(merge)):
                     indicator = receiver.append(I1, f"?{stem(value)}_owned")

@@ -64,7 +64,7 @@ class Scope:
         """Whether an op that may free a buffer does so every time that it runs."""
         callee = self.analysis.calls.callee.get(op)
         if callee is None:
-            return True
+            return op not in self.analysis.calls.targets
         origins, entry = self.analysis.origins(callee), callee.regions[0].blocks[0]
         return all(
             free.block is entry and origins.root(value).owner is entry and self._is_plain_free(free)
@@ -179,7 +179,9 @@ def decide_scope(context: PassContext, mode: Literal[True, False, "auto"], clone
             refuse_faults(context, checked)
             scope.open_questions = {question.op.id for question in checked.questions}
             scope.managed, borrowed_returns = set(checked.unsettled), set(checked.borrowed_returns)
-        if not checked.unsettled and not checked.borrowed_returns:
+        if not (
+            checked.unsettled or checked.borrowed_returns or (checked.faults and not scope.input_has_frees)
+        ):
             return None
     if copy_escaping_tensors(context, scope.may_manage):
         context.commit()

@@ -12,8 +12,8 @@ from memlab.analysis import Analysis
 from memlab.analysis.flow import ResultSummary
 from memlab.analysis.origins import OUTSIDE
 from memlab.analysis.summaries import BORROWED
-from memlab.contracts import STACK, Role
-from memlab.ir import Op, attributes
+from memlab.contracts import HEAP, STACK, Role
+from memlab.ir import Op, Value, attributes
 from memlab.ir.cfg import has_cycle, reverse_postorder
 from memlab.ir.syntax import quote
 from memlab.passes.builder import stem
@@ -24,8 +24,8 @@ from memlab.passes.signatures import result_types
 def share_bodies_where_clones_show(context: PassContext, mended: set[Op], dynamic: set[Op]) -> set[Op]:
     """Returns the new private functions."""
     analysis, calls = context.analysis, context.analysis.calls
-    writes = _Writes(analysis)
-    _refuse_indirect_calls(context, writes, [f for f in calls.ops if f in mended])
+    observers = _Observers(analysis)
+    _refuse_indirect_calls(context, observers, mended)
     to_share: dict[Op, Op] = {}
     for function in context.functions:
         if function in dynamic or function not in calls.calls_of:
@@ -33,17 +33,23 @@ def share_bodies_where_clones_show(context: PassContext, mended: set[Op], dynami
         results = analysis.summaries[function].results.values()
         # Callers tell repeated results apart by their pointers, which a shifted view defeats.
         repeats_shifted = any(r.shifted for r in results) and any(r.earlier_results for r in results)
-        may_change = function in mended and any(_is_mutable_borrow(analysis, function, r) for r in results)
-        callers = (
+        is_mutable = any(_is_mutable_borrow(analysis, function, result) for result in results)
+        clones = function in mended
+        calls_that_tell = (
             call
             for call in calls.calls_of[function]
-            if repeats_shifted or (may_change and writes.follow(call))
+            if repeats_shifted
+            or (clones and (observers.is_viewed(call) or (is_mutable and observers.may_write_after(call))))
         )
-        if (call := next(callers, None)) and not any(STACK in r.kinds for r in results):
-            if context.only:
-                message = f"@{function.symbol} must return a copy, which this caller could tell"
-                raise context.refusal(call, f"{message}; run the pass on the whole module")
-            to_share[function] = call
+        call = next(calls_that_tell, None)
+        kinds = {kind for result in results for kind in result.kinds}
+        if call is None or (STACK in kinds and kinds & BORROWED == {STACK}):  # no caller has a callee's stack
+            continue
+        if context.only or STACK in kinds:
+            remedy = "run the pass on the whole module" if context.only else "it may also return its stack"
+            message = f"@{function.symbol} must return a copy, which this caller could tell; {remedy}"
+            raise context.refusal(call, message)
+        to_share[function] = call
     shared = {_share(context, function, call) for function, call in to_share.items()}
     if shared:
         context.commit()
@@ -59,14 +65,15 @@ def _is_mutable_borrow(analysis: Analysis, function: Op, result: ResultSummary) 
     return bool(result.arguments) or not all(map(is_constant, borrowed))
 
 
-class _Writes:
-    """Where each function last writes each allocation."""
+class _Observers:
+    """What a caller does with a result that could tell a copy from the original."""
 
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
+        self._viewed: dict[Op, set[Value]] = {}
         self._known: dict[Op, tuple[dict[Op, int], dict[Hashable, int]]] = {}
 
-    def follow(self, call: Op, also: frozenset[Hashable] = frozenset()) -> bool:
+    def may_write_after(self, call: Op, also: frozenset[Hashable] = frozenset()) -> bool:
         """Whether a result of the call, or what it may be a name for, can be written after the call."""
         function = self._analysis.calls.function_of(call)
         if function is None:
@@ -78,6 +85,18 @@ class _Writes:
         keys = also.union(*map(origins.keys, call.results))
         earliest = -1 if self._may_repeat(call, function) else position[call]
         return any(last_write.get(key, -1) > earliest for key in keys)
+
+    def is_viewed(self, call: Op) -> bool:
+        """A view of a result may depend on its strides, or reach the memory around it; a copy has neither."""
+        function = self._analysis.calls.function_of(call)
+        if function is None:
+            return False
+        if function not in self._viewed:
+            flow = self._analysis.flow(function)
+            freed = {value for _, value in flow.freed}  # taking the base to free it tells nothing
+            sources = (edge.source for edge in flow.edges if edge.kind == "view" and edge.target not in freed)
+            self._viewed[function] = set(flow.resolve_all_reverse(sources))
+        return not self._viewed[function].isdisjoint(call.results)
 
     def _may_repeat(self, call: Op, function: Op) -> bool:
         op = call
@@ -112,20 +131,23 @@ def _in_order_of_execution(parent: Op) -> list[Op]:
     return [inner for block in blocks for op in block.ops for inner in (op, *_in_order_of_execution(op))]
 
 
-def _refuse_indirect_calls(context: PassContext, writes: _Writes, mended: list[Op]) -> None:
-    calls = context.analysis.calls
-    taken = {tuple(result_types(f)): f for f in mended if f in calls.referenced}
-    for function in context.functions if taken else ():
-        origins = context.analysis.origins(function)
-        for call in calls.calls_in[function]:
-            target = taken.get(tuple(result.type for result in call.results))
-            may_be = frozenset([OUTSIDE]).union(*map(origins.keys, call.operands))
-            if target and call.attr("callee") is None and writes.follow(call, may_be):
-                message = (
-                    f"'{call.name}' may call @{target.symbol}, which must return a copy of a buffer that it "
-                    "does not own, and a later write would tell the copy from the original"
-                )
-                raise context.refusal(call, message, (calls.referenced[target], "its address is taken here"))
+def _refuse_indirect_calls(context: PassContext, observers: _Observers, mended: set[Op]) -> None:
+    analysis = context.analysis
+    for call, targets in analysis.calls.targets.items():
+        origins = analysis.origins(analysis.function_of(call.operands[0]))
+        may_be = frozenset([OUTSIDE]).union(*map(origins.keys, call.operands))
+        for target in targets:
+            kinds = {
+                kind for r in analysis.summaries[target].results.values() if r.is_buffer for kind in r.kinds
+            }
+            if others := kinds - BORROWED - {HEAP}:
+                problem = f"returns {min(others)} memory, where the ABI promises the heap"
+            elif target in mended and (observers.is_viewed(call) or observers.may_write_after(call, may_be)):
+                problem = "must return a copy of a buffer that it does not own, and this caller could tell"
+            else:
+                continue
+            taken = (analysis.calls.referenced[target], "its address is taken here")
+            raise context.refusal(call, f"'{call.name}' may call @{target.symbol}, which {problem}", taken)
 
 
 def _share(context: PassContext, function: Op, witness: Op) -> Op:

@@ -37,14 +37,16 @@ class Merge:
     def join(
         self, flags: Sequence[Flag], outer: Sequence[Sequence[Value]], peers: Sequence[Sequence[int]]
     ) -> None:
-        before = (self.reached, list(self.owned), sum(map(len, self.outer)), sum(map(len, self.peers)))
         for i, flag in enumerate(flags):
             owned = True if flag is TRUE else False if flag is FALSE else None
+            before = (self.owned[i], len(self.outer[i]) + len(self.peers[i]))
             self.owned[i] = owned if not self.reached or self.owned[i] is owned else None
-            self.outer[i].update(dict.fromkeys(outer[i]))
-            self.peers[i].update(dict.fromkeys(peers[i]))
+            if outer[i] or peers[i]:
+                self.outer[i].update(dict.fromkeys(outer[i]))
+                self.peers[i].update(dict.fromkeys(peers[i]))
+            self.version += before != (self.owned[i], len(self.outer[i]) + len(self.peers[i]))
+        self.version += not self.reached
         self.reached = True
-        self.version += before != (True, self.owned, sum(map(len, self.outer)), sum(map(len, self.peers)))
 
     def assume_anything(self, positions: Sequence[int]) -> None:
         """For a function that is called before it is planned, or whose signature must show every flag."""

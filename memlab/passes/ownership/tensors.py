@@ -18,14 +18,18 @@ def copy_escaping_tensors(context: PassContext, may_manage: Callable[[Op], bool]
     steps_before = len(context.steps)
     for function in context.functions:
         flow = context.analysis.flow(function)
-        channels = (c for cs in flow.region_channels.values() for c in cs) if flow.handles else ()
+        if not flow.handles:
+            continue
+        channels = [*flow.block_channels.values(), *(c for cs in flow.region_channels.values() for c in cs)]
         yields = (sender.op for channel in channels for sender in channel.senders if not sender.op.regions)
-        for op in (*flow.returns, *yields):
+        for op in dict.fromkeys((*flow.returns, *yields)):
             for i, tensor in enumerate(op.operands):
                 if tensor not in flow.handles or not _is_ranked_tensor(tensor):
                     continue
                 managed = (o.value for o in flow.origins(tensor) if o.kind not in BORROWED)
-                ending = (b for b in managed if b.op and may_manage(b.op) and op.parent in b.op.ancestors())
+                ending = (
+                    b for b in managed if b.op and may_manage(b.op) and op.block.region.op in b.op.ancestors()
+                )
                 if buffer := next(ending, None):
                     sentence = "{tensor} may be backed by {buffer}, which ends here, so a copy is passed on."
                     step = context.step("copy-tensor", op, sentence, tensor=tensor, buffer=buffer)

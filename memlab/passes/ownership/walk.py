@@ -200,14 +200,14 @@ class BlockWalk:
         if effects.role is Role.CALL and not effects.declared:
             self._call()
             return
-        for result in op.results:
+        # Buffers go first, because a token may refer to one that the same op allocates.
+        for i, result in sorted(enumerate(op.results), key=lambda item: not item[1].type.is_buffer):
             if result in facts.flow.sources and result not in facts.origins.roots:
                 edges = facts.flow.sources[result]
                 self.borrow(result, *(edge.source for edge in edges if edge.kind != "memory"))
-        facts.receive_loaded(op.results)
-        if effects.fresh and facts.scope.manages(op):
-            for i in effects.fresh:
-                self.own(op.results[i])
+            facts.receive_loaded([result])
+            if i in effects.fresh and facts.scope.manages(op):
+                self.own(result)
 
     def dies_here(self, owner: Value) -> bool:
         """Whether this block answers for the owner, and nothing after the current op needs it."""
