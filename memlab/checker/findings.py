@@ -106,7 +106,8 @@ def assumptions(survey: Survey) -> list[str]:
         ),
         (
             survey.externals,
-            f"external code obeys the ABI and returns distinct new buffers: {listed(survey.externals)}",
+            "external code keeps and frees no argument, and returns distinct new buffers: "
+            + listed(survey.externals),
         ),
         (survey.declared, f"these do what their contracts say: {listed(survey.declared)}"),
         (
@@ -114,6 +115,7 @@ def assumptions(survey: Survey) -> list[str]:
             "arguments that a manual free takes are handed over by agreement, and share no allocation",
         ),
         (survey.addresses, "different allocations never have the same address, even after one is freed"),
+        (survey.lingers, "each transfer is awaited by its own tag, in the loop or call that starts it"),
         (survey.outside, "ops outside any function do not run"),
     ]
     return [text for applies, text in candidates if applies]

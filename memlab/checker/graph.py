@@ -90,7 +90,7 @@ class Loop:
                 defined.update(op.results)
                 used += op.operands
                 e = contracts.effects(op)
-                if e.fresh or e.frees or e.captures or e.handles or e.role is Role.CALL:
+                if e.fresh or e.frees or e.captures or e.contract.handles != () or e.role is Role.CALL:
                     self.passive = False
             used += [item.selector, *(value for edge in item.edges for value in edge.values)]
             targets += [edge.target for edge in item.edges]

@@ -17,7 +17,7 @@ _MOST_REFERENTS = 16
 
 def is_raw(value: Value) -> bool:
     """Whether a handle is of a sort that can be kept in memory."""
-    return not value.type.text.startswith("tensor<") and "token" not in value.type.text
+    return not value.type.text.startswith(("tensor<", "memref<")) and "token" not in value.type.text
 
 
 def can_refer(value: Value) -> bool:
@@ -53,34 +53,68 @@ def _may_store(op: Op, effects: Effects, value: Value) -> bool:
     return bool(effects.writes) or (looks_like_store and not op.results)
 
 
+def linger(state: State, op: Op, effects: Effects) -> None:
+    """An op such as a DMA goes on using its buffers until another op uses the last of them, its tag."""
+    frame = state.frame
+    if effects.lingers:
+        *others, tag = (op.operands[position] for position in effects.lingers)
+        pointers = [state.d.pick(state.path, frame.values[value], FALSE) for value in others]
+        earlier = [pointer for pointer in frame.handles.get(tag, ()) if state.heap.marked(pointer, POINTER)]
+        state.define(tag, None, bounded(state, [*pointers, *earlier], op))
+        return
+    for tag in (op.operands[position] for position in effects.reads):
+        state.define(
+            tag, None, tuple([state.d.pick(state.path, FALSE, p) for p in frame.handles.get(tag, ())])
+        )
+
+
+def makes_handles(op: Op, effects: Effects) -> bool:
+    return bool(effects.handles or (op.regions and op.results and effects.contract.handles != ()))
+
+
 def hand_on(state: State, op: Op, effects: Effects, consumed: Sequence[tuple[Value, int]]) -> None:
     """Let the results refer to what the contract says, and to what the operands referred to."""
-    d, heap = state.d, state.heap
-    # A token of an asynchronous free is awaited after the free.
-    inherited = [(value, d.pick(heap.dead(pointer), FALSE, pointer)) for value, pointer in consumed]
-    buffers = [state.frame.values[value] for value in op.operands if value.type.is_buffer]
+    d, heap, values = state.d, state.heap, state.frame.values
     if consumed and effects.allocator == GLOBAL:
         for position in effects.fresh:
-            state.define(op.results[position], _buffer_from(state, [pointer for _, pointer in consumed]))
+            state.define(op.results[position], _buffer_from(state, consumed))
+    # A token of an asynchronous free is awaited after the free.
+    inherited = [(value, d.pick(heap.dead(pointer), FALSE, pointer)) for value, pointer in consumed]
+    declared = positions(effects.contract.handles, op, op.results) if makes_handles(op, effects) else ()
     is_copy = effects.role is not Role.CALL and effects.allocator != GLOBAL
     copies = positions(effects.contract.fresh, op, op.results) if is_copy else ()
     for position, result in enumerate(op.results):
-        if position in copies:
-            continue
-        if position in effects.handles or can_refer(result):
-            own = buffers if position in effects.handles else []
-            if own and "token" in result.type.text and result not in state.survey.used:
-                for pointer in own:  # nothing waits for this op to end
+        pointers = [pointer for value, pointer in inherited if _passes(op, value, result)]
+        if position in declared and not result.type.is_buffer:
+            used = [values[value] for value in _buffers_from_outside(op)]
+            if "token" in result.type.text and result not in state.survey.used:
+                for pointer in used:  # nothing waits for this op to end
                     heap.expose(pointer, state.path, op)
-            passed = [pointer for value, pointer in inherited if _passes(op, value, result)]
-            state.define(result, None, bounded(state, own + passed, op))
+            pointers += used + [values[op.results[position]] for position in effects.fresh]
+        elif position in copies or not can_refer(result):
+            continue
+        state.define(result, None, bounded(state, pointers, op))
 
 
-def _buffer_from(state: State, referents: list[int]) -> int:
-    """A buffer made from a handle lies anywhere within what that refers to, or is someone else's copy."""
-    heap, foreign = state.heap, state.heap.stranger()
-    views = [state.d.pick(heap.marked(p, POINTER), heap.shifted(p, object()), foreign) for p in referents]
-    return state.integers.any_of([foreign, *views])
+def _buffers_from_outside(op: Op) -> list[Value]:
+    ops = op.walk()
+    within = {inner.block for inner in ops[1:]}
+    return [
+        value
+        for inner in ops
+        for value in inner.operands
+        if value.type.is_buffer and value.block not in within
+    ]
+
+
+def _buffer_from(state: State, consumed: Sequence[tuple[Value, int]]) -> int:
+    """A buffer made from a handle lies within what that refers to, or is someone else's copy."""
+    heap, options = state.heap, [state.heap.stranger()]
+    for handle, pointer in consumed:
+        is_untouched = handle.op and state.effects(handle.op).handles
+        view = pointer if is_untouched else heap.shifted(pointer, object())
+        options.append(state.d.pick(heap.marked(pointer, POINTER), view, options[0]))
+    return state.integers.any_of(options)
 
 
 def _passes(op: Op, operand: Value, result: Value) -> bool:

@@ -54,13 +54,24 @@ def forget_shared(state: State, op: Op, written: Descriptor | None = None) -> No
             forget(state, table, op)
 
 
+def yield_to_memory(state: State, op: Op) -> None:
+    """What the body of a linalg op yields goes to no result, but into its outputs."""
+    flow = op.parent and state.effects(op.parent).contract.regions
+    for value in op.operands if flow and flow.kind == "body" else ():
+        if value.type.is_buffer:
+            state.heap.expose(state.frame.values[value], state.path, op)
+
+
 def touch(state: State, op: Op, effects: Effects) -> None:
     """Account for an op that is no plain load or store."""
     descriptors = state.frame.descriptors
     renames = effects.views or effects.aliases or effects.captures or effects.handles or not effects.known
+    stored = [op.operands[position].type.shaped.element for position in effects.writes]
     for position, value in enumerate(op.operands):
         if not value.type.is_buffer:
             continue
+        if value.type in stored:
+            state.heap.expose(state.frame.values[value], state.path, op)
         table, writes = descriptors.get(value), position in effects.writes
         if table and (renames or writes or (table.holds_pointers and position in effects.reads)):
             forget(state, table, op)

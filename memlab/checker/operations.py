@@ -22,6 +22,8 @@ def execute(state: State, op: Op, effects: Effects) -> None:
     """Run any op but a call of a function with a body. The regions of an op have run already."""
     role, frame = effects.role, state.frame
     if role in _PASSING_ON and not (effects.reads or effects.writes or effects.frees or effects.captures):
+        if effects.touches_buffers and role is Role.YIELD:
+            memory.yield_to_memory(state, op)
         return
     if (
         op.name in RULES
@@ -102,9 +104,7 @@ def _by_contract(state: State, op: Op, effects: Effects) -> None:
     own_results = not flow or flow.kind == "body"
     may_refer = own_results and (frame.handles or state.survey.addresses)
     consumed = handles.consume(state, op, effects) if may_refer else []
-    if effects.role is Role.CALL:
-        _call_outside(state, op)
-    elif not effects.declared:
+    if effects.role is Role.CALL or not effects.declared:
         memory.forget_shared(state, op)  # it may write through a raw pointer
     if own_results:
         for result in op.results:
@@ -116,18 +116,10 @@ def _by_contract(state: State, op: Op, effects: Effects) -> None:
             state.outside.append(Outside(op, state.path, [values.get(result) for result in op.results]))
     if effects.touches_buffers:
         _on_buffers(state, op, effects)
-    if consumed or effects.handles:
+    if effects.lingers or frame.handles:
+        handles.linger(state, op, effects)
+    if consumed or handles.makes_handles(op, effects):
         handles.hand_on(state, op, effects, consumed)
-
-
-def _call_outside(state: State, op: Op) -> None:
-    memory.forget_shared(state, op)
-    survey = state.survey
-    if op.attr("callee") is None and survey.referenced and (survey.opaque or survey.frees_manually):
-        # The callee may be one of this module's, which keeps or takes what it is given.
-        for value in op.operands:
-            if value.type.is_buffer:
-                state.heap.expose(state.frame.values[value], state.path, op)
 
 
 def _on_buffers(state: State, op: Op, effects: Effects) -> None:

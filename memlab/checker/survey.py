@@ -45,12 +45,15 @@ class Survey:
         self.outside: list[Op] = []  # ops on buffers that stand in no function
         self.externals: dict[str, None] = {}
         self.declared: dict[str, None] = {}
-        self.frees_manually = False
+        self.targets: dict[Op, list[Op]] = {}  # what an indirect call may reach in this module
+        self.frees_manually = self.lingers = False
         self.opaque = False
         self._address_ops: list[Op] = []
         self._statuses: dict[str, None] = {}
         self._graphs: dict[Op, Items] = {}
         self._scan(module.root)
+        if self.referenced:
+            self._link_indirect_calls()
         self.size = sum(map(len, self.ops.values()))
         self.statuses = (ABSENT, DEAD, *self._statuses, EXPOSED, EXPOSED_STACK)
         self._groups = components(self.ops, self.callees.__getitem__)
@@ -118,6 +121,18 @@ class Survey:
             if inner not in self.ops:
                 self._scan_function(inner)
 
+    def _link_indirect_calls(self) -> None:
+        by_type: dict[str | None, list[Op]] = {}
+        for function in (function for function in self.ops if function in self.referenced):
+            by_type.setdefault(function.attr("function_type"), []).append(function)
+        for function, ops in self.ops.items():
+            for op in ops:
+                is_indirect = self.contracts.effects(op).role is Role.CALL and op.attr("callee") is None
+                if is_indirect and op.operands and (targets := by_type.get(op.operands[0].type.text)):
+                    self.targets[op] = targets
+                    self.callees[function] += targets
+                    self.first_call.update({target: self.first_call.get(target, op) for target in targets})
+
     def _is_defined(self, callee: Op) -> bool:
         return has_body(callee) and self.contracts.effects(callee).role is Role.FUNCTION
 
@@ -139,6 +154,7 @@ class Survey:
         if effects.frees and op.attr(MANUAL) is not None:
             self.frees_manually = True
             self._statuses[LENT] = None
+        self.lingers |= bool(effects.lingers)
         if effects.role is Role.ADDRESS:
             self._address_ops.append(op)
         if effects.role is Role.CALL and not effects.declared:
@@ -148,7 +164,7 @@ class Survey:
         elif self.contracts.declared.keys() & (op.name, f"{op.dialect}.*"):
             self.declared[op.name] = None
         from_handle = effects.fresh and effects.allocator == GLOBAL and effects.role is not Role.GLOBAL
-        if from_handle or (effects.reads and any(holds_buffers(value.type) for value in op.operands)):
+        if from_handle or any(holds_buffers(value.type) for value in op.operands):
             self.opaque = True
 
     def _find_entries(self) -> list[Op]:
@@ -185,10 +201,11 @@ class Survey:
                         for sender in channel.senders:
                             for receiver in channel.receivers:
                                 connect(list(sender.values), list(receiver.values))
-                elif callee := self.callee.get(op):
-                    connect(op.operands, list(callee.regions[0].blocks[0].args))
-                    for values in returned[callee]:
-                        connect(values, op.results)
+                elif op in self.callee or op in self.targets:
+                    for callee in self.targets.get(op) or [self.callee[op]]:
+                        connect(op.operands[op in self.targets :], list(callee.regions[0].blocks[0].args))
+                        for values in returned[callee]:
+                            connect(values, op.results)
                 elif self.contracts.effects(op).role is Role.SELECT:
                     connect(op.operands[1:], op.results * 2)
         roots = [result for op in self._address_ops for result in op.results]

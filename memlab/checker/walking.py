@@ -87,7 +87,9 @@ class Walker:
             if self.observer and (node.block or op is not node.ops[0]):
                 self.observer.before(state, op)
             if op in callees:
-                self._call(op, callees[op])
+                self._call(op, callees[op], op.operands)
+            elif op in state.survey.targets:
+                self._call_indirectly(op)
             else:
                 execute(state, op, state.effects(op))
             if state.path == FALSE:
@@ -138,28 +140,47 @@ class Walker:
         tables = (self.state.frame.descriptors.get(value) for value in values)
         return any(t and t.cells is not None and (t.holds_pointers or not of_pointers) for t in tables)
 
-    def _call(self, op: Op, callee: Op) -> None:
+    def _call_indirectly(self, op: Op) -> None:
+        """The callee is any function of that type whose address is taken, or an external one."""
+        state, d, entered = self.state, self.state.d, self.state.path
+        source = op.operands[0].op
+        named = source and state.survey.symbols.lookup(op, source.attr("value") or "")
+        targets = state.survey.targets[op]
+        options = [named] if named in targets else [*targets, None]
+        number, joined = state.integers.any_of([d.leaf(i) for i in range(len(options))]), None
+        for i, callee in enumerate(options):
+            state.path = d.both(entered, d.among(number, (i,)))
+            if callee:
+                self._call(op, callee, op.operands[1:])
+            else:
+                execute(state, op, state.effects(op))
+            joined = join(state, joined, depart(state, state.path, op.results, op.results, op), op)
+        assert joined
+        state.path = joined.where
+        arrive(state, joined, op.results)
+
+    def _call(self, op: Op, callee: Op, arguments: Sequence[Value]) -> None:
         state = self.state
         # Only by following it can one see what a callee does with an array of pointers.
-        over_pointers = self._has_cells(op.operands, of_pointers=True)
+        over_pointers = self._has_cells(arguments, of_pointers=True)
         allowed = max(0 if self.observer else self.depth, over_pointers)
         allowed = max(allowed, self.summaries.inlines and callee not in state.survey.recursive)
         if self._inlined.count(callee) < allowed and len(self._inlined) < _DEEPEST_INLINING:
-            returned = self._inline(op, callee, over_pointers)
+            returned = self._inline(op, callee, arguments, over_pointers)
         else:
             parameters = callee.regions[0].blocks[0].args
-            given = depart(state, state.path, op.operands, parameters, op)
+            given = depart(state, state.path, arguments, parameters, op)
             summary = self.summaries.of_function(callee)
-            returned, _ = Crossing(
-                state, summary.layout, given, op.operands, op, summary.outcome.bears
-            ).finish(summary)
+            returned, _ = Crossing(state, summary.layout, given, arguments, op, summary.outcome.bears).finish(
+                summary
+            )
         state.path = returned.where
         arrive(state, returned, op.results)
 
-    def _inline(self, op: Op, callee: Op, unrolls: bool) -> Arrival:
+    def _inline(self, op: Op, callee: Op, arguments: Sequence[Value], unrolls: bool) -> Arrival:
         state, caller = self.state, self.state.frame
         frame = Frame(state, unrolls or caller.unrolls)
-        for parameter, value in zip(callee.regions[0].blocks[0].args, op.operands):
+        for parameter, value in zip(callee.regions[0].blocks[0].args, arguments):
             if value in caller.values:
                 frame.values[parameter] = state.condition(value) if value.type is I1 else caller.values[value]
             if value in caller.handles:

@@ -66,6 +66,8 @@ def test_faults_are_found_without_main(path):
 SWAP = "%r:2 = scf.for %i = %c0 to {} step %c1 iter_args(%u = %a, %v = %b) -> (T, T) {{ scf.yield %v, %u : T, T }}"
 TABLE = "%t = memref.alloca() : memref<2xT>\n".replace("2xT", f"2x{T}")
 SLOT = f"memref<2x{T}>"
+DMA = "%tag = memref.alloca() : memref<1xi32>\nmemref.dma_start %a[%c0], %in[%c0], %c2, %tag[%c0] : T, T, memref<1xi32>\n"
+WAIT = "memref.dma_wait %tag[%c0], %c2 : memref<1xi32>\n"
 BODIES = {
     "the same test twice": ("safe", "%k = arith.cmpi slt, %n, %c5 : index\n%l = arith.cmpi sge, %n, %c5 : index\nscf.if %k { free %a }\nscf.if %l { free %a }"),
     "tests that only arithmetic relates": ("safe", "%k = arith.cmpi slt, %n, %c2 : index\n%l = arith.cmpi sgt, %n, %c1 : index\nscf.if %k { free %a }\nscf.if %l { free %a }"),
@@ -101,6 +103,10 @@ BODIES = {
     "aliased arguments": ("double-free", "%g = memref.get_global @data : T\n%s = arith.select %p, %in, %g : T\n%i = address %s\n%j = address %in\n%k = arith.cmpi eq, %i, %j : index\nscf.if %k { free %a }\nfree %a"),
     "a use above its definition": ("safe", '"my.graph"() ({ %i = arith.addi %j, %n : index\n%j = "my.op"(%i, %n) : (index, index) -> index\n"my.end"() : () -> () }) : () -> ()\nfree %a'),
     "a buffer made from a tensor": ("safe", "%t = bufferization.to_tensor %a : T to tensor<4xf32>\n%b = bufferization.to_buffer %t : tensor<4xf32> to T\nscf.for %i = %c0 to %n step %c1 { use %b }\nfree %a"),
+    "a DMA that is awaited": ("safe", f"{DMA}{WAIT}free %a\n{DMA.replace('%a[', '%in[').partition(chr(10))[2]}{WAIT}"),
+    "a free before the DMA ends": ("undecided", f"{DMA}free %a\n{WAIT}"),
+    "a free before the launch ends": ("undecided", "%t = gpu.launch async blocks(%i, %j, %k) in (%l = %c1, %m = %c1, %o = %c1) threads(%u, %v, %w) in (%r = %c1, %s = %c1, %z = %c1) { use %a\ngpu.terminator }\nfree %a\ngpu.wait [%t]"),
+    "an indirect call": ("invalid-free", "free %a\n%f = func.constant @device : () -> T\n%r = func.call_indirect %f() : () -> T\nfree %r"),
     "entries that alias": ("safe", "bufferization.dealloc (%a, %a : T, T) if (%p, %true)"),
     "a precondition": ("safe", 'cf.assert %p, "p must hold"\nscf.if %p { free %a }'),
     "an ownership assertion": ("assertion", 'cf.assert %p, "Must have ownership of operand #0"\nfree %a'),
@@ -115,6 +121,7 @@ BODIES = {
 }  # fmt: skip
 HELPERS = {
     "@coin": "func.func private @coin() -> i1",
+    "@device": "func.func private @device() -> T { %g = gpu.alloc() : T\nreturn %g : T }",
     "@cache": f"memref.global @cache : {SLOT} = uninitialized",
     "@data": "memref.global @data : T = dense<0.0>",
     "@take": "func.func private @take(%b: T, %owned: i1) { scf.if %owned { free %b }\nreturn }",
@@ -151,6 +158,7 @@ def test_verdicts(name):
         "%t = bufferization.to_tensor %a : T to tensor<4xf32>\n%o = tensor.empty() : tensor<4xf32>\n%r = scf.for %i = %c0 to %n step %c1 iter_args(%u = %o) -> tensor<4xf32> { scf.yield %t : tensor<4xf32> }\nfree %a\n%e = tensor.extract %r[%c0] : tensor<4xf32>",
         "%e = address %a\n%i = arith.index_cast %e : index to i64\n%r = llvm.inttoptr %i : i64 to !llvm.ptr\nfree %a\n%v = llvm.load %r : !llvm.ptr -> i32",
         "%e = address %a\n%i = arith.index_cast %e : index to i32\n%j = arith.extui %i : i32 to i64\nfree %a\n%r = llvm.inttoptr %j : i64 to !llvm.ptr\n%v = llvm.load %r : !llvm.ptr -> i32",
+        f'{TABLE}linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}} outs(%t : {SLOT}) {{ ^bb0(%o: T): linalg.yield %a : T }}\nfree %a\n%u = memref.load %t[%c0] : {SLOT}\nuse %u',
         f"%t = memref.alloca(%n) : memref<?x{T}>\nscf.for %i = %c0 to %n step %c1 {{ memref.store %a, %t[%i] : memref<?x{T}> }}\nfree %a\n%u = memref.load %t[%c5] : memref<?x{T}>\nuse %u",
     ],
 )
