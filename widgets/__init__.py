@@ -1,6 +1,8 @@
 """The workbench and its single views, for Jupyter. docs/workbench.md is the manual."""
 
 from memlab.widgets.base import View
+from memlab.widgets.exercise import ExerciseView
+from memlab.widgets.gallery import Gallery
 from memlab.widgets.magic import load_ipython_extension
 from memlab.widgets.views import (
     Compare,
@@ -15,7 +17,9 @@ from memlab.widgets.views import (
 
 __all__ = [
     "Compare",
+    "ExerciseView",
     "FaultView",
+    "Gallery",
     "IRView",
     "OriginGraph",
     "OwnershipView",

@@ -87,7 +87,7 @@ def _draw(boxes: Sequence[Box], arrows: Sequence[Arrow], direction: str) -> Pict
 def _dot(boxes: Sequence[Box], arrows: Sequence[Arrow], frames: list[Frame], direction: str) -> str:
     font = {"fontname": "Courier", "fontsize": "11.5"}
     graph = graphviz.Digraph(
-        graph_attr={"rankdir": direction, "nodesep": "0.2", "ranksep": "0.3", "labeljust": "l", **font},
+        graph_attr={"rankdir": direction, "nodesep": "0.2", "ranksep": "0.3", "labeljust": "r", **font},
         node_attr={"shape": "box", "fixedsize": "true", "label": ""},
         edge_attr={"arrowsize": "0.7", **font},
     )
@@ -121,7 +121,7 @@ def _numbers(listed: str) -> list[float]:
 def _frame(frame: Frame, placed: Any, height: float) -> str:
     left, bottom, right, top = _numbers(placed["bb"])
     outline = element("rect", x=left, y=height - top, width=right - left, height=top - bottom, rx=8)
-    title = text(frame.title, left + 8, height - top + 15, "ml-small ml-dim ml-halo")
+    title = text(frame.title, right - 8, height - top + 15, "ml-small ml-dim ml-halo ml-end")
     return element("g", outline + title, class_="ml-frame", data_id=frame.id)
 
 

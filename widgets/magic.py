@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from IPython.display import HTML, display
 from memlab.widgets.base import PANES, View
+from memlab.widgets.exercise import show_exercises_as_forms
 from memlab.widgets.subjects import as_subject, through_passes
 from memlab.widgets.views import Workbench
 
@@ -84,6 +85,7 @@ def load_ipython_extension(shell: Any) -> None:
 
     mlir.__doc__ = f"Open the cell's MLIR in the workbench.\n\n{_parser().format_help()}"
     shell.register_magic_function(mlir, "cell")
+    show_exercises_as_forms(shell)
 
 
 def _open(program: Program, options: argparse.Namespace) -> View:

@@ -213,7 +213,14 @@ def test_every_fault_has_a_story_and_a_replay_that_ends_in_it(path):
     assert fault.allocation_op.id in [step["id"] for step in story]
 
 
-@pytest.mark.parametrize("view", [name for name in widgets.__all__ if name[0].isupper() and name != "View"])
+@pytest.mark.parametrize(
+    "view",
+    [
+        name
+        for name in widgets.__all__
+        if name[0].isupper() and name not in ("View", "ExerciseView", "Gallery")
+    ],
+)
 def test_every_view_has_a_static_picture_and_a_table(view, loop):
     widget = getattr(widgets, view)(loop, stage=-1)
     bundle, _ = widget._repr_mimebundle_()
