@@ -73,7 +73,7 @@ class Inquiry:
 
     def _prove_all(self, entries: list[Op], work: int) -> list[Op]:
         """The entries that this much work is not enough for. Those after one still get a little."""
-        d, failed = self.summaries.d, []
+        d, failed = self.summaries.d, list[Op]()
         d.fuel = work + _WORK_PER_OP * self.survey.size
         for entry in entries:
             if failed:
