@@ -216,7 +216,7 @@ def _excuse(mutant: Mutant, verdicts: dict[generator.Input, str]) -> str | None:
     )
     clean = {inputs: lowered.result.run("tested", *inputs).verdict == "safe" for inputs in verdicts}
     agrees = clean == {inputs: verdict == "safe" for inputs, verdict in verdicts.items()}
-    decided_alike = lowered[-1].verdict == ("safe" if all(clean.values()) else "fault")
+    decided_alike = lowered.result.check().verdict == ("safe" if all(clean.values()) else "fault")
     return "changed by MLIR's lowering" if agrees and decided_alike else None
 
 
