@@ -7,7 +7,7 @@ import shlex
 
 from memlab import __version__
 from memlab.diagnose.finding import Finding
-from memlab.diagnose.stages import ToolStage
+from memlab.diagnose.stages import CRASH, ToolStage
 from memlab.diagnose.tool_pipeline import ToolPipeline
 
 SIGNATURE = "Reduced by memlab"
@@ -40,7 +40,12 @@ def bug_report(finding: Finding, text: str, pipeline: ToolPipeline | None) -> st
         "## What goes wrong\n\n" + _fenced(explanation, "text"),
     ]
     after = finding.trace[finding.stage]
-    if isinstance(after, ToolStage) and not after.failure:
+    failure = after.failure if isinstance(after, ToolStage) else None
+    if pipeline and failure and failure.kind == CRASH and not pipeline.crashes_on(text, finding.stage):
+        sections.append(
+            "The crash depends on the state of the tool's heap: of these commands, only memlab's showed it."
+        )
+    if pipeline and not failure:
         sections.append(f"## After {_escaped(after.name)}\n\n{_fenced(str(after.program), 'mlir')}")
     sections.append(
         f"## Version\n\n{_escaped(f'{tool.name}: {tool.version()}')}\n\n{SIGNATURE} {__version__}."

@@ -42,7 +42,7 @@ def _run_regions_once(op_id: int, numbers: Sequence[int], draft: Draft) -> None:
     op = draft.op(op_id)
     values: Sequence[Value] = entry_operands(op, draft.contracts)
     for number in numbers:
-        blocks = op.regions[number].blocks
+        blocks = op.regions[number].blocks if number < len(op.regions) else []
         if len(blocks) != 1 or not blocks[0].ops or len(blocks[0].args) < len(values):
             raise Inapplicable
         values = _inline(draft, op, blocks[0], values)

@@ -8,7 +8,7 @@ import re
 import textwrap
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from memlab.diagnose.behaviour import MAX_STEPS, lasting, run_main
@@ -19,6 +19,7 @@ from memlab.diagnose.finding import Finding, ProgramLike, article, as_program, p
 from memlab.diagnose.reduction_goals import Confirmed, Goal, SameFault, SamePass
 from memlab.diagnose.rewrites import keep_only
 from memlab.diagnose.shrinking import Shrinker
+from memlab.diagnose.stages import CRASH
 from memlab.diagnose.tool_pipeline import PassesLike, ToolPipeline
 from memlab.display import counted
 from memlab.errors import Diagnostic, InputError
@@ -146,8 +147,19 @@ class _Search:
             write_text(self._file, _plain_text(best))
             self._saved, self._saved_at = best, time.monotonic()
 
+    def _crashes(self, text: str) -> bool:
+        pipeline, target = self._pipeline, self._target
+        return bool(pipeline and target.kind == CRASH and pipeline.crashes_on(text, target.finding.stage))
+
+    @cached_property
+    def _crashes_as_text(self) -> bool:
+        """If the bug report's command line crashes on the original, it must on the reproducer."""
+        return self._target.kind == CRASH and self._crashes(_plain_text(self._start))
+
     def _judged(self, program: Program) -> tuple[str, Finding] | None:
         text, target = _plain_text(program), self._target
+        if self._crashes_as_text and not self._crashes(text):
+            return None
         name = os.path.basename(self._file or "reduced.mlir")
         fresh = load(text.encode(), opt_tool=program.tool, contracts=program.contracts, name=name)
         try:

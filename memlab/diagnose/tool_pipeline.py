@@ -102,6 +102,15 @@ class ToolPipeline:
             commands.append([*self.settings, *flags])
         return commands
 
+    def crashes_on(self, text: str, count: int) -> bool:
+        """Whether the first `count` passes crash the tool when it is given this very text."""
+        try:
+            for flags in self.commands(count):
+                text = self.tool.run(flags, text).output
+        except ToolCrash:
+            return True
+        return False
+
     def trace(self, program: Program) -> ToolTrace:
         """It ends early at a pass that fails."""
         stages: list[Stage] = [Stage(INPUT, program)]

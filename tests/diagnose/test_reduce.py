@@ -9,7 +9,7 @@ from support import CASES, cases, memlab_command, require, run_natively
 import memlab
 from memlab.diagnose import reducing, shrinking
 from memlab.diagnose.editing import Draft, Inapplicable
-from memlab.diagnose.rewrites import FAMILIES
+from memlab.diagnose.rewrites import FAMILIES, control_flow
 from memlab.errors import InputError
 
 PIPELINE = "--buffer-deallocation-pipeline"
@@ -126,6 +126,18 @@ def test_the_command(tmp_path):
     for words in ([output], [CASES / "safe" / ZERO_TRIP.name]):
         assert memlab_command("reduce", *words, "-o", output).returncode == 2
     assert output.read_text() == kept
+
+
+def test_a_rewrite_of_a_case_that_is_gone_does_not_apply():
+    cases_ = "".join(f"case {i} {{\nscf.yield\n}}\n" for i in range(3))
+    loaded = memlab.load(
+        f"func.func @f(%n: index) {{\nscf.index_switch %n\n{cases_}default {{\n}}\nreturn\n}}"
+    )
+    draft = Draft(loaded.module, loaded.contracts)
+    drop_last_case, *_, run_last_case = control_flow(draft)
+    drop_last_case(draft)
+    with pytest.raises(Inapplicable):
+        run_last_case(draft)
 
 
 @settings(max_examples=8)
