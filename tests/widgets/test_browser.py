@@ -266,6 +266,16 @@ def test_a_long_program_is_windowed_and_search_reaches_all_of_it(open_offline, t
     expect(view.locator("[data-pane=timeline]")).to_contain_text("553–576 of 600")
 
 
+@pytest.mark.parametrize("padding", [49, 149])
+def test_the_ir_opens_on_the_function_below_long_lines_and_stays_there(open_offline, tmp_path, padding):
+    long_lines = "".join(f'memref.global "private" @{"g" * 150}{i} : memref<f32>\n' for i in range(padding))
+    memlab.Workbench(long_lines + chain(60)).save(tmp_path / "page.html")
+    view = open_offline(tmp_path / "page.html")
+    for key in ("Home", "End"):
+        view.press(key)
+        expect(view.locator(".ml-row", has_text="func.func @chain")).to_be_in_viewport()
+
+
 def test_the_report_of_a_log_leads_to_the_first_fault(open_offline, tmp_path):
     log = CASES / "reports" / "view_shift_retained_freed.print-ir-after-all.log"
     assert memlab_command("report", log, "-o", tmp_path / "log.html").returncode == 0

@@ -15,10 +15,13 @@ export class Scroller {
     this.draw = draw;
     this.afterDrawing = afterDrawing;
     this.length = 0;
+    this.lastTop = 0;
     /** @type {HTMLElement[]} */ this.chunks = [];
     /** @type {(() => void)[]} what has to wait until the list is on screen */ this.deferred = [];
     this.element = h("div.scroller", { onscroll: () => this.drawInView() });
     new ResizeObserver(() => {
+      // JupyterLab takes a cell out of the document while it is out of sight, which resets the scroll.
+      if (!this.element.scrollTop) this.element.scrollTop = this.lastTop;
       this.drawInView();
       if (this.element.clientHeight) for (const action of this.deferred.splice(0)) action();
     }).observe(this.element);
@@ -79,11 +82,12 @@ export class Scroller {
       const distance = Math.max(-top - height, top - element.clientHeight);
       if (distance < MARGIN && !chunk.firstChild) {
         this.drawChunk(index);
-        if (top + height <= 0) element.scrollTop += chunk.offsetHeight - height;
+        if (top + height < element.clientHeight / 2) element.scrollTop += chunk.offsetHeight - height;
       } else if (distance > 8 * MARGIN && chunk.firstChild) {
         chunk.style.height = `${height}px`;
         fill(chunk);
       }
     });
+    this.lastTop = element.scrollTop;
   }
 }
