@@ -154,10 +154,20 @@ class _Pairing:
         for olds, news in zip(_operand_groups(old), _operand_groups(new), strict=True):
             kept = news[: len(olds)] if grows else news
             expected = [self._values[value] for value in olds]
-            if effects.role is Role.RETURN:
+            if self._only_returns(old):
                 kept = [wanted if self._is_copy(v, wanted) else v for v, wanted in zip(kept, expected)]
             if kept != expected:
                 raise self._changed(old, new, f"the operands of this {new.name} must stay the same")
+
+    def _only_returns(self, end: Op) -> bool:
+        """Whether the buffers that this op passes on are returned next, so that clones would do as well."""
+        role, parent = self._contracts.effects(end).role, end.parent
+        if role is not Role.YIELD or parent is None or not is_choice(parent, self._contracts):
+            return role is Role.RETURN
+        rest = [
+            op for op in parent.block.ops[parent.block.ops.index(parent) + 1 :] if op not in self._optional
+        ]
+        return len(rest) == 1 and self._only_returns(rest[0])
 
     def _is_copy(self, value: Value, original: Value) -> bool:
         """Whether a returned value is the original or a clone of it, on every path."""
