@@ -9,7 +9,7 @@ from memlab.contracts.flow import Channel, Sender, set_successor_operands, succe
 from memlab.ir import I1, INDEX, Block, Module, Op, Symbols, Type, Value, attributes
 from memlab.ir.cfg import reverse_postorder
 from memlab.ir.copying import copy_module
-from memlab.ir.nodes import SEGMENTS
+from memlab.ir.nodes import SEGMENTS, new_id
 from memlab.passes.builder import segments
 
 # What takes the place of a value that is gone: nothing, a value that is already there, or a new one.
@@ -59,6 +59,18 @@ class Draft:
                 if self.role(op) is Role.CALL:
                     self._calls.setdefault(self.symbols.callee(op), []).append(op)
         return self._calls.get(function, [])
+
+    def twin(self, op: Op) -> Op:
+        """A copy with new ids that uses the same values from outside."""
+        copy = next(other for other in copy_module(self.module).walk() if other.id == op.id)
+        outside = {value.id: value for other in self._ops.values() for value in defined_by(other)}
+        inside = {value for inner in copy.walk() for value in defined_by(inner)}
+        for inner in copy.walk():
+            inner.operands = [value if value in inside else outside[value.id] for value in inner.operands]
+            nodes: list[Op | Block | Value] = [inner, *blocks_of(inner), *defined_by(inner)]
+            for node in nodes:
+                node.id = new_id()
+        return copy
 
     def replace(self, old: Value, new: Value) -> None:
         if self._current(new) is not old:

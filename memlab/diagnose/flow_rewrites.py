@@ -15,17 +15,19 @@ from memlab.contracts.flow import (
     set_successor_operands,
     successor_operands,
 )
-from memlab.diagnose.editing import ZERO, Draft, Inapplicable, Rewrite
+from memlab.diagnose.editing import ONE, ZERO, Draft, Inapplicable, Rewrite
 from memlab.ir import I1, Block, Op, Value, attributes
 
 
-def _inline(draft: Draft, op: Op, block: Block, arguments: Sequence[Value]) -> Sequence[Value]:
+def _inline(
+    draft: Draft, op: Op, block: Block, arguments: Sequence[Value], counter: str = ZERO
+) -> Sequence[Value]:
     """Move a block's ops above `op`, and give what it passes on."""
     leading = block.args[: len(block.args) - len(arguments)]
     for argument, value in zip(block.args[len(leading) :], arguments):
         draft.replace(argument, value)
     for argument in leading:
-        draft.replace(argument, draft.stand_in(argument, op, ZERO))
+        draft.replace(argument, draft.stand_in(argument, op, counter))
     draft.insert(block.ops[:-1], op)
     return forwarded(block.ops[-1], draft.contracts)
 
@@ -38,15 +40,32 @@ def _replace_op(draft: Draft, op: Op, values: Sequence[Value]) -> None:
     draft.remove(op)
 
 
-def _run_regions_once(op_id: int, numbers: Sequence[int], draft: Draft) -> None:
+def _drop_idle_arithmetic(draft: Draft) -> None:
+    """Without its counter and its test, an unrolled loop may be smaller than the loop."""
+    draft.commit()
+    users = draft.users()
+    idle: set[Op] = set()
+    for op in reversed(draft.module.walk()):
+        effects = draft.contracts.effects(op)
+        is_arithmetic = op.results and effects.declared and not (effects.touches_buffers or op.regions)
+        if is_arithmetic and all(idle.issuperset(users.get(result, ())) for result in op.results):
+            idle.add(op)
+            draft.remove(op)
+
+
+def _run_regions(op_id: int, numbers: Sequence[int], draft: Draft) -> None:
     op = draft.op(op_id)
     values: Sequence[Value] = entry_operands(op, draft.contracts)
-    for number in numbers:
-        blocks = op.regions[number].blocks if number < len(op.regions) else []
+    for turn, number in enumerate(numbers):
+        is_repeat = number in numbers[:turn]
+        regions = (draft.twin(op) if is_repeat else op).regions
+        blocks = regions[number].blocks if number < len(regions) else []
         if len(blocks) != 1 or not blocks[0].ops or len(blocks[0].args) < len(values):
             raise Inapplicable
-        values = _inline(draft, op, blocks[0], values)
+        values = _inline(draft, op, blocks[0], values, ONE if is_repeat else ZERO)
     _replace_op(draft, op, values)
+    if len(numbers) > 1:
+        _drop_idle_arithmetic(draft)
 
 
 def _run_both_arms(op_id: int, draft: Draft) -> None:
@@ -143,7 +162,7 @@ def inline_all(ids: Sequence[int], draft: Draft) -> None:
         sizes = [sum(len(block.ops) for block in region.blocks) for region in op.regions]
         with suppress(Inapplicable):
             if sizes:
-                _run_regions_once(op.id, [sizes.index(max(sizes))], draft)
+                _run_regions(op.id, [sizes.index(max(sizes))], draft)
             else:
                 _inline_call(op.id, draft)
 
@@ -156,9 +175,11 @@ def control_flow(draft: Draft) -> Iterator[Rewrite]:
         yield from (partial(_drop_case, op.id, number) for number in reversed(range(len(cases))))
         if flow and op.regions and not effects.contract.in_place:
             entered = [target for source, target in flow.edges_of(op) if source == PARENT != target] or [0]
-            yield from (partial(_run_regions_once, op.id, [number]) for number in entered)
+            yield from (partial(_run_regions, op.id, [number]) for number in entered)
             if flow.kind == "while":
-                yield partial(_run_regions_once, op.id, [0, 1])
+                yield from (partial(_run_regions, op.id, [0, 1] * trips + [0]) for trips in (1, 2))
+            elif flow.kind == "loop":
+                yield partial(_run_regions, op.id, [0, 0])
             elif flow.kind == "choice" and len(op.regions) == 2 and [v.type for v in op.operands] == [I1]:
                 yield partial(_run_both_arms, op.id)
         elif effects.role is Role.CALL:

@@ -158,3 +158,25 @@ def test_rewrites_never_leave_a_use_without_its_definition(seed, random):
             blocks = {block for op in ops for region in op.regions for block in region.blocks}
             assert all(value.block in blocks for op in ops for value in op.operands)
             module = draft.module if len(ops) > 40 else module
+
+
+def test_a_loop_unrolls_into_two_iterations():
+    text = """func.func @main() {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c2 = arith.constant 2 : index
+      %a = memref.alloc() : memref<i8>
+      scf.for %i = %c0 to %c2 step %c1 {
+        %v = memref.load %a[] : memref<i8>
+        memref.dealloc %a : memref<i8>
+      }
+      return
+    }"""
+    loaded = memlab.load(text)
+    draft = Draft(loaded.module, loaded.contracts)
+    *_, run_twice = control_flow(draft)
+    run_twice(draft)
+    draft.commit()
+    ops = draft.module.walk()
+    assert [op.name for op in ops[3:-1]] == ["memref.load", "memref.dealloc"] * 2
+    assert len({op.id for op in ops}) == len(ops)
