@@ -120,11 +120,21 @@ class Trace:
 
     def _rows(self) -> list[dict[str, object]]:
         return [
-            {"stage": s.name, "steps": len(s.steps), **s.counts, "verdict": s.verdict} for s in self.stages
+            {
+                "stage": s.name,
+                "steps": len(s.steps),
+                **s.counts,
+                "verdict": s.verdict,
+                "pending": len(s.check().pending),
+            }
+            for s in self.stages
         ]
 
     def _repr_html_(self) -> str:
         rows = self._rows()
+        for row in rows:
+            row["verdict"] = f"{row['verdict']} (leaks pending)" if row["pending"] else row["verdict"]
+            del row["pending"]
         return table([key.replace("_", " ") for key in rows[0]], [list(row.values()) for row in rows])
 
     def to_frame(self) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from memlab.frontend.printing import VALUE_TOKEN, print_tagged, result_groups, values_by_token
@@ -20,7 +20,6 @@ _ALIAS = re.compile(rf'^(#loc\d*) = loc\((?:"{TAG}(\d+)")?.*\n', re.M)
 _OP_END = re.compile(rf' loc\((#loc\d*)\)$| loc\("{TAG}(\d+)"\)$')
 _LOCATION = re.compile(rf' loc\((?:#loc\d*|"{TAG}\d+"|unknown)\)')
 _OP_START = re.compile(r'\s*(?:%[^=]* = )?"?([\w.$]+)')
-_LABEL = re.compile(r"\^bb\d+")
 
 
 class Line(NamedTuple):
@@ -74,7 +73,6 @@ class _Part:
         while op is not None and op is not innermost:
             to_start.append(op)
             op = op.parent
-        successors = iter(ending.successors)
         for line in lines:
             word = _OP_START.match(line)
             starts = bool(to_start and word and to_start[-1].name.endswith(word[1]))
@@ -83,9 +81,6 @@ class _Part:
                 self._open.append(to_start.pop())
             elif to_start and line.lstrip().startswith("^"):
                 block = to_start[-1].block
-                line = _relabel(line.partition("  //")[0], iter([block]))
-            if ending.successors and not to_start:
-                line = _relabel(line, successors)
             self.lines.append(Line(self._pieces(line), self._open[-1] if self._open else None, starts, block))
         if self._open and self._open[-1] is ending:
             self._open.pop()
@@ -101,7 +96,3 @@ class _Part:
             elif text:
                 pieces.append((repr(values[0]), values[0]) if values else (text, None))
         return pieces
-
-
-def _relabel(line: str, blocks: Iterator[Block]) -> str:
-    return _LABEL.sub(lambda label: str(next(blocks, label[0])), line)

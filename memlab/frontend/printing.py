@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from memlab.errors import ToolError
+from memlab.frontend.labels import restore_labels
 from memlab.frontend.tagged import TAG, errors_on_source, run_tool, tag
 from memlab.frontend.tool import PART_MARKER, SPLIT, OptTool
 from memlab.ir import Module, Op, Value
@@ -71,7 +72,7 @@ def print_tagged(module: Module, tool: OptTool, flags: Sequence[str], locate: Lo
         outcome = run_tool(module, tool, flags, locate)
     if not outcome.ok:
         raise ToolError(*errors_on_source(outcome.errors, module, tool))
-    return outcome.output
+    return restore_labels(outcome.output, module.root)
 
 
 def values_by_token(module: Module, tokens: Iterable[str]) -> dict[str, Sequence[Value]]:

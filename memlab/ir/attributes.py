@@ -50,6 +50,12 @@ def integers(text: str) -> tuple[int, ...]:
     if body.startswith("["):
         return integers(body)
     count = int(type_text.partition("<")[2].partition("x")[0])
+    if body.startswith('"0x'):  # how MLIR prints more than a hundred
+        data = bytes.fromhex(body[3:-1])
+        width = len(data) // count
+        return tuple(
+            int.from_bytes(data[i : i + width], "little", signed=True) for i in range(0, len(data), width)
+        )
     return (integer(body),) * count if count else ()
 
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
 
 from memlab.ir.nodes import Op, Region, Value
+from memlab.ir.types import I1
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_$.\-]")
+_MOST_SIBLINGS = 64
+_SHORT_NAMES = {"memref.extract_aligned_pointer_as_index": "address", "bufferization.dealloc": "kept"}
 _SHORT_INTEGER = re.compile(r"value = (?:(-?\d{1,9}) : (\w+)|(true|false))$")
 
 
@@ -49,6 +53,7 @@ class _Namer:
     def name_region(self, region: Region) -> None:
         defined: list[str] = []
         if len(region.blocks) > 1:
+            _label_blocks(region)
             # A block may use what a later one defines, so nested regions must avoid all these names.
             for block in region.blocks:
                 self._define(block.args, defined)
@@ -96,6 +101,15 @@ class _Namer:
         return name
 
 
+def _label_blocks(region: Region) -> None:
+    wanted, given = {block.label for block in region.blocks}, {"bb0"}
+    numbers = (f"bb{n}" for n in itertools.count(1) if f"bb{n}" not in wanted)
+    for block in region.blocks[1:]:
+        if not block.label or block.label in given:
+            block.label = next(numbers)
+        given.add(block.label)
+
+
 def _all_values(root: Op) -> list[Value]:
     values: list[Value] = []
     for op in root.walk():
@@ -108,9 +122,27 @@ def _all_values(root: Op) -> list[Value]:
 
 def _default_name(value: Value) -> str:
     op = value.op
+    if value.type is I1 and (buffer := _buffer_of_indicator(value)):
+        return f"{buffer.name.removeprefix('?')}_owned"
     if op is None:
         return "arg"
+    if op.name == "memref.extract_strided_metadata":
+        rank = len(op.results) // 2 - 1
+        base = f"{op.operands[0].name.removeprefix('?')}_base"
+        return (base, "offset", *["size"] * rank, *["stride"] * rank)[value.index]
     if constant := _SHORT_INTEGER.match(op.properties):
         number, type_text, truth = constant.groups()
         return truth or f"c{number}" + ("" if type_text == "index" else f"_{type_text}")
-    return op.name.rpartition(".")[2]
+    return _SHORT_NAMES.get(op.name) or op.name.rpartition(".")[2]
+
+
+def _buffer_of_indicator(flag: Value) -> Value | None:
+    """MLIR's ownership pass appends one `i1` for each buffer that a block takes or an op gives."""
+    siblings: Sequence[Value] = flag.op.results if flag.op else flag.block.args
+    if len(siblings) > _MOST_SIBLINGS:
+        return None
+    buffers = [value for value in siblings if value.type.is_buffer]
+    flags = list(siblings[len(siblings) - len(buffers) :])
+    if flag not in flags or any(value.type is not I1 for value in flags):
+        return None
+    return buffers[flags.index(flag)]

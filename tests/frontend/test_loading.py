@@ -45,6 +45,7 @@ def test_names_and_lines_survive():
     text = str(program)
     assert "%even, %odd = scf.for %i = %0 to %n step %n iter_args(%p = %weights, %q = %weights)" in text
     assert "%meta:4 = memref.extract_strided_metadata %odd" in text and "vector.print %meta#2" in text
+    assert "cf.cond_br %flag, ^left(%even : memref<4xf32>), ^right" in text and "^right:\n" in text
     assert str(memlab.load(text)) == text
 
 
@@ -135,6 +136,14 @@ def test_generic_form_is_kept_where_custom_syntax_would_not_read_back():
     wait = '"memref.dma_wait"(%tag, %i, %i) {note = 1} : (memref<1xi32>, index, index) -> ()'
     text = str(memlab.load(f"func.func @f(%tag: memref<1xi32>, %i: index) {{ {wait} return }}"))
     assert "note = 1" in str(memlab.load(text))
+
+
+def test_a_switch_so_large_that_its_cases_are_printed_in_hex():
+    arms = ", ".join(f"{n - 5}: ^bb1" for n in range(300))
+    program = memlab.load(
+        f"func.func @f(%i: i32) {{ cf.switch %i : i32, [default: ^bb1, {arms}] ^bb1: return }}"
+    )
+    assert program.functions[0].walk()[1].integers("case_values") == tuple(range(-5, 295))
 
 
 def test_an_attribute_that_spans_lines():
