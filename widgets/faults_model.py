@@ -12,7 +12,7 @@ from memlab.widgets.wording import place, size_in_words
 from memlab.contracts import GLOBAL, STACK
 from memlab.errors import InputError
 from memlab.interpreter import BufferInput, Fault
-from memlab.interpreter.faults import Link
+from memlab.interpreter.faults import Decision, Link
 from memlab.interpreter.result import Moment
 from memlab.interpreter.values import BORROWED, Allocation, Buffer
 from memlab.ir import I1, Op
@@ -55,7 +55,7 @@ def card(fault: Fault, function: str) -> dict[str, Any]:
         "chains": [_links(chain) for chain in chains if len(chain) > 1],
         "path": [
             *([call.id, f"called from {place(call)}"] for call in fault.call_stack[-_MOST_DECISIONS:]),
-            *([each.op.id, f"{each} ({place(each.op)})"] for each in fault.path[-_MOST_DECISIONS:]),
+            *([each.op.id, f"{each} ({place(each.op)})"] for each in _decisive(fault)[-_MOST_DECISIONS:]),
         ],
         "inputs": _inputs(fault),
         "text": str(fault),
@@ -78,6 +78,20 @@ def _story(fault: Fault) -> list[tuple[Op, str, str]]:
         return [*story, (fault.exit_op or fault.op, "never freed: the run ends here", "bad")]
     name = f" as {fault.value!r}" if fault.value and len(fault.chain) > 1 else ""
     return [*story, (fault.op, _MISDEEDS[fault.kind] + name, "bad")]
+
+
+def _decisive(fault: Fault) -> list[Decision]:
+    """Branches between blocks, and the decisions of the ops in which the story takes place."""
+    ops = [
+        *(op for op, _, _ in _story(fault)),
+        *(link.op for link in (*fault.chain, *fault.free_chain)),
+        *fault.call_stack,
+    ]
+    around = {outer for op in ops for outer in (op, *op.ancestors())}
+    # What lets a buffer leak is a free that was passed by, which may be anywhere.
+    return [
+        each for each in fault.path if each.op in around or each.kind == "successor" or fault.kind == "leak"
+    ]
 
 
 def _links(chain: Sequence[Link]) -> list[list[object]]:

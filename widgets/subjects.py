@@ -11,6 +11,7 @@ from memlab.checker import CheckResult
 from memlab.diagnose import Finding, is_log, load_log
 from memlab.errors import InputError, MemlabError
 from memlab.interpreter import Fault, RunResult
+from memlab.passes.faulty_input import FaultyInput
 from memlab.pipeline import MLIR_PIPELINE, default_pipeline
 from memlab.program import Program, load
 from memlab.trace import INPUT, Stage, Trace
@@ -74,7 +75,8 @@ def through_passes(program: Program, passes: str = "", upstream: bool = False, *
         stages = list(error.trace)
         while len(stages) > 1 and stages[-1].program is stages[-2].program:
             stages.pop()
-        return Subject(Trace(stages), len(stages) - 1, refusal=error)
+        faults = tuple(error.faults) if isinstance(error, FaultyInput) else ()
+        return Subject(Trace(stages), len(stages) - 1, faults, refusal=error)
 
 
 def _deallocation(program: Program, upstream: bool, options: Mapping[str, bool]) -> list[str]:

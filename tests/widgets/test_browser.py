@@ -244,7 +244,7 @@ def test_every_pane_of_a_saved_page_works_offline(open_offline, tmp_path, sample
 
 
 def test_the_keys_alone_select_and_compare(open_offline, tmp_path):
-    memlab.Workbench(DOUBLE_FREE, panes=["ir", "origins"]).save(tmp_path / "page.html")
+    memlab.Workbench(DOUBLE_FREE, deallocate=False, panes=["ir", "origins"]).save(tmp_path / "page.html")
     view = open_offline(tmp_path / "page.html")
     view.locator(".ml-listing").focus()
     for key in ("ArrowDown", "ArrowDown", "ArrowDown", "Enter", "Space", "ArrowDown", "Enter"):

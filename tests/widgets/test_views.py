@@ -164,6 +164,17 @@ def test_faulty_input_opens_on_its_fault_with_the_refusal():
     assert (view.panes, len(view.trace)) == (["ir", "faults"], 1)
     assert "double-free" in view.to_frame().kind.tolist()
     assert "refuses" in view._outline["refusal"]
+    assert view.selected == [view.program.value("%chosen")]
+    assert_all_is_drawn(view)
+
+
+def test_the_story_leaves_out_branches_that_had_no_part_in_it():
+    program = memlab.load(CASES / "faulty" / "zero_trip_result_is_init.mlir")
+    known = {question[0]: answer for question, answer in everything(FaultView(program.run().faults[0]))}
+    assert [words for _, words in known["faults"]["cards"][0]["path"]] == [
+        "called from line 27",
+        "scf.for ran 0 times (line 11)",
+    ]
 
 
 def test_an_unknown_op_is_refused_at_its_line_and_the_input_still_shows():
