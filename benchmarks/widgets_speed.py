@@ -35,6 +35,12 @@ def _steps(page: Page, count: int, key: str, shift: bool = False) -> list[float]
     return [page.evaluate(_TIMED, {"key": key, "shiftKey": shift}) for _ in range(count)]
 
 
+def measure_story(page: Page) -> dict[str, list[float]]:
+    times = {"first draw": [page.evaluate(_TIMED)]}
+    assert page.locator(".ml-story").is_visible()
+    return times
+
+
 def measure(page: Page) -> dict[str, list[float]]:
     times = {"first draw": [page.evaluate(_TIMED)]}
     view = settled(page.locator(".ml-root"))
@@ -49,16 +55,31 @@ def measure(page: Page) -> dict[str, list[float]]:
     return times
 
 
+def with_double_free(file: Path, folder: Path) -> str | None:
+    """A copy in which the middle free is made twice, explained from what glibc would say."""
+    lines = file.read_text(encoding="utf-8").split("\n")
+    frees = [i for i, line in enumerate(lines) if line.lstrip().startswith("memref.dealloc")]
+    if not frees:
+        return None
+    middle = frees[len(frees) // 2]
+    planted = folder / f"planted-{file.name}"
+    planted.write_text("\n".join([*lines[: middle + 1], *lines[middle:]]), encoding="utf-8")
+    return f"memlab.explain({str(planted)!r}, 'free(): double free detected in tcache 2\\n')"
+
+
 def main() -> None:
-    files = [Path(file).resolve() for file in sys.argv[1:]]
-    subjects = {"sample": 'memlab.sample("refine_in_loop")'} | {file.name: repr(str(file)) for file in files}
     with tempfile.TemporaryDirectory() as home, jupyter_lab(Path(home)) as lab, chromium() as browser:
-        for name, subject in subjects.items():
+        subjects = [("sample", 'memlab.sample("refine_in_loop")', measure)]
+        for file in (Path(name).resolve() for name in sys.argv[1:]):
+            subjects.append((file.name, repr(str(file)), measure))
+            if explained := with_double_free(file, Path(home)):
+                subjects.append((f"{file.name} with a double free, explained", explained, measure_story))
+        for name, subject, measuring in subjects:
             page = watched_page(browser, [])
             lab.notebook(page, "import memlab\n%load_ext memlab", f"memlab.Workbench({subject})")
             run_cells(page, 0)
             print(name)
-            for what, times in measure(page).items():
+            for what, times in measuring(page).items():
                 print(f"  {what:<26} median {statistics.median(times):6.0f} ms, worst {max(times):6.0f} ms")
             lab.stop_kernels(page)
 

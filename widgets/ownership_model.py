@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from memlab.widgets.graph_layout import Arrow, Box, Frame, draw_graph
@@ -26,7 +26,7 @@ _MOST_HAND_OVERS = 4
 _MOST_STUBS = 8
 _DEEPEST = 6  # frames that are drawn around a card
 _LONGEST_NAME = 18
-_SHORT_REMARK = 13  # characters
+_BESIDE_NAME = 16  # characters
 
 Remark = tuple[str, str]  # words and their style
 
@@ -104,7 +104,8 @@ def _name(value: object) -> str:
 def _remarks(entry: Entry) -> tuple[list[Remark], list[Remark]]:
     """The buffer's state and its fate: what is short stands beside its name, and the rest below."""
     remarks = [(in_words(entry.holding), "ml-tinted"), *[(entry.fate, "ml-dim")] * bool(entry.fate)]
-    beside = list(takewhile(lambda remark: len(remark[0]) <= _SHORT_REMARK, remarks))
+    lengths = accumulate(len(words) for words, _ in remarks)
+    beside = [remark for remark, length in zip(remarks, lengths) if length <= _BESIDE_NAME]
     return beside, [(shortened(words, 44), style) for words, style in remarks[len(beside) :]]
 
 

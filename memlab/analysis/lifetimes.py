@@ -282,6 +282,8 @@ class _Facts:
         elif self._takers(value):
             end = max([passed, *frees, *uses[-1:]])
             fate = FREED if end in frees else HANDED_OVER
+            if any(taker in self._last_use for taker in self._takers(value)):
+                needed = max(needed, passed)  # that use may stand above, in the next iteration
         elif returned >= max(last_free, 0):
             end, fate = returned, RETURNED
         elif last_free >= start:

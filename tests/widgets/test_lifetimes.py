@@ -1,5 +1,6 @@
 import pytest
 import workloads
+from support import CASES
 from widget_programs import DOUBLE_FREE, chain
 
 import memlab
@@ -80,6 +81,12 @@ def test_only_one_side_of_a_branch_counts_towards_the_peak():
 def test_a_free_that_only_may_concern_a_buffer_ends_it_but_not_one_that_is_freed_already():
     found = of(memlab.load(DOUBLE_FREE))
     assert [found.ops[lane.end].line for lane in found.lanes] == [6, 7]
+
+
+def test_a_buffer_that_the_next_iteration_reads_is_needed_until_it_is_handed_over():
+    found = of(memlab.load(CASES / "safe" / "zero_trip_result_is_init.mlir"))
+    (fresh,) = (lane for lane in found.lanes if lane.value.name == "fresh")
+    assert (fresh.fate, fresh.needed) == ("handed over", fresh.end)
 
 
 def test_the_peak_of_a_loop_is_that_of_a_run():

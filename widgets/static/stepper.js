@@ -56,6 +56,7 @@ export function stepper(bench) {
 
   function update() {
     const { stage, traits, answers } = bench;
+    element.hidden = traits.panes.includes("compare"); // each side has a menu of its own stages
     stages.update();
     slider.value = String(traits.step);
     enable(byPass[0], bench.nextStage(-1) !== undefined);
@@ -74,5 +75,6 @@ export function stepper(bench) {
     h("span.pair", {}, byPass[0], "Pass", byPass[1]),
     hasDecisions && h("span.pair", {}, byDecision[0], "Decision", byDecision[1]),
     slider, hideIdle);
-  return { element: h("div.stepper", {}, stages.element, controls, h("div.why", {}, sentence, counts)), update };
+  const element = h("div.stepper", {}, stages.element, controls, h("div.why", {}, sentence, counts));
+  return { element, update };
 }
