@@ -207,24 +207,11 @@ def run_natively(batch: Sequence[Mutant]) -> list[dict[generator.Input, str]]:
     return verdicts
 
 
-def _excuse(mutant: Mutant, verdicts: dict[generator.Input, str]) -> str | None:
-    """MLIR's lowering skips an entry that aliases an earlier one, even if that one's condition is false."""
-    if "bufferization.dealloc" not in mutant.text:
-        return None
-    lowered = memlab.load(mutant.text, opt_tool="mlir-opt-22").apply(
-        "upstream:bufferization-lower-deallocations"
-    )
-    clean = {inputs: lowered.result.run("tested", *inputs).verdict == "safe" for inputs in verdicts}
-    agrees = clean == {inputs: verdict == "safe" for inputs, verdict in verdicts.items()}
-    decided_alike = lowered.result.check().verdict == ("safe" if all(clean.values()) else "fault")
-    return "changed by MLIR's lowering" if agrees and decided_alike else None
-
-
 def judge(mutant: Mutant, verdicts: dict[generator.Input, str]) -> str:
     if mutant.verdict == "safe":
-        return "safe" if set(verdicts.values()) == {"safe"} else _excuse(mutant, verdicts) or "FALSE SAFE"
+        return "safe" if set(verdicts.values()) == {"safe"} else "FALSE SAFE"
     if any(verdicts[inputs] == "safe" for inputs in mutant.claims):
-        return _excuse(mutant, verdicts) or "FALSE FAULT"
+        return "FALSE FAULT"
     same_kinds = all(verdicts[inputs] == kind for inputs, kind in mutant.claims.items())
     return mutant.verdict if same_kinds else "fault of another kind"
 

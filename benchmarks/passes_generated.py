@@ -1,50 +1,72 @@
-"""Deallocate generated programs, and compare each result with its input.
+"""Deallocate generated programs in every way, prove each stage safe, and compare each result with its input.
 
-python benchmarks/passes_generated.py [--first 0] [--count 500] [--size 16] [--native] [--no-proof]
+python benchmarks/passes_generated.py [--first 0] [--count 500] [--size 16] [--native]
 """
 
 import argparse
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
 import generator
 import native
 
 import memlab
+from memlab.frontend.tool import OptTool
 
-PIPELINES = {
-    "default": ["deallocate"],
-    "reuse": ["deallocate", "reuse-buffers"],
-    "arena": ["deallocate", "plan-arena"],
-    "accesses": ["deallocate", "fold-views-into-accesses", "flatten-buffers"],
-    "mlir-defaults": ["buffer-deallocation-pipeline"],
-    "dynamic": ["buffer-deallocation-pipeline=private-function-dynamic-ownership=true", "early-frees"],
-}
+PIPELINES = ("deallocate", "buffer-deallocation-pipeline")
+OPT_IN = ("reuse-buffers", "plan-arena", "fold-views-into-accesses", "flatten-buffers")
+_PROGRAMS_PER_BINARY = 20
+_DIVIDER = "123456789\n"
 
 
-def problems(seed: int, size: int = 16, natively: bool = False, prove: bool = True) -> Iterator[str]:
-    text = generator.program(seed, size, observable_clones=True)
-    program = memlab.load(text)
-    expected = (native.run(text).stdout if natively else program.run().output).split()
-    tried: set[str] = set()
-    for name, passes in PIPELINES.items():
-        trace = program.apply(*passes)
-        printed = str(trace.result)
-        if printed in tried:
-            continue
-        tried.add(printed)
-        run = trace.result.run()
-        if (run.verdict, run.output.split()) != ("safe", expected):
-            yield f"{name}: interpreted: {run.verdict}"
-        if natively and ((outcome := native.run(printed)).verdict, outcome.stdout.split()) != (
-            "safe",
-            expected,
-        ):
-            yield f"{name}: native: {outcome.verdict} {outcome.detail[:200]}"
-        for stage in trace if prove else ():
-            if not stage.leaks_pending and stage.verdict != "safe":
-                yield f"{name}: after {stage.name}: {stage.verdict}"
-        if prove and name == "default" and str(memlab.load(printed).deallocate().result) != printed:
-            yield f"{name}: a second run changes it"
+def results(program: memlab.Program) -> Iterator[tuple[str, memlab.Program]]:
+    """Each stage from deallocation on that changed something."""
+    for pipeline in PIPELINES:
+        trace = program.apply(pipeline, *OPT_IN * (pipeline == "deallocate"))
+        for stage in trace:
+            if not stage.leaks_pending and stage.steps:
+                yield f"{pipeline}, after {stage.name}", stage.program
+
+
+def problems(seeds: Iterable[int], size: int = 16, natively: bool = False) -> Iterator[str]:
+    inputs, outputs, expected = [], [], []
+    for seed in seeds:
+        text = generator.program(seed, size, observable_clones=True)
+        program = memlab.load(text)
+        inputs.append(text)
+        printed = program.run().output
+        finished = {}
+        for name, result in results(program):
+            if (verdict := result.check().verdict) != "safe":
+                yield f"seed {seed}, {name}: {verdict}"
+            if "bufferization.dealloc" not in {op.name for op in result.module.walk()}:
+                finished.setdefault(str(result), name)
+        for output, name in finished.items():
+            reloaded = memlab.load(output)
+            if (
+                name.startswith("deallocate, after bufferization")
+                and str(reloaded.deallocate().result) != output
+            ):
+                yield f"seed {seed}: a second run changes the result"
+            run = reloaded.run()
+            if (run.verdict, run.output) != ("safe", printed):
+                yield f"seed {seed}, {name}: the run is {run.verdict} or prints something else"
+            outputs.append(output)
+            expected.append(len(inputs) - 1)
+    if natively:
+        before, after = (native.run(_as_one_program(texts), timeout=300) for texts in (inputs, outputs))
+        printed_by = before.stdout.split(_DIVIDER)
+        if (after.verdict, after.stdout.split(_DIVIDER)[:-1]) != ("safe", [printed_by[i] for i in expected]):
+            yield f"seeds {seeds}: natively {after.verdict}, or another output {after.detail[:200]}"
+
+
+def _as_one_program(texts: list[str]) -> str:
+    """Linking and starting ASan cost more than compiling, so many programs share a binary."""
+    inlined = (OptTool().run(["--mlir-print-local-scope"], text).output.strip() for text in texts)
+    bodies = (text.removeprefix("module {").removesuffix("}") for text in inlined)
+    renamed = "".join(re.sub(r"@(\w+)", rf"@\1_{i}", body) for i, body in enumerate(bodies))
+    calls = "".join(f"call @main_{i}() : () -> ()\nvector.print %divider : i32\n" for i in range(len(texts)))
+    return f"{renamed}\nfunc.func @main() {{\n%divider = arith.constant {_DIVIDER} : i32\n{calls}return\n}}"
 
 
 def main() -> None:
@@ -53,18 +75,13 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--size", type=int, default=16)
     parser.add_argument("--native", action="store_true", help="also compile and run under ASan")
-    parser.add_argument("--no-proof", action="store_true", help="skip the checker")
     args = parser.parse_args()
-    failed = 0
-    for seed in range(args.first, args.first + args.count):
-        try:
-            found = list(problems(seed, args.size, args.native, not args.no_proof))
-        except memlab.MemlabError as error:
-            found = [str(error)]
-        failed += bool(found)
-        for problem in found:
-            print(f"seed {seed}: {problem}", flush=True)
-    print(f"{args.count - failed} of {args.count} programs are right under {', '.join(PIPELINES)}")
+    seeds, found = range(args.first, args.first + args.count), 0
+    for start in range(0, len(seeds), _PROGRAMS_PER_BINARY):
+        for problem in problems(seeds[start : start + _PROGRAMS_PER_BINARY], args.size, args.native):
+            found += 1
+            print(problem, flush=True)
+        print(f"{min(start + _PROGRAMS_PER_BINARY, len(seeds))} programs, {found} problems", flush=True)
 
 
 if __name__ == "__main__":

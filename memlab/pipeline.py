@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from memlab.analysis import Analysis
+from memlab.contracts import Role
 from memlab.errors import InputError, MemlabError
 from memlab.ir.copying import copy_module
 from memlab.ir.memory import collector_paused
@@ -197,8 +198,7 @@ def _run_ours(
 
     def check(asking: PassContext) -> Any:
         verify()
-        name_values(asking.module.root)
-        return Program(asking.module, program.contracts, program.tool).check(leaks_pending=True)
+        return _check_as_lowered(asking, program)
 
     with collector_paused():
         context = PassContext(one.name, analysis, function and function.removeprefix("@"), check)
@@ -209,3 +209,22 @@ def _run_ours(
         context.commit()
         verify()
     return context.analysis, context.steps
+
+
+def _check_as_lowered(context: PassContext, program: Program) -> Any:
+    """The checker reads a dealloc that lists a buffer twice as MLIR lowers it; passes need memlab's way."""
+    ops = context.module.walk()
+    name_values(context.module.root)
+    if not any(
+        len(e.frees) > 1 and e.role is Role.CONDITIONAL_FREE for e in map(context.contracts.effects, ops)
+    ):
+        return Program(context.module, program.contracts, program.tool).check(leaks_pending=True)
+    lowered = context.on_copy()
+    PASSES[_LOWER].run(lowered)
+    lowered.commit()
+    name_values(lowered.module.root)
+    result = Program(lowered.module, program.contracts, program.tool).check(leaks_pending=True)
+    original = {op.id: op for op in ops}
+    result.unsettled = {original[op.id] for op in result.unsettled}
+    result.borrowed_returns = {original[op.id] for op in result.borrowed_returns}
+    return result

@@ -7,7 +7,7 @@ from memlab.checker.alarms import Alarm
 from memlab.checker.arithmetic import RULES
 from memlab.checker.comparison import same
 from memlab.checker.diagrams import FALSE, TRUE
-from memlab.checker.heap import ABSENT, FOREIGN, LENT
+from memlab.checker.heap import ABSENT, FOREIGN, LENT, Shares
 from memlab.checker.state import Outside, State
 from memlab.checker.survey import integer_bits
 from memlab.checker.terms import Term
@@ -79,15 +79,31 @@ def _free_unless_retained(state: State, op: Op, effects: Effects) -> None:
     buffers, conditions, retained = op.segments()
     kept = [state.frame.values[value] for value in retained]
     owned, freed = [FALSE] * len(kept), []
-    for buffer, condition in zip(buffers, conditions):
-        if wanted := state.condition(condition):
-            pointer = d.restrict(state.frame.values[buffer], wanted)
+    entries = [(state.frame.values[b], state.condition(c)) for b, c in zip(buffers, conditions)]
+    for (buffer, wanted), shadowed in zip(entries, _shadows(state, entries)):
+        if wanted:
+            pointer = d.restrict(buffer, wanted)
             equal = [same(state, pointer, other, by_address=False) for other in kept]
             owned = [d.either(before, d.both(wanted, here)) for before, here in zip(owned, equal)]
-            freed.append((pointer, d.both(d.both(wanted, d.negate(d.any(equal))), state.path)))
+            freed.append((pointer, d.both(d.both(wanted, d.negate(d.any([*equal, shadowed]))), state.path)))
     heap.free(freed, _allocators(op, effects), op)
     for result, node in zip(op.results, owned):
         state.define(result, node)
+
+
+def _shadows(state: State, entries: list[tuple[int, int]]) -> list[int]:
+    """For each entry, where an earlier one is the same allocation and has a false condition."""
+    d, found = state.d, []
+    if all(wanted == TRUE for _, wanted in entries[:-1]):
+        return [FALSE] * len(entries)
+    cases = [(buffer, case) for buffer, wanted in entries for case in (wanted, d.negate(wanted))]
+    shares = state.heap.all_shares([d.restrict(buffer, case) if case else FALSE for buffer, case in cases])
+    idle: Shares = {}
+    for if_wanted, if_not, (_, wanted) in zip(shares[::2], shares[1::2], entries):
+        found.append(d.any([d.both(at, idle.get(pool, FALSE)) for pool, at in if_wanted.items()]))
+        for pool, at in if_not.items():
+            idle[pool] = d.either(idle.get(pool, FALSE), d.both(at, d.negate(wanted)))
+    return found
 
 
 def _by_contract(state: State, op: Op, effects: Effects) -> None:

@@ -88,16 +88,20 @@ def conditional_free(machine: Machine, op: Op) -> Step:
     allocator = machine.contracts.effects(op).allocator
 
     def step(env: Env) -> None:
-        owned: dict[Allocation, Value] = {}
+        # As in compiled code, the first entry of an allocation decides whether it is freed.
+        first: dict[Allocation, tuple[Value, Value]] = {}
+        owned = set()
         for entry, condition in zip(entries, conditions):
+            first.setdefault(env[entry].allocation, (entry, condition))
             if env[condition]:
-                owned.setdefault(env[entry].allocation, entry)
+                owned.add(env[entry].allocation)
         kept = [env[value].allocation for value in retained]
         env.update((result, int(allocation in owned)) for result, allocation in zip(op.results, kept))
         for allocation in kept:
-            owned.pop(allocation, None)
-        for entry in owned.values():
-            machine.heap.free(op, entry, env[entry], allocator)
+            first.pop(allocation, None)
+        for entry, condition in first.values():
+            if env[condition]:
+                machine.heap.free(op, entry, env[entry], allocator)
 
     return step
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from memlab.contracts import HEAP
-from memlab.ir import Op, Type
+from memlab.ir import I1, INDEX, Op, Type, Value
 from memlab.passes.context import PassContext
 from memlab.passes.simple_allocations import SimpleAllocation, alignment_of, find_simple_allocations
 
@@ -26,11 +26,18 @@ def run(context: PassContext) -> None:
     context.refuse_unknown_ops()
     for function in context.functions:
         found = find_simple_allocations(context, function)[0].values()
-        members = [
-            s for s in found if not s.buffer.type.shaped.space and _runs_alone(context, s.op, function)
-        ]
+        members = [s for s in found if _suits_an_arena(s.buffer) and _runs_alone(context, s.op, function)]
         if len(members) > 1:
             _plan(context, function, members)
+
+
+def _suits_an_arena(buffer: Value) -> bool:
+    """Small tables of flags and addresses stay apart, where the checker can follow what they hold."""
+    about = buffer.type.shaped
+    is_table = (
+        about.element in (I1, INDEX) and len(about.shape or ()) == 1 and (about.element_count or 0) <= 256
+    )
+    return not about.space and not is_table
 
 
 def _runs_alone(context: PassContext, op: Op, function: Op) -> bool:

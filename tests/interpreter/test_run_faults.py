@@ -69,7 +69,11 @@ BOUNDARY = {
         "%r = memref.alloca_scope -> $T {\n%a = memref.alloca() : $T\nmemref.alloca_scope.return %a : $T\n}\nmemref.store %k, %r[%c0] : $T",
         ["use-after-free"],
     ),
-    "any condition frees": ("()", ALLOC + "bufferization.dealloc (%a, %a : $T, $T) if (%false, %true)", []),
+    "the first entry decides": (
+        "()",
+        ALLOC + "bufferization.dealloc (%a, %a : $T, $T) if (%false, %true)",
+        ["leak"],
+    ),
     "shifted view is retained": (
         "() -> $T",
         "%a = memref.alloc() : memref<32xi8>\n%v = memref.view %a[%c4][] : memref<32xi8> to $T\n"

@@ -9,15 +9,14 @@ from support import BUILTIN_DIALECTS, corpus_rows, require, run_natively
 import memlab
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_generated_programs_are_proved_and_print_the_same(seed):
-    assert list(problems(seed)) == []
+@pytest.mark.parametrize("first", [0, 4])
+def test_generated_programs_are_proved_and_print_the_same(first):
+    assert list(problems(range(first, first + 4))) == []
 
 
-@pytest.mark.parametrize("seed", [100])
-def test_generated_programs_run_clean_natively(seed):
+def test_generated_programs_run_clean_natively():
     assert run_natively("func.func @main() { return }").verdict == "safe"
-    assert list(problems(seed, natively=True, prove=False)) == []
+    assert list(problems(range(100, 105), natively=True)) == []
 
 
 @pytest.mark.parametrize("seed", range(6))

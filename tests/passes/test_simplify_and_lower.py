@@ -70,7 +70,7 @@ def test_each_pattern(rule, entries, retained, deallocs, printed):
 @pytest.mark.parametrize("passes", [[LOWER], [SIMPLIFY], [SIMPLIFY, LOWER]], ids=" ".join)
 @pytest.mark.parametrize("retained", [[], ["%view"], ["%either", "%b"]], ids=str)
 def test_meaning_is_kept_when_entries_alias(passes, retained):
-    program = with_dealloc(["%either if %c", "%a if %d", "%base if %c", "%b if %true"], retained)
+    program = with_dealloc(["%b if %true", "%either if %d", "%a if %d", "%base if %d"], retained)
     changed = program.apply(*passes).result
 
     def behaviour(subject, c, d):
@@ -89,3 +89,24 @@ def test_lowering_sees_through_a_shifted_view_in_mlirs_own_output():
     assert "dealloc_helper" not in str(result) and result.check().verdict == "safe"
     outcome = run_natively(result)
     assert (outcome.verdict, outcome.stdout, outcome.allocations) == ("safe", "7\n", 2)
+
+
+def test_a_buffer_listed_twice_leaks_as_mlir_lowers_it_and_is_freed_once_by_memlab():
+    program = memlab.load("""
+    func.func @main() {
+      %true = arith.constant true
+      %false = arith.constant false
+      %a = memref.alloc() : memref<f32>
+      %same = arith.select %true, %a, %a : memref<f32>
+      bufferization.dealloc (%a, %same : memref<f32>, memref<f32>) if (%false, %true)
+      return
+    }""")
+    assert (
+        program.run().faults[0].kind
+        == program.check().faults[0].kind
+        == run_natively(program).verdict
+        == "leak"
+    )
+    for passes in (LOWER, "deallocate"):
+        result = program.apply(passes).result
+        assert result.check().verdict == "safe" and str(result).count("memref.dealloc") == 1
