@@ -124,12 +124,18 @@ def _spell_out(one: Pass) -> list[Pass]:
     return passes
 
 
-def run_passes(program: Program, flags: Sequence[PassLike], function: str | None, upstream: bool) -> Trace:
+def run_passes(
+    program: Program,
+    flags: Sequence[PassLike],
+    function: str | None,
+    upstream: bool,
+    progress: Callable[[list[Pass]], Iterable[Pass]],
+) -> Trace:
     passes = _prepare(program, flags, function, upstream)
     pending = True
     stages = [Stage(INPUT, program, leaks_pending=pending)]
     spare: Analysis | None = None  # a copy that the last pass left unchanged
-    for one in passes:
+    for one in progress(passes):
         steps: list[Step] = []
         try:
             if one.upstream:

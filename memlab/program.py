@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -165,11 +165,20 @@ class Program:
             holder.program = self
         return result
 
-    def apply(self, *passes: Any, function: str | None = None, upstream: bool = False) -> Trace:
-        """Run passes, named as on the command line. `upstream` asks for MLIR's version of memlab's passes."""
+    def apply(
+        self,
+        *passes: Any,
+        function: str | None = None,
+        upstream: bool = False,
+        progress: Callable[[list[Any]], Iterable[Any]] = iter,
+    ) -> Trace:
+        """Run passes, named as on the command line.
+
+        `upstream` asks for MLIR's version of memlab's passes. `progress`, such as `tqdm`, wraps their list.
+        """
         from memlab.pipeline import run_passes
 
-        return run_passes(self, passes, function=function, upstream=upstream)
+        return run_passes(self, passes, function=function, upstream=upstream, progress=progress)
 
     def deallocate(
         self, *, function: str | None = None, reuse: bool = False, arena: bool = False, **options: Any

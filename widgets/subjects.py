@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 from typing import Any, NamedTuple
+
+from tqdm.auto import tqdm
 
 from memlab.checker import CheckResult
 from memlab.diagnose import Finding, is_log, load_log
@@ -68,7 +71,9 @@ def through_passes(program: Program, passes: str = "", upstream: bool = False, *
     except ValueError as error:
         raise InputError(f"cannot read the passes: {error}") from None
     try:
-        return Subject(program.apply(*flags, upstream=upstream), stage=int(not passes and BUFFERIZE in flags))
+        progress = partial(tqdm, unit="pass", delay=2, leave=False, disable=None)
+        trace = program.apply(*flags, upstream=upstream, progress=progress)
+        return Subject(trace, stage=int(not passes and BUFFERIZE in flags))
     except MemlabError as error:
         if error.trace is None or isinstance(error, InputError):
             raise
