@@ -33,6 +33,7 @@ class _Form(anywidget.AnyWidget):
 class ExerciseView(ipywidgets.VBox):  # type: ignore[misc]
     """`mark` is that of the latest answer, or None."""
 
+    children: Any
     mark = traitlets.Instance(Mark, allow_none=True)
 
     def __init__(self, exercise: Exercise) -> None:
@@ -80,9 +81,7 @@ class ExerciseView(ipywidgets.VBox):  # type: ignore[misc]
         if mark.fault:
             return [FaultView(mark.fault, height=_EVIDENCE_HEIGHT)]
         if mark.correct and isinstance(quiz := self.exercise, Quiz):
-            return [
-                Workbench(quiz.evidence, deallocate=False, panes=["ir", quiz.pane], height=_EVIDENCE_HEIGHT)
-            ]
+            return [Workbench(quiz.evidence, panes=["ir", quiz.pane], height=_EVIDENCE_HEIGHT)]
         return []
 
 

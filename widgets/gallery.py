@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 class Gallery(ipywidgets.VBox):  # type: ignore[misc]
     """Opens on a sample or a topic. `name` follows the user's pick, and `view` is its workbench."""
 
+    children: Any
     name = traitlets.Unicode()
 
-    def __init__(self, start: str = "views") -> None:
+    def __init__(self, start: str = "one_buffer_many_names") -> None:
         self._samples = catalogue()
         topics = list(dict.fromkeys(each.topic for each in self._samples.values()))
         self._topics = ipywidgets.ToggleButtons(options=topics, style={"button_width": "auto"})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import combinations
 
-from memlab.course.buffers import buffer_named, buffers_of, require_contracts
+from memlab.course.buffers import buffer_named, buffers_of, require_contracts, where_from
 from memlab.course.quiz import Item, Quiz, varied
 from memlab.course.sheet import ProgramLike, make_sheet
 from memlab.errors import InputError
@@ -43,5 +43,8 @@ def _share_a_scope(earlier: Value, later: Value) -> bool:
 
 def _item(program: Program, a: Value, b: Value) -> Item:
     answer = program.same_allocation(a, b)
-    reason = f"{answer.verdict.capitalize()}: {answer.reason}."
+    reason = f"The answer is {answer.verdict}: {answer.reason}."
+    if answer.same is None:
+        merged = (value for value in (a, b) if len(program.analysis.origins_of(value)) > 1)
+        reason = " ".join([reason, *(where_from(program, value) for value in merged)])
     return Item(f"{a!r} and {b!r}", [a.line, b.line], _CHOICES, answer.verdict, reason)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from memlab.files import read_text
 from memlab.samples import sample_paths
 
-# In the order of the course.
-TOPICS = ("views", "branches", "loops", "functions", "memory", "miscompiles", "faults", "refusals")
+# In the order of the course. Any other folder comes last.
+_TOPICS = ("views", "branches", "loops", "functions", "memory", "miscompiles", "faults", "refusals")
 
 
 class Sample(NamedTuple):
@@ -22,7 +22,11 @@ class Sample(NamedTuple):
 
 def catalogue() -> dict[str, Sample]:
     samples = [Sample(name, path.parent.name, _comment(path), path) for name, path in sample_paths().items()]
-    return {sample.name: sample for sample in sorted(samples, key=lambda each: TOPICS.index(each.topic))}
+    return {sample.name: sample for sample in sorted(samples, key=_place)}
+
+
+def _place(sample: Sample) -> int:
+    return (*_TOPICS, sample.topic).index(sample.topic)
 
 
 def _comment(path: Path) -> str:

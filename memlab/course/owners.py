@@ -22,10 +22,10 @@ _TASK = (
 _ASK = re.compile(r"\s*(%\S+)(?:\s+in\s+(\^\S+)|\s+at\s+(?:line\s+)?(\d+))?\s*")
 _MOST_CANDIDATES = 200
 _CONCLUSIONS = {
-    OWNED: "On every path that leads here, the function has yet to free it: it is owned.",
-    BORROWED: "On no path that leads here is it the function's to free: it is borrowed.",
-    FREED: "On the way here it has been freed.",
-    DEPENDS: "It is the function's to free on some ways of getting here and not on others, so it depends.",
+    OWNED: "However it got here, the function has yet to free it: it is owned.",
+    BORROWED: "The function never has to free it: it is borrowed.",
+    FREED: "Wherever the function had to free it, it has: it is freed.",
+    DEPENDS: "In some cases the function has yet to free it, and in others not: it depends.",
 }
 
 
@@ -42,7 +42,8 @@ def ownership_quiz(source: ProgramLike, function: str | None, ask: Sequence[str]
     if not ask:
         candidates = list(_candidates(program, function))[:_MOST_CANDIDATES]
         items = varied([item for pair in candidates if (item := _item(program, *pair, choices))])
-    return Quiz("Who owns the buffer?", _TASK, program, items, "ownership")
+    task = _TASK + " Freed: wherever that was its job, it is done." * has_frees
+    return Quiz("Who owns the buffer?", task, program, items, "ownership")
 
 
 def _parse(program: Program, function: str | None, text: str) -> tuple[Value, Op | Block | None]:
@@ -80,20 +81,35 @@ def _after(op: Op) -> Op:
 
 def _item(program: Program, value: Value, point: Op | Block | None, choices: Sequence[str]) -> Item | None:
     if isinstance(point, Block):
-        line = point.ops[0].line
-        place = f"at the start of {point!r}"
+        line, place = point.ops[0].line - (not point.is_entry), f"at the start of {point!r}"
     elif point is not None:
-        line = point.line
-        place = f"just before line {line}"
+        line, place = point.line, f"just before line {point.line}"
+    elif op := value.op:
+        line, place, point = (
+            op.line,
+            f"just after {f'the {op.name} on ' * bool(op.regions)}line {op.line}",
+            _after(op),
+        )
     else:
-        line = value.line
-        place = f"{'just after' if value.op else 'as it arrives on'} line {line}"
-        point = _after(value.op) if value.op else value.block
+        line, place, point = value.line, f"as it arrives on line {value.line}", value.block
     holding = program.check(leaks_pending=True).ownership.before(point).get(value)
     if holding is None:
         return None
     finding = holding.state if holding.state in choices else DEPENDS
-    reason = f"{where_from(program, value)} {_CONCLUSIONS[finding]}"
+    sentences = [where_from(program, value)]
+    if finding in (DEPENDS, FREED) and (lines := _earlier_frees(program, value, line)):
+        sentences.append(f"Line {' or '.join(lines)} may free it.")
+    sentences.append(_CONCLUSIONS[finding])
     if holding.flag:
-        reason = f"{where_from(program, value)} It depends: {holding.flag!r} tells whether it is owned."
-    return Item(f"{value!r}, {place}", [line], choices, finding, reason)
+        sentences.append(f"{holding.flag!r} tells which.")
+    return Item(f"{value!r}, {place}", [line], choices, finding, " ".join(sentences))
+
+
+def _earlier_frees(program: Program, value: Value, line: int) -> list[str]:
+    def may_free(op: Op) -> bool:
+        freed = (op.operands[i] for i in program.contracts.effects(op).frees)
+        return any(program.same_allocation(value, each).same is not False for each in freed)
+
+    return [
+        str(op.line) for op in program.analysis.function_of(value).walk() if op.line < line and may_free(op)
+    ]

@@ -16,7 +16,7 @@ from memlab.interpreter.result import SAFE
 from memlab.interpreter.witness import show_input
 from memlab.program import Program
 
-_RULES = "You may add frees, i1 flags and the scf.if ops that test them. Leave the other ops as they are."
+_OUT_OF_SCOPE = "A name is known only below its definition, and not outside the braces that it stands in."
 _ADVICE = {
     faults.LEAK: "In that run, no free reaches it under any of its names.",
     faults.DOUBLE_FREE: "Two frees reach one allocation. Drop one, or guard it with a flag.",
@@ -41,9 +41,22 @@ class FreesExercise(Exercise):
         if self._judge(program).correct:
             raise InputError("there is nothing to do: this program is safe as it stands")
         if not (mark := self.mark(self._solved)).correct:
-            raise InputError(f"this makes no exercise, since memlab's own answer fails it: {mark}")
+            is_beyond_rules = mark.verdict == REJECTED
+            why = (
+                "its deallocation takes more than frees and flags"
+                if is_beyond_rules
+                else mark.diagnostics[0].message
+            )
+            raise InputError(
+                f"this program makes no exercise: {why}; Workbench(program) shows what the passes do"
+            )
         budget = f", with at most {self.max_bytes:,} bytes alive at once" if lean else ""
-        self.task = f"Make it safe for all inputs{budget}. {_RULES}"
+        clones = "clones of results, " * bool(program.check(leaks_pending=True).borrowed_returns)
+        verbs = "add, move and delete" if mend else "add"
+        self.task = (
+            f"Make it safe for all inputs{budget}. You may {verbs} frees, "
+            f"{clones}i1 flags and the scf.if ops that test them. Leave the other ops as they are."
+        )
 
     @cached_property
     def _solved(self) -> Program:
@@ -77,7 +90,9 @@ class FreesExercise(Exercise):
         try:
             program = reread(text, self.program, "answer")
         except MemlabError as error:
-            return Mark(REJECTED, "This is not valid MLIR.", diagnostics=error.diagnostics)
+            is_scope = any(words in str(error) for words in ("undeclared SSA value", "does not dominate"))
+            summary = "This is not valid MLIR." + f" {_OUT_OF_SCOPE}" * is_scope
+            return Mark(REJECTED, summary, diagnostics=error.diagnostics)
         try:
             require_only_frees_added(self.program, program)
         except InputError as error:
@@ -102,7 +117,9 @@ class FreesExercise(Exercise):
         run = self._run(program)
         if run.peak_bytes <= self.max_bytes:
             return Mark(CORRECT, f"{proof} The peak is {run.peak_bytes:,} bytes.")
-        held = [result.source.note(buffer.op, "alive at the peak") for buffer in run.at_peak]
+        held = [
+            result.source.note(buffer.op, f"{buffer.value!r} is alive at the peak") for buffer in run.at_peak
+        ]
         excess = f"{run.peak_bytes:,} bytes are alive at the peak, and {self.max_bytes:,} are enough"
         return Mark(
             WRONG, f"It is safe, but {excess}. Which of these buffers could go sooner?", diagnostics=held

@@ -9,7 +9,7 @@ from memlab.course.exercise import Exercise
 from memlab.course.marks import CORRECT, REJECTED, UNANSWERED, WRONG, Mark, Remark
 from memlab.errors import InputError
 from memlab.program import Program
-from memlab.trace import Trace
+from memlab.trace import INPUT, Stage, Trace
 
 MOST_DEFAULT_ITEMS = 6
 
@@ -41,7 +41,7 @@ class Quiz(Exercise):
         super().__init__(title, task, program)
         self.items = items
         self.pane = pane
-        self.evidence = evidence or program
+        self.evidence = evidence or Trace([Stage(INPUT, program, leaks_pending=True)])
 
     def __str__(self) -> str:
         questions = (

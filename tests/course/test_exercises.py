@@ -62,6 +62,11 @@ def test_wrong_frees_get_the_input_that_breaks_them(one_arm, lines, kind, witnes
     assert mark.fault.program.run(mark.fault.witness).faults[0].kind == kind
 
 
+def test_a_name_that_is_out_of_scope_is_explained(one_arm):
+    mark = one_arm.mark(before_return(one_arm, "memref.dealloc %twice : memref<4xi32>"))
+    assert "outside the braces" in mark.summary and mark.diagnostics[0].line == 11
+
+
 def test_an_early_free_is_a_use_after_free(one_arm):
     assert one_arm.mark(edited(one_arm, "%first =", f"{GUARDED}\n%first =")).fault.kind == "use-after-free"
 

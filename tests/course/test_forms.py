@@ -42,7 +42,7 @@ def test_frees_are_placed_by_button_and_a_draft_survives(page):
     form = cell(page, 1)
     press(form, "%data")
     press(form, "Check")
-    expect(form.locator(".ml-verdict")).to_contain_text("%double = false gives an invalid-free")
+    expect(form.locator(".ml-outcome")).to_contain_text("%double = false gives an invalid-free")
     expect(form.get_by_role("button", name="Replay")).to_be_visible()
     press(form, "Start over")
     expect(form.get_by_role("button", name="Replay")).to_have_count(0)
@@ -51,7 +51,7 @@ def test_frees_are_placed_by_button_and_a_draft_survives(page):
     run_cells(page, 1)
     expect(form.get_by_placeholder("%flag")).to_have_value("")
     form.get_by_label("Your answer").press("Shift+Enter")
-    expect(form.locator(".ml-verdict")).to_contain_text("Proved for all inputs")
+    expect(form.locator(".ml-outcome")).to_contain_text("Proved for all inputs")
 
 
 def test_a_quiz_explains_and_then_shows_its_evidence(page):
@@ -62,7 +62,7 @@ def test_a_quiz_explains_and_then_shows_its_evidence(page):
     expect(form.locator(".ml-reason.ml-is-wrong")).to_contain_text("%input, which the caller lends")
     form.get_by_label("it depends", exact=True).last.check()
     press(form, "Check")
-    expect(form.locator(".ml-verdict")).to_contain_text("2 of 2 right")
+    expect(form.locator(".ml-outcome")).to_contain_text("2 of 2 right")
     expect(form.locator(".ml-root")).to_have_count(2)
 
 

@@ -10,13 +10,13 @@ const HEADINGS = { correct: "✓ Correct.", wrong: "✕ Not yet.", rejected: "! 
 /** @param {{model: any, el: HTMLElement}} context */
 function render({ model, el }) {
   const sheet = model.get("sheet");
-  const verdict = h("div.verdict", { role: "status" });
+  const verdict = h("div.outcome", { role: "status" });
   const solution = h("pre.solution", { hidden: "" });
   const work = (sheet.items ? quiz : editor)(sheet, () => verdict.classList.add("ml-stale"));
 
   function check() {
     root.dataset.state = "busy";
-    verdict.className = "ml-verdict";
+    verdict.className = "ml-outcome";
     fill(verdict, "Checking… If this stays, wait for running cells, or run this cell again.");
     model.send({ do: "check", answer: work.answer() });
   }
@@ -53,7 +53,7 @@ function render({ model, el }) {
     const details = (outcome.details ?? []).map((/** @type {[number, string]} */ [line, text]) =>
       h("p.mono", {}, line ? `line ${line}: ${text}` : text),
     );
-    verdict.className = `ml-verdict ml-is-${outcome.verdict}`;
+    verdict.className = `ml-outcome ml-is-${outcome.verdict}`;
     fill(verdict, outcome.verdict && h("p", {}, h("b", {}, HEADINGS[outcome.verdict]), ` ${outcome.summary}`), details);
     solve.hidden = !(outcome.verdict && sheet.frees);
     work.show(outcome);

@@ -10,7 +10,7 @@ const GLYPHS = { correct: "✓ ", wrong: "✕ " };
  * @param {() => void} onEdit
  */
 export function quiz(sheet, onEdit) {
-  const rows = sheet.text.trimEnd().split("\n").map((text, i) => h("div", {}, h("span.number", {}, `${i + 1}`), text));
+  const rows = sheet.text.trimEnd().split("\n").map((text, i) => h("div", {}, h("span.line-number", {}, `${i + 1}`), text));
   const light = (/** @type {number[]} */ lines) =>
     rows.forEach((row, i) => row.classList.toggle("ml-current", lines.includes(i + 1)));
   const reasons = sheet.items.map(() => h("p.reason"));
