@@ -11,7 +11,6 @@ import generator
 import native
 
 import memlab
-from memlab.frontend.tool import OptTool
 
 PIPELINES = ("deallocate", "buffer-deallocation-pipeline")
 OPT_IN = ("reuse-buffers", "plan-arena", "fold-views-into-accesses", "flatten-buffers")
@@ -56,15 +55,19 @@ def problems(seeds: Iterable[int], size: int = 16, natively: bool = False) -> It
     if natively:
         before, after = (native.run(_as_one_program(texts), timeout=300) for texts in (inputs, outputs))
         printed_by = before.stdout.split(_DIVIDER)
-        if (after.verdict, after.stdout.split(_DIVIDER)[:-1]) != ("safe", [printed_by[i] for i in expected]):
+        if before.verdict not in ("leak", "safe"):
+            yield f"seeds {seeds}: natively the input is {before.verdict} {before.detail[:200]}"
+        elif (after.verdict, after.stdout.split(_DIVIDER)[:-1]) != (
+            "safe",
+            [printed_by[i] for i in expected],
+        ):
             yield f"seeds {seeds}: natively {after.verdict}, or another output {after.detail[:200]}"
 
 
 def _as_one_program(texts: list[str]) -> str:
     """Linking and starting ASan cost more than compiling, so many programs share a binary."""
-    inlined = (OptTool().run(["--mlir-print-local-scope"], text).output.strip() for text in texts)
-    bodies = (text.removeprefix("module {").removesuffix("}") for text in inlined)
-    renamed = "".join(re.sub(r"@(\w+)", rf"@\1_{i}", body) for i, body in enumerate(bodies))
+    bodies = (re.sub(r"^module \{\n(.*)\}\s*\Z", r"\1", text, flags=re.M | re.S) for text in texts)
+    renamed = "".join(re.sub(r"(@\w+|#map\d*)", rf"\1_{i}", body) for i, body in enumerate(bodies))
     calls = "".join(f"call @main_{i}() : () -> ()\nvector.print %divider : i32\n" for i in range(len(texts)))
     return f"{renamed}\nfunc.func @main() {{\n%divider = arith.constant {_DIVIDER} : i32\n{calls}return\n}}"
 

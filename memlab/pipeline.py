@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from memlab.analysis import Analysis
 from memlab.contracts import Role
-from memlab.errors import InputError, MemlabError
+from memlab.errors import Diagnostic, InputError, MemlabError, ToolError
+from memlab.frontend.tagged import errors_on_source, run_tool
 from memlab.ir.copying import copy_module
 from memlab.ir.memory import collector_paused
 from memlab.ir.names import name_values
@@ -214,6 +216,8 @@ def _run_ours(
             PASSES[one.name].run(context, **parse_options(one.name, one.options))
         context.commit()
         verify()
+        if one.function:
+            _verify_with_tool(context, program)
     return context.analysis, context.steps
 
 
@@ -234,3 +238,11 @@ def _check_as_lowered(context: PassContext, program: Program) -> Any:
     result.unsettled = {original[op.id] for op in result.unsettled}
     result.borrowed_returns = {original[op.id] for op in result.borrowed_returns}
     return result
+
+
+def _verify_with_tool(context: PassContext, program: Program) -> None:
+    """A user's pass may make IR that is not valid, which no verdict should be given for."""
+    outcome = run_tool(context.module, program.tool, ["-o", os.devnull])
+    if not outcome.ok:
+        made = Diagnostic(f"pass {context.name} made this IR", severity="note")
+        raise ToolError(*errors_on_source(outcome.errors, context.module, program.tool), made)

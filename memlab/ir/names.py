@@ -54,6 +54,7 @@ class _Namer:
         defined: list[str] = []
         if len(region.blocks) > 1:
             _label_blocks(region)
+            self._ungroup_switch_operands(region)
             # A block may use what a later one defines, so nested regions must avoid all these names.
             for block in region.blocks:
                 self._define(block.args, defined)
@@ -69,6 +70,18 @@ class _Namer:
                 if single and op.results:
                     self._define(op.results, defined)
         self._visible.difference_update(defined)
+
+    def _ungroup_switch_operands(self, region: Region) -> None:
+        """MLIR cannot read `%r#0` among the operands of a `cf.switch`'s default."""
+        switches = (
+            block.ops[-1] for block in region.blocks if block.ops and block.ops[-1].name == "cf.switch"
+        )
+        for switch in switches:
+            for operand in switch.segments()[1]:
+                for value in operand.op.results if operand.op and "#" in operand.name else ():
+                    value.name = (
+                        self._fresh(value.name.removeprefix("?")) if "#" in value.name else value.name
+                    )
 
     def _define(self, values: Sequence[Value], defined: list[str]) -> None:
         visible = self._visible

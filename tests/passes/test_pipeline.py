@@ -66,3 +66,30 @@ def test_a_refusal_by_mlir_points_into_the_users_file():
     )
     done = memlab_command("opt", path, "--upstream:ownership-based-buffer-deallocation")
     assert done.returncode == 2 and f"{path}:{line}:" in done.stderr
+
+
+def test_a_pass_that_makes_invalid_ir_is_stopped():
+    def free_too_late(context):
+        end = context.ops(context.functions[0])[-1]
+        context.after(end, context.step("free", end, "Too late.")).free(end.operands[0], "heap")
+
+    with pytest.raises(memlab.ToolError, match="pass free-too-late made this IR"):
+        memlab.load("func.func @f(%a: memref<f32>) -> memref<f32> { return %a : memref<f32> }").apply(
+            free_too_late
+        )
+
+
+def test_a_numbered_result_that_reaches_a_switch_default_reads_back():
+    program = memlab.load("""
+    func.func private @two() -> (i32, i32)
+    func.func @f(%i: i32) -> i32 {
+      %r:2 = call @two() : () -> (i32, i32)
+      %zero = arith.constant 0 : i32
+      %x = arith.addi %r#1, %zero : i32
+      cf.switch %i : i32, [default: ^a(%x : i32), 1: ^b, 2: ^a(%i : i32)]
+    ^a(%y: i32):
+      return %y : i32
+    ^b:
+      return %r#0 : i32
+    }""")
+    assert "default: ^a(%r_1 : i32)" in str(memlab.load(str(program.apply("canonicalize").result)))

@@ -43,11 +43,15 @@ export class Listing {
     const seen = this.scroller.inView().map((each) => ({ ...each, row: this.rows[this.items[each.position].index] }));
     const selected = seen.filter(({ item }) => item.matches(".ml-selected, :has(.ml-selected)"));
     const atTop = this.element.scrollTop === 0;
+    const above = this.rows.slice(0, seen.length ? this.items[seen[0].position].index : 0);
     this.rows = rows;
     this.items = this.chooseItems();
     const positions = new Map(this.items.map(({ index }, position) => [keyOf(rows[index]), position]));
-    const anchor = [...selected, ...(atTop ? [] : seen)].find(({ row }) => keyOf(row) && positions.has(keyOf(row)));
-    const fallback = atTop ? 0 : Math.min(seen[0]?.position ?? 0, this.items.length - 1);
+    const survives = (/** @type {Row} */ row) => keyOf(row) && positions.has(keyOf(row));
+    const anchor = [...selected, ...(atTop ? [] : seen)].find(({ row }) => survives(row));
+    // If all in view was made by the pass that we leave, stay by the nearest op above it.
+    const nearest = anchor ? undefined : above.findLast(survives);
+    const fallback = nearest ? positions.get(keyOf(nearest)) : atTop ? 0 : Math.min(seen[0]?.position ?? 0, this.items.length - 1);
     this.scroller.reset(this.items.length, anchor ? positions.get(keyOf(anchor.row)) : fallback, anchor?.offset ?? 4);
   }
 
