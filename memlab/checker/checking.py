@@ -40,14 +40,16 @@ def check(
         alarms = sorted(remaining, key=lambda alarm: (alarm.op.line, alarm.op.column))
         pending = [alarm for alarm in alarms if leaks_pending and alarm.kind in MENDABLE]
         questions = [findings.unknown_op(survey, op) for op in survey.unknown]
+        questions += [findings.raw_free(survey, op) for op in survey.raw_frees]
         questions += [findings.exhausted(survey, entry) for entry in inquiry.exhausted]
-        # What follows from an unknown op is not worth asking before it has a contract.
+        # What follows from an op that is not understood is not worth asking yet.
+        is_blind = survey.unknown or survey.raw_frees
         questions += [
             findings.unreplayed(survey, alarm, inquiry.replays.stopped.get(remaining[alarm]))
             for alarm in alarms
-            if not survey.unknown and not (leaks_pending and alarm.kind in MENDABLE)
+            if not is_blind and not (leaks_pending and alarm.kind in MENDABLE)
         ]
-        unseen = survey.entries if survey.unknown else inquiry.exhausted
+        unseen = survey.entries if is_blind else inquiry.exhausted
         return CheckResult(
             survey,
             faults,

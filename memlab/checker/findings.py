@@ -87,6 +87,11 @@ def unknown_op(survey: Survey, op: Op) -> Question:
     )
 
 
+def raw_free(survey: Survey, op: Op) -> Question:
+    reason = f"{op.attr('callee')} may free a buffer through a raw pointer, which is not followed"
+    return _question(survey, ESCAPE, op, reason, "free buffers with memref.dealloc")
+
+
 def exhausted(survey: Survey, entry: Op) -> Question:
     reason = f"the proof for @{entry.symbol} went past the limit on its work"
     return _question(survey, LIMIT, entry, reason, "raise max_work (--max-work), or check smaller functions")

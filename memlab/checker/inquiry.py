@@ -136,7 +136,7 @@ class Inquiry:
     def _guess(self, entry: Op) -> None:
         """Try inputs at random. Once there is a fault to show, the others are worth little more time."""
         replays = self.replays
-        for witness in guesses(entry, replays.keys):
+        for witness in guesses(entry, self.survey, replays.keys):
             if self._guessed > _STEPS_GUESSED_AFTER_A_FAULT * (1 if replays.any_fault else 100):
                 return
             if not self._has_doubts(entry):

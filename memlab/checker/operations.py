@@ -49,7 +49,9 @@ def execute(state: State, op: Op, effects: Effects) -> None:
 
 
 def is_ownership_assertion(op: Op) -> bool:
-    return bool(op.generated) or "ownership" in (op.attr("msg") or "").lower()
+    """MLIR's checks of bounds and layouts quote an op and its file, whose names may hold any word."""
+    message = (op.attr("msg") or "").lower()
+    return "ownership" in message and "runtime op verification" not in message
 
 
 def _assert(state: State, op: Op) -> None:

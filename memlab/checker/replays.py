@@ -112,6 +112,8 @@ class Replays:
         if fault.kind in _OF_BOUNDS or (fault.kind == ASSERTION and not is_ownership_assertion(fault.op)):
             has_inputs = bool(entry.regions[0].blocks[0].args or result.assumptions)
             return self._bounds.is_inevitable(fault, has_inputs)
+        if fault.kind == LEAK and self._survey.raw_frees:
+            return False  # a run does not see those frees
         return not (self._leaks_pending and fault.kind in MENDABLE)
 
     def faults(self) -> list[Fault]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache, cached_property
 
 from memlab.checker.components import components
@@ -13,6 +14,11 @@ from memlab.contracts.table import has_unknown_regions
 from memlab.ir import INDEX, Module, Op, Symbols, Type, Value
 from memlab.ir.attributes import entries as attribute_entries
 from memlab.ir.symbols import has_body, is_private
+
+# The C, C++ and MLIR runtime functions that end an allocation, given its address.
+_DEALLOCATORS = re.compile(
+    r"@(free|realloc|_?aligned_free|_mlir_memref_to_llvm_free|mgpuMemFree|_Zd[la]Pv\w*)"
+)
 
 
 @cache
@@ -30,6 +36,7 @@ class Survey:
 
     `addresses` are the index values that may be the address of a buffer, and `statuses` all that an
     allocation may have here. `opaque` says that a buffer may come out of memory or a handle.
+    `raw_frees` are the calls, as of C's `free`, that may be given the address of a buffer.
     """
 
     def __init__(self, module: Module, contracts: Contracts) -> None:
@@ -51,7 +58,12 @@ class Survey:
         self._address_ops: list[Op] = []
         self._statuses: dict[str, None] = {}
         self._graphs: dict[Op, Items] = {}
+        self._raw_calls: list[Op] = []
+        self._has_raw_pointers = False
         self._scan(module.root)
+        raw_calls = self._raw_calls if self._has_raw_pointers else []
+        self.raw_frees = [op for op in raw_calls if _DEALLOCATORS.fullmatch(op.attr("callee") or "")]
+        self.externals.update((op.attr("callee") or "", None) for op in raw_calls)
         if self.referenced:
             self._link_indirect_calls()
         self.size = sum(map(len, self.ops.values()))
@@ -84,6 +96,7 @@ class Survey:
             elif effects.touches_buffers:
                 self.outside.append(op)
             self._note_references(op)
+            self._note_raw_call(op)
             self._scan(op)
 
     def _runs_buffer_ops(self, op: Op) -> bool:
@@ -110,6 +123,8 @@ class Survey:
                 self._note_references(op)
             if effects.touches_buffers:
                 self._note_buffer_op(op, effects)
+            elif "callee" in op.properties:
+                self._note_raw_call(op)
             if not effects.known or (
                 op.regions and has_unknown_regions(op, effects) and self._runs_buffer_ops(op)
             ):
@@ -146,7 +161,15 @@ class Survey:
             if text.startswith("@") and (target := self.symbols.lookup(op, text)):
                 self.referenced.add(target)
 
+    def _note_raw_call(self, op: Op) -> None:
+        may_be_address = (v.type.text.startswith("!") or integer_bits(v.type) == 64 for v in op.operands)
+        if op.attr("callee") and any(may_be_address):
+            self._raw_calls.append(op)
+
     def _note_buffer_op(self, op: Op, effects: Effects) -> None:
+        self._has_raw_pointers |= effects.role is Role.ADDRESS or any(
+            value.type.text.startswith(("!llvm.", "!ptr.")) for value in op.results
+        )
         if effects.fresh and effects.allocator != GLOBAL:
             self._statuses[effects.allocator] = None
         if effects.captures and effects.role is not Role.STORE:

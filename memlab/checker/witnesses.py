@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import math
 import random
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from memlab.checker.components import components
 from memlab.checker.search import Model
 from memlab.checker.state import State
-from memlab.checker.survey import integer_bits
+from memlab.checker.survey import Survey, integer_bits
 from memlab.checker.terms import Term
+from memlab.contracts import Role
 from memlab.interpreter.witness import BufferInput, Keys, Witness
-from memlab.ir import I1, Op, Value
+from memlab.ir import I1, Op, Type, Value
 
 _ROOMY_SIZES = (4, 64, 1024)
 _GUESSES = 32
 _ELEMENTS_GUESSED = 8
+_MOST_LANDMARKS = 8
 
 
 def witness_of(entry: Op, state: State, model: Model, keys: Keys) -> Witness:
@@ -103,7 +107,39 @@ def _enlarged(parameter: Value, given: Any, least: int) -> Any:
     return spec._replace(shape=shape, contents=_row_major(elements, shape))
 
 
-def guesses(entry: Op, keys: Keys) -> Iterator[Witness]:
+def guesses(entry: Op, survey: Survey, keys: Keys) -> Iterator[Witness]:
+    """Small inputs, then those next to a constant of the program, where a comparison may turn."""
+    yield from _small_guesses(entry, keys)
+    parameters = entry.regions[0].blocks[0].args
+    nearby = [number + step for number in _landmarks(entry, survey) for step in (0, 1, -1)]
+    for number in (*nearby, math.nan, math.inf, -math.inf) if parameters else ():
+        for flag in (False, True):
+            yield Witness(keys.function(entry), [_input_near(p.type, number, flag) for p in parameters])
+
+
+def _landmarks(entry: Op, survey: Survey) -> list[float]:
+    """The constants that the small guesses do not reach, the smallest first."""
+    functions = (function for group in components([entry], survey.callees.__getitem__) for function in group)
+    ops = (
+        op for f in functions for op in survey.ops[f] if survey.contracts.effects(op).role is Role.CONSTANT
+    )
+    written = (re.match(r"(-?\d[\d.e+-]*) :", op.attr("value") or "") for op in ops)
+    numbers = {float(match[1]) for match in written if match} - {0, 1, 2, 3, 4}
+    return sorted(numbers, key=lambda number: (abs(number), number))[:_MOST_LANDMARKS]
+
+
+def _input_near(type_: Type, number: float, flag: bool) -> Any:
+    if type_.is_buffer:
+        first = _input_near(type_.shaped.element, number, flag)
+        return BufferInput(contents={0: first}) if first else None
+    if type_ is I1:
+        return flag
+    if bits := integer_bits(type_):
+        return int(number) if abs(number) < 1 << bits - 1 else None
+    return number if type_.bits else None
+
+
+def _small_guesses(entry: Op, keys: Keys) -> Iterator[Witness]:
     """Small inputs at random, for paths that depend on floats, computed data or aliased arguments."""
     rng, parameters = random.Random(0), entry.regions[0].blocks[0].args
 

@@ -68,6 +68,7 @@ TABLE = "%t = memref.alloca() : memref<2xT>\n".replace("2xT", f"2x{T}")
 SLOT = f"memref<2x{T}>"
 DMA = "%tag = memref.alloca() : memref<1xi32>\nmemref.dma_start %a[%c0], %in[%c0], %c2, %tag[%c0] : T, T, memref<1xi32>\n"
 WAIT = "memref.dma_wait %tag[%c0], %c2 : memref<1xi32>\n"
+RAW = "%e = address %a\n%i = arith.index_cast %e : index to i64\n%r = llvm.inttoptr %i : i64 to !llvm.ptr\n"
 BODIES = {
     "the same test twice": ("safe", "%k = arith.cmpi slt, %n, %c5 : index\n%l = arith.cmpi sge, %n, %c5 : index\nscf.if %k { free %a }\nscf.if %l { free %a }"),
     "tests that only arithmetic relates": ("safe", "%k = arith.cmpi slt, %n, %c2 : index\n%l = arith.cmpi sgt, %n, %c1 : index\nscf.if %k { free %a }\nscf.if %l { free %a }"),
@@ -109,6 +110,15 @@ BODIES = {
     "an indirect call": ("invalid-free", "free %a\n%f = func.constant @device : () -> T\n%r = func.call_indirect %f() : () -> T\nfree %r"),
     "entries that alias": ("safe", "bufferization.dealloc (%a, %a : T, T) if (%true, %p)"),
     "an idle entry first": ("leak", "bufferization.dealloc (%a, %a : T, T) if (%p, %true)"),
+    "a free through a raw pointer": ("undecided", f"{RAW}llvm.call @free(%r) : (!llvm.ptr) -> ()"),
+    "a raw free and a second one": ("undecided", f"{RAW}llvm.call @free(%r) : (!llvm.ptr) -> ()\nfree %a"),
+    "a raw free in an LLVM function": ("undecided", f"{RAW}llvm.call @release(%r) : (!llvm.ptr) -> ()\nfree %a"),
+    "a raw free of other memory": ("safe", "%r = llvm.mlir.zero : !llvm.ptr\nllvm.call @free(%r) : (!llvm.ptr) -> ()\nfree %a"),
+    "a float past a threshold": ("double-free", "%h = arith.constant 100.5 : f32\n%k = arith.cmpf ogt, %y, %h : f32\nscf.if %k { free %a }\nfree %a"),
+    "an element past a threshold": ("double-free", "%h = arith.constant -50.0 : f32\n%e = memref.load %in[%c0] : T\n%k = arith.cmpf olt, %e, %h : f32\nscf.if %k { free %a }\nfree %a"),
+    "a NaN": ("double-free", "%k = arith.cmpf uno, %y, %y : f32\nscf.if %k { free %a }\nfree %a"),
+    "the hundredth iteration": ("double-free", "%h = arith.constant 100 : index\nscf.for %i = %c0 to %n step %c1 { %k = arith.cmpi eq, %i, %h : index\nscf.if %k { free %a } }\nfree %a"),
+    "a runtime check of bounds": ("safe", 'cf.assert %p, "ERROR: Runtime op verification failed, Location: ownership.mlir"\nfree %a'),
     "a precondition": ("safe", 'cf.assert %p, "p must hold"\nscf.if %p { free %a }'),
     "an ownership assertion": ("assertion", 'cf.assert %p, "Must have ownership of operand #0"\nfree %a'),
     "an assertion that always fails": ("assertion", 'free %a\ncf.assert %false, "never"'),
@@ -121,6 +131,8 @@ BODIES = {
     "recursion whose result may be its argument": ("double-free", "%r = func.call @again(%a, %n) : (T, index) -> T\nfree %r\nfree %a"),
 }  # fmt: skip
 HELPERS = {
+    "@free": "llvm.func @free(!llvm.ptr)",
+    "@release": "llvm.func @free(!llvm.ptr)\nllvm.func @release(%r: !llvm.ptr) { llvm.call @free(%r) : (!llvm.ptr) -> ()\nllvm.return }",
     "@coin": "func.func private @coin() -> i1",
     "@device": "func.func private @device() -> T { %g = gpu.alloc() : T\nreturn %g : T }",
     "@cache": f"memref.global @cache : {SLOT} = uninitialized",

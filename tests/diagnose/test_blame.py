@@ -297,3 +297,13 @@ def test_the_classic_frees_twice_natively():
         run_natively(replay_unsound_ownership(memlab.sample("ownership_passed_to_callee")).result).verdict
         == "double-free"
     )
+
+
+def test_checks_that_a_pass_adds_for_bad_arguments_are_no_fault():
+    text = """func.func @f(%m: memref<?xf32>, %i: index) -> f32 {
+      %c = memref.cast %m : memref<?xf32> to memref<4xf32>
+      %v = memref.load %c[%i] : memref<4xf32>
+      return %v : f32
+    }"""
+    require("mlir-opt-22")
+    assert memlab.blame(text, "--generate-runtime-verification", opt_tool="mlir-opt-22").verdict == "safe"
