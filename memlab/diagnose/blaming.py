@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ from memlab.diagnose.changes import Change, changes
 from memlab.diagnose.dumps import LogLike
 from memlab.diagnose.finding import Finding, ProgramLike, article, as_program, progress_bar
 from memlab.diagnose.judging import UNREADABLE, Break, Judge
-from memlab.diagnose.log import LogStage, load_log
+from memlab.diagnose.log import Log, LogStage, load_log
 from memlab.diagnose.stages import CRASH, INVALID_IR, REFUSED, UNKNOWN_PASS, WRONG_RESULT, is_unchanged
 from memlab.diagnose.tool_pipeline import PassesLike, ToolPipeline
 from memlab.display import counted
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_CHANGES = 12
+_VERDICTS = (FAULT, REFUSED, UNDECIDED, SAFE)
 
 
 def blame(
@@ -55,8 +56,20 @@ def blame(
     else:
         given = None if program is None else as_program(program, opt_tool, contracts)
         trace = load_log(source, program=given, opt_tool=opt_tool, contracts=contracts)
-    with progress_bar(progress, total=len(trace), desc="judging", unit="stage") as bar:
-        return Blame(trace, *first_break(trace, bar.update))
+    parts: Sequence[Trace] = trace.compilations() if isinstance(trace, Log) else [trace]
+    with progress_bar(progress, total=sum(map(len, parts)), desc="judging", unit="stage") as bar:
+        results = (Blame(part, *first_break(part, bar.update)) for part in parts)
+        number, worst = min(enumerate(results, 1), key=lambda item: _gravity(item[1]))
+    if len(parts) > 1:
+        which = "Each of" if worst.verdict == SAFE else f"Number {number} of"
+        worst.summary = f"{which} the log's {len(parts)} compilations: {worst.summary}"
+    return worst
+
+
+def _gravity(result: Blame) -> tuple[bool, bool, int]:
+    """The least is the gravest. A pass that is surely guilty counts for more than one that may be."""
+    is_sure = bool(result.found and result.found.earliest >= 0)
+    return not result.pass_name, not (result.pass_name and is_sure), _VERDICTS.index(result.verdict)
 
 
 class Blame(Finding):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from memlab.contracts import Contracts
+from memlab.diagnose.compilations import compilations
 from memlab.diagnose.dump_text import split_dump
 from memlab.diagnose.dumps import Dump, Index, LogLike, index_log
 from memlab.diagnose.log_crash import crash_at_end
@@ -57,6 +58,7 @@ class Log(ToolTrace):
     def __init__(self, index: Index, loader: _Loader) -> None:
         self.name = index.name
         self._index = index
+        self._loader = loader
         moments = timeline(index.dumps)
         crash = crash_at_end(index, moments)
         if crash:
@@ -72,6 +74,13 @@ class Log(ToolTrace):
         mark_pending_leaks(stages, [stage.name for stage in stages])
         loader.start(stages, index.dumps)
         super().__init__(stages)
+
+    def compilations(self) -> list[Log]:
+        """A log for each time that the pipeline ran, as it does for each part with --split-input-file."""
+        given = self._loader.input
+        is_one = given is not None and "// -----" not in given.module.source.text
+        parts = [self._index] if is_one else compilations(self._index)
+        return [Log(part, self._loader.without_input()) for part in parts] if len(parts) > 1 else [self]
 
     def __repr__(self) -> str:
         return (
@@ -140,6 +149,9 @@ class _Loader:
         # What a stage that was dropped needs to come back as it was.
         self._identities: dict[int, tuple[array[int], dict[int, Generated]]] = {}
         self._seen: list[int] = []
+
+    def without_input(self) -> _Loader:
+        return _Loader(self._tool, self._contracts, None)
 
     def start(self, stages: Sequence[Stage], dumps: Sequence[Dump]) -> None:
         self._stages = stages

@@ -41,6 +41,10 @@ def module_text(state: State, start: DumpText | None, later: Dump | None) -> str
     return splicer.aliases + splicer.body + (resources or splicer.resources)
 
 
+def defined_symbols(body: str) -> set[str]:
+    return {symbol_name(custom or generic) for custom, generic in _DEFINITION.findall(body)}
+
+
 class _Splicer:
     def __init__(self, aliases: str, body: str) -> None:
         self.aliases = aliases
@@ -113,7 +117,7 @@ class _Splicer:
         self._append([lent[unit][0] if unit in lent else declaration for unit, declaration in missing])
 
     def _missing(self) -> Iterator[tuple[Unit, str]]:
-        defined = {symbol_name(custom or generic) for custom, generic in _DEFINITION.findall(self.body)}
+        defined = defined_symbols(self.body)
         for op, use in _USES.items():
             for custom, generic, type_text in use.findall(self.body):
                 spelling = custom or generic
