@@ -113,8 +113,12 @@ class Witness(NamedTuple):
     def from_json(cls, data: Any, file: str = "") -> Witness:
         """Also takes the JSON of a fault, or of a check or run, and then uses its first witness."""
         try:
-            data = data["faults"][0] if "faults" in data else data
-            fields = dict(data.get("witness", data))
+            if "faults" in _of_type(data, dict) and not data["faults"]:
+                raise ValueError("this result has no fault to replay")
+            data = _of_type(data["faults"][0] if "faults" in data else data, dict)
+            if data.get("witness", data) is None:
+                raise ValueError("this result has no inputs to replay")
+            fields = dict(_of_type(data.get("witness", data), dict))
             if (version := fields.pop("version", VERSION)) != VERSION:
                 raise ValueError(f"this memlab reads version {VERSION}, not {version}")
             if unknown := fields.keys() - set(cls._fields):
@@ -188,7 +192,14 @@ def _contents(items: Mapping[str, Any]) -> dict[int, Any]:
 
 def _of_type(value: Any, kind: type) -> Any:
     if not isinstance(value, kind):
-        raise TypeError(f"expected {kind.__name__}, found {json.dumps(value)[:40]}")
+        wanted = {
+            dict: "an object",
+            list: "a list",
+            str: "a string",
+            int: "an integer",
+            bool: "true or false",
+        }
+        raise TypeError(f"expected {wanted[kind]}, found {json.dumps(value)[:40]}")
     return value
 
 

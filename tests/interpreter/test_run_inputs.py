@@ -156,3 +156,12 @@ def test_command_line(tmp_path):
     done = memlab_command("run", file, "--witness", saved)
     assert (done.returncode, done.stdout) == (1, "5\n") and "error: leak" in done.stderr
     assert memlab_command("run", file).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("data", "problem"),
+    [([], "expected an object"), ({"faults": []}, "no fault to replay"), ({"witness": None}, "no inputs")],
+)
+def test_json_without_a_witness_is_refused_in_plain_words(data, problem):
+    with pytest.raises(InputError, match=problem):
+        memlab.Witness.from_json(data)
