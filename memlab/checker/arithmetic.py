@@ -66,6 +66,15 @@ def _compare(state: State, op: Op) -> int | None:
     return d.negate(less) if predicate[2] == "e" else less
 
 
+def _compare_floats(state: State, op: Op) -> int | None:
+    """Floats are not followed, but a test that its block has made before has the same answer."""
+    if op not in state.survey.repeated_tests:
+        return None
+    earlier, is_opposite = state.survey.repeated_tests[op]
+    answer = state.condition(earlier)
+    return state.d.negate(answer) if is_opposite else answer
+
+
 def _resize(name: str, state: State, op: Op) -> int | None:
     d, apply = state.d, state.integers.apply
     before, after = integer_bits(op.operands[0].type), integer_bits(op.results[0].type)
@@ -115,6 +124,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("arith.index_castui", "arith.extui", "index.castu"), partial(_resize, "unsigned")),
     **dict.fromkeys(("affine.apply", "affine.min"), partial(_affine, "mins")),
     "affine.max": partial(_affine, "maxs"),
+    "arith.cmpf": _compare_floats,
     IN_SET: _in_set,
     "memref.dim": _dim,
 }

@@ -13,8 +13,11 @@ from memlab.contracts.flow import block_channels, exits, forwarded, region_chann
 from memlab.contracts.table import has_unknown_regions
 from memlab.ir import INDEX, Module, Op, Symbols, Type, Value
 from memlab.ir.attributes import entries as attribute_entries
+from memlab.ir.attributes import integer
 from memlab.ir.symbols import has_body, is_private
 
+# The negation of each predicate of arith.cmpf, by number: that of `ogt` is `ule`.
+_OPPOSITE = (15, 13, 12, 11, 10, 9, 8, 14, 6, 5, 4, 3, 2, 1, 7, 0)
 # The C, C++ and MLIR runtime functions that end an allocation, given its address.
 _DEALLOCATORS = re.compile(
     r"@(free|realloc|_?aligned_free|_mlir_memref_to_llvm_free|mgpuMemFree|_Zd[la]Pv\w*)"
@@ -78,6 +81,19 @@ class Survey:
     @cached_property
     def used(self) -> set[Value]:
         return {value for ops in self.ops.values() for op in ops for value in op.operands}
+
+    @cached_property
+    def repeated_tests(self) -> dict[Op, tuple[Value, bool]]:
+        """For a comparison of floats, an earlier result in its block, and whether that is its opposite."""
+        first: dict[tuple[object, ...], tuple[Value, int]] = {}
+        found = {}
+        for op in (op for ops in self.ops.values() for op in ops if op.name == "arith.cmpf"):
+            predicate = integer(op.attr("predicate") or "")
+            key = (op.block, *op.operands, op.attr("fastmath"), min(predicate, _OPPOSITE[predicate]))
+            result, asked = first.setdefault(key, (op.results[0], predicate))
+            if result.op is not op:
+                found[op] = result, asked != predicate
+        return found
 
     def graph(self, function: Op) -> Items:
         if function not in self._graphs:

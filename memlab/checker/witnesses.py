@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from memlab.checker.components import components
@@ -111,19 +111,30 @@ def guesses(entry: Op, survey: Survey, keys: Keys) -> Iterator[Witness]:
     """Small inputs, then those next to a constant of the program, where a comparison may turn."""
     yield from _small_guesses(entry, keys)
     parameters = entry.regions[0].blocks[0].args
-    nearby = [number + step for number in _landmarks(entry, survey) for step in (0, 1, -1)]
-    for number in (*nearby, math.nan, math.inf, -math.inf) if parameters else ():
-        for flag in (False, True):
-            yield Witness(keys.function(entry), [_input_near(p.type, number, flag) for p in parameters])
-
-
-def _landmarks(entry: Op, survey: Survey) -> list[float]:
-    """The constants that the small guesses do not reach, the smallest first."""
     functions = (function for group in components([entry], survey.callees.__getitem__) for function in group)
-    ops = (
-        op for f in functions for op in survey.ops[f] if survey.contracts.effects(op).role is Role.CONSTANT
-    )
-    written = (re.match(r"(-?\d[\d.e+-]*) :", op.attr("value") or "") for op in ops)
+    ops = [op for function in functions for op in survey.ops[function]]
+    roles = {op: survey.contracts.effects(op).role for op in ops}
+    externals = [op for op in ops if roles[op] is Role.CALL and op.attr("callee") and op not in survey.callee]
+    floats = {keys.op(op): op.results for op in externals if any(_is_float(r.type) for r in op.results)}
+    landmarks = [0.0, *_landmarks(op for op in ops if roles[op] is Role.CONSTANT)]
+    nearby = [number + step for number in landmarks for step in (0, 1, -1)]
+    for number in (*nearby, math.nan, math.inf, -math.inf) if parameters or floats else ():
+        results = {
+            key: [[number if _is_float(result.type) else None for result in row]]
+            for key, row in floats.items()
+        }
+        for flag in (False, True):
+            arguments = [_input_near(p.type, number, flag) for p in parameters]
+            yield Witness(keys.function(entry), arguments, results)
+
+
+def _is_float(type_: Type) -> bool:
+    return type_.text.startswith(("f", "bf"))
+
+
+def _landmarks(constants: Iterable[Op]) -> list[float]:
+    """The numbers that the small guesses do not reach, the smallest first."""
+    written = (re.match(r"(-?\d[\d.e+-]*) :", op.attr("value") or "") for op in constants)
     numbers = {float(match[1]) for match in written if match} - {0, 1, 2, 3, 4}
     return sorted(numbers, key=lambda number: (abs(number), number))[:_MOST_LANDMARKS]
 
@@ -136,7 +147,7 @@ def _input_near(type_: Type, number: float, flag: bool) -> Any:
         return flag
     if bits := integer_bits(type_):
         return int(number) if abs(number) < 1 << bits - 1 else None
-    return number if type_.bits else None
+    return number if _is_float(type_) else None
 
 
 def _small_guesses(entry: Op, keys: Keys) -> Iterator[Witness]:

@@ -4,6 +4,7 @@ import pytest
 from support import cases
 
 import memlab
+from memlab.checker.survey import Survey
 
 T = "memref<4xf32>"
 PRELUDE = f"""
@@ -116,6 +117,10 @@ BODIES = {
     "a raw free of other memory": ("safe", "%r = llvm.mlir.zero : !llvm.ptr\nllvm.call @free(%r) : (!llvm.ptr) -> ()\nfree %a"),
     "a float past a threshold": ("double-free", "%h = arith.constant 100.5 : f32\n%k = arith.cmpf ogt, %y, %h : f32\nscf.if %k { free %a }\nfree %a"),
     "an element past a threshold": ("double-free", "%h = arith.constant -50.0 : f32\n%e = memref.load %in[%c0] : T\n%k = arith.cmpf olt, %e, %h : f32\nscf.if %k { free %a }\nfree %a"),
+    "a float test and its opposite": ("safe", "%k = arith.cmpf ogt, %y, %x : f32\nscf.if %k { free %a }\n%l = arith.cmpf ule, %y, %x : f32\nscf.if %l { free %a }"),
+    "a float test made twice": ("safe", "%k = arith.cmpf ogt, %y, %x : f32\nscf.if %k { free %a }\n%l = arith.cmpf ogt, %y, %x : f32\nscf.if %l {} else { free %a }"),
+    "float tests that a NaN fails both": ("leak", "%k = arith.cmpf ogt, %y, %x : f32\nscf.if %k { free %a }\n%l = arith.cmpf ole, %y, %x : f32\nscf.if %l { free %a }"),
+    "a float from outside": ("double-free", "%e = func.call @measure() : () -> f32\n%h = arith.constant 9.0 : f32\n%l = arith.cmpf olt, %h, %e : f32\nscf.if %l { free %a }\nfree %a"),
     "a NaN": ("double-free", "%k = arith.cmpf uno, %y, %y : f32\nscf.if %k { free %a }\nfree %a"),
     "the hundredth iteration": ("double-free", "%h = arith.constant 100 : index\nscf.for %i = %c0 to %n step %c1 { %k = arith.cmpi eq, %i, %h : index\nscf.if %k { free %a } }\nfree %a"),
     "a runtime check of bounds": ("safe", 'cf.assert %p, "ERROR: Runtime op verification failed, Location: ownership.mlir"\nfree %a'),
@@ -133,6 +138,7 @@ BODIES = {
 HELPERS = {
     "@free": "llvm.func @free(!llvm.ptr)",
     "@release": "llvm.func @free(!llvm.ptr)\nllvm.func @release(%r: !llvm.ptr) { llvm.call @free(%r) : (!llvm.ptr) -> ()\nllvm.return }",
+    "@measure": "func.func private @measure() -> f32",
     "@coin": "func.func private @coin() -> i1",
     "@device": "func.func private @device() -> T { %g = gpu.alloc() : T\nreturn %g : T }",
     "@cache": f"memref.global @cache : {SLOT} = uninitialized",
@@ -250,3 +256,18 @@ def test_ownership_of_ir_that_memlab_did_not_write():
     assert shown(body) == {"seed": "owned", "prev": "owned if %own"}
     assert shown(body.region.op.block.ops[-2]) == {"seed": "freed", "last": "owned if %owned"}
     assert set(ownership.to_frame(program.function("iterate"))["state"]) == {"owned", "owned-if"}
+
+
+def test_float_tests_are_opposite_only_where_every_run_agrees():
+    names = ["false", "true", "ord", "uno"] + [
+        a + b for a in "ou" for b in ("eq", "ne", "gt", "ge", "lt", "le")
+    ]
+    tests = "\n".join(f"%{name} = arith.cmpf {name}, %y, %x : f32" for name in names)
+    text = f"func.func @f(%y: f32, %x: f32) -> ({', '.join(['i1'] * 16)}) {{ {tests}\n"
+    program = memlab.load(f"{text}return %{', %'.join(names)} : {', '.join(['i1'] * 16)} }}")
+    runs = [dict(zip(names, program.run("f", y, 1.0).results)) for y in (0.0, 1.0, 2.0, float("nan"))]
+    repeated = Survey(program.module, program.contracts).repeated_tests
+    assert len(repeated) == 8
+    for op, (earlier, is_opposite) in repeated.items():
+        assert is_opposite
+        assert all(run[repr(op.results[0])[1:]] != run[repr(earlier)[1:]] for run in runs)
