@@ -24,7 +24,6 @@ from memlab.program import Program
 from memlab.trace import INPUT, Stage, Trace
 
 DEFAULT, MLIR_PIPELINE = "deallocate", "buffer-deallocation-pipeline"
-UPSTREAM = "upstream:"
 _SIMPLIFY, _LOWER = "buffer-deallocation-simplification", "bufferization-lower-deallocations"
 _NEED_FREES = ("reuse-buffers", "plan-arena")
 # Flags of mlir-opt that change nothing here.

@@ -104,7 +104,6 @@ class Heap:
             event = (self.step, kind, allocation, op, value, self.live_bytes, self.generated_bytes)
             self._latest_uses[allocation] = event
         allocation.last_use = self.step
-        allocation.last_user = op
 
     def note_view(self, op: Op, value: Value, buffer: Buffer) -> None:
         if len(self._events) < _DETAILED_EVENTS:

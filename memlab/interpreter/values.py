@@ -68,7 +68,7 @@ class Allocation:
     """One block of memory, from step `born` until step `ended` (None while it lives).
 
     `number` counts from 0 in order of birth. `op` made it and `value` is its first name. `last_use` is the
-    step of its latest access and `last_user` the op. `free_op` ended it.
+    step of its latest access. `free_op` ended it.
     """
 
     __slots__ = (
@@ -85,7 +85,7 @@ class Allocation:
             "free_name",
             "free_op",
         ),
-        *("last_name", "last_use", "last_user", "number", "objects", "op", "stack", "unknown", "value"),
+        *("last_name", "last_use", "number", "objects", "op", "stack", "unknown", "value"),
     )
 
     def __init__(self, number: int, op: Op, value: Value, allocator: str, size: int, born: int) -> None:
@@ -98,7 +98,6 @@ class Allocation:
         self.ended: int | None = None
         self.free_op: Op | None = None
         self.last_use: int | None = None
-        self.last_user: Op | None = None
         self.address = 0
         self.constant = False
         self.grows = False  # the caller left its size open, so it is as large as its views need
