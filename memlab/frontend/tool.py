@@ -17,6 +17,9 @@ GENERIC_FORM = ("--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-pri
 PART_MARKER = "// memlab: next part"
 SPLIT = (f"--split-input-file={PART_MARKER}", f"--output-split-marker={PART_MARKER}")
 
+_INDEX_OP = re.compile(r"index(?<![\w.]index)\.[a-z]")
+_LOADS_INDEX = "!memlab_loads_index = !transform.any_op "
+_ON_FIRST_LINE = re.compile(r'(<stdin>(?::1 offset )?"?:1:)(\d+)')
 _CRASH_REPORT = re.compile(r"^(PLEASE submit a bug report|Please report issues|Stack dump)", re.M)
 
 
@@ -40,7 +43,21 @@ class OptTool:
 
     def run(self, flags: Sequence[str], data: str | bytes) -> Outcome:
         """Feed `data` to the tool. An error that it reports is an outcome; a crash or hang is raised."""
-        data = data.encode(errors="replace") if isinstance(data, str) else data
+        if self.is_bundled and isinstance(data, str) and "index." in data and _INDEX_OP.search(data):
+            return self._run_with_index_dialect(flags, data)
+        return self._run(flags, data.encode(errors="replace") if isinstance(data, str) else data)
+
+    def _run_with_index_dialect(self, flags: Sequence[str], text: str) -> Outcome:
+        """The bundled tool does not register `index`, but loads it along with the `transform` dialect."""
+        text = _LOADS_INDEX + text.replace(PART_MARKER, PART_MARKER + _LOADS_INDEX)
+        ok, *said = self._run(flags, text.encode(errors="replace"))
+
+        def unshift(place: re.Match[str]) -> str:
+            return f"{place[1]}{max(int(place[2]) - len(_LOADS_INDEX), 1)}"
+
+        return Outcome(ok, *(_ON_FIRST_LINE.sub(unshift, part) for part in said))
+
+    def _run(self, flags: Sequence[str], data: bytes) -> Outcome:
         seconds = _time_limit(len(data))
         command = [self.path, "--allow-unregistered-dialect", *flags]
         # Symbolising the stack of a crash takes seconds and is of no use here.

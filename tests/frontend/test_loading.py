@@ -146,6 +146,15 @@ def test_a_switch_so_large_that_its_cases_are_printed_in_hex():
     assert program.functions[0].walk()[1].integers("case_values") == tuple(range(-5, 295))
 
 
+@pytest.mark.parametrize("parts", [1, 2])
+def test_the_bundled_tool_reads_the_index_dialect(parts):
+    part = "func.func @f(%n: index) -> index { %twice = index.add %n, %n\n return %twice : index }"
+    program = memlab.load("\n// -----\n".join([part] * parts))
+    assert str(program.apply("cse").result).count("%twice = index.add %n, %n") == parts
+    with pytest.raises(memlab.InputError, match="<text>:1:59: error: use of undeclared"):
+        memlab.load(part.replace("%n, %n", "%n, %m"))
+
+
 def test_an_attribute_that_spans_lines():
     program = memlab.load('"my.op"() {a = #my.table<(1, 2)\n(3, 4)>} : () -> ()\n"my.next"() : () -> ()')
     assert [op.name for op in program.module.walk()[1:]] == ["my.op", "my.next"]
