@@ -73,9 +73,14 @@ def _run_both_arms(op_id: int, draft: Draft) -> None:
     op = draft.op(op_id)
     if any(len(region.blocks) != 1 for region in op.regions):
         raise Inapplicable
-    selected = []
+    condition, selected = op.operands[0], []
+    if cases := op.integers("cases"):  # the default comes first, and runs unless the case matches
+        case = Op("arith.constant", [], f"value = {cases[0]} : index")
+        differs = Op("arith.cmpi", [condition, case.add_result(condition.type)], "predicate = 1 : i64")
+        condition = differs.add_result(I1, "?is_default")
+        draft.insert([case, differs], op)
     for result, *arms in zip(op.results, *[_inline(draft, op, r.blocks[0], ()) for r in op.regions]):
-        select = Op("arith.select", [op.operands[0], *arms])
+        select = Op("arith.select", [condition, *arms])
         selected.append(select.add_result(result.type, f"?{result.name}"))
         draft.insert([select], op)
     _replace_op(draft, op, selected)
@@ -180,7 +185,11 @@ def control_flow(draft: Draft) -> Iterator[Rewrite]:
                 yield from (partial(_run_regions, op.id, [0, 1] * trips + [0]) for trips in (1, 2))
             elif flow.kind == "loop":
                 yield partial(_run_regions, op.id, [0, 0])
-            elif flow.kind == "choice" and len(op.regions) == 2 and [v.type for v in op.operands] == [I1]:
+            elif (
+                flow.kind == "choice"
+                and len(op.regions) == 2
+                and (cases or [v.type for v in op.operands] == [I1])
+            ):
                 yield partial(_run_both_arms, op.id)
         elif effects.role is Role.CALL:
             yield partial(_inline_call, op.id)

@@ -188,6 +188,8 @@ class _Survey:
     def access(self, op: Op) -> None:
         env, (value, find_indices) = self.env, access.indices_of(self.machine, op)
         buffer, is_masked = env[value], op.name in MASKED_OPS
+        if type(buffer) is Unknown:  # one that the nest carries
+            raise _Irregular
         allocation, is_write = buffer.allocation, not op.results
         steering = [v for v in op.operands if v is value or v.type.text == "index"] + op.operands[
             -2:-1

@@ -82,3 +82,18 @@ def test_random_nests(lanes, monkeypatch, seeds=range(120)):
     program = memlab.load("".join(map(random_nest, seeds)))
     assert [seed for seed in seeds if outcome(program, seed) != outcome(program, seed, record=True)] == []
     assert sum(results is not None for results in ran) > len(seeds) / 4
+
+
+def test_a_nest_that_carries_its_buffer_runs_trip_by_trip(monkeypatch):
+    monkeypatch.setattr(control, "_PATIENCE", 0)
+    monkeypatch.setattr(control, "_WORTH_A_SURVEY", 0)
+    program = memlab.load("""
+    func.func @f(%a: memref<4xindex>) -> index {
+      %r = affine.for %i = 0 to 4 iter_args(%s = %a) -> memref<4xindex> {
+        affine.store %i, %s[%i] : memref<4xindex>
+        affine.yield %s : memref<4xindex>
+      }
+      %last = affine.load %a[3] : memref<4xindex>
+      return %last : index
+    }""")
+    assert program.run("f", [0] * 4).results == [3]
