@@ -11,10 +11,6 @@ import pytest
 
 CASES = Path(__file__).parent / "cases"
 IN_CI = bool(os.environ.get("CI"))
-BUILTIN_DIALECTS = {
-    *("builtin", "func", "arith", "math", "index", "complex", "ub", "cf", "scf", "affine"),
-    *("memref", "bufferization", "linalg", "vector", "tensor", "gpu"),
-}
 
 
 def require(*programs):

@@ -7,9 +7,8 @@ from functools import cached_property
 
 from memlab.contracts import Contracts, Role
 from memlab.ir import Module, Op, Symbols
-from memlab.ir.symbols import has_body, is_private
+from memlab.ir.symbols import has_body, is_private, signature
 from memlab.ir.syntax import STRING
-from memlab.ir.types import function_type
 
 _REFERENCE = re.compile(rf"{STRING}|((?:(?:::)?@(?:{STRING}|[\w$.\-]+))+)")
 
@@ -77,9 +76,7 @@ class CallGraph:
         indirect = [call for calls in self.calls_in.values() for call in calls if call.attr("callee") is None]
         by_type: dict[object, list[Op]] = {}
         for function in self.referenced if indirect else ():
-            by_type.setdefault(function_type(function.attr("function_type") or "() -> ()"), []).append(
-                function
-            )
+            by_type.setdefault(signature(function), []).append(function)
         types = (
             (tuple(v.type for v in call.operands[1:]), tuple(v.type for v in call.results))
             for call in indirect

@@ -11,10 +11,6 @@ from memlab.ir.cfg import reverse_postorder
 _NONE: frozenset[Value] = frozenset()
 
 
-def each_buffer(value: Value) -> Value | None:
-    return value if value.type.is_buffer else None
-
-
 class Liveness:
     """Liveness of the values within one function.
 
@@ -26,7 +22,7 @@ class Liveness:
         self,
         function: Op,
         contracts: Contracts,
-        counts_as: Callable[[Value], Value | None] = each_buffer,
+        counts_as: Callable[[Value], Value | None],
         ignored: Collection[Op] = (),
     ) -> None:
         self.last_use: dict[Block, dict[Value, int]] = {}  # the position of the last op to use each value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from heapq import heappop, heappush
 
 from memlab.analysis.flow import Flow
-from memlab.ir import Region, Value
+from memlab.ir import Value
 
 _EXACT = frozenset(("view", "select", "branch", "yield", "call"))
 
@@ -34,7 +34,7 @@ def find_roots(flow: Flow) -> dict[Value, Value]:
         if not inputs or roots[value] is value:
             continue
         root = inputs.pop()
-        if inputs or (edges[0].kind == "yield" and not _encloses(root.block.region, value.block.region)):
+        if inputs or (edges[0].kind == "yield" and not root.block.region.encloses(value.block.region)):
             root = value
         if roots[value] is not root:
             roots[value] = root
@@ -43,11 +43,3 @@ def find_roots(flow: Flow) -> dict[Value, Value]:
                     queued.add(edge.target)
                     heappush(pending, rank[edge.target])
     return {value: root for value, root in roots.items() if root is not None and root is not value}
-
-
-def _encloses(outer: Region, inner: Region) -> bool:
-    while inner is not outer:
-        if inner.op.parent is None:
-            return False
-        inner = inner.op.block.region
-    return True

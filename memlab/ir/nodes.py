@@ -249,6 +249,14 @@ class Region:
         self.op = op
         self.blocks: list[Block] = []
 
+    def encloses(self, inner: Region) -> bool:
+        """Whether `inner` is this region or lies within it."""
+        while inner is not self:
+            if inner.op.parent is None:
+                return False
+            inner = inner.op.block.region
+        return True
+
     def add_block(self, label: str = "") -> Block:
         block = Block(self, label)
         self.blocks.append(block)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from memlab.ir import attributes
 from memlab.ir.nodes import Op
+from memlab.ir.types import Type, function_type
 
 
 class Symbols:
@@ -40,3 +41,8 @@ def has_body(function: Op) -> bool:
 
 def is_private(function: Op) -> bool:
     return function.attr("sym_visibility") == '"private"'
+
+
+def signature(function: Op) -> tuple[tuple[Type, ...], tuple[Type, ...]]:
+    """The types of a function's arguments and of its results."""
+    return function_type(function.attr("function_type") or "() -> ()")

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from memlab.analysis import Analysis
 from memlab.contracts.flow import Channel, Receiver, Sender
 from memlab.ir import Op, Type
+from memlab.ir.symbols import signature
 from memlab.ir.syntax import split_list
-from memlab.ir.types import function_type, function_type_text
+from memlab.ir.types import function_type_text
 
 
 def result_channel(function: Op, analysis: Analysis) -> Channel:
@@ -27,13 +28,13 @@ def argument_channel(function: Op, analysis: Analysis) -> Channel:
 
 
 def result_types(function: Op) -> Sequence[Type]:
-    return function_type(function.attr("function_type") or "() -> ()")[1]
+    return signature(function)[1]
 
 
 def extend_signature(
     function: Op, analysis: Analysis, arguments: Sequence[Type] = (), results: Sequence[Type] = ()
 ) -> None:
-    old_arguments, old_results = function_type(function.attr("function_type") or "() -> ()")
+    old_arguments, old_results = signature(function)
     function.set_attr(
         "function_type", function_type_text([*old_arguments, *arguments], [*old_results, *results])
     )

@@ -4,12 +4,13 @@ import generator
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import BUILTIN_DIALECTS, CASES, corpus_rows, require
+from support import CASES, corpus_rows, require
 
 import memlab
 from memlab.checker import solver, terms
 from memlab.checker.diagrams import Diagrams
 from memlab.checker.integers import Integers
+from memlab.contracts.builtin import BUILTIN_DIALECTS
 
 
 @settings(max_examples=10)

@@ -4,9 +4,10 @@ import generator
 import pytest
 from passes_corpus import CONTRACTS, outcome
 from passes_generated import problems
-from support import BUILTIN_DIALECTS, corpus_rows, require, run_natively
+from support import corpus_rows, require, run_natively
 
 import memlab
+from memlab.contracts.builtin import BUILTIN_DIALECTS
 
 
 @pytest.mark.parametrize("first", [0, 4])

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from memlab.analysis import Origins
 from memlab.contracts import Role
-from memlab.ir import Op, Region, Value
+from memlab.ir import Value
 from memlab.passes.ownership.scope import Scope
 
 
@@ -57,9 +57,4 @@ def _dies_with_container(origins: Origins, buffer: Value, container: Value) -> b
     if block.region.op is flow.function:
         return True
     names = (name for origin in flow.origins(container) for name in flow.resolve(origin.value))
-    return all(_is_within(name.block.region, block.region) for name in names)
-
-
-def _is_within(inner: Region, outer: Region) -> bool:
-    around: tuple[Op, ...] = (inner.op, *inner.op.ancestors())
-    return inner is outer or any(op.block.region is outer for op in around[:-1])
+    return all(block.region.encloses(name.block.region) for name in names)
