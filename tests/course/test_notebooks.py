@@ -29,6 +29,7 @@ SHOWN = {
 def test_a_lesson_runs_unanswered(path, tmp_path, monkeypatch):
     notebook = nbformat.read(path, as_version=4)
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"))
+    monkeypatch.setenv("SHELL", "/bin/sh")  # for `!` lines: that PATH has no shell on it
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     (folder := tmp_path / "lessons").mkdir()
     NotebookClient(
