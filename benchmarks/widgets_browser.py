@@ -7,11 +7,12 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import nbformat
@@ -19,6 +20,7 @@ from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
 
 PATIENCE = 120_000  # ms
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+_ADDRESS = re.compile(r"http://localhost:(?P<port>[1-9]\d*)/\S*token=(?P<token>\w+)")
 _numbers = itertools.count(1)
 expect.set_options(timeout=30_000)
 
@@ -91,14 +93,21 @@ def jupyter_lab(home: Path, *flags: str, program: list[str] | None = None) -> It
         )
     try:
         deadline = time.monotonic() + PATIENCE / 1000
-        while not (found := re.search(r"(http://localhost:[1-9]\d*)/\S*token=(\w+)", log.read_text())):
+        # Jupyter prints its address a moment before it listens.
+        while not ((found := _ADDRESS.search(log.read_text())) and _is_listening(int(found["port"]))):
             if server.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"JupyterLab did not start:\n{log.read_text()}")
             time.sleep(0.1)
-        yield Lab(folder, found[1], found[2])
+        yield Lab(folder, f"http://localhost:{found['port']}", found["token"])
     finally:
         server.terminate()
         server.wait()
+
+
+def _is_listening(port: int) -> bool:
+    with suppress(ConnectionError), socket.create_connection(("localhost", port)):
+        return True
+    return False
 
 
 def wait_for_kernel(page: Page) -> None:
