@@ -12,12 +12,13 @@ from memlab.checker.replays import MENDABLE
 from memlab.diagnose.bisection import first_break
 from memlab.diagnose.changes import Change, changes
 from memlab.diagnose.dumps import LogLike
-from memlab.diagnose.finding import Finding, ProgramLike, article, as_program, progress_bar
+from memlab.diagnose.finding import Finding, ProgramLike, article, as_program
 from memlab.diagnose.judging import UNREADABLE, Break, Judge
 from memlab.diagnose.log import Log, LogStage, load_log
 from memlab.diagnose.stages import CRASH, INVALID_IR, REFUSED, UNKNOWN_PASS, WRONG_RESULT, is_unchanged
 from memlab.diagnose.tool_pipeline import PassesLike, ToolPipeline
 from memlab.display import counted
+from memlab.display import progress as progress_bar
 from memlab.errors import InputError, MemlabError
 from memlab.frontend.tool import OptTool
 from memlab.interpreter.result import FAULT, SAFE, UNDECIDED

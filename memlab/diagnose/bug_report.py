@@ -4,13 +4,29 @@ from __future__ import annotations
 
 import re
 import shlex
+import textwrap
 
 from memlab import __version__
 from memlab.diagnose.finding import Finding
 from memlab.diagnose.stages import CRASH, ToolStage
 from memlab.diagnose.tool_pipeline import ToolPipeline
+from memlab.ir.copying import copy_module
+from memlab.ir.names import name_values
+from memlab.program import Program
 
 SIGNATURE = "Reduced by memlab"
+_PLAIN_MODULE = re.compile(r"(?P<above>(?:[#!].*\n)*)module \{\n(?P<body>(?: .*\n)+)\}\n(?P<below>(?s:.*))")
+
+
+def reproducer_text(program: Program) -> str:
+    """Without the `module` around it, which every tool supplies."""
+    module = copy_module(program.module)
+    name_values(module.root)
+    text = Program(module, program.contracts, program.tool).text()
+    found = _PLAIN_MODULE.fullmatch(text)
+    if found is None or found["body"].lstrip().startswith("module"):
+        return text
+    return found["above"] + textwrap.dedent(found["body"]) + found["below"]
 
 
 def bug_report(finding: Finding, text: str, pipeline: ToolPipeline | None) -> str:

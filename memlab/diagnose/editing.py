@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 
 from memlab.contracts import Contracts, Role
 from memlab.contracts.flow import Channel, Sender, set_successor_operands, successor_operands
@@ -27,6 +29,8 @@ class Draft:
     def __init__(self, module: Module, contracts: Contracts) -> None:
         self.module = copy_module(module)
         self.contracts = contracts
+        self._original = module
+        self._positions: dict[Op, int] = {}
         self._replaced: dict[Value, Value] = {}
         self._new_before: dict[Op, list[Op]] = {}
         self._erased: set[Op] = set()
@@ -38,6 +42,12 @@ class Draft:
         if op_id not in self._ops:
             raise Inapplicable
         return self._ops[op_id]
+
+    def value(self, value_id: int) -> Value:
+        found = next((v for op in self._ops.values() for v in defined_by(op) if v.id == value_id), None)
+        if found is None:
+            raise Inapplicable
+        return found
 
     def present(self, ids: Iterable[int]) -> list[Op]:
         return [self._ops[op_id] for op_id in ids if op_id in self._ops]
@@ -62,7 +72,7 @@ class Draft:
 
     def twin(self, op: Op) -> Op:
         """A copy with new ids that uses the same values from outside."""
-        copy = next(other for other in copy_module(self.module).walk() if other.id == op.id)
+        copy = next(other for other in copy_module(self._original).walk() if other.id == op.id)
         outside = {value.id: value for other in self._ops.values() for value in defined_by(other)}
         inside = {value for inner in copy.walk() for value in defined_by(inner)}
         for inner in copy.walk():
@@ -77,8 +87,12 @@ class Draft:
             self._replaced[old] = new
 
     def _current(self, value: Value) -> Value:
+        passed = []
         while value in self._replaced:
+            passed.append(value)
             value = self._replaced[value]
+        for old in passed[:-1]:  # or a chain of replacements would take quadratic time
+            self._replaced[old] = value
         return value
 
     def insert(self, ops: Iterable[Op], before: Op) -> None:
@@ -110,25 +124,27 @@ class Draft:
 
     def stand_in(self, value: Value, place: Op, choice: str) -> Value:
         """Another value of the same type that is defined above `place`."""
-        existing = (v for v in self._visible(value, place) if v.type is value.type and v is not value)
+        aligned = []
+        if value.op is place:  # what the op was given in the value's position
+            aligned = place.operands[len(place.operands) - len(place.results) :][value.index :][:1]
+        visible = chain(dict.fromkeys(self._alive([*aligned, *place.operands])), self.visible(place))
+        existing = (v for v in visible if v.type is value.type and v is not value)
         if choice == OTHER_EXISTING:
             next(existing, None)
-        made = None if choice not in (ZERO, ONE) else self._make(value, place, choice == ONE)
-        found = made or next(existing, None) or self._make(value, place, False)
-        if found is None:
-            raise Inapplicable
-        return found
+        if choice in (ZERO, ONE):
+            with suppress(Inapplicable):
+                return self.made(value.type, place, choice, value.name)
+        return next(existing, None) or self.made(value.type, place, ZERO, value.name)
 
-    def _visible(self, value: Value, place: Op) -> Iterator[Value]:
-        """First what the op was given in the value's position, then its operands, then what precedes it."""
-        if value.op is place:
-            aligned = place.operands[len(place.operands) - len(place.results) :][value.index :][:1]
-            yield from dict.fromkeys(self._alive([*aligned, *place.operands]))
-        for op in (place, *place.ancestors()):
+    def visible(self, place: Op) -> Iterator[Value]:
+        """Values that are defined shortly above `place`, nearest first."""
+        for op in chain([place], place.ancestors()):
             if op.parent is None or self.role(op) is Role.FUNCTION:
                 return
             block = op.block
-            position = block.ops.index(op)
+            if op not in self._positions:
+                self._positions.update((other, i) for i, other in enumerate(block.ops))
+            position = self._positions[op]
             for earlier in reversed(block.ops[max(position - _LOOK_BACK, 0) : position]):
                 yield from self._alive(earlier.results)
             yield from self._alive(block.args)
@@ -139,17 +155,17 @@ class Draft:
     def _alive(self, values: Iterable[Value]) -> Iterator[Value]:
         return (value for value in map(self._current, values) if value.op not in self._erased)
 
-    def _make(self, like: Value, place: Op, is_one: bool) -> Value | None:
-        type_, number = like.type, int(is_one)
-        if literal := _literal(type_, number):
-            op = Op("arith.constant", [], f"value = {literal}")
+    def made(self, type_: Type, place: Op, choice: str, name: str = "") -> Value:
+        """A new zero or one above `place`. For a buffer, those are one on the heap and one on the stack."""
+        if text := literal(type_, int(choice == ONE)):
+            op = Op("arith.constant", [], f"value = {text}")
         elif type_.is_buffer and type_.shaped.element_count is not None and not type_.shaped.layout:
-            op = Op("memref.alloca" if is_one else "memref.alloc", [], segments(0, 0))
+            op = Op("memref.alloca" if choice == ONE else "memref.alloc", [], segments(0, 0))
         else:
-            return None
+            raise Inapplicable
         op.line, op.column = place.line, place.column
         self.insert([op], place)
-        return op.add_result(type_, f"?{like.name}" if type_.is_buffer else "")
+        return op.add_result(type_, f"?{name}" if type_.is_buffer and name else "")
 
     def drop_positions(self, channel: Channel, positions: Sequence[int], stand_in: str) -> None:
         """Stop passing some values. Where one is still used, a loop's initial value may take its place."""
@@ -200,7 +216,23 @@ class Draft:
             block.ops = [op for op in block.ops if op not in idle]
         self._ops = {op.id: op for op in ops if op not in idle}
         self._replaced, self._new_before, self._erased = {}, {}, set()
-        self._calls, self.symbols = None, Symbols()
+        self._calls, self._positions, self.symbols = None, {}, Symbols()
+
+    def sweep(self) -> None:
+        """Apply the edits so far, and drop the ops and symbols whose last use they took."""
+        self.commit()
+        before = self._original.walk()
+        was_used = {value.id for op in before for value in op.operands}
+        was_needed = {op.id: not was_used.isdisjoint(value.id for value in op.results) for op in before}
+        users = self.users()
+        for op in reversed(self._ops.values()):
+            is_idle = all(self._erased.issuperset(users.get(result, ())) for result in op.results)
+            if is_idle and op.results and was_needed.get(op.id, not self.contracts.effects(op).reads):
+                self._erased.update(op.walk())
+        gone = named_symbols(before) - named_symbols(
+            op for op in self._ops.values() if op not in self._erased
+        )
+        self._erased.update(op for op in self._ops.values() if gone and op.symbol in gone)
 
 
 Rewrite = Callable[[Draft], None]
@@ -212,15 +244,20 @@ def defined_by(op: Op) -> Iterator[Value]:
         yield from block.args
 
 
+def named_symbols(ops: Iterable[Op]) -> set[str]:
+    texts = (text for op in ops for text in (op.properties, op.attributes) if "@" in text)
+    return {name for text in texts for name in attributes.symbol_path(text)}
+
+
 def blocks_of(op: Op) -> Iterator[Block]:
     return (block for region in op.regions for block in region.blocks)
 
 
-def _literal(type_: Type, number: int) -> str:
+def literal(type_: Type, number: int) -> str:
     if type_ is I1:
         return "true" if number else "false"
     if type_.text.startswith(("vector<", "tensor<")) and type_.shaped.element_count is not None:
-        element = _literal(type_.shaped.element, number).partition(" : ")[0]
+        element = literal(type_.shaped.element, number).partition(" : ")[0]
         return element and f"dense<{element}> : {type_}"
     if type_.bits is None or type_.text[0] in "su":
         return ""

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from memlab.display import preformatted
 from memlab.frontend.tool import OptTool
 from memlab.program import ContractsLike, PathLike, Program, load
 
 if TYPE_CHECKING:
-    from tqdm import tqdm
-
     from memlab.interpreter import Fault
     from memlab.trace import Trace
 
@@ -46,14 +43,6 @@ def as_program(source: ProgramLike, opt_tool: OptTool | PathLike | None, contrac
     return Program(
         program.module, program.contracts, opt_tool if isinstance(opt_tool, OptTool) else OptTool(opt_tool)
     )
-
-
-def progress_bar(shown: bool, **options: Any) -> tqdm[Any]:
-    """A bar on standard error, or in the notebook, that appears only if the work takes a while."""
-    from tqdm.auto import tqdm
-
-    is_live = sys.stderr.isatty() or "ipykernel" in sys.modules
-    return tqdm(disable=not shown, delay=1, leave=False, mininterval=0.2 if is_live else 10, **options)
 
 
 def article(kind: str) -> str:

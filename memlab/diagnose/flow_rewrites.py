@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import product
 
 from memlab.contracts import PARENT, Role
 from memlab.contracts.flow import (
@@ -15,7 +17,9 @@ from memlab.contracts.flow import (
     set_successor_operands,
     successor_operands,
 )
-from memlab.diagnose.editing import ONE, ZERO, Draft, Inapplicable, Rewrite
+from memlab.contracts.model import RegionFlow
+from memlab.diagnose.editing import EXISTING, ONE, ZERO, Draft, Inapplicable, Rewrite
+from memlab.diagnose.passed_values import condition_at, conditions
 from memlab.ir import I1, Block, Op, Value, attributes
 
 
@@ -27,7 +31,7 @@ def _inline(
     for argument, value in zip(block.args[len(leading) :], arguments):
         draft.replace(argument, value)
     for argument in leading:
-        draft.replace(argument, draft.stand_in(argument, op, counter))
+        draft.replace(argument, draft.made(argument.type, op, counter))
     draft.insert(block.ops[:-1], op)
     return forwarded(block.ops[-1], draft.contracts)
 
@@ -40,21 +44,7 @@ def _replace_op(draft: Draft, op: Op, values: Sequence[Value]) -> None:
     draft.remove(op)
 
 
-def _drop_idle_arithmetic(draft: Draft) -> None:
-    """Without its counter and its test, an unrolled loop may be smaller than the loop."""
-    draft.commit()
-    users = draft.users()
-    idle: set[Op] = set()
-    for op in reversed(draft.module.walk()):
-        effects = draft.contracts.effects(op)
-        is_arithmetic = op.results and effects.declared and not (effects.touches_buffers or op.regions)
-        if is_arithmetic and all(idle.issuperset(users.get(result, ())) for result in op.results):
-            idle.add(op)
-            draft.remove(op)
-
-
-def _run_regions(op_id: int, numbers: Sequence[int], draft: Draft) -> None:
-    op = draft.op(op_id)
+def _inline_regions(draft: Draft, op: Op, numbers: Sequence[int], place: Op) -> Sequence[Value]:
     values: Sequence[Value] = entry_operands(op, draft.contracts)
     for turn, number in enumerate(numbers):
         is_repeat = number in numbers[:turn]
@@ -62,10 +52,15 @@ def _run_regions(op_id: int, numbers: Sequence[int], draft: Draft) -> None:
         blocks = regions[number].blocks if number < len(regions) else []
         if len(blocks) != 1 or not blocks[0].ops or len(blocks[0].args) < len(values):
             raise Inapplicable
-        values = _inline(draft, op, blocks[0], values, ONE if is_repeat else ZERO)
-    _replace_op(draft, op, values)
+        values = _inline(draft, place, blocks[0], values, ONE if is_repeat else ZERO)
+    return values
+
+
+def _run_regions(op_id: int, numbers: Sequence[int], draft: Draft) -> None:
+    op = draft.op(op_id)
+    _replace_op(draft, op, _inline_regions(draft, op, numbers, op))
     if len(numbers) > 1:
-        _drop_idle_arithmetic(draft)
+        draft.sweep()  # without its counter and its test, an unrolled loop may be smaller than the loop
 
 
 def _run_both_arms(op_id: int, draft: Draft) -> None:
@@ -86,6 +81,22 @@ def _run_both_arms(op_id: int, draft: Draft) -> None:
     _replace_op(draft, op, selected)
 
 
+def _run_if(op_id: int, numbers: Sequence[int], condition: int | str, otherwise: str, draft: Draft) -> None:
+    """Put the plainest op that has regions in the place of a loop or a switch."""
+    op = draft.op(op_id)
+    choice = Op("scf.if", [condition_at(draft, op, condition)])
+    others = [draft.stand_in(result, op, otherwise) for result in op.results]
+    ends = [Op("scf.yield", []), Op("scf.yield", others)]
+    for end in ends:
+        choice.add_region().add_block().set_ops([end])
+    ends[0].operands = list(_inline_regions(draft, op, numbers, ends[0]))
+    draft.insert([choice], op)
+    _replace_op(
+        draft, op, [choice.add_result(v.type, f"?{old.name}") for v, old in zip(ends[0].operands, op.results)]
+    )
+    draft.sweep()
+
+
 def _drop_case(op_id: int, number: int, draft: Draft) -> None:
     """Regions and successors start with the default, so case `number` comes one later."""
     op = draft.op(op_id)
@@ -103,15 +114,18 @@ def _drop_case(op_id: int, number: int, draft: Draft) -> None:
     op.set_attr(name, f"dense<{values}> : vector<{len(values)}x{op.operands[0].type}>")
 
 
-def _inline_call(call_id: int, draft: Draft) -> None:
+def _inline_call(call_id: int, may_copy: bool, draft: Draft) -> None:
     call = draft.op(call_id)
     callee = draft.symbols.callee(call)
-    if callee is None or callee in call.ancestors() or len(draft.calls_of(callee)) != 1:
+    if callee is None or callee in call.ancestors() or len(callee.regions[0].blocks) != 1:
         raise Inapplicable
-    if len(callee.regions[0].blocks) != 1:
+    is_only_call = len(draft.calls_of(callee)) == 1
+    if not is_only_call and not may_copy:
         raise Inapplicable
-    _replace_op(draft, call, _inline(draft, call, callee.regions[0].blocks[0], call.operands))
-    draft.remove(callee)
+    body = (callee if is_only_call else draft.twin(callee)).regions[0].blocks[0]
+    _replace_op(draft, call, _inline(draft, call, body, call.operands))
+    if is_only_call:
+        draft.remove(callee)
 
 
 def _take_branch(op_id: int, number: int, draft: Draft) -> None:
@@ -122,19 +136,29 @@ def _take_branch(op_id: int, number: int, draft: Draft) -> None:
     op.name, op.properties, op.attributes, op.effects_cache = "cf.br", "", "", None
 
 
-def _merge_blocks(op_id: int, draft: Draft) -> None:
-    """Join a block and its successor, if nothing else leads there."""
-    branch = draft.op(op_id)
-    if len(branch.successors) != 1:
-        raise Inapplicable
-    target = branch.successors[0]
-    if target is branch.block or len(block_channels(target.region)[target].senders) != 1:
-        raise Inapplicable
-    for argument, value in zip(target.args, branch.operands):
-        draft.replace(argument, value)
-    draft.insert(target.ops, branch)
-    draft.remove(branch)
-    target.region.blocks.remove(target)
+def _merge_blocks(ids: Sequence[int], draft: Draft) -> None:
+    """Join the block of each branch and its successor, if nothing else leads there."""
+    entries = Counter(block for op in draft.module.walk() for block in op.successors)
+    merged: set[Block] = set()
+    for branch in draft.present(ids):
+        if len(branch.successors) == 1 and entries[target := branch.successors[0]] == 1:
+            for argument, value in zip(target.args, branch.operands):
+                draft.replace(argument, value)
+            draft.insert(target.ops, branch)
+            draft.remove(branch)
+            merged.add(target)
+    for region in {block.region for block in merged}:
+        region.blocks = [block for block in region.blocks if block not in merged]
+
+
+def straighten(ids: Sequence[int], number: int, draft: Draft) -> None:
+    """Let these branches go to the same one of their successors, such as the last, and join the blocks."""
+    for op in draft.present(ids):
+        if len(op.successors) > 1:
+            _take_branch(op.id, number, draft)
+    draft.commit()
+    _merge_blocks(ids, draft)
+    draft.sweep()
 
 
 def _pull_up(op_id: int, draft: Draft) -> None:
@@ -169,7 +193,26 @@ def inline_all(ids: Sequence[int], draft: Draft) -> None:
             if sizes:
                 _run_regions(op.id, [sizes.index(max(sizes))], draft)
             else:
-                _inline_call(op.id, draft)
+                _inline_call(op.id, False, draft)
+
+
+def _short_paths(op: Op, flow: RegionFlow) -> list[list[int]]:
+    """The numbers of the regions that run when control passes through an op, with two iterations at most."""
+    entered = [target for source, target in flow.edges_of(op) if source == PARENT != target] or [0]
+    repeated = {"while": [[0, 1, 0], [0, 1, 0, 1, 0]], "loop": [[0, 0]]}.get(flow.kind, [])
+    return [[number] for number in entered] + repeated
+
+
+def plain_choices(draft: Draft) -> Iterator[Rewrite]:
+    """Loops and switches become `scf.if`, and a function with several callers is copied into one."""
+    for op in draft.module.walk():
+        effects = draft.contracts.effects(op)
+        flow = effects.contract.regions
+        if effects.role is Role.CALL:
+            yield partial(_inline_call, op.id, True)
+        elif flow and flow.kind != "body" and [v.type for v in op.operands] != [I1]:
+            ways = product(_short_paths(op, flow)[:2], conditions(draft, op)[:2], (EXISTING, ZERO, ONE))
+            yield from (partial(_run_if, op.id, *way) for way in ways)
 
 
 def control_flow(draft: Draft) -> Iterator[Rewrite]:
@@ -179,22 +222,17 @@ def control_flow(draft: Draft) -> Iterator[Rewrite]:
         cases = op.integers("cases" if op.regions else "case_values") if op.regions or op.successors else ()
         yield from (partial(_drop_case, op.id, number) for number in reversed(range(len(cases))))
         if flow and op.regions and not effects.contract.in_place:
-            entered = [target for source, target in flow.edges_of(op) if source == PARENT != target] or [0]
-            yield from (partial(_run_regions, op.id, [number]) for number in entered)
-            if flow.kind == "while":
-                yield from (partial(_run_regions, op.id, [0, 1] * trips + [0]) for trips in (1, 2))
-            elif flow.kind == "loop":
-                yield partial(_run_regions, op.id, [0, 0])
-            elif (
+            yield from (partial(_run_regions, op.id, numbers) for numbers in _short_paths(op, flow))
+            if (
                 flow.kind == "choice"
                 and len(op.regions) == 2
                 and (cases or [v.type for v in op.operands] == [I1])
             ):
                 yield partial(_run_both_arms, op.id)
         elif effects.role is Role.CALL:
-            yield partial(_inline_call, op.id)
+            yield partial(_inline_call, op.id, False)
         elif effects.role is Role.BRANCH and len(op.successors) == 1:
-            yield partial(_merge_blocks, op.id)
+            yield partial(_merge_blocks, [op.id])
             yield partial(_pull_up, op.id)
         elif effects.role is Role.BRANCH:
             yield from (partial(_take_branch, op.id, number) for number in range(len(op.successors)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -156,7 +157,11 @@ class Judge:
     def _attempts(self, program: Program) -> dict[Trial, Outcome]:
         keys = Keys(program.module, program.contracts)
         wanted = (trial for trial in trials(program) if trial not in self._given_up)
-        outcomes = {trial: outcome for trial in wanted if (outcome := attempt(program, trial, keys))}
+        outcomes = {}
+        for trial in wanted:
+            if outcome := attempt(program, trial, keys):
+                outcomes[trial] = outcome
+            gc.collect(1)  # a run leaves its compiled code behind, which would add to the checker's peak
         self._given_up.update(trial for trial, outcome in outcomes.items() if outcome.run.steps >= MAX_STEPS)
         return outcomes
 

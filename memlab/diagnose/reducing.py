@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import math
 import os
-import re
-import textwrap
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from memlab.diagnose.behaviour import MAX_STEPS, lasting, run_main
 from memlab.diagnose.blaming import blame
-from memlab.diagnose.bug_report import bug_report
+from memlab.diagnose.bug_report import bug_report, reproducer_text
 from memlab.diagnose.editing import Rewrite
-from memlab.diagnose.finding import Finding, ProgramLike, article, as_program, progress_bar
-from memlab.diagnose.reduction_goals import Confirmed, Goal, SameFault, SamePass
-from memlab.diagnose.rewrites import keep_only
+from memlab.diagnose.finding import Finding, ProgramLike, article, as_program
+from memlab.diagnose.pass_goals import same_pass
+from memlab.diagnose.reduction_goals import Confirmed, Goal, SameFault
+from memlab.diagnose.rewrites import around
 from memlab.diagnose.shrinking import Shrinker
-from memlab.diagnose.stages import CRASH
 from memlab.diagnose.tool_pipeline import PassesLike, ToolPipeline
 from memlab.display import counted
+from memlab.display import progress as progress_bar
 from memlab.errors import Diagnostic, InputError
 from memlab.files import write_text
 from memlab.frontend.tool import OptTool
@@ -29,12 +28,10 @@ from memlab.interpreter import Fault
 from memlab.interpreter.result import UNDECIDED
 from memlab.ir import Module
 from memlab.ir.copying import copy_module
-from memlab.ir.names import name_values
 from memlab.program import ContractsLike, PathLike, Program, load
 from memlab.trace import INPUT, Stage, Trace
 
 _SECONDS_BETWEEN_SAVES = 3.0
-_PLAIN_MODULE = re.compile(r"(?P<above>(?:[#!].*\n)*)module \{\n(?P<body>(?: .*\n)+)\}\n(?P<below>(?s:.*))")
 
 
 class NothingToReduce(InputError):
@@ -101,6 +98,8 @@ class _Search:
         self.stopped = ""
         self._start, self._target, self._pipeline = start, target, pipeline
         self._file, self._bar = file, bar
+        self._goal = target.goal()
+        self._result: tuple[str, Finding] | None = None
         self._saved, self._saved_at = start, time.monotonic()
         self._deadline = math.inf if timeout is None else time.monotonic() + timeout
 
@@ -110,16 +109,14 @@ class _Search:
         If that fails, as it can when a crash depends on the tool's own heap, the search goes back to a
         program that passes, and from there judges every step so.
         """
-        goal = self._target.goal()
+        goal = self._goal
         history = self._shrink(self._start, goal, _first_rewrites(self._target))
         back = 1
-        while not (result := self._judged(history[-back])) and back < len(history):
+        while not self._confirms(history[-back]) and back < len(history):
             back = min(2 * back, len(history))
-        if back > 1 and result and not self.stopped:
-            result = (
-                self._judged(self._shrink(history[-back], Confirmed(goal, self._judged), ())[-1]) or result
-            )
-        return result or (_plain_text(self._start), self._target.finding)
+        if back > 1 and self._result and not self.stopped:
+            self._shrink(history[-back], Confirmed(goal, self._confirms), ())
+        return self._result or (reproducer_text(self._start), self._target.finding)
 
     def _shrink(self, program: Program, goal: Goal, first: Sequence[Rewrite]) -> list[Program]:
         shrinker = Shrinker(program, goal, self._on_batch)
@@ -144,33 +141,25 @@ class _Search:
 
     def _save(self, best: Program) -> None:
         if self._file and best is not self._saved:
-            write_text(self._file, _plain_text(best))
+            write_text(self._file, reproducer_text(best))
             self._saved, self._saved_at = best, time.monotonic()
 
-    def _crashes(self, text: str) -> bool:
-        pipeline, target = self._pipeline, self._target
-        return bool(pipeline and target.kind == CRASH and pipeline.crashes_on(text, target.finding.stage))
-
-    @cached_property
-    def _crashes_as_text(self) -> bool:
-        """If the bug report's command line crashes on the original, it must on the reproducer."""
-        return self._target.kind == CRASH and self._crashes(_plain_text(self._start))
-
-    def _judged(self, program: Program) -> tuple[str, Finding] | None:
-        text, target = _plain_text(program), self._target
-        if self._crashes_as_text and not self._crashes(text):
-            return None
+    def _confirms(self, program: Program) -> bool:
+        """The shortest program that passes is the result."""
+        if not self._goal.repeats(program):
+            return False
+        text, target = reproducer_text(program), self._target
         name = os.path.basename(self._file or "reduced.mlir")
         fresh = load(text.encode(), opt_tool=program.tool, contracts=program.contracts, name=name)
         try:
             again = _blamed(fresh, self._pipeline) if self._pipeline else _faulty(fresh, target.kind)
         except NothingToReduce:
-            return None
-        return (
-            (text, again.finding)
-            if (again.kind, again.pass_name) == (target.kind, target.pass_name)
-            else None
-        )
+            return False
+        if (again.kind, again.pass_name) != (target.kind, target.pass_name):
+            return False
+        if self._result is None or text.count("\n") <= self._result[0].count("\n"):
+            self._result = text, again.finding
+        return True
 
 
 def _parts(program: Program) -> Iterator[Program]:
@@ -201,7 +190,7 @@ def _blamed(program: Program, pipeline: ToolPipeline) -> _Target:
         advice = "; reduce it without passes" if result.fault else ""
         raise _nothing(program, result.summary[0].lower() + result.summary[1:] + advice, result.verdict)
     return _Target(
-        result, result.found.kind, result.pass_name, partial(SamePass, pipeline, result.trace, result.found)
+        result, result.found.kind, result.pass_name, partial(same_pass, pipeline, result.trace, result.found)
     )
 
 
@@ -230,24 +219,12 @@ def _faulty(program: Program, kind: str | None) -> _Target:
 
 
 def _first_rewrites(target: _Target) -> list[Rewrite]:
-    """Often nothing but the ops of the fault's own story is needed."""
     fault = target.finding.fault
     if fault is None:
         return []
     links = (*fault.chain, *fault.free_chain)
     ops = [fault.op, fault.free_op, fault.allocation_op, *fault.call_stack, *(link.op for link in links)]
-    return [partial(keep_only, [op.id for op in ops if op])]
-
-
-def _plain_text(program: Program) -> str:
-    """Without the `module` around it, which every tool supplies."""
-    module = copy_module(program.module)
-    name_values(module.root)
-    text = Program(module, program.contracts, program.tool).text()
-    found = _PLAIN_MODULE.fullmatch(text)
-    if found is None or found["body"].lstrip().startswith("module"):
-        return text
-    return found["above"] + textwrap.dedent(found["body"]) + found["below"]
+    return around([op.id for op in ops if op])
 
 
 class Reduction(Finding):

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
+import math
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from memlab.contracts import Role
-from memlab.contracts.flow import (
-    Channel,
-    Receiver,
-    Sender,
-    block_channels,
-    region_channels,
-)
 from memlab.diagnose.editing import (
     EXISTING,
     NOTHING,
@@ -23,15 +18,20 @@ from memlab.diagnose.editing import (
     Inapplicable,
     Rewrite,
     blocks_of,
+    defined_by,
+    literal,
+    named_symbols,
 )
-from memlab.diagnose.flow_rewrites import control_flow, inline_all
-from memlab.ir import Op, Value, attributes
+from memlab.diagnose.flow_rewrites import control_flow, inline_all, plain_choices, straighten
+from memlab.diagnose.passed_values import passed_values, restate_signature
+from memlab.diagnose.value_rewrites import accesses, selections, substitutions
+from memlab.ir import Op, Type, Value, attributes
 from memlab.ir.symbols import has_body
-from memlab.ir.types import function_type_text
 from memlab.passes.builder import segments
 
+_REACH = 3
+LONG_TEXT = 200
 Family = Callable[[Draft], Iterator[Rewrite]]
-_SOURCES = "sources"
 
 
 def _code(draft: Draft) -> list[Op]:
@@ -55,33 +55,65 @@ def _halvings(items: Sequence[int], smallest: int) -> Iterator[Sequence[int]]:
         size = (size + 1) // 2 if size > 1 else 0
 
 
-def keep_only(story: Collection[int], draft: Draft) -> None:
-    """Erase all but these ops, the ops around them, and what they and the terminators use."""
+def _keep_only(story: Collection[int], reach: float, stand_in: str, draft: Draft) -> None:
+    """Erase all but these ops, the ops around them, and what they and the terminators use, to some depth."""
     needed: set[Op] = set()
-    work = draft.present(story)
+    work = deque((op, 0) for op in draft.present(story))
     while work:
-        op = work.pop()
+        op, distance = work.popleft()
         if op not in needed:
             needed.add(op)
-            work += [value.op for value in op.operands if value.op]
-            work += [
-                block.ops[-1] for block in blocks_of(op) if block.ops and draft.ends_block(block.ops[-1])
-            ]
-            work += [op.parent] if op.parent else []
-    draft.erase([op for op in _code(draft) if op not in needed and op.parent in needed], NOTHING)
+            ends = [block.ops[-1] for block in blocks_of(op) if block.ops and draft.ends_block(block.ops[-1])]
+            work.extendleft((other, distance) for other in (*ends, op.parent) if other)
+            sources = (value.op for value in op.operands if value.op)
+            work.extend(
+                (source, distance + 1) for source in sources if distance < reach or not source.operands
+            )
+    draft.erase([op for op in _code(draft) if op not in needed and op.parent in needed], stand_in)
+    draft.commit()
+    _erase_symbols([op.id for op in _unreferenced(draft) if op not in needed and op.symbol != "main"], draft)
+
+
+def around(story: Collection[int]) -> list[Rewrite]:
+    """Often nothing but the ops of a fault's own story is needed."""
+    near = [partial(_keep_only, story, _REACH, choice) for choice in (ONE, ZERO)]
+    return [*near, partial(_keep_only, story, math.inf, NOTHING)]
+
+
+def _top_level(draft: Draft) -> list[Op]:
+    return [op for op in draft.module.walk()[1:] if draft.role(op.block.region.op) is Role.MODULE]
+
+
+def _unreferenced(draft: Draft) -> list[Op]:
+    named = named_symbols(draft.module.walk())
+    return [op for op in _top_level(draft) if op.symbol not in named]
+
+
+def _erase_symbols(ids: Sequence[int], draft: Draft) -> None:
+    """With those that only they lead to."""
+    tops = _top_level(draft)
+    by_name: dict[str | None, list[Op]] = {}
+    for op in tops:
+        by_name.setdefault(op.symbol, []).append(op)
+
+    def reached(work: list[Op]) -> set[Op]:
+        found = set()
+        while work:
+            if (op := work.pop()) not in found:
+                found.add(op)
+                inner = [op] if draft.role(op) is Role.MODULE else op.walk()
+                work += (other for name in named_symbols(inner) for other in by_name.get(name, ()))
+        return found
+
+    doomed = reached(draft.present(ids))
+    doomed -= reached([op for op in tops if op not in doomed])
+    draft.erase([op for op in tops if op in doomed], NOTHING)
 
 
 def unused_symbols(draft: Draft) -> Iterator[Rewrite]:
-    ops = draft.module.walk()[1:]
-    named = {
-        name
-        for op in ops
-        for text in (op.properties, op.attributes)
-        if "@" in text
-        for name in attributes.symbol_path(text)
-    }
-    tops = [op.id for op in ops if draft.role(op.block.region.op) is Role.MODULE and op.symbol not in named]
-    return (partial(_erase, ids, NOTHING) for ids in _halvings(tops, 1))
+    ops = _unreferenced(draft)
+    others, mains = ([op.id for op in ops if (op.symbol == "main") == is_main] for is_main in (False, True))
+    return (partial(_erase_symbols, ids) for group in (others, mains) for ids in _halvings(group, 1))
 
 
 def nests(draft: Draft) -> Iterator[Rewrite]:
@@ -90,6 +122,11 @@ def nests(draft: Draft) -> Iterator[Rewrite]:
     flows = ((op, effects(op).contract.regions) for op in _code(draft))
     ids = [op.id for op, flow in flows if draft.role(op) is Role.CALL or (flow and flow.kind != "body")]
     return (partial(inline_all, run) for run in _halvings(ids, max(32, len(ids) // 8)))
+
+
+def branches(draft: Draft) -> Iterator[Rewrite]:
+    ids = [op.id for op in draft.module.walk() if op.successors]
+    return (partial(straighten, run, number) for run in _halvings(ids, 8) for number in (0, -1))
 
 
 def runs_of_ops(draft: Draft) -> Iterator[Rewrite]:
@@ -118,32 +155,6 @@ def replaced_values(draft: Draft) -> Iterator[Rewrite]:
             yield from (partial(_erase, [op.id], choice) for choice in choices)
 
 
-def _channels(draft: Draft, op: Op) -> list[Channel]:
-    """The lists of values that pass into, through and out of an op's regions."""
-    between_blocks = [channel for region in op.regions for channel in block_channels(region).values()]
-    if draft.role(op) is not Role.FUNCTION or not has_body(op):
-        return region_channels(op, draft.contracts) + between_blocks
-    calls, entry = draft.calls_of(op), op.regions[0].blocks[0]
-    return [
-        Channel([Sender(call, call.operands) for call in calls], [Receiver(entry, list(entry.args))]),
-        Channel(
-            [Sender(end, end.operands) for end in _returns(draft, op)],
-            [Receiver(call, list(call.results)) for call in calls],
-        ),
-        *between_blocks,
-    ]
-
-
-def _width(channel: Channel) -> int:
-    return min(
-        [len(s.values) for s in channel.senders] + [len(r.values) for r in channel.receivers], default=0
-    )
-
-
-def _returns(draft: Draft, function: Op) -> list[Op]:
-    return [block.ops[-1] for block in blocks_of(function) if draft.role(block.ops[-1]) is Role.RETURN]
-
-
 def _viewed(draft: Draft, value: Value) -> Value:
     """The furthest buffer of the same rank and element type of which this one is a view."""
     while value.op and (views := draft.contracts.effects(value.op).views) and len(value.op.results) == 1:
@@ -165,59 +176,28 @@ def _skip_view(op_id: int, draft: Draft) -> None:
     draft.remove(op)
 
 
-def views(draft: Draft) -> Iterator[Rewrite]:
-    ops = reversed(draft.module.walk())
-    return (partial(_skip_view, op.id) for op in ops if draft.contracts.effects(op).views)
-
-
-def _pass_sources(draft: Draft, channel: Channel, position: int) -> None:
-    """Pass on the buffers themselves in place of views of them, which changes the channel's type."""
-    received = [receiver.values[position] for receiver in channel.receivers]
-    sent = [sender.values[position] for sender in channel.senders]
-    sources = {value: _viewed(draft, value) for value in sent if value not in received}
-    types = {source.type for source in sources.values()}
-    if len(types) != 1:
-        raise Inapplicable
-    for value in received:
-        (value.type,) = types
+def _retype(old: Type, new: Type, draft: Draft) -> None:
+    """Use the buffers themselves in place of all views of one type, wherever those are passed."""
+    ops = draft.module.walk()
+    sources = {v: _viewed(draft, v) for op in ops for v in defined_by(op) if v.type is old}
     for value, source in sources.items():
-        if value.op and source is not value:
-            draft.replace(value, source)
-            draft.remove(value.op)
+        if value.op and draft.contracts.effects(value.op).views:
+            draft.replace(
+                value, source if source.type is new else draft.made(new, value.op, ZERO, value.name)
+            )
+    for value in sources:
+        value.type = new
+    draft.sweep()
+    for op in draft.module.walk():
+        if draft.role(op) is Role.FUNCTION and has_body(op):
+            restate_signature(draft, op)
 
 
-def _drop_passed(op_id: int, number: int, positions: Sequence[int], stand_in: str, draft: Draft) -> None:
-    op = draft.op(op_id)
-    channel = next(iter(_channels(draft, op)[number:]), None)
-    if channel is None or max(positions) >= _width(channel):
-        raise Inapplicable
-    if stand_in == _SOURCES:
-        _pass_sources(draft, channel, positions[0])
-        draft.commit()
-    else:
-        draft.drop_positions(channel, positions, stand_in)
-    if draft.role(op) is Role.FUNCTION:
-        results = next((end.operands for end in _returns(draft, op)), [])
-        types = ([value.type for value in values] for values in (op.regions[0].blocks[0].args, results))
-        op.set_attr("function_type", function_type_text(*types))
-        for holder in (op, *draft.calls_of(op)):
-            holder.set_attr("arg_attrs", None)
-            holder.set_attr("res_attrs", None)
-
-
-def passed_values(draft: Draft) -> Iterator[Rewrite]:
-    """Loop-carried values, block arguments, and the arguments and results of functions."""
-    used = draft.users()
-    for op in (op for op in draft.module.walk() if op.regions):
-        for number, channel in enumerate(_channels(draft, op)):
-            positions = range(_width(channel))
-            idle = [i for i in positions if not any(r.values[i] in used for r in channel.receivers)]
-            if len(idle) > 1:
-                yield partial(_drop_passed, op.id, number, idle, EXISTING)
-            # From the last, so that dropping one leaves the positions of the rest.
-            for position in reversed(positions):
-                for choice in (EXISTING,) if position in idle else (EXISTING, ZERO, ONE, _SOURCES):
-                    yield partial(_drop_passed, op.id, number, [position], choice)
+def views(draft: Draft) -> Iterator[Rewrite]:
+    ops = [op for op in reversed(draft.module.walk()) if draft.contracts.effects(op).views]
+    types = dict.fromkeys((op.results[0].type, _viewed(draft, op.results[0]).type) for op in ops)
+    yield from (partial(_retype, old, new) for old, new in types if old is not new)
+    yield from (partial(_skip_view, op.id) for op in ops)
 
 
 def _drop_listed(op_id: int, is_retained: bool, position: int, draft: Draft) -> None:
@@ -249,6 +229,18 @@ def _strip_attributes(ids: Sequence[int], draft: Draft) -> None:
             op.set_attr(name, None)
 
 
+def _zero_data(ids: Sequence[int], draft: Draft) -> None:
+    for op in draft.present(ids):
+        for name, text in attributes.entries(op.properties).items():
+            if len(text) > LONG_TEXT and text.startswith("dense<"):
+                op.set_attr(name, literal(Type(text.rpartition("> : ")[2]), 0) or text)
+
+
+def long_constants(draft: Draft) -> Iterator[Rewrite]:
+    ids = [op.id for op in draft.module.walk() if len(op.properties) > LONG_TEXT]
+    return (partial(_zero_data, run) for run in _halvings(ids, 1))
+
+
 def decorations(draft: Draft) -> Iterator[Rewrite]:
     ids = [
         op.id for op in draft.module.walk() if op.attributes or op.attr("alignment") or op.attr("arg_attrs")
@@ -256,10 +248,10 @@ def decorations(draft: Draft) -> Iterator[Rewrite]:
     return (partial(_strip_attributes, run) for run in _halvings(ids, 1))
 
 
+# Each of these can take a large part of the program at once.
+BULK_FAMILIES: Sequence[Family] = (unused_symbols, long_constants, runs_of_ops, nests, branches)
 FAMILIES: Sequence[Family] = (
-    unused_symbols,
-    nests,
-    runs_of_ops,
+    *BULK_FAMILIES,
     control_flow,
     single_ops,
     passed_values,
@@ -268,3 +260,6 @@ FAMILIES: Sequence[Family] = (
     replaced_values,
     decorations,
 )
+# These take time quadratic in the size of the program, and some make it larger on the way to a smaller one.
+FINE_FAMILIES: Sequence[Family] = (accesses, substitutions, selections, plain_choices)
+DETOURS: Sequence[Family] = (selections, plain_choices)

@@ -2,46 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice, takewhile
+from random import Random
+from typing import NamedTuple
 
 from memlab.contracts import Role
-from memlab.diagnose.editing import Draft, Inapplicable, Rewrite, blocks_of
+from memlab.diagnose.editing import Draft, Inapplicable, Rewrite, blocks_of, defined_by
 from memlab.diagnose.reduction_goals import Goal
-from memlab.diagnose.rewrites import FAMILIES
-from memlab.ir import Op
+from memlab.diagnose.rewrites import BULK_FAMILIES, DETOURS, FAMILIES, FINE_FAMILIES, LONG_TEXT, Family
+from memlab.ir import Block, Value
 from memlab.ir.memory import collector_paused
+from memlab.ir.nodes import new_id
 from memlab.program import Program
 
-# A batch holds about this many ops, so that a success is soon built upon while the program is large.
-_OPS_PER_BATCH = 2000
+# Weights are about twelve to a line.
+_WEIGHT_OF_A_BATCH = 28_000  # so that a success is soon built upon while the program is large
+_LARGE = 10_000
+_LEAST_PATIENCE, _MOST_PATIENCE = 6, 60
+_SMALL = 1000  # the fine rewrites are tried up to here
+_TINY = 240  # not worth a search for another minimum
+_MOST_GROWTH = 25
+_DETOURS_AT_ONCE = 3
+_EFFORT = 900  # no detour starts after this many cheap candidates: a count, so that the result is repeatable
 
 
 def weight(program: Program) -> int:
-    """Every accepted rewrite lowers this, so the search ends."""
+    """Roughly how long the program is to read. Every step of a descent lowers it, so the descent ends."""
     total = 0
     for op in program.module.walk():
-        is_constant = program.contracts.effects(op).role is Role.CONSTANT
-        total += (6 if is_constant else 10) + len(op.operands) + len(op.results)
-        total += bool(op.attributes) + op.properties.count("alignment") + op.properties.count("_attrs")
-        total += sum(10 + len(block.args) for block in blocks_of(op))
+        effects = program.contracts.effects(op)
+        flow = effects.contract.regions
+        total += (6 if effects.role is Role.CONSTANT else 10) + len(op.operands) + len(op.results)
+        total += bool(op.attributes) + (len(op.properties) > LONG_TEXT)
+        total += sum(word in op.properties[:LONG_TEXT] for word in ("alignment", "_attrs"))
+        # A fill is printed without its body, which would count for this much.
+        total += -11 if op.name == "linalg.fill" else sum(10 + len(block.args) for block in blocks_of(op))
+        total += 20 * bool(flow and (flow.kind == "while" or op.attr("cases")))
     return total
 
 
-def _fingerprint(op: Op) -> tuple[object, ...]:
-    """Constants count by their value, because a rewrite makes them anew each time."""
-    uses = [v.op.properties if v.op and v.op.name == "arith.constant" else v.id for v in op.operands]
-    own = op.properties if op.name == "arith.constant" else op.id
-    arguments = [argument.id for block in blocks_of(op) for argument in block.args]
-    return (
-        own,
-        op.properties,
-        op.attributes,
-        len(op.results),
-        *uses,
-        *arguments,
-        *(b.id for b in op.successors),
-    )
+def _fingerprint(program: Program, first_new_id: int) -> int:
+    """What rewrites made counts by its place, because they make it anew each time."""
+    places: dict[Value | Block, int] = {}
+    facts = []
+    for op in program.module.walk():
+        nodes: list[Value | Block] = [*blocks_of(op), *defined_by(op), *op.operands, *op.successors]
+        own = op.id if op.id < first_new_id and op.name != "arith.constant" else op.name
+        facts.append((own, op.properties, op.attributes, *(places.setdefault(n, len(places)) for n in nodes)))
+    return hash(tuple(facts))
+
+
+class _Candidate(NamedTuple):
+    rewrite: Rewrite
+    program: Program
+    weight: int
 
 
 class Shrinker:
@@ -51,55 +67,100 @@ class Shrinker:
         self.history = [program]
         self._goal = goal
         self._on_batch = on_batch
-        self._weight = weight(program)
+        self._current, self._weight = program, weight(program)
+        self._best_weight = self._weight
         self._seen: set[int] = set()
+        self._first_new_id = new_id()
+        self._effort = 0
+        self._random = Random(0)
+        # Families only read their draft, so they share it.
+        self._survey = lru_cache(1)(lambda program: Draft(program.module, program.contracts))
 
     @property
     def best(self) -> Program:
         return self.history[-1]
 
     def run(self, first: Sequence[Rewrite] = ()) -> None:
-        self._try_all(iter(first))
-        idle = position = 0
-        while idle < len(FAMILIES):
-            before = self._weight
-            self._try_all(FAMILIES[position](Draft(self.best.module, self.best.contracts)))
-            idle = 0 if self._weight < before else idle + 1
-            position = (position + 1) % len(FAMILIES)
+        self._try_all(first)
+        self._cut_down()
+        self._descend()
+        while _TINY < self._best_weight <= _SMALL and self._effort < _EFFORT and self._detour():
+            self._descend()
 
-    def _try_all(self, rewrites: Iterator[Rewrite]) -> None:
+    def _cut_down(self) -> None:
+        """A candidate takes time linear in its size, so while that is large, only the boldest pay."""
+        patience = _LEAST_PATIENCE
+        while self._weight > _LARGE and patience <= _MOST_PATIENCE:
+            if not any(self._cuts(family, patience) for family in BULK_FAMILIES):
+                patience *= 3
+
+    def _cuts(self, family: Family, patience: int) -> bool:
+        """Whether one of the family's first rewrites has taken a good part of the program."""
+        goal = 0.8 * self._weight
+        self._try_all(takewhile(lambda _: self._weight > goal, islice(self._rewrites([family]), patience)))
+        return self._weight <= goal
+
+    def _descend(self) -> None:
+        """Go on until no rewrite makes the program smaller."""
         while True:
-            width = max(1, min(self._goal.width, _OPS_PER_BATCH * 14 // self._weight))
-            candidates = ((rewrite, self._candidate(self.best, rewrite)) for rewrite in rewrites)
-            batch = list(islice(((r, c) for r, c in candidates if c and self._is_promising(c)), width))
-            if not batch:
+            before = self._weight
+            if before > _SMALL:
+                for family in FAMILIES:
+                    self._try_all(self._rewrites([family]))
+                    if self._weight <= _SMALL:
+                        break
+            else:
+                self._try_all(self._rewrites(FAMILIES))
+                if self._weight == before:
+                    self._try_all(self._rewrites(FINE_FAMILIES))
+            if self._weight == before:
                 return
-            verdicts = self._test([candidate for _, candidate in batch])
-            self._combine(
-                sorted((pair for pair, ok in zip(batch, verdicts) if ok), key=lambda p: weight(p[1]))
-            )
 
-    def _combine(self, good: list[tuple[Rewrite, Program]]) -> None:
+    def _detour(self) -> bool:
+        """Leave a local minimum by rewrites that do not shrink it. None of what was tried is tried again."""
+        self._current, self._weight = self.best, self._best_weight
+        bold, mild = list(self._rewrites(DETOURS)), list(self._rewrites([*FAMILIES, *FINE_FAMILIES]))
+        rewrites = [*self._random.sample(bold, len(bold)), *self._random.sample(mild, len(mild))]
+        batches = self._successes(rewrites, _MOST_GROWTH)
+        return any(self._keep(good[:_DETOURS_AT_ONCE], _MOST_GROWTH) for good in batches)
+
+    def _rewrites(self, families: Sequence[Family]) -> Iterator[Rewrite]:
+        for family in families:
+            yield from family(self._survey(self._current))
+
+    def _try_all(self, rewrites: Iterable[Rewrite]) -> None:
+        for good in self._successes(rewrites, 0):
+            self._keep(sorted(good, key=lambda candidate: candidate.weight), 0)
+
+    def _successes(self, rewrites: Iterable[Rewrite], growth: int) -> Iterator[list[_Candidate]]:
+        """Those of each batch. A batch is made from the program as it is by then."""
+        made = (self._candidate(self._current, rewrite) for rewrite in rewrites)
+        promising = (c for c in made if c and c.weight < self._weight + growth and self._is_new(c.program))
+        while batch := list(
+            islice(promising, max(1, min(self._goal.width, _WEIGHT_OF_A_BATCH // self._weight)))
+        ):
+            yield [candidate for candidate, holds in zip(batch, self._test(batch)) if holds]
+
+    def _keep(self, good: list[_Candidate], growth: int) -> bool:
         """Pile the rewrites up. Where the pile stops working, leave one out and go on from there."""
-        if good:
-            self._accept(good[0][1])
-        rest = [rewrite for rewrite, _ in good[1:]]
-        while rest:
-            pile: list[tuple[int, Program]] = []
-            for position, rewrite in enumerate(rest):
-                below = pile[-1][1] if pile else self.best
-                candidate = self._candidate(below, rewrite)
-                if candidate and weight(candidate) < weight(below):
-                    pile.append((position, candidate))
-            if not pile:
-                return
-            verdicts = self._test([candidate for _, candidate in pile])
-            height = max((i + 1 for i, ok in enumerate(verdicts) if ok), default=0)
-            if height:
-                self._accept(pile[height - 1][1])
-            rest = rest[pile[height][0] + 1 :] if height < len(pile) else []
+        first = next((i for i, candidate in enumerate(good) if self._accepts(candidate)), len(good))
+        rest = [candidate.rewrite for candidate in good[first + 1 :]]
+        while pile := self._pile(rest, growth):
+            from_top = zip(range(len(pile), 0, -1), self._test(pile[::-1]))
+            height = next((h for h, holds in from_top if holds and self._accepts(pile[h - 1])), 0)
+            rest = rest[rest.index(pile[height].rewrite) + 1 :] if height < len(pile) else []
+        return first < len(good)
 
-    def _candidate(self, program: Program, rewrite: Rewrite) -> Program | None:
+    def _pile(self, rewrites: list[Rewrite], growth: int) -> list[_Candidate]:
+        pile: list[_Candidate] = []
+        program, limit = self._current, self._weight
+        for rewrite in rewrites:
+            if (candidate := self._candidate(program, rewrite)) and candidate.weight < limit + growth:
+                pile.append(candidate)
+                _, program, limit = candidate
+        return pile
+
+    def _candidate(self, program: Program, rewrite: Rewrite) -> _Candidate | None:
         with collector_paused():
             draft = Draft(program.module, program.contracts)
             try:
@@ -107,21 +168,27 @@ class Shrinker:
                 draft.commit()
             except Inapplicable:
                 return None
-        return Program(draft.module, program.contracts, program.tool)
+        rewritten = Program(draft.module, program.contracts, program.tool)
+        return _Candidate(rewrite, rewritten, weight(rewritten))
 
-    def _is_promising(self, candidate: Program) -> bool:
-        """Smaller, and not tried before."""
-        if weight(candidate) >= self._weight:
-            return False
-        key = hash(tuple(map(_fingerprint, candidate.module.walk())))
-        is_new = key not in self._seen
-        self._seen.add(key)
-        return is_new
+    def _is_new(self, program: Program) -> bool:
+        count = len(self._seen)
+        self._seen.add(_fingerprint(program, self._first_new_id))
+        return len(self._seen) > count
 
-    def _test(self, candidates: Sequence[Program]) -> list[bool]:
+    def _test(self, candidates: Sequence[_Candidate]) -> Iterable[bool]:
+        self._effort += len(candidates) * self._goal.cost
         self._on_batch(self.best, len(candidates))
-        return self._goal.holds(candidates)
+        return self._goal.holds([candidate.program for candidate in candidates])
 
-    def _accept(self, program: Program) -> None:
-        self._weight = weight(program)
-        self.history.append(program)
+    def _accepts(self, candidate: _Candidate) -> bool:
+        if not self._goal.admits(candidate.program):
+            return False
+        _, self._current, self._weight = candidate
+        self._is_new(self._current)
+        if self._weight < self._best_weight:
+            self._best_weight = self._weight
+            if len(self.history) > 1 and self._weight > _LARGE:  # or they would fill the memory
+                self.history.pop()
+            self.history.append(self._current)
+        return True

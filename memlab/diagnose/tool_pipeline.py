@@ -20,6 +20,7 @@ from memlab.errors import InputError, ToolCrash, ToolError
 from memlab.frontend.tagged import run_tool, tag
 from memlab.frontend.tool import OptTool
 from memlab.frontend.tool_passes import run_tool_pass
+from memlab.ir import Module
 from memlab.ir.syntax import skip_brackets
 from memlab.ir.writer import write_generic
 from memlab.pipeline import Pass, upstream_passes
@@ -127,7 +128,7 @@ class ToolPipeline:
         try:
             module = run_tool_pass(program.module, self.tool, flags, one.name)
             stage = ToolStage(one.name, Program(module, program.contracts, self.tool), one.options)
-            stage.unchanged = write_generic(module.root, tag) == write_generic(program.module.root, tag)
+            stage.unchanged = _are_same(module, program.module)
             return stage
         except ToolCrash as crash:
             failure = Failure(CRASH, crash.diagnostics)
@@ -143,6 +144,11 @@ class ToolPipeline:
             return run_tool(program.module, self.tool, [*flags, UNVERIFIED]).ok
         except ToolCrash:  # the printer may not survive invalid IR
             return True
+
+
+def _are_same(one: Module, other: Module) -> bool:
+    is_as_long = len(one.walk()) == len(other.walk())
+    return is_as_long and write_generic(one.root, tag) == write_generic(other.root, tag)
 
 
 def _textual(passes: Sequence[Pass]) -> str:
