@@ -1,9 +1,14 @@
-"""HTML for results that show themselves in a notebook."""
+"""How results and progress show themselves."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Sequence
 from html import escape
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 _MOST_LINES = 200
 
@@ -31,3 +36,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def progress(shown: bool, **options: Any) -> tqdm[Any]:
+    """A bar on standard error, or in the notebook, that appears only if the work takes a while."""
+    from tqdm.auto import tqdm
+
+    is_live = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm(disable=not shown, delay=1, leave=False, mininterval=0.2 if is_live else 10, **options)
