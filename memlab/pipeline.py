@@ -8,15 +8,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from memlab.analysis import Analysis
-from memlab.contracts import Role
+from memlab.contracts import Contracts, Role
 from memlab.errors import Diagnostic, InputError, MemlabError, ToolError
 from memlab.frontend.tagged import errors_on_source, run_tool
+from memlab.ir import Module
 from memlab.ir.copying import copy_module
 from memlab.ir.memory import collector_paused
 from memlab.ir.names import name_values
 from memlab.ir.nodes import new_id
 from memlab.ir.syntax import split_list
-from memlab.passes.context import PassContext
+from memlab.passes.context import Checker, PassContext
 from memlab.passes.generated_locations import verify_generated_allocations
 from memlab.passes.registry import OWNERSHIP, PASSES, parse_options
 from memlab.passes.steps import Step
@@ -111,7 +112,7 @@ def _spell_out(one: Pass) -> list[Pass]:
     elif one.name == DEFAULT and not one.upstream:
         parts = [
             realloc,
-            (OWNERSHIP, f"private-function-dynamic-ownership=auto {one.options}".strip()),
+            (OWNERSHIP, f"private-function-dynamic-ownership=auto verify-bounds {one.options}".strip()),
             (_SIMPLIFY, "erase-unused-allocations=false"),
             ("early-frees", "generated-only"),
             (_LOWER, ""),
@@ -208,7 +209,8 @@ def _run_ours(
         return _check_as_lowered(asking, program)
 
     with collector_paused():
-        context = PassContext(one.name, analysis, function and function.removeprefix("@"), check)
+        only = function and function.removeprefix("@")
+        context = PassContext(one.name, analysis, only, Checker(check, _inevitable_faults))
         if one.function:
             one.function(context)
         else:
@@ -218,6 +220,12 @@ def _run_ours(
         if one.function:
             _verify_with_tool(context, program)
     return context.analysis, context.steps
+
+
+def _inevitable_faults(module: Module, contracts: Contracts) -> list[Any]:
+    from memlab.checker.probing import inevitable_faults
+
+    return inevitable_faults(module, contracts)
 
 
 def _check_as_lowered(context: PassContext, program: Program) -> Any:

@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from itertools import zip_longest
 
 from memlab.checker.components import components
 from memlab.checker.selectors import counting
+from memlab.checker.spans import Span, Spans
 from memlab.checker.survey import Survey, integer_bits
 from memlab.contracts import GLOBAL, Effects, Role
 from memlab.interpreter import Fault
 from memlab.interpreter.faults import ASSERTION
 from memlab.ir import INDEX, Op, Type, Value, attributes
-from memlab.ir.affine import affine_map, linear_form
 
-Span = tuple[int, int]
-_CORNERS: dict[str, Callable[[int, int], int]] = {
-    "arith.addi": int.__add__,
-    "arith.subi": int.__sub__,
-    "arith.muli": int.__mul__,
-}
 # How much there is to suspect: nothing, something that a run may show, or indices that look too large.
 CLEAR, UNSURE, LIKELY = range(3)
+_PROBE_STEPS = (0, 30_000, 1_000_000)
 
 
 class Bounds:
@@ -30,9 +23,13 @@ class Bounds:
         self._survey = survey
         self._effects = survey.contracts.effects
         self._entries = set(survey.entries)
-        self._spans: dict[Value, Span | None] = {}
+        self._spans = Spans(survey)
         self._fixed: dict[Value, bool] = {}
         self._suspicion: dict[bool, dict[Op, int]] = {False: {}, True: {}}
+
+    def steps_to_probe(self, entry: Op) -> int:
+        """How long a run of this entry is worth, for the sake of bounds and assertions alone."""
+        return _PROBE_STEPS[self.suspicion(entry)]
 
     def suspicion(self, entry: Op) -> int:
         has_inputs = bool(entry.regions[0].blocks[0].args)
@@ -60,6 +57,8 @@ class Bounds:
             return CLEAR
         elif effects.contract.access:
             level = self._access(op, effects)
+        elif op.name == "linalg.fill":
+            return CLEAR
         elif effects.views:
             level = CLEAR if self._stays_within(op, op.operands[effects.views[0][1]].type) else UNSURE
         else:
@@ -71,6 +70,8 @@ class Bounds:
         view = op.results[0].type
         if op.name in ("memref.extract_strided_metadata", "memref.transpose") or not view.is_buffer:
             return True
+        if op.name == "memref.cast":
+            return _forgets_only(source, view)
         if view.shaped.element_count is None:
             return len(op.operands) == 1
         if op.name == "memref.subview":
@@ -81,7 +82,7 @@ class Bounds:
                 )
             return False
         strides, offset = view.shaped.strided or ((), None)
-        shift = self._span(op.operands[1]) if op.name == "memref.view" else (0, 0)
+        shift = self._spans.of(op.operands[1]) if op.name == "memref.view" else (0, 0)
         if offset is None or None in strides or shift is None:
             return False
         reach = (
@@ -98,7 +99,7 @@ class Bounds:
         for offset, size, stride in zip(
             *map(op.integers, ("static_offsets", "static_sizes", "static_strides"))
         ):
-            span = self._span(next(dynamic)) if offset == attributes.DYNAMIC else (offset, offset)
+            span = self._spans.of(next(dynamic)) if offset == attributes.DYNAMIC else (offset, offset)
             if span is None or min(size, stride) < 0:
                 return None
             ends.append((span[0], span[1] + (size - 1) * stride))
@@ -107,10 +108,10 @@ class Bounds:
     def _access(self, op: Op, effects: Effects) -> int:
         form = effects.contract.access
         assert form
-        shape = op.operands[form.buffer].type.shaped.shape or ()
+        shape = self._spans.shape(op.operands[form.buffer])
         indices = [value for value in op.operands[form.buffer + 1 :] if value.type is INDEX]
         text = form.map and op.attr(form.map)
-        spans = self._mapped(text, indices) if text else [self._span(index) for index in indices]
+        spans = self._spans.mapped(text, indices) if text else [self._spans.of(index) for index in indices]
         moved = (op.operands[form.value] if form.value is not None else op.results[0]).type
         lanes = moved.shaped.shape or () if moved.text.startswith("vector<") else ()
         level = CLEAR
@@ -120,49 +121,6 @@ class Bounds:
             elif span[0] <= span[1] and (span[0] < 0 or span[1] + (width or 1) > size):
                 level = max(level, UNSURE if lanes else LIKELY)
         return level
-
-    def _mapped(self, text: str, operands: Sequence[Value]) -> list[Span | None]:
-        spans = [self._span(value) for value in operands]
-
-        def span_of(form: list[int] | None) -> Span | None:
-            if form is None or any(factor and not span for factor, span in zip(form, spans)):
-                return None
-            terms = [sorted(factor * end for end in span) for factor, span in zip(form, spans) if span]
-            return form[-1] + sum(low for low, _ in terms), form[-1] + sum(high for _, high in terms)
-
-        return [span_of(linear_form(result, len(operands))) for result in affine_map(text).results]
-
-    def _span(self, value: Value) -> Span | None:
-        """The least and the greatest that an index can be, where constants and loop bounds tell."""
-        if value not in self._spans:
-            self._spans[value] = None
-            self._spans[value] = self._result_span(value.op) if value.op else self._counter_span(value)
-        return self._spans[value]
-
-    def _result_span(self, op: Op) -> Span | None:
-        if self._effects(op).role is Role.CONSTANT:
-            return (number := attributes.integer(op.attr("value") or "0")), number
-        if op.name in ("affine.apply", "affine.min", "affine.max"):
-            spans = self._mapped(op.attr("map") or "", op.operands)
-            pick = max if op.name == "affine.max" else min
-            known = [span for span in spans if span]
-            return (
-                (pick(s[0] for s in known), pick(s[1] for s in known)) if len(known) == len(spans) else None
-            )
-        if op.name in _CORNERS and (a := self._span(op.operands[0])) and (b := self._span(op.operands[1])):
-            corners = [_CORNERS[op.name](x, y) for x in a for y in b]
-            return min(corners), max(corners)
-        return None
-
-    def _counter_span(self, value: Value) -> Span | None:
-        count = counting(value.block.region.op)
-        if count is None or count.variable is not value:
-            return None
-        first, limit, step = map(self._span, (count.first, count.limit, count.step))
-        if not (first and limit and step) or step[0] < 1:
-            return None
-        stride = step[0] if first[0] == first[1] and step[0] == step[1] else 1
-        return first[0], first[0] + (math.ceil((limit[1] - first[0]) / stride) - 1) * stride
 
     def _has_fixed_operands(self, op: Op) -> bool:
         form = self._effects(op).contract.access
@@ -188,7 +146,7 @@ class Bounds:
         effects = self._effects(owner)
         if owner in self._survey.ops and value.block.is_entry:
             if owner not in self._entries:
-                return [call.operands[value.index] for call in self._calls[owner]]
+                return [call.operands[value.index] for call in self._spans.calls[owner]]
             return [] if _is_static(value.type) else None
         if value.op and (effects.role is Role.CALL or owner.regions or not effects.declared):
             return [] if _is_static(value.type) else None
@@ -211,16 +169,19 @@ class Bounds:
             else owner.operands
         )
 
-    @cached_property
-    def _calls(self) -> dict[Op, list[Op]]:
-        calls: dict[Op, list[Op]] = {}
-        for call, callee in self._survey.callee.items():
-            calls.setdefault(callee, []).append(call)
-        return calls
-
 
 def _is_static(type_: Type) -> bool:
     if not type_.is_buffer or type_.shaped.element_count is None:
         return False
     strides, offset = type_.shaped.strided or ((), None)
     return offset is not None and None not in strides
+
+
+def _forgets_only(source: Type, cast: Type) -> bool:
+    """Whether a cast claims no size, stride or offset that its source's type leaves open."""
+
+    def facts(type_: Type) -> list[int | None]:
+        strides, offset = type_.shaped.strided or ((), None)
+        return [offset, *(type_.shaped.shape or ()), *strides]
+
+    return all(claim in (None, known) for claim, known in zip_longest(facts(cast), facts(source)))

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from memlab.analysis import Analysis
-from memlab.contracts import Role
+from memlab.contracts import Contracts, Role
 from memlab.contracts.builtin import BUILTIN_DIALECTS
 from memlab.contracts.table import how_to_declare
 from memlab.errors import Diagnostic, Located, Refusal
-from memlab.ir import Block, Generated, Op
+from memlab.ir import Block, Generated, Module, Op
 from memlab.ir.copying import copy_module
 from memlab.passes.builder import Builder
 from memlab.passes.rewriter import Rewriter
@@ -19,12 +19,17 @@ from memlab.passes.steps import Step
 _MOST_UNKNOWN_OPS = 50
 
 
+class Checker(NamedTuple):
+    """What passes may ask of the checker, which they do not import."""
+
+    check: Callable[[PassContext], Any]
+    inevitable_faults: Callable[[Module, Contracts], list[Any]]
+
+
 class PassContext:
     """`module` is the pass's own to change."""
 
-    def __init__(
-        self, name: str, analysis: Analysis, only: str | None, checker: Callable[[PassContext], Any]
-    ) -> None:
+    def __init__(self, name: str, analysis: Analysis, only: str | None, checker: Checker) -> None:
         self.name = name
         self.analysis = analysis
         self.module = analysis.module
@@ -41,7 +46,11 @@ class PassContext:
 
     def check(self) -> Any:
         """The checker's result for the module as it now stands, with leaks pending."""
-        return self._checker(self)
+        return self._checker.check(self)
+
+    def inevitable_faults(self) -> list[Any]:
+        """The faults of bounds that `check` would report, found without the cost of a proof."""
+        return self._checker.inevitable_faults(self.module, self.contracts)
 
     def on_copy(self) -> PassContext:
         """A context in which to try something out."""

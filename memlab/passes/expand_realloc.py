@@ -19,7 +19,7 @@ def run(context: PassContext, emit_deallocs: bool = True) -> None:
             bool(context.contracts.effects(op).frees) for f in context.functions for op in context.ops(f)
         )
         if frees > len(reallocs):
-            refuse_faults(context, context.check(), ("double-free", "use-after-free"))
+            refuse_faults(context, context.check().faults, ("double-free", "use-after-free"))
     must_free = set(reallocs) if emit_deallocs else _of_manual_buffers(context, reallocs)
     for op in reallocs:
         _expand(context, op, op in must_free)

@@ -1,14 +1,15 @@
-"""Refusing input whose own frees are wrong, which no added free can mend."""
+"""Refusing input with a fault that no added free can mend."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from memlab.errors import Diagnostic, Refusal
 from memlab.passes.context import PassContext
 
 WRONG_FREES = ("double-free", "use-after-free", "invalid-free")
+_OF_BOUNDS = ("out-of-bounds", "bad-layout")
 
 
 class FaultyInput(Refusal):
@@ -24,9 +25,14 @@ class FaultyInput(Refusal):
 
 def refuse_faults(
     context: PassContext,
-    checked: Any,
+    found: Iterable[Any],
     kinds: Collection[str] = WRONG_FREES,
     why: str = "the input has this fault, which adding frees cannot mend",
 ) -> None:
-    if faults := [fault for fault in checked.faults if fault.kind in kinds]:
+    if faults := [fault for fault in found if fault.kind in kinds]:
         raise FaultyInput(Diagnostic(f"{context.name} refuses: {why}", context.module.source.name), faults)
+
+
+def refuse_bounds_faults(context: PassContext, found: Iterable[Any]) -> None:
+    why = "the input has this fault on every run; to go on regardless, pass the option verify-bounds=false"
+    refuse_faults(context, found, _OF_BOUNDS, why)

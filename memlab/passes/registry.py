@@ -35,6 +35,7 @@ PASSES = {
             "private-function-dynamic-ownership": {**_BOOLEAN, "auto": "auto"},
             "return-policy": {"clone": "clone", "assert": "assert"},
             "verify-function-boundary-abi": _BOOLEAN,
+            "verify-bounds": _BOOLEAN,
         },
     ),
     "buffer-deallocation-simplification": PassInfo(

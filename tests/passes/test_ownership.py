@@ -59,23 +59,30 @@ def test_leaks_are_mended_and_wrong_frees_refused(path):
         trace = program.deallocate()
         assert trace.result.check().verdict == "safe"
         assert not [step for step in trace.steps if step.rule == "replace-free"]
-    elif kind != "out-of-bounds":
+    else:
         with pytest.raises(FaultyInput) as refusal:
             program.deallocate()
         assert kind in [fault.kind for fault in refusal.value.faults] and path.name in str(refusal.value)
 
 
-def test_a_free_that_no_added_one_can_complete_is_replaced():
-    trace = deallocated("""
-    func.func @f(%c: i1) {
+def test_an_access_that_is_always_out_of_bounds_is_refused_unless_the_user_insists():
+    program = load("""
+    func.func private @last(%m: memref<?xf32>) -> f32 {
+      %c4 = arith.constant 4 : index
+      %v = memref.load %m[%c4] : memref<?xf32>
+      return %v : f32
+    }
+    func.func @f() -> f32 {
       %a = memref.alloc() : !T
-      scf.if %c { memref.dealloc %a : !T }
-      %t = arith.constant true
-      %else = arith.xori %c, %t : i1
-      scf.if %else { memref.copy %a, %a : !T to !T }
-      return
+      %m = memref.cast %a : !T to memref<?xf32>
+      %v = call @last(%m) : (memref<?xf32>) -> f32
+      return %v : f32
     }""")
-    assert [step.op.line for step in trace.steps if step.rule == "replace-free"] == [5]
+    with pytest.raises(FaultyInput, match="verify-bounds=false") as refusal:
+        program.deallocate()
+    assert [(fault.kind, fault.line) for fault in refusal.value.faults] == [("out-of-bounds", 5)]
+    for trace in (program.deallocate(verify_bounds=False), program.apply("buffer-deallocation-pipeline")):
+        assert len(ops(trace.result, "memref.dealloc")) == 1
 
 
 def test_loop_nests_that_yield_in_order_need_no_alias_check():

@@ -52,11 +52,13 @@ class Define(NamedTuple):
 
 
 class Send(NamedTuple):
-    """Pass on one flag for each position of the merge whose ownership is known only at run time."""
+    """Pass on one flag for each position and carried owner of the merge that is known only at run time."""
 
     merge: Merge
     sender: Sender
     flags: Sequence[Flag]
+    carried: Mapping[Value, Flag] = {}
+    empty_region: int | None = None  # of the sender's op; the flags leave by a terminator yet to be made
 
 
 class MakeOwned(NamedTuple):

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from memlab.analysis import Origins
 from memlab.contracts import Role
-from memlab.ir import Value
+from memlab.ir import INDEX, Value
 from memlab.passes.ownership.scope import Scope
+from memlab.passes.ownership.state import Plan
 
 
-def pin_stored_buffers(scope: Scope, origins: Origins, allocator: str) -> dict[Value, None]:
-    flow = origins.flow
+def pin_stored_buffers(scope: Scope, origins: Origins, plan: Plan) -> dict[Value, None]:
+    flow, allocator = origins.flow, plan.allocator
     pinned: dict[Value, None] = {}
     returned = {key for op in flow.returns for value in op.operands for key in origins.keys(value)}
     for op, stored in flow.captured:
@@ -39,6 +40,9 @@ def pin_stored_buffers(scope: Scope, origins: Origins, allocator: str) -> dict[V
                 problem = f"it is stored in {container!r}, which outlives the block that allocates it"
             else:
                 pinned[buffer] = None
+                continue
+            if scope.input_has_frees and stored.type is INDEX:  # as for MLIR's @dealloc_helper
+                plan.doubtful_addresses[op] = None
                 continue
             advice = "to free it yourself, mark this op {bufferization.manual_deallocation}"
             raise scope.context.refusal(op, f"{buffer!r} escapes: {problem}", (buffer, advice))

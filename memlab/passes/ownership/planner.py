@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from memlab.contracts import Role
-from memlab.contracts.flow import Channel, Sender
+from memlab.contracts.flow import Channel, Receiver, Sender, exits, region_channels
 from memlab.ir import INDEX, Block, Op, Region, Value
 from memlab.ir.cfg import has_cycle, reverse_postorder
 from memlab.passes.flags import TRUE, Flag
@@ -17,6 +17,8 @@ from memlab.passes.ownership.scope import Scope
 from memlab.passes.ownership.state import NO_LOANS, Merge, Owners, Plan
 from memlab.passes.ownership.transfer import Loan, hand_over, release
 from memlab.passes.ownership.walk import BlockWalk, FunctionFacts
+
+_ONE_OF = ("choice", "once")  # the kinds of op that run exactly one region, and only once
 
 
 class Planner:
@@ -27,6 +29,7 @@ class Planner:
         self._flow = facts.flow
         self._ledger = facts.ledger
         self._staying: dict[Block, Owners] = {}
+        self._channels_for_flags: dict[Op, list[Channel]] = {}
 
     def run(self) -> None:
         self._region(self._plan.function.regions[0], {}, None)
@@ -84,25 +87,61 @@ class Planner:
             self._exit(walk, way_out)
 
     def _regions(self, walk: BlockWalk, op: Op) -> None:
-        channels = self._flow.region_channels.get(op, ())
         flow = self._facts.effects(op).contract.regions
+        kind, lodgers = flow.kind if flow else "body", self._ledger.lodgers
+        channels = self._channels(op, kind)
         way_out = {s.op.block.region: c for c in channels for s in c.senders if s.op is not op}
-        if flow is None or flow.kind in ("body", "choice", "once") or not channels:
-            handed = self._hand_into_choice(walk, op) if flow and flow.kind in ("choice", "once") else {}
-            for number, region in enumerate(op.regions):
-                if region.blocks:
-                    self._facts.receive_loaded(region.blocks[0].args)
-                    self._region(region, handed, way_out.get(region))
-                else:
-                    site = Site(op, empty_region=number)
-                    walk.actions += (release(owner, flag, site) for owner, flag in handed.items())
-        else:
+        if kind in _ONE_OF:
+            self._choice(walk, op, way_out)
+        elif channels:
             self._loop(walk, op, channels, way_out)
+        else:
+            for region in (region for region in op.regions if region.blocks):
+                self._facts.receive_loaded(region.blocks[0].args)
+                self._region(region, {}, None)
+        self._ledger.lodgers = lodgers
         walk.actions.append(Within(op))
         for channel in channels:
             for receiver in channel.receivers:
                 if receiver.owner is op:
                     walk.receive(self._merge(channel), receiver)
+
+    def _channels(self, op: Op, kind: str) -> Sequence[Channel]:
+        """An op that passes on no values needs channels only if flags must get out of it."""
+        if op.results or kind == "body" or op not in self._scope.followed:
+            return self._flow.region_channels.get(op, ())
+        if op not in self._channels_for_flags:
+            contracts = self._scope.context.contracts
+            ends = [Sender(end, ()) for region in op.regions for end in exits(region, contracts)]
+            self._channels_for_flags[op] = (
+                [Channel(ends, [Receiver(op, ())])] if kind in _ONE_OF else region_channels(op, contracts)
+            )
+        return self._channels_for_flags[op]
+
+    def _followed(self, op: Op, owners: Owners) -> Owners:
+        """Those of the owners that the input may free within the op."""
+        return {owner: owners[owner] for owner in self._scope.followed.get(op, ()) if owner in owners}
+
+    def _lodge(self, walk: BlockWalk, op: Op) -> Owners:
+        """The owners that outlive the op, but whose flags must go through its regions."""
+        lodgers = self._followed(op, walk.owners)
+        self._ledger.lodgers = lodgers.keys()
+        return lodgers
+
+    def _choice(self, walk: BlockWalk, op: Op, way_out: dict[Region, Channel]) -> None:
+        handed = self._hand_into_choice(walk, op)
+        lodgers = self._lodge(walk, op) if way_out else {}
+        for number, region in enumerate(op.regions):
+            if region.blocks:
+                self._facts.receive_loaded(region.blocks[0].args)
+                self._region(region, handed | lodgers, way_out.get(region))
+                continue
+            site = Site(op, empty_region=number)
+            walk.actions += (release(owner, flag, site) for owner, flag in handed.items())
+            if lodgers:
+                merge = self._merge(next(iter(way_out.values())))
+                merge.carry(lodgers)
+                walk.actions.append(Send(merge, Sender(op, ()), (), lodgers, number))
 
     def _hand_into_choice(self, walk: BlockWalk, op: Op) -> Owners:
         """Exactly one region runs, and only once, so it can take over whatever nothing needs afterwards."""
@@ -128,9 +167,8 @@ class Planner:
         for channel in channels:
             for sender in channel.senders:
                 if sender.op is op:
-                    self._send(
-                        walk, self._merge(channel), sender, self._hand_into_loop(walk, sender), Site(op)
-                    )
+                    handed = self._hand_into_loop(walk, sender)
+                    self._send(walk, self._merge(channel), sender, handed, self._lodge(walk, op), Site(op))
         entries = [(c, r) for c in channels for r in c.receivers if isinstance(r.owner, Block)]
         version = -1
         while version != (version := self._version(channels)):
@@ -177,15 +215,19 @@ class Planner:
                 walk.actions.append(release(owner, dying.pop(owner), Site(target.ops[0]), cause=op))
         needs_block = when is None and len(op.successors) > 1
         site = Site(op, successor=successor if needs_block else None)
-        self._send(walk, self._merge(channel), sender, dying, site, when or TRUE)
+        paths_meet = len(channel.senders) > 1
+        carried = self._followed(target.region.op, walk.owners) if paths_meet else {}
+        carried = {owner: flag for owner, flag in carried.items() if owner not in dying}
+        self._send(walk, self._merge(channel), sender, dying, carried, site, when or TRUE)
 
     def _exit(self, walk: BlockWalk, way_out: Channel | None) -> None:
         op = walk.op
         role = self._facts.effects(op).role
         if role is Role.RETURN and walk.block.region.op is self._plan.function:
-            self._send(walk, self._plan.results, Sender(op, list(op.operands)), walk.owners, Site(op))
+            self._send(walk, self._plan.results, Sender(op, list(op.operands)), walk.owners, {}, Site(op))
             return
         sender = self._facts.sender(way_out, op, None) if way_out else None
+        lodgers = {owner: walk.owners.pop(owner) for owner in self._ledger.lodgers if owner in walk.owners}
         if walk.owners and (op.regions or not sender or len(sender.values) < len(op.operands)):
             used = [
                 *self._facts.captures(op),
@@ -193,12 +235,19 @@ class Planner:
             ]
             self._refuse_if_dying(op, used, walk.owners, "is still in use at the end of its block")
         if way_out and sender:
-            self._send(walk, self._merge(way_out), sender, walk.owners, Site(op))
+            self._send(walk, self._merge(way_out), sender, walk.owners, lodgers, Site(op))
         else:
             walk.actions += (release(owner, flag, Site(op)) for owner, flag in walk.owners.items())
 
     def _send(
-        self, walk: BlockWalk, merge: Merge, sender: Sender, dying: Owners, site: Site, guard: Flag = TRUE
+        self,
+        walk: BlockWalk,
+        merge: Merge,
+        sender: Sender,
+        dying: Owners,
+        carried: Owners,
+        site: Site,
+        guard: Flag = TRUE,
     ) -> None:
         values, root = sender.values, self._ledger.root
         loans = [self._loans_sent(merge, sender, position, dying) for position in range(len(values))]
@@ -207,8 +256,9 @@ class Planner:
         walk.actions += handover.actions
         if merge is self._plan.results:
             self._plan.returned[sender.op] = (handover.flags, handover.peers)
-        if values:
-            walk.actions.append(Send(merge, sender, handover.flags))
+        if values or carried:
+            merge.carry(carried)
+            walk.actions.append(Send(merge, sender, handover.flags, carried))
 
     def _loans_sent(self, merge: Merge, sender: Sender, position: int, dying: Owners) -> Loan:
         value, root = sender.values[position], self._ledger.root

@@ -12,7 +12,7 @@ from memlab.ir.cfg import reverse_postorder
 from memlab.ir.syntax import quote
 from memlab.passes.builder import Builder, stem
 from memlab.passes.conditional_free import emit_frees
-from memlab.passes.flags import FALSE, TRUE, flag_of, settled
+from memlab.passes.flags import FALSE, TRUE, Flag, flag_of, settled
 from memlab.passes.ownership.actions import Action, Define, MakeOwned, Note, Release, Send, Site, Within
 from memlab.passes.ownership.boundary import emit_copy
 from memlab.passes.ownership.scope import Scope
@@ -65,6 +65,10 @@ class Rewrite:
                     indicator = receiver.append(I1, f"?{stem(value)}_owned")
                     home = self._scope.analysis.function_of(value) if merge is plan.results else plan.function
                     batch[home].indicator(value).meaning = flag_of(indicator)
+                for owner in _dynamic_owners(merge):
+                    indicator = receiver.append(I1, f"?{stem(owner)}_owned")
+                    if pending := plan.carried_indicators.get((receiver.owner, owner)):
+                        pending.meaning = flag_of(indicator)
 
     def _step(self, note: Note) -> Step:
         return self._context.step(note.rule, note.op, note.sentence, **note.facts)
@@ -122,22 +126,30 @@ class Rewrite:
         return build.address(buffer)
 
     def _send(self, action: Send) -> None:
-        merge, sender, flags = action
-        op, dynamic = sender.op, _dynamic_positions(merge)
+        sender, dynamic = action.sender, _dynamic_positions(action.merge)
         for i, value in enumerate(sender.values):
-            flag = settled(flags[i])
+            flag = settled(action.flags[i])
             if i in dynamic:
                 state = (
                     "as owned" if flag is TRUE else "as borrowed" if flag is FALSE else "as owned if {flag}"
                 )
                 sentence = f"Ownership differs by path, so an i1 goes along: {{buffer}} is passed {state}."
-                step = self._context.step("pass-indicator", op, sentence, buffer=value, flag=flag)
-                branch = self._edge_branches.get((op, sender.successor))
-                indicator = self._context.before(branch or op, step).flag(flag, f"{stem(value)}_owned")
-                (Sender(branch, (), 0) if branch else sender).append(indicator)
+                self._send_flag(action, value, flag, sentence)
             elif flag is TRUE:
                 sentence = "{buffer} is passed on as owned, as on every path, so no flag is needed."
-                self._context.step("pass-ownership", op, sentence, buffer=value)
+                self._context.step("pass-ownership", sender.op, sentence, buffer=value)
+        for owner in _dynamic_owners(action.merge):
+            sentence = "The input frees {buffer} on some paths, so an i1 says if it is still owned: {flag}."
+            self._send_flag(action, owner, settled(action.carried.get(owner, FALSE)), sentence)
+
+    def _send_flag(self, action: Send, buffer: Value, flag: Flag, sentence: str) -> None:
+        sender = action.sender
+        step = self._context.step("pass-indicator", sender.op, sentence, buffer=buffer, flag=flag)
+        if action.empty_region is not None:
+            sender = Sender(self._terminator(sender.op, action.empty_region, step), ())
+        elif branch := self._edge_branches.get((sender.op, sender.successor)):
+            sender = Sender(branch, (), 0)
+        sender.append(self._context.before(sender.op, step).flag(flag, f"{stem(buffer)}_owned"))
 
     def _make_owned(self, action: MakeOwned) -> None:
         op, position, owned = action.op, action.position, settled(action.owned)
@@ -166,12 +178,15 @@ class Rewrite:
                 self._edge_branches[op, site.successor] = self._split_edge(op, site.successor, step)
             op = self._edge_branches[op, site.successor]
         elif site.empty_region is not None:
-            region = op.regions[site.empty_region]
-            if not region.blocks:
-                block = region.add_block()
-                self._context.builder(step, block.ops, block).op(op.regions[0].blocks[0].ops[-1].name)
-            op = region.blocks[0].ops[-1]
+            op = self._terminator(op, site.empty_region, step)
         return self._context.after(op, step) if site.after else self._context.before(op, step)
+
+    def _terminator(self, op: Op, empty_region: int, step: Step) -> Op:
+        region = op.regions[empty_region]
+        if not region.blocks:
+            block = region.add_block()
+            self._context.builder(step, block.ops, block).op(op.regions[0].blocks[0].ops[-1].name)
+        return region.blocks[0].ops[-1]
 
     def _split_edge(self, op: Op, successor: int, step: Step) -> Op:
         """A block of its own for the frees of one edge. Returns its branch."""
@@ -187,6 +202,10 @@ class Rewrite:
 
 def _dynamic_positions(merge: Merge) -> dict[int, None]:
     return {i: None for i, owned in enumerate(merge.owned) if owned is None}
+
+
+def _dynamic_owners(merge: Merge) -> list[Value]:
+    return [owner for owner, owned in merge.carried.items() if owned is None]
 
 
 def _in_order(plan: Plan, parent: Op, found: list[Action]) -> list[Action]:

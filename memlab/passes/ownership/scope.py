@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
+from itertools import pairwise
 from typing import Literal
 
 from memlab.analysis import Analysis
@@ -12,7 +13,7 @@ from memlab.contracts import HEAP, MANUAL, STACK, Role
 from memlab.ir import Op, Value
 from memlab.ir.symbols import is_private
 from memlab.passes.context import PassContext
-from memlab.passes.faulty_input import refuse_faults
+from memlab.passes.faulty_input import refuse_bounds_faults, refuse_faults
 from memlab.passes.ownership.shared_bodies import share_bodies_where_clones_show
 from memlab.passes.ownership.tensors import copy_escaping_tensors
 
@@ -24,6 +25,8 @@ class Scope:
         self.input_has_frees = False
         self.dynamic: set[Op] = set()  # functions that tell their callers which results they own
         self.mended: set[Op] = set()  # functions that are made to return only what they own
+        # For each of the input's frees and the ops around it: the owners whose flags it may clear.
+        self.followed: dict[Op, dict[Value, None]] = {}
         self.dropped_frees: dict[Op, None] = {}
         # The allocating ops and calls to manage, when the input's own frees take care of the others.
         self.managed: set[Op] | None = None
@@ -83,7 +86,20 @@ class Scope:
         asked = {question.op.id for question in checked.questions}
         return not checked.faults and asked <= self.open_questions and (bool(asked) or not leaks)
 
-    def take_over_frees(self, doubtful: set[Op]) -> None:
+    def follow_frees(self, doubtful: Mapping[Op, Iterable[Value]]) -> bool:
+        """Have flags tell whether these ops have freed these owners. False if that was all asked before."""
+        is_new = False
+        for free, owners in doubtful.items():
+            for owner in owners:
+                for op in (free, *free.ancestors()):
+                    if owner in self.followed.setdefault(op, {}):
+                        break
+                    self.followed[op][owner], is_new = None, True
+                    if op is owner.block.region.op:
+                        break
+        return is_new
+
+    def take_over_frees(self, doubtful: Container[Op]) -> None:
         """Drop all frees of the buffers that these ops may free, in every function, and manage those."""
         flows = [self.analysis.flow(function) for function in self.functions]
         pairs = [edge[:2] for flow in flows for edges in flow.sources.values() for edge in edges]
@@ -92,12 +108,19 @@ class Scope:
             pairs += (
                 pair for end in self.analysis.flow(callee).returns for pair in zip(end.operands, call.results)
             )
+        freed = [use for flow in flows for use in flow.freed]
+        # An op that is dropped frees none of its buffers, and no longer tells who owns those that it retains.
+        pairs += (
+            pair
+            for op in {op: None for op, _ in freed}
+            if self._only_frees(op)
+            for pair in pairwise(v for v in op.operands if v.type.is_buffer)
+        )
         neighbours: dict[Value, list[Value]] = {}
         for a, b in pairs:
             if a.type.is_buffer and b.type.is_buffer:
                 neighbours.setdefault(a, []).append(b)
                 neighbours.setdefault(b, []).append(a)
-        freed = [use for flow in flows for use in flow.freed]
         related = set(
             reach((value for op, value in freed if op in doubtful), lambda v: neighbours.get(v, ()))
         )
@@ -167,16 +190,21 @@ class Scope:
                     self._manage(sites)
 
 
-def decide_scope(context: PassContext, mode: Literal[True, False, "auto"], clones: bool) -> Scope | None:
+def decide_scope(
+    context: PassContext, mode: Literal[True, False, "auto"], clones: bool, bounds: bool
+) -> Scope | None:
     """None if the input needs nothing."""
     scope = Scope(context, mode)
     effects = context.contracts.effects
     scope.input_has_frees = any(effects(op).frees for f in scope.functions for op in context.ops(f))
     borrowed_returns = None
-    if scope.input_has_frees or _may_be_finished(scope):
-        checked = context.check()
+    checked = context.check() if scope.input_has_frees or _may_be_finished(scope) else None
+    if checked is not None and scope.input_has_frees:
+        refuse_faults(context, checked.faults)
+    if bounds:
+        refuse_bounds_faults(context, context.inevitable_faults() if checked is None else checked.faults)
+    if checked is not None:
         if scope.input_has_frees:
-            refuse_faults(context, checked)
             scope.open_questions = {question.op.id for question in checked.questions}
             scope.managed, borrowed_returns = set(checked.unsettled), set(checked.borrowed_returns)
         if not (

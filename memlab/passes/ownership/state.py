@@ -7,7 +7,7 @@ Views count as the value that they view, so only roots appear here.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 
 from memlab.contracts.flow import Channel
 from memlab.ir import Block, Op, Value
@@ -33,12 +33,14 @@ class Merge:
         self.owned: list[bool | None] = [False] * width  # None: known only at run time
         self.outer: list[dict[Value, None]] = [{} for _ in range(width)]  # owners that the value borrows from
         self.peers: list[dict[int, None]] = [{} for _ in range(width)]  # positions that it borrows from
+        # Owners that stay what they are, but whose flags the input's frees may change on the way here.
+        self.carried: dict[Value, bool | None] = {}
 
     def join(
         self, flags: Sequence[Flag], outer: Sequence[Sequence[Value]], peers: Sequence[Sequence[int]]
     ) -> None:
         for i, flag in enumerate(flags):
-            owned = True if flag is TRUE else False if flag is FALSE else None
+            owned = _known(flag)
             before = (self.owned[i], len(self.outer[i]) + len(self.peers[i]))
             self.owned[i] = owned if not self.reached or self.owned[i] is owned else None
             if outer[i] or peers[i]:
@@ -48,11 +50,22 @@ class Merge:
         self.version += not self.reached
         self.reached = True
 
+    def carry(self, owners: Owners) -> None:
+        for owner, flag in owners.items():
+            is_new, owned = owner not in self.carried, _known(flag)
+            if is_new or self.carried[owner] not in (owned, None):
+                self.carried[owner] = owned if is_new else None
+                self.version += 1
+
     def assume_anything(self, positions: Sequence[int]) -> None:
         """For a function that is called before it is planned, or whose signature must show every flag."""
         self.reached = True
         for i in positions:
             self.owned[i] = None
+
+
+def _known(flag: Flag) -> bool | None:
+    return True if flag is TRUE else False if flag is FALSE else None
 
 
 class Plan:
@@ -66,10 +79,11 @@ class Plan:
         self.actions: dict[Block, list[Action]] = {}  # the last visit of a block replaces the earlier ones
         self.merges: dict[Channel, Merge] = {}
         self.indicators: dict[Value, Pending] = {}
+        self.carried_indicators: dict[tuple[Block | Op, Value], Pending] = {}
         self.returned: dict[Op, tuple[Sequence[Flag], Sequence[Sequence[int]]]] = {}  # flags and peers
         # Guesses about the input's own deallocation, which the checker must then confirm: that these ops free
-        # no buffer that is still needed, and that these pass on an address only to compare it.
-        self.doubtful_frees: dict[Op, None] = {}
+        # none of these owners, and that these pass on an address only to compare it.
+        self.doubtful_frees: dict[Op, list[Value]] = {}
         self.doubtful_addresses: dict[Op, None] = {}
 
     def indicator(self, value: Value) -> Pending:
@@ -78,6 +92,15 @@ class Plan:
             self.indicators[value] = Pending()
         return self.indicators[value]
 
+    def carried_flags(self, merge: Merge, place: Block | Op) -> Owners:
+        """The flags of a merge's carried owners, in a block that it leads to or after its op."""
+        return {
+            owner: self.carried_indicators.setdefault((place, owner), Pending())
+            if owned is None
+            else (TRUE if owned else FALSE)
+            for owner, owned in merge.carried.items()
+        }
+
 
 class Ledger:
     """Who borrows from whom. A value's loans are fixed where it is defined."""
@@ -85,6 +108,7 @@ class Ledger:
     def __init__(self, root: Callable[[Value], Value], pinned: Mapping[Value, object]) -> None:
         self.root = root
         self.pinned = pinned  # owners that are stored in memory, and so live to the end of their region
+        self.lodgers: Set[Value] = frozenset()  # owners that only pass through the regions being walked
         self._loans: dict[Value, Loans] = {}
         self._borrowers: dict[Value, dict[Value, None]] = {}
 
@@ -100,5 +124,7 @@ class Ledger:
         return owner in self._borrowers
 
     def is_needed(self, owner: Value, is_live: IsLive) -> bool:
+        if owner in self.pinned or owner in self.lodgers:
+            return True
         # The latest borrower is the likeliest to be alive.
-        return owner in self.pinned or any(map(is_live, reversed(self._borrowers[owner])))
+        return any(map(is_live, reversed(self._borrowers[owner])))

@@ -10,7 +10,8 @@ from memlab.contracts import Role
 from memlab.contracts.flow import Channel, Receiver, Sender
 from memlab.ir import Block, Op, Value
 from memlab.passes import flags
-from memlab.passes.flags import FALSE, TRUE, Flag, Pending
+from memlab.passes.conditional_free import Entry, parts_of
+from memlab.passes.flags import FALSE, TRUE, Flag, Pending, any_of
 from memlab.passes.ownership.actions import Action, Define, Note, Site
 from memlab.passes.ownership.escapes import pin_stored_buffers
 from memlab.passes.ownership.scope import Scope
@@ -33,7 +34,7 @@ class FunctionFacts:
         self.effects = scope.context.contracts.effects
         self.origins = origins = scope.analysis.origins(function)
         self.flow = flow = origins.flow
-        self.ledger = Ledger(origins.root, pin_stored_buffers(scope, origins, allocator))
+        self.ledger = Ledger(origins.root, pin_stored_buffers(scope, origins, self.plan))
         self.frees: dict[Op, list[Value]] = {}
         for op, value in flow.freed:
             self.frees.setdefault(op, []).append(value)
@@ -97,6 +98,8 @@ class FunctionFacts:
         return found
 
     def receive(self, merge: Merge, receiver: Receiver, owners: Owners) -> None:
+        if merge.carried:
+            owners.update(self.plan.carried_flags(merge, receiver.owner))
         for value, loans in zip(receiver.values, self.arrivals(merge, receiver.values, owners)):
             if loans:
                 self.ledger.lend(value, loans)
@@ -173,8 +176,7 @@ class BlockWalk:
         """The op frees an operand or takes it over, if `when` holds."""
         every = self._ledger.loans(operand)
         loans = {o: held for o, held in every.items() if self.dies_here(o) and TRUE in (when, held)}
-        if len(loans) < len(every):
-            self._facts.plan.doubtful_frees[self.op] = None
+        self._follow_free([owner for owner in every if owner not in loans], [(operand, when)], ())
         if when is not TRUE:
             self.owners.update({owner: self.owners[owner] & ~when for owner in loans})
         elif loans:
@@ -214,6 +216,8 @@ class BlockWalk:
         return owner in self.owners and not self._ledger.is_needed(owner, self._is_live)
 
     def receive(self, merge: Merge, receiver: Receiver) -> None:
+        if merge.carried:
+            self.owners.update(self._facts.plan.carried_flags(merge, receiver.owner))
         self._lend(receiver.values, self._facts.arrivals(merge, receiver.values, self.owners))
 
     def _is_live(self, value: Value) -> bool:
@@ -223,12 +227,43 @@ class BlockWalk:
         op, freed = self.op, self._facts.frees[self.op]
         if role is Role.CONDITIONAL_FREE and len(freed) == 1 and not op.results:
             self.give_up(freed[0], self.flag(op.operands[1]))
-        elif role is Role.CONDITIONAL_FREE or not self._facts.scope.always_frees(op):
-            if any(map(self._ledger.loans, freed)):
-                self._facts.plan.doubtful_frees[op] = None
-        else:
+        elif role is Role.CONDITIONAL_FREE:
+            self._follow_free(self._lenders(freed), *parts_of(op, lambda value: value))
+        elif self._facts.scope.always_frees(op):
             for value in freed:
                 self.give_up(value)
+        elif lenders := self._lenders(freed):
+            self._facts.plan.doubtful_frees[op] = lenders
+
+    def _lenders(self, values: Iterable[Value]) -> list[Value]:
+        return list({owner: None for value in values for owner in self._ledger.loans(value)})
+
+    def _follow_free(
+        self, owners: Iterable[Value], entries: Sequence[Entry], spared: Sequence[Value]
+    ) -> None:
+        """The op may free these owners, whose names live on: each one's flag is cleared if it does."""
+        followed, site = self._facts.scope.followed.get(self.op, ()), Site(self.op)
+        for owner in owners:
+            if owner not in followed or owner not in self.owners:
+                self._facts.plan.doubtful_frees.setdefault(self.op, []).append(owner)
+            elif (flag := self.owners[owner]) is not FALSE:
+                freed = any_of(when & self._is(owner, value) for value, when in entries if when is not FALSE)
+                freed &= ~any_of(self._is(owner, value) for value in spared)
+                self.owners[owner] = left = _unless_constant(flag & ~freed)
+                sentence = "The input may free {buffer} here, so it is owned from here on only if {flag}."
+                if left is FALSE:
+                    sentence = "The input frees {buffer} here, so no other free is needed on this path."
+                why = Note("maybe-freed", self.op, sentence, {"buffer": owner, "flag": left})
+                is_named = isinstance(left, Pending)
+                self.actions.append(Define(site, left, flag & ~freed, why) if is_named else why)
+
+    def _is(self, owner: Value, value: Value) -> Flag:
+        """Whether a value is an owner's allocation, at the current op."""
+        same = self._ledger.loans(value).get(owner, FALSE)
+        if same is None:
+            action, same = compare(Site(self.op), owner, self.owners[owner], [self._ledger.root(value)])
+            self.actions.append(action)
+        return same
 
     def _lend(self, results: Sequence[Value], all_loans: Sequence[Loans]) -> None:
         """Record the loans of the current op's results."""
@@ -254,7 +289,7 @@ class BlockWalk:
                 loans[result] = TRUE
 
     def _set_flag(self, result: Value, formula: Flag, site: Site) -> None:
-        self.owners[result] = flag = TRUE if formula is TRUE else Pending()
+        self.owners[result] = flag = _unless_constant(formula)
         if isinstance(flag, Pending):
             sentence = "{buffer} is owned from here on if {flag}."
             self.actions.append(
@@ -319,3 +354,8 @@ class BlockWalk:
             all_loans[i][result] = TRUE
             owned.append(result)
         return all_loans
+
+
+def _unless_constant(formula: Flag) -> Flag:
+    """A flag to stand for the formula, so that it is computed once."""
+    return formula if formula is TRUE or formula is FALSE else Pending()

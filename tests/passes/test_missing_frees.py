@@ -1,0 +1,99 @@
+"""Input that frees some of its buffers keeps those frees, and gets the missing ones."""
+
+import random
+
+import checker_mutations
+import pytest
+from support import require
+
+import memlab
+from memlab.ir.names import name_values
+
+PREAMBLE = """
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %t = arith.constant true
+  %f = arith.constant false
+  %not = arith.xori %c, %t : i1
+  %a = memref.alloc() : !T
+"""
+USE = "scf.if %not { memref.copy %a, %a : !T to !T }"
+# In each, %a is freed on some paths, and its name lives on.
+BODIES = {
+    "if without else": f"scf.if %c {{ memref.dealloc %a : !T }} {USE}",
+    "nested": f"scf.execute_region {{ scf.if %c {{ memref.dealloc %a : !T }} scf.yield }} {USE}",
+    "guarded": f"bufferization.dealloc (%a : !T) if (%c) {USE}",
+    "retained": f"""
+      %s = arith.select %c, %in, %a : !T
+      %kept = bufferization.dealloc (%a : !T) if (%t) retain (%s : !T) {USE}""",
+    "through another name": f"""
+      %b = memref.alloc() : !T
+      %s = scf.if %c -> !T {{ scf.yield %a : !T }} else {{ scf.yield %b : !T }}
+      memref.dealloc %s : !T {USE}""",
+    "blocks": f"cf.cond_br %c, ^free, ^join ^free: memref.dealloc %a : !T cf.br ^join ^join: {USE}",
+    "for": """
+      %x = scf.for %i = %c0 to %n step %c1 iter_args(%first = %t) -> i1 {
+        scf.if %first { memref.dealloc %a : !T }
+        scf.yield %f : i1
+      }""",
+    "while": """
+      scf.while (%go = %c) : (i1) -> () { scf.condition(%go) } do {
+        memref.dealloc %a : !T
+        scf.yield %f : i1
+      }""",
+    "cf loop": """
+      cf.br ^head(%c : i1)
+    ^head(%go: i1): cf.cond_br %go, ^body, ^end
+    ^body: memref.dealloc %a : !T cf.br ^head(%f : i1)
+    ^end:""",
+}
+
+
+def program_of(body, before=""):
+    head = "func.func @f(%c: i1, %n: index, %in: !T) {"
+    return memlab.load(f"!T = memref<4xf32>\n{before}{head}{PREAMBLE}{body}\nreturn\n}}")
+
+
+def mended(program):
+    """The rules that it took. The result is proved, and a second run leaves it as it is."""
+    trace = program.deallocate()
+    result = memlab.load(str(trace.result))
+    assert result.check().verdict == "safe", result.check()
+    assert str(result.deallocate().result) == str(result)
+    return {step.rule for step in trace.steps}
+
+
+@pytest.mark.parametrize("body", BODIES.values(), ids=BODIES)
+def test_a_flag_follows_a_free_that_happens_on_some_paths(body):
+    program = program_of(body)
+    assert {fault.kind for fault in program.check().faults} == {"leak"}
+    rules = mended(program)
+    assert "maybe-freed" in rules and "replace-free" not in rules
+
+
+CALLEE = "func.func private @maybe(%m: !T, %c: i1) { scf.if %c { memref.dealloc %m : !T } return }\n"
+
+
+def test_frees_are_replaced_only_where_a_callee_decides():
+    assert "replace-free" in mended(program_of("func.call @maybe(%a, %c) : (!T, i1) -> ()", CALLEE))
+
+
+def test_replacing_a_free_of_several_buffers_leaks_none_of_them():
+    callee = """func.func private @maybe(%m: !T, %c: i1) {
+      %t = arith.constant true
+      %own = memref.alloc() : !T
+      bufferization.dealloc (%m, %own : !T, !T) if (%c, %t)
+      return
+    }"""
+    assert "replace-free" in mended(program_of("func.call @maybe(%a, %c) : (!T, i1) -> ()", callee))
+
+
+@pytest.mark.parametrize("seed", [1, 11, 17])
+def test_a_free_dropped_from_either_pipelines_output_is_made_up_for(seed):
+    require("mlir-opt-22")
+    for _, program in checker_mutations.deallocated(seed):
+        checker_mutations.drop_free(program.module.walk(), random.Random(seed))
+        name_values(program.module.root)
+        leaking = memlab.load(program.text())
+        if {fault.kind for fault in leaking.check().faults} == {"leak"}:
+            assert "replace-free" not in mended(leaking)
