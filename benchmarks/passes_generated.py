@@ -19,12 +19,15 @@ _DIVIDER = "123456789\n"
 
 
 def results(program: memlab.Program) -> Iterator[tuple[str, memlab.Program]]:
-    """Each stage from deallocation on that changed something."""
+    """Each stage from deallocation on that changed something, with the opt-in passes stacked and alone."""
     for pipeline in PIPELINES:
         trace = program.apply(pipeline, *OPT_IN * (pipeline == "deallocate"))
         for stage in trace:
             if not stage.leaks_pending and stage.steps:
                 yield f"{pipeline}, after {stage.name}", stage.program
+    for flag in OPT_IN[1:]:
+        if (alone := program.apply("deallocate", flag)[flag]).steps:
+            yield f"deallocate, after {flag} alone", alone.program
 
 
 def problems(seeds: Iterable[int], size: int = 16, natively: bool = False) -> Iterator[str]:

@@ -4,6 +4,7 @@ python benchmarks/scaling.py [--shapes a,b] [--commands a,b]
 """
 
 import argparse
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -97,7 +98,12 @@ COMMANDS = {
     "check": "check FREED",
     "blame": "blame FREED --passes=--cse",
     "report": "report RAW -o OUT",
+    "widget": "RAW",
 }
+# The kernel's part in drawing the deallocated stage with the IR and all three pictures open.
+_DRAW = """import sys, memlab
+memlab.Workbench(sys.argv[1], stage=-1, panes=["ir", "origins", "ownership", "timeline"])._repr_mimebundle_()
+"""
 
 
 def main() -> None:
@@ -119,8 +125,9 @@ def main() -> None:
             cells = []
             for command in commands:
                 words = COMMANDS[command].split()
+                program = [sys.executable, "-c", _DRAW] if command == "widget" else MEMLAB
                 small, large = (
-                    timed([*MEMLAB, *(paths.get(word, word) for word in words)]) for paths in files
+                    timed([*program, *(paths.get(word, word) for word in words)]) for paths in files
                 )
                 cells.append(
                     f"{large.seconds:.1f} s ×{large.seconds / small.seconds:.0f}, "

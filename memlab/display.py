@@ -38,9 +38,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def progress(shown: bool, **options: Any) -> tqdm[Any]:
-    """A bar on standard error, or in the notebook, that appears only if the work takes a while."""
+def progress(shown: bool | None = None, delay: float = 1, **options: Any) -> tqdm[Any]:
+    """A bar that appears if the work takes a while: in a terminal or notebook, or as `shown` says."""
     from tqdm.auto import tqdm
 
     is_live = sys.stderr.isatty() or "ipykernel" in sys.modules
-    return tqdm(disable=not shown, delay=1, leave=False, mininterval=0.2 if is_live else 10, **options)
+    shown = is_live if shown is None else shown
+    return tqdm(disable=not shown, delay=delay, leave=False, mininterval=0.2 if is_live else 10, **options)

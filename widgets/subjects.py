@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping
-from functools import partial
 from os import PathLike
 from typing import Any, NamedTuple
 
-from tqdm.auto import tqdm
-
 from memlab.checker import CheckResult
 from memlab.diagnose import Finding, is_log, load_log
+from memlab.display import progress
 from memlab.errors import InputError, MemlabError
 from memlab.interpreter import Fault, RunResult
 from memlab.passes.faulty_input import FaultyInput
@@ -71,8 +69,9 @@ def through_passes(program: Program, passes: str = "", upstream: bool = False, *
     except ValueError as error:
         raise InputError(f"cannot read the passes: {error}") from None
     try:
-        progress = partial(tqdm, unit="pass", delay=2, leave=False, disable=None)
-        trace = program.apply(*flags, upstream=upstream, progress=progress)
+        trace = program.apply(
+            *flags, upstream=upstream, progress=lambda todo: progress(iterable=todo, unit="pass", delay=2)
+        )
         return Subject(trace, stage=int(not passes and BUFFERIZE in flags))
     except MemlabError as error:
         if error.trace is None or isinstance(error, InputError):

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from memlab.checker.checking import MAX_STEPS, MAX_WORK
 from memlab.cli import DONE, FAULT, REFUSED, UNDECIDED
 from memlab.cli.inputs import load_program
+from memlab.display import progress
 from memlab.errors import Diagnostic, InputError, MemlabError
 from memlab.files import STDIN_NAME, display_name
 from memlab.interpreter import Witness
@@ -105,11 +106,9 @@ def _with_progress(outcomes: Iterator[_Outcome], total: int) -> Iterator[_Outcom
     if total < 2 or not sys.stderr.isatty():
         yield from outcomes
         return
-    from tqdm import tqdm
-
-    with tqdm(total=total, unit="file", leave=False) as bar:
+    with progress(total=total, unit="file") as bar:
         for outcome in outcomes:
-            with tqdm.external_write_mode():
+            with bar.external_write_mode():
                 yield outcome
             bar.update()
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import os
 from argparse import ArgumentParser, Namespace
-from functools import partial
 from pathlib import Path
-
-from tqdm import tqdm
 
 from memlab.cli import DONE
 from memlab.cli.inputs import load_program
 from memlab.diagnose import is_log, load_log
+from memlab.display import progress
 from memlab.errors import InputError
 from memlab.files import write_text
 from memlab.widgets import Workbench
@@ -32,8 +30,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     if all(map(os.path.isfile, (args.file, args.output))) and os.path.samefile(args.file, args.output):
         raise InputError(f"the page would replace {args.file}; choose another name for it")
-    progress = partial(tqdm, unit="stage", leave=False, delay=1, disable=None)
-    write_text(args.output, Workbench(_subject(args)).to_html(progress))
+    page = Workbench(_subject(args)).to_html(lambda stages: progress(iterable=stages, unit="stage"))
+    write_text(args.output, page)
     return DONE
 
 
