@@ -1,6 +1,7 @@
 """From a crash to its cause: the guilty pass, the fault behind a report, and a minimal reproducer."""
 
-from memlab.diagnose.blaming import Blame, blame
+from memlab.diagnose.blame_result import Blame
+from memlab.diagnose.blaming import blame
 from memlab.diagnose.classic import replay_unsound_ownership
 from memlab.diagnose.dumps import is_log
 from memlab.diagnose.explaining import Explanation, explain

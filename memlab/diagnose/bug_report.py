@@ -8,7 +8,7 @@ import textwrap
 
 from memlab import __version__
 from memlab.diagnose.finding import Finding
-from memlab.diagnose.stages import CRASH, ToolStage
+from memlab.diagnose.stages import ToolStage
 from memlab.diagnose.tool_pipeline import ToolPipeline
 from memlab.ir.copying import copy_module
 from memlab.ir.names import name_values
@@ -57,10 +57,8 @@ def bug_report(finding: Finding, text: str, pipeline: ToolPipeline | None) -> st
     ]
     after = finding.trace[finding.stage]
     failure = after.failure if isinstance(after, ToolStage) else None
-    if pipeline and failure and failure.kind == CRASH and not pipeline.crashes_on(text, finding.stage):
-        sections.append(
-            "The crash depends on the state of the tool's heap: of these commands, only memlab's showed it."
-        )
+    if pipeline and failure and not pipeline.fails_on(text, finding.stage, failure.kind):
+        sections.append("This depends on the state of the tool's heap: only memlab's command showed it.")
     if pipeline and not failure:
         sections.append(f"## After {_escaped(after.name)}\n\n{_fenced(str(after.program), 'mlir')}")
     sections.append(

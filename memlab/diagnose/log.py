@@ -5,13 +5,14 @@ from __future__ import annotations
 from array import array
 from bisect import bisect_left, insort
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from memlab.contracts import Contracts
-from memlab.diagnose.compilations import compilations
+from memlab.diagnose.compilations import compilations, rounds
 from memlab.diagnose.dump_text import split_dump
 from memlab.diagnose.dumps import Dump, Index, LogLike, index_log
+from memlab.diagnose.finding import parts_of
 from memlab.diagnose.log_crash import crash_at_end
 from memlab.diagnose.matching import match_ops, nodes, share_ids
 from memlab.diagnose.splicing import module_text
@@ -77,10 +78,33 @@ class Log(ToolTrace):
 
     def compilations(self) -> list[Log]:
         """A log for each time that the pipeline ran, as it does for each part with --split-input-file."""
+        return self._divided(compilations)
+
+    def rounds(self) -> list[Log]:
+        """As `compilations`, but also divided wherever it may be just the same passes that run again."""
+        return self._divided(rounds)
+
+    def _divided(self, divide: Callable[[Index], list[Index]]) -> list[Log]:
         given = self._loader.input
-        is_one = given is not None and "// -----" not in given.module.source.text
-        parts = [self._index] if is_one else compilations(self._index)
-        return [Log(part, self._loader.without_input()) for part in parts] if len(parts) > 1 else [self]
+        if given and "// -----" not in given.module.source.text:
+            return [self]
+        parts = (rounds if given else divide)(self._index)
+        inputs = list(parts_of(given)) if given else []
+        if len(parts) == 1:
+            return [self]
+        if len(inputs) != len(parts):
+            return [Log(part, self._loader.with_input(None)) for part in parts]
+        return [Log(part, self._loader.with_input(one)) for part, one in zip(parts, inputs)]
+
+    def starts_over(self, first: int, last: int) -> bool:
+        """Whether these stages may show different compilations."""
+        parts = enumerate(self.rounds())
+        numbers = {(dump.file, dump.start): i for i, part in parts for dump in part._index.dumps}
+        states = (
+            stage.moment.state for stage in self.stages[first : last + 1] if isinstance(stage, LogStage)
+        )
+        shown = [state.latest for state in states if state]
+        return len({numbers[dump.file, dump.start] for dump in shown if dump}) > 1
 
     def __repr__(self) -> str:
         return (
@@ -150,8 +174,8 @@ class _Loader:
         self._identities: dict[int, tuple[array[int], dict[int, Generated]]] = {}
         self._seen: list[int] = []
 
-    def without_input(self) -> _Loader:
-        return _Loader(self._tool, self._contracts, None)
+    def with_input(self, program: Program | None) -> _Loader:
+        return _Loader(self._tool, self._contracts, program)
 
     def start(self, stages: Sequence[Stage], dumps: Sequence[Dump]) -> None:
         self._stages = stages

@@ -13,7 +13,7 @@ from memlab.diagnose.tool_pipeline import named_passes
 from memlab.errors import Diagnostic, MemlabError
 from memlab.passes.registry import OWNERSHIP
 
-_CRASH = re.compile(
+CRASH_MESSAGE = re.compile(
     r"^.*(?:Assertion .* failed|LLVM ERROR:|UNREACHABLE executed|ERROR: AddressSanitizer|terminate called"
     r"|PLEASE submit a bug report|Please report issues|Stack dump|Segmentation fault|Aborted \(core).*",
     re.M,
@@ -25,7 +25,7 @@ _ENTRY_POINTS = {"deallocateBuffersOwnershipBased": OWNERSHIP}
 
 def crash_at_end(index: Index, moments: list[Moment]) -> Failure | None:
     """The first of the failure's suspects is the likeliest."""
-    said = _CRASH.search(index.ending)
+    said = CRASH_MESSAGE.search(index.ending)
     if said is None or any(moment.failure for moment in moments):
         return None
     message = f"the log ends with a crash: {said[0].strip()[:300]}"

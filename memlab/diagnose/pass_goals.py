@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from memlab.checker.replays import MENDABLE
 from memlab.diagnose.behaviour import Outcome, Trial, attempt, difference, is_reproducible, lasting
@@ -11,8 +11,10 @@ from memlab.diagnose.bug_report import reproducer_text
 from memlab.diagnose.judging import Break
 from memlab.diagnose.reduction_goals import (
     CRASHED,
+    RUNS_AT_ONCE,
     Goal,
     Inputs,
+    at_once,
     batch_text,
     survives,
     text_for_tool,
@@ -28,8 +30,8 @@ from memlab.ir.reader import read_generic
 from memlab.program import Program
 from memlab.trace import Trace
 
-_CRASHES_IN_A_ROW = 2
-_CRASHES_OF_THE_RESULT = 6
+_FAILURES_OF_A_STEP = 2
+_FAILURES_OF_THE_RESULT = 6
 _MISSES_IN_A_ROW = 5
 
 
@@ -60,20 +62,33 @@ class _SamePass(Goal):
         return ["" if text == CRASHED else text for text in self._through(texts, self._found.number - 1)]
 
 
-class _SameCrash(_SamePass):
-    """A crash often depends on the state of the tool's heap, and so may come and go from run to run."""
+class _SameFailure(_SamePass):
+    """A pass that uses memory which it has freed may crash, or make invalid IR, in only some of its runs."""
 
-    width = 10
-    cost = 3
-    _misses = 0
+    width = 12
+    cost = 2
 
     @cached_property
-    def _crashes_as_text(self) -> bool:
-        return self._crashes(self._trace[0].program, 1)
+    def _fails_as_text(self) -> bool:
+        return self._fails(self._trace[0].program, 1)
 
-    def _crashes(self, program: Program, times: int) -> bool:
-        text = reproducer_text(program)
-        return all(self._pipeline.crashes_on(text, self._found.number) for _ in range(times))
+    def _fails(self, program: Program, times: int) -> bool:
+        fails = partial(self._pipeline.fails_on, count=self._found.number, kind=self._found.kind)
+        return all(at_once(fails, [reproducer_text(program)] * times))
+
+    def _keeps_failing(self, candidate: Program, times: int) -> bool:
+        """If the bug report's command line shows it for the original, it must for the reproducer."""
+        return survives(self._fails, candidate, times) or not self._fails_as_text
+
+    def admits(self, candidate: Program) -> bool:
+        return super().admits(candidate) and self._keeps_failing(candidate, _FAILURES_OF_A_STEP)
+
+    def repeats(self, candidate: Program) -> bool:
+        return self._keeps_failing(candidate, _FAILURES_OF_THE_RESULT)
+
+
+class _SameCrash(_SameFailure):
+    _misses = 0
 
     def holds(self, candidates: Sequence[Program]) -> Iterator[bool]:
         """A crash takes its whole batch with it, so candidates share a run only while crashes are rare."""
@@ -84,22 +99,13 @@ class _SameCrash(_SamePass):
         texts = self._before(self._texts(candidates))
         if self._misses >= _MISSES_IN_A_ROW and not crashes(batch_text(texts)):
             texts = [""] * len(texts)
-        for text in texts:
-            has_crashed = crashes(text)
-            self._misses = 0 if has_crashed else self._misses + 1
-            yield has_crashed
-
-    def repeats(self, candidate: Program) -> bool:
-        return not self._crashes_as_text or self._crashes(candidate, _CRASHES_OF_THE_RESULT)
-
-    def admits(self, candidate: Program) -> bool:
-        """If the bug report's command line crashes on the original, it must on the reproducer, every time."""
-        return super().admits(candidate) and (
-            not self._crashes_as_text or survives(self._crashes, candidate, _CRASHES_IN_A_ROW)
-        )
+        for start in range(0, len(texts), RUNS_AT_ONCE):
+            for has_crashed in at_once(crashes, texts[start : start + RUNS_AT_ONCE]):
+                self._misses = 0 if has_crashed else self._misses + 1
+                yield has_crashed
 
 
-class _SameInvalidIR(_SamePass):
+class _SameInvalidIR(_SameFailure):
     def holds(self, candidates: Sequence[Program]) -> list[bool]:
         tool, guilty = self._pipeline.tool, self._guilty
         befores = self._before(self._texts(candidates))

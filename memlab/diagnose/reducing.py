@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from memlab.diagnose.behaviour import MAX_STEPS, lasting, run_main
 from memlab.diagnose.blaming import blame
 from memlab.diagnose.bug_report import bug_report, reproducer_text
 from memlab.diagnose.editing import Rewrite
-from memlab.diagnose.finding import Finding, ProgramLike, article, as_program
+from memlab.diagnose.finding import Finding, ProgramLike, article, as_program, parts_of
 from memlab.diagnose.pass_goals import same_pass
 from memlab.diagnose.reduction_goals import Confirmed, Goal, SameFault
 from memlab.diagnose.rewrites import around
@@ -26,8 +26,6 @@ from memlab.files import write_text
 from memlab.frontend.tool import OptTool
 from memlab.interpreter import Fault
 from memlab.interpreter.result import UNDECIDED
-from memlab.ir import Module
-from memlab.ir.copying import copy_module
 from memlab.program import ContractsLike, PathLike, Program, load
 from memlab.trace import INPUT, Stage, Trace
 
@@ -162,15 +160,9 @@ class _Search:
         return True
 
 
-def _parts(program: Program) -> Iterator[Program]:
-    module = program.module
-    for part, resources in zip(module.parts, module.resources):
-        yield Program(copy_module(Module(part, module.source, [resources])), program.contracts, program.tool)
-
-
 def _first_target(whole: Program, pipeline: ToolPipeline | None, kind: str | None) -> tuple[Program, _Target]:
     problems = []
-    for part in _parts(whole):
+    for part in parts_of(whole):
         try:
             return part, _blamed(part, pipeline) if pipeline else _faulty(part, kind)
         except NothingToReduce as problem:

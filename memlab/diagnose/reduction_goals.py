@@ -5,8 +5,11 @@ The candidates of a batch share their runs of the opt tool, which takes longer t
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import Any, TypeVar
 
 from memlab.diagnose.soundness import step_budget
 from memlab.errors import ToolCrash, ToolError
@@ -18,6 +21,15 @@ from memlab.ir import Value
 from memlab.program import Program
 
 CRASHED = "crashed"
+RUNS_AT_ONCE = 3
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def at_once(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """For work that waits for the opt tool."""
+    with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
+        return list(pool.map(work, items))
 
 
 def batch_text(texts: Sequence[str]) -> str:
@@ -37,10 +49,16 @@ def through_tool(texts: Sequence[str], tool: OptTool, flags: Sequence[str]) -> l
     except ToolError:  # it hangs on one of them, which is not worth more waiting
         outputs = [""] * len(places)
     if len(outputs) != len(places):
-        half = places[len(places) // 2]
         if len(places) > 1:
-            return through_tool(texts[:half], tool, flags) + through_tool(texts[half:], tool, flags)
-        outputs = [""]
+            step = math.ceil(len(places) / RUNS_AT_ONCE)
+            groups = [
+                [texts[i] for i in places[start : start + step]] for start in range(0, len(places), step)
+            ]
+            outputs = list(
+                chain.from_iterable(at_once(lambda group: through_tool(group, tool, flags), groups))
+            )
+        else:
+            outputs = [""]
     found = dict(zip(places, outputs))
     return [found.get(i, text).strip() for i, text in enumerate(texts)]
 

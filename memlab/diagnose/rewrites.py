@@ -24,7 +24,7 @@ from memlab.diagnose.editing import (
 )
 from memlab.diagnose.flow_rewrites import control_flow, inline_all, plain_choices, straighten
 from memlab.diagnose.passed_values import passed_values, restate_signature
-from memlab.diagnose.value_rewrites import accesses, selections, substitutions
+from memlab.diagnose.value_rewrites import accesses, new_buffers, selections, substitutions
 from memlab.ir import Op, Type, Value, attributes
 from memlab.ir.symbols import has_body
 from memlab.passes.builder import segments
@@ -176,14 +176,17 @@ def _skip_view(op_id: int, draft: Draft) -> None:
     draft.remove(op)
 
 
-def _retype(old: Type, new: Type, draft: Draft) -> None:
-    """Use the buffers themselves in place of all views of one type, wherever those are passed."""
+def _retype(old: Type, new: Type, is_fresh: bool, draft: Draft) -> None:
+    """Use their buffers, or fresh ones, in place of all views of one type, wherever those are passed."""
     ops = draft.module.walk()
     sources = {v: _viewed(draft, v) for op in ops for v in defined_by(op) if v.type is old}
     for value, source in sources.items():
         if value.op and draft.contracts.effects(value.op).views:
             draft.replace(
-                value, source if source.type is new else draft.made(new, value.op, ZERO, value.name)
+                value,
+                source
+                if source.type is new and not is_fresh
+                else draft.made(new, value.op, ZERO, value.name),
             )
     for value in sources:
         value.type = new
@@ -196,7 +199,12 @@ def _retype(old: Type, new: Type, draft: Draft) -> None:
 def views(draft: Draft) -> Iterator[Rewrite]:
     ops = [op for op in reversed(draft.module.walk()) if draft.contracts.effects(op).views]
     types = dict.fromkeys((op.results[0].type, _viewed(draft, op.results[0]).type) for op in ops)
-    yield from (partial(_retype, old, new) for old, new in types if old is not new)
+    yield from (
+        partial(_retype, old, new, is_fresh)
+        for old, new in types
+        if old is not new
+        for is_fresh in (False, True)
+    )
     yield from (partial(_skip_view, op.id) for op in ops)
 
 
@@ -261,5 +269,5 @@ FAMILIES: Sequence[Family] = (
     decorations,
 )
 # These take time quadratic in the size of the program, and some make it larger on the way to a smaller one.
-FINE_FAMILIES: Sequence[Family] = (accesses, substitutions, selections, plain_choices)
-DETOURS: Sequence[Family] = (selections, plain_choices)
+FINE_FAMILIES: Sequence[Family] = (accesses, substitutions, new_buffers, selections, plain_choices)
+DETOURS: Sequence[Family] = (new_buffers, selections, plain_choices)

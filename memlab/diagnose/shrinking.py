@@ -22,10 +22,10 @@ _WEIGHT_OF_A_BATCH = 28_000  # so that a success is soon built upon while the pr
 _LARGE = 10_000
 _LEAST_PATIENCE, _MOST_PATIENCE = 6, 60
 _SMALL = 1000  # the fine rewrites are tried up to here
-_TINY = 240  # not worth a search for another minimum
+_TINY = 250  # not worth a search for another minimum
 _MOST_GROWTH = 25
 _DETOURS_AT_ONCE = 3
-_EFFORT = 900  # no detour starts after this many cheap candidates: a count, so that the result is repeatable
+_EFFORT_PER_WEIGHT, _MOST_EFFORT = 30, 1500  # in cheap candidates
 
 
 def weight(program: Program) -> int:
@@ -84,8 +84,13 @@ class Shrinker:
         self._try_all(first)
         self._cut_down()
         self._descend()
-        while _TINY < self._best_weight <= _SMALL and self._effort < _EFFORT and self._detour():
+        while self._is_worth_a_detour() and self._detour():
             self._descend()
+
+    def _is_worth_a_detour(self) -> bool:
+        """The longer the best program is, the more effort. That is a count, so that results repeat."""
+        deserved = min(_EFFORT_PER_WEIGHT * (self._best_weight - _TINY), _MOST_EFFORT)
+        return self._best_weight <= _SMALL and self._effort < deserved
 
     def _cut_down(self) -> None:
         """A candidate takes time linear in its size, so while that is large, only the boldest pay."""

@@ -24,6 +24,10 @@ class State(NamedTuple):
     base: Dump | None = None
     layers: tuple[Sequence[Dump], ...] = ()
 
+    @property
+    def latest(self) -> Dump | None:
+        return self.layers[-1][0] if self.layers else self.base
+
     def after(self, dumps: Sequence[Dump]) -> State:
         if len(dumps) == 1 and dumps[0].unit is None:
             return State(dumps[0])

@@ -103,13 +103,15 @@ class ToolPipeline:
             commands.append([*self.settings, *flags])
         return commands
 
-    def crashes_on(self, text: str, count: int) -> bool:
-        """Whether the first `count` passes crash the tool when it is given this very text."""
+    def fails_on(self, text: str, count: int, kind: str) -> bool:
+        """Whether the first `count` passes, given this very text, end in a crash or else in an error."""
         try:
             for flags in self.commands(count):
-                text = self.tool.run(flags, text).output
+                ok, text, _ = self.tool.run(flags, text)
+                if not ok:
+                    return kind != CRASH
         except ToolCrash:
-            return True
+            return kind == CRASH
         return False
 
     def trace(self, program: Program) -> ToolTrace:

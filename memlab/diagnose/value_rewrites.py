@@ -84,6 +84,24 @@ def _select_operand(op_id: int, position: int, condition: int | str, other_id: i
     op.operands[position] = select.add_result(other.type, "?either")
 
 
+def _pass_new_buffer(op_id: int, position: int, draft: Draft) -> None:
+    op = draft.op(op_id)
+    if position >= len(op.operands):
+        raise Inapplicable
+    op.operands[position] = draft.made(op.operands[position].type, op, ZERO, "new")
+    draft.sweep()
+
+
+def _passed_buffers(draft: Draft) -> Iterator[tuple[Op, int]]:
+    for op in draft.module.walk():
+        if draft.role(op) in (Role.YIELD, Role.RETURN, Role.BRANCH):
+            yield from ((op, i) for i, operand in enumerate(op.operands) if operand.type.is_buffer)
+
+
+def new_buffers(draft: Draft) -> Iterator[Rewrite]:
+    return (partial(_pass_new_buffer, op.id, position) for op, position in _passed_buffers(draft))
+
+
 def selections(draft: Draft) -> Iterator[Rewrite]:
     """A loop, call or branch often serves only to hide from the passes which buffer a value is."""
     for value in _used_values(draft):
@@ -92,14 +110,12 @@ def selections(draft: Draft) -> Iterator[Rewrite]:
             place = _place(value)
             for arms in permutations(_alike(draft, value, place, _MOST_SELECTED), 2):
                 yield from (partial(_select, value.id, one, arms) for one in conditions(draft, place)[:2])
-    for op in draft.module.walk():
-        if draft.role(op) in (Role.YIELD, Role.RETURN, Role.BRANCH):
-            for position, operand in enumerate(op.operands):
-                others = _alike(draft, operand, op, 2) if operand.type.is_buffer else ()
-                yield from (partial(_select_operand, op.id, position, ONE, other) for other in others)
+    for op, position in _passed_buffers(draft):
+        others = _alike(draft, op.operands[position], op, 2)
+        yield from (partial(_select_operand, op.id, position, ONE, other) for other in others)
 
 
-def fill_instead(ids: Sequence[int], draft: Draft) -> None:
+def _fill_instead(ids: Sequence[int], draft: Draft) -> None:
     """A write needs no initialised buffer, and no user to keep it from being folded away."""
     ops = [op for op in draft.present(ids) if _filled(draft, op)]
     for op in ops:
@@ -121,4 +137,4 @@ def _filled(draft: Draft, op: Op) -> Sequence[int]:
 
 def accesses(draft: Draft) -> Iterator[Rewrite]:
     ids = [op.id for op in draft.module.walk() if _filled(draft, op)]
-    return (partial(fill_instead, some) for some in (ids, *([one] for one in ids)))
+    return (partial(_fill_instead, some) for some in (ids, *([one] for one in ids)))
