@@ -121,9 +121,7 @@ class Program:
     def value(self, name: str, function: str | None = None, line: int | None = None) -> Value:
         """The value called `%name`. Give its function or its line if several have that name."""
         ops = (self.function(function) if function else self.module.root).walk()
-        values = [
-            v for op in ops for v in (*op.results, *(a for r in op.regions for b in r.blocks for a in b.args))
-        ]
+        values = [value for op in ops for value in (*op.results, *op.arguments)]
         found = [v for v in values if v.name == name.removeprefix("%") and line in (None, v.line)]
         if len(found) != 1:
             lines = ", ".join(str(value.line) for value in found)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from memlab.contracts import Contracts, Role
 from memlab.ir import Module, Op, Symbols
+from memlab.ir.cfg import postorder
 from memlab.ir.symbols import has_body, is_private, signature
 from memlab.ir.syntax import STRING
 
@@ -101,18 +102,6 @@ class CallGraph:
     @cached_property
     def callees_first(self) -> list[Op]:
         """Every function after those it calls, as far as recursion allows."""
-        order, seen = [], set()
-        for start in self.ops:
-            if start in seen:
-                continue
-            seen.add(start)
-            stack = [(start, iter(self.calls_in[start]))]
-            while stack:
-                callees = (self.callee.get(call) for call in stack[-1][1])
-                callee = next((f for f in callees if f is not None and f not in seen), None)
-                if callee is None:
-                    order.append(stack.pop()[0])
-                else:
-                    seen.add(callee)
-                    stack.append((callee, iter(self.calls_in[callee])))
-        return order
+        return postorder(
+            self.ops, lambda function: filter(None, map(self.callee.get, self.calls_in[function]))
+        )

@@ -11,6 +11,7 @@ from memlab.contracts import GLOBAL, MANUAL, Contracts, Effects, Role
 from memlab.contracts.flow import Channel, block_channels, region_channels
 from memlab.contracts.selectors import positions
 from memlab.ir import Block, Op, Value
+from memlab.ir.cfg import postorder
 
 ARGUMENT, MEMORY, UNKNOWN, MANUALLY_FREED = "argument", "memory", "unknown", "manual"
 
@@ -130,21 +131,8 @@ class Flow:
     @cached_property
     def order(self) -> list[Value]:
         """The values of the graph, each after its sources as far as cycles allow."""
-        order, seen = [], set()
-        for start in (*self.entries, *self.targets):
-            if start in seen:
-                continue
-            seen.add(start)
-            stack = [(start, iter(self.targets.get(start, ())))]
-            while stack:
-                for edge in stack[-1][1]:
-                    if edge.target not in seen:
-                        seen.add(edge.target)
-                        stack.append((edge.target, iter(self.targets.get(edge.target, ()))))
-                        break
-                else:
-                    order.append(stack.pop()[0])
-        return order[::-1]
+        targets = self.targets
+        return postorder((*self.entries, *targets), lambda v: [e.target for e in targets.get(v, ())])[::-1]
 
     def _link(self, source: Value, target: Value, kind: str, op: Op) -> None:
         edge = Edge(source, target, kind, op)

@@ -204,7 +204,7 @@ class _Facts:
                     if loop:
                         self._loop_around[op] = loop
                     if op.regions:
-                        self._lay_out(op, op if self._repeats(op) else loop)
+                        self._lay_out(op, loop if self.effects(op).runs_one_region else op)
                         self._close(op)
                     self.last[op] = len(self.ops) - 1
 
@@ -223,10 +223,6 @@ class _Facts:
             del self.ops[self.first[op] + 1 :]
             for each in inner:
                 self.first[each] = self.last[each] = self.first[op]
-
-    def _repeats(self, op: Op) -> bool:
-        regions = self.effects(op).contract.regions
-        return regions is None or regions.kind not in ("choice", "once")
 
     def _used_by(self, op: Op) -> list[Value]:
         effects = self.effects(op)

@@ -53,8 +53,7 @@ class Liveness:
                 return True
             if value.block.region is block.region:
                 break
-            flow = self._contracts.effects(block.region.op).contract.regions
-            repeats = flow is None or flow.kind not in ("choice", "once")
+            repeats = not self._contracts.effects(block.region.op).runs_one_region
             if repeats and value in self.captures.get(block.region.op, _NONE):
                 return True
         return False

@@ -138,3 +138,8 @@ class Effects(NamedTuple):
     @property
     def allocator(self) -> str:
         return self.contract.allocator
+
+    @property
+    def runs_one_region(self) -> bool:
+        """Whether exactly one of the op's regions runs, and only once."""
+        return self.contract.regions is not None and self.contract.regions.kind in ("choice", "once")

@@ -127,8 +127,7 @@ def _resources(text: str) -> str:
 def _located(root: Op) -> list[Op | Argument]:
     found: list[Op | Argument] = []
     for op in root.walk():
-        found.append(op)
-        found += [arg for region in op.regions for block in region.blocks for arg in block.args]
+        found += (op, *op.arguments)
     return found
 
 

@@ -80,10 +80,8 @@ def values_by_token(module: Module, tokens: Iterable[str]) -> dict[str, Sequence
     by_id: dict[int, Sequence[Value]] = {}
     for op in module.walk():
         by_id[op.id] = op.results
-        for region in op.regions:
-            for block in region.blocks:
-                for arg in block.args:
-                    by_id[arg.id] = (arg,)
+        if op.regions:
+            by_id.update({arg.id: (arg,) for arg in op.arguments})
     found: dict[str, Sequence[Value]] = {}
     start = len(TAG) + 1
     for token in set(tokens):

@@ -49,7 +49,7 @@ def _tag_of(location: str) -> int:
 
 def _restore_identity(root: Op, old_root: Op, pass_name: str) -> None:
     old_ops = {op.id: op for op in old_root.walk()}
-    old_args = {a.id: a for op in old_ops.values() for r in op.regions for b in r.blocks for a in b.args}
+    old_args = {arg.id: arg for op in old_ops.values() for arg in op.arguments}
     claimed: set[int] = set()
     new_ops = root.walk()
     for op in new_ops:

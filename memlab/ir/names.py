@@ -126,10 +126,7 @@ def _label_blocks(region: Region) -> None:
 def _all_values(root: Op) -> list[Value]:
     values: list[Value] = []
     for op in root.walk():
-        values += op.results
-        for region in op.regions:
-            for block in region.blocks:
-                values += block.args
+        values += (*op.results, *op.arguments) if op.regions else op.results
     return values
 
 

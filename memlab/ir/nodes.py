@@ -143,6 +143,11 @@ class Op:
             yield op
             op = op.parent
 
+    @property
+    def arguments(self) -> list[Argument]:
+        """Of all the blocks of the op's own regions."""
+        return [arg for region in self.regions for block in region.blocks for arg in block.args]
+
     def walk(self) -> list[Op]:
         """This op and all within it, in the order of the text."""
         found = [self]

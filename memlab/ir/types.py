@@ -149,7 +149,7 @@ def _decode_shaped(text: str) -> Shaped:
 
 @cache
 def _strides_of_map(layout: str) -> tuple[tuple[Extent, ...], Extent] | None:
-    from memlab.ir.affine import affine_map, evaluate, linear_form
+    from memlab.ir.affine import OPERATORS, affine_map, evaluate, linear_form
 
     decoded = affine_map(layout)
     if len(decoded.results) != 1:
@@ -159,7 +159,7 @@ def _strides_of_map(layout: str) -> tuple[tuple[Extent, ...], Extent] | None:
     for seed in (1009, 7919):
         inputs = [("input", d) for d in range(decoded.dimensions)]
         symbols = [seed + s * s for s in range(decoded.symbols)]
-        builders = {k: lambda a, b, k=k: (k, a, b) for k in ("+", "*", "floordiv", "ceildiv", "mod")}
+        builders = {k: lambda a, b, k=k: (k, a, b) for k in OPERATORS}
         form = linear_form(evaluate(decoded.results[0], [*inputs, *symbols], builders), decoded.dimensions)
         if form is None:
             return None

@@ -60,12 +60,8 @@ def _flatten(
     else:
         sentence = "{buffer} gets a view with one axis, for its accesses to use."
         step = context.step("flat-view", source or accesses[0].op, sentence, buffer=buffer)
-        first = (
-            context.builder(step, context.rewriter.first_in(buffer.block), buffer.block)
-            if not source
-            else None
-        )
-        flat, strides = _flat_view(first or context.after(source or step.op, step), buffer)
+        place = context.rewriter.after(source) if source else context.rewriter.first_in(buffer.block)
+        flat, strides = _flat_view(context.builder(step, place, buffer.block), buffer)
     for access in accesses:
         math = IndexMath(access)
         index = math.total([math.scaled(i, stride) for i, stride in zip(access.indices, strides)])

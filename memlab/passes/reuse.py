@@ -40,9 +40,7 @@ class _Reuse:
         self._function = function
         self._origins = context.analysis.origins(function)
         self._simple, self._intervals = find_simple_allocations(context, function)
-        self._storage: dict[
-            Value, SimpleAllocation
-        ] = {}  # the allocation that each merged buffer now lives in
+        self._storage: dict[Value, SimpleAllocation] = {}  # where each merged buffer now lives
 
     def in_place(self) -> None:
         contracts, root = self._context.contracts, self._origins.root

@@ -13,12 +13,11 @@ from memlab.ir import INDEX, Block, Op, Region, Value
 from memlab.ir.cfg import has_cycle, reverse_postorder
 from memlab.passes.flags import TRUE, Flag
 from memlab.passes.ownership.actions import Note, Send, Site, Within
+from memlab.passes.ownership.facts import FunctionFacts
 from memlab.passes.ownership.scope import Scope
 from memlab.passes.ownership.state import NO_LOANS, Merge, Owners, Plan
 from memlab.passes.ownership.transfer import Loan, hand_over, release
-from memlab.passes.ownership.walk import BlockWalk, FunctionFacts
-
-_ONE_OF = ("choice", "once")  # the kinds of op that run exactly one region, and only once
+from memlab.passes.ownership.walk import BlockWalk
 
 
 class Planner:
@@ -87,11 +86,9 @@ class Planner:
             self._exit(walk, way_out)
 
     def _regions(self, walk: BlockWalk, op: Op) -> None:
-        flow = self._facts.effects(op).contract.regions
-        kind, lodgers = flow.kind if flow else "body", self._ledger.lodgers
-        channels = self._channels(op, kind)
+        lodgers, channels = self._ledger.lodgers, self._channels(op)
         way_out = {s.op.block.region: c for c in channels for s in c.senders if s.op is not op}
-        if kind in _ONE_OF:
+        if self._facts.effects(op).runs_one_region:
             self._choice(walk, op, way_out)
         elif channels:
             self._loop(walk, op, channels, way_out)
@@ -106,15 +103,16 @@ class Planner:
                 if receiver.owner is op:
                     walk.receive(self._merge(channel), receiver)
 
-    def _channels(self, op: Op, kind: str) -> Sequence[Channel]:
+    def _channels(self, op: Op) -> Sequence[Channel]:
         """An op that passes on no values needs channels only if flags must get out of it."""
-        if op.results or kind == "body" or op not in self._scope.followed:
+        if op.results or op not in self._scope.followed:
             return self._flow.region_channels.get(op, ())
         if op not in self._channels_for_flags:
             contracts = self._scope.context.contracts
             ends = [Sender(end, ()) for region in op.regions for end in exits(region, contracts)]
+            is_choice = contracts.effects(op).runs_one_region
             self._channels_for_flags[op] = (
-                [Channel(ends, [Receiver(op, ())])] if kind in _ONE_OF else region_channels(op, contracts)
+                [Channel(ends, [Receiver(op, ())])] if is_choice else region_channels(op, contracts)
             )
         return self._channels_for_flags[op]
 

@@ -103,8 +103,8 @@ class _Observers:
         while op is not function:
             region = op.block.region
             op = region.op
-            flow = self._analysis.contracts.effects(op).contract.regions
-            if (flow and flow.kind not in ("choice", "once")) or has_cycle(reverse_postorder(region)):
+            is_loop = op is not function and not self._analysis.contracts.effects(op).runs_one_region
+            if is_loop or has_cycle(reverse_postorder(region)):
                 return True
         return False
 
