@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from memlab.checker import handles, memory
 from memlab.checker.diagrams import FALSE
+from memlab.checker.graph import Node
 from memlab.checker.state import State
 from memlab.ir import Op, Value
 
@@ -17,6 +18,9 @@ class Arrival(NamedTuple):
     where: int
     nodes: Sequence[int | None]
     referents: Sequence[tuple[int, ...]]
+
+
+Pending = dict[Node, Arrival]
 
 
 def depart(

@@ -47,7 +47,7 @@ def _compare(state: State, known: dict[tuple[int, int], int], p: int, q: int, by
 def _typical(state: State, leaf: int, diagram: int) -> int:
     """A leaf that is newer than a diagram is not in it, so any like it gives the same answers."""
     value = state.d.value[leaf]
-    if not isinstance(value, Pointer) or value.pool is _NEW_POOL:
+    if not isinstance(value, Pointer) or value.pool is _NEW_POOL or (value.pool and value.pool.is_union):
         return leaf
     if value.pool is None:
         return state.heap.pointer(value.mark, None, _NEW_POOL)
@@ -62,7 +62,7 @@ def _compare_leaves(state: State, a: object, b: object, by_address: bool) -> int
         return FALSE if both_numbers or null_and_pointer else EITHER
     if a.pool and b.pool:
         if a.pool is not b.pool:
-            return FALSE
+            return EITHER if a.pool.stands_for(b.pool) or b.pool.stands_for(a.pool) else FALSE
         exact = isinstance(a.shift, int) and isinstance(b.shift, int)
         return TRUE if not by_address else FALSE if exact else EITHER
     # Unless buffers come out of memory, a foreign one is none that this module allocates.

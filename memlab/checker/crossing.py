@@ -154,7 +154,7 @@ class Crossing:
         )
         options = [(self._is_it[i], heap.unshifted(self._pointers[i])) for i in affected if self._is_it[i]]
         if outcome.bears:
-            origin = d.map(object(), lambda code: d.leaf(summary.origins[code]), here(outcome.origin))
+            origin = d.map(None, lambda code: d.leaf(summary.origins[code]), here(outcome.origin))
             options.append((self._absent, _adopt(state, d.both(state.path, self._absent), status, origin)))
         it = options[0][1] if options else heap.stranger()
         for where, pointer in options[1:]:

@@ -1,12 +1,13 @@
 """Decision diagrams whose leaves are arbitrary values, so one node says "this if %a, else that".
 
-A node is a number, and equal functions are equal numbers. Later variables stand nearer the root: what a
-program does next then adds a few nodes on top of its history, and the caches keep the cost per op constant.
+A node is a number, and equal functions are equal numbers until `tidy`. Later variables stand nearer the
+root: what a program does next then adds nodes on top of its history, which the caches spare it to revisit.
 """
 
 from __future__ import annotations
 
 import sys
+from array import array
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -19,6 +20,8 @@ VAGUE = 1
 _LEAF = -1
 _FIRST_STAND_IN = 1 << 40
 _FEW = 8
+_LEAST_ROOM = 2_000_000
+_CACHE_ENTRIES, _ENTRIES_PER_LIVE_NODE = 200_000, 200
 # Diagrams are as deep as a function has branches, and Python's frames live on the heap.
 _PYTHON_FRAMES = 2_000_000
 
@@ -39,18 +42,18 @@ class Exhausted(Exception):
 
 
 class Diagrams:
-    def __init__(self) -> None:
-        self.variable: list[int] = []
-        self.low: list[int] = []
-        self.high: list[int] = []
-        self.marks: list[int] = []
+    """`fuel` is the work that may yet be done, and `room` the most of it that may be remembered at once."""
+
+    def __init__(self, room: int = 0) -> None:
+        self._room = max(room, _LEAST_ROOM)
+        self.variable, self.low, self.high, self.marks = array("q"), array("i"), array("i"), array("b")
         self.value: dict[int, Any] = {}
         self.fuel = 0
         self._leaves: dict[Hashable, int] = {}
         self._nodes: dict[tuple[int, int, int], int] = {}
         self._ite: dict[tuple[int, int, int], int] = {}
         self._restricted: dict[tuple[int, int], int] = {}
-        self._tables: dict[Hashable, dict[Any, int]] = {}
+        self._tables: dict[Hashable, dict[Any, Any]] = {}
         self._few: dict[int, tuple[int, ...] | None] = {}
         self._stands_for: list[int] = []
         self._stand_in: dict[int, int] = {}
@@ -61,6 +64,25 @@ class Diagrams:
         self.fuel -= amount
         if self.fuel < 0:
             raise Exhausted
+
+    @contextmanager
+    def at_most(self, work: int) -> Iterator[None]:
+        """Hold back all the fuel but this much."""
+        reserve = max(self.fuel - work, 0)
+        self.fuel -= reserve
+        try:
+            yield
+        finally:
+            self.fuel += reserve
+
+    def tidy(self, live: int = 0) -> None:
+        """Empty the caches if they are large, beside the `live` nodes whose entries would be missed.
+
+        The table of nodes goes too, so a function may get a second number. FALSE and TRUE never do.
+        """
+        if len(self._ite) > min(_CACHE_ENTRIES + _ENTRIES_PER_LIVE_NODE * live, self._room * 3 // 4):
+            for cache in (self._ite, self._restricted, self._tables, self._few, self._nodes):
+                cache.clear()
 
     def leaf(self, value: Hashable, marks: int = 0) -> int:
         node = self._leaves.get(value)
@@ -100,14 +122,24 @@ class Diagrams:
         key = (f, g, h)
         result = self._ite.get(key)
         if result is None:
-            self.spend(1)
+            # Most of a proof's time goes here, so this does without calls and tuples where it can.
+            self.fuel -= 1
+            if self.fuel < 0 or len(self._ite) > self._room:
+                raise Exhausted
             variable, low, high = self.variable, self.low, self.high
             at_f, at_g, at_h = variable[f], variable[g], variable[h]
-            top = max(at_f, at_g, at_h)
-            f0, f1 = (low[f], high[f]) if at_f == top else (f, f)
-            g0, g1 = (low[g], high[g]) if at_g == top else (g, g)
-            h0, h1 = (low[h], high[h]) if at_h == top else (h, h)
-            result = self._ite[key] = self.node(top, self.ite(f0, g0, h0), self.ite(f1, g1, h1))
+            top = at_f if at_f > at_g else at_g
+            top = at_h if at_h > top else top
+            f1, g1, h1 = f, g, h
+            if at_f == top:
+                f, f1 = low[f], high[f]
+            if at_g == top:
+                g, g1 = low[g], high[g]
+            if at_h == top:
+                h, h1 = low[h], high[h]
+            clear = self.ite(f, g, h) if f > TRUE else g if f else h
+            set_ = self.ite(f1, g1, h1) if f1 > TRUE else g1 if f1 else h1
+            result = self._ite[key] = clear if clear == set_ else self.node(top, clear, set_)
         return result
 
     def pick(self, f: int, g: int, h: int) -> int:
@@ -140,7 +172,7 @@ class Diagrams:
         if f <= TRUE:
             return g if f else FALSE
         if (self.marks[f] | self.marks[g]) & VAGUE:
-            return self._combined("and", lambda a, b: min(a, b) and max(a, b), f, g)
+            return self.combine("and", lambda a, b: min(a, b) and max(a, b), f, g)
         return self.ite(f, g, FALSE)
 
     def either(self, f: int, g: int) -> int:
@@ -149,16 +181,19 @@ class Diagrams:
         if f <= TRUE:
             return TRUE if f else g
         if (self.marks[f] | self.marks[g]) & VAGUE:
-            return self._combined("or", lambda a, b: TRUE if TRUE in (a, b) else max(a, b), f, g)
+            return self.combine("or", lambda a, b: TRUE if TRUE in (a, b) else max(a, b), f, g)
         return self.ite(f, TRUE, g)
 
     def differ(self, f: int, g: int) -> int:
         if (self.marks[f] | self.marks[g]) & VAGUE:
-            return self._combined("xor", lambda a, b: EITHER if EITHER in (a, b) else a ^ b, f, g)
+            return self.combine("xor", lambda a, b: EITHER if EITHER in (a, b) else a ^ b, f, g)
         return self.ite(f, self.negate(g), g)
 
     def negate(self, f: int) -> int:
         return self.differ(f, TRUE) if self.marks[f] & VAGUE else self.ite(f, FALSE, TRUE)
+
+    def implies(self, f: int, g: int) -> bool:
+        return self.ite(f, g, TRUE) == TRUE
 
     def any(self, conditions: Iterable[int]) -> int:
         result = FALSE
@@ -174,16 +209,19 @@ class Diagrams:
             level = [self.pick(condition, level[i + 1], level[i]) for i in range(0, len(level), 2)]
         return level[0]
 
-    def table(self, key: Hashable) -> dict[Any, int]:
-        """A cache that lasts as long as the nodes do."""
+    def table(self, key: Hashable) -> dict[Any, Any]:
+        """A cache that lasts until `tidy` empties it."""
         table = self._tables.get(key)
         if table is None:
             table = self._tables[key] = {}
         return table
 
     def map(self, key: Hashable, change: Callable[[Any], int], f: int) -> int:
-        """`f` with each leaf replaced by the leaf that `change` gives for its value. `key` names `change`."""
-        table = self.table(key)
+        """`f` with each leaf replaced by the leaf that `change` gives for its value. `key` names `change`.
+
+        A change that is made only once has None for a key.
+        """
+        table = {} if key is None else self.table(key)
         result = table.get(f)
         return self._map(table, change, f) if result is None else result
 
@@ -206,7 +244,8 @@ class Diagrams:
         """Where `f` has one of these values."""
         return self.map(values, values.__contains__, f)
 
-    def _combined(self, key: Hashable, join: Callable[[int, int], int], f: int, g: int) -> int:
+    def combine(self, key: Hashable, join: Callable[[int, int], int], f: int, g: int) -> int:
+        """`map` for two diagrams. `join` takes their leaves and gives one."""
         return self._combine(self.table(key), join, f, g)
 
     def _combine(self, table: dict[Any, int], join: Callable[[int, int], int], f: int, g: int) -> int:

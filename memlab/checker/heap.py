@@ -37,16 +37,23 @@ class Pool:
     """The record of one allocation or, after a merge, of whichever of several a variable picks.
 
     `origin` is a diagram of the alarms to raise if it leaks. `merged` is the pool that took over, with the
-    condition on which it stands for this one.
+    condition on which it stands for this one, and `is_union` says that this one took over from others.
     """
 
-    __slots__ = ("merged", "origin", "status", "watchers")
+    __slots__ = ("is_union", "merged", "origin", "status", "watchers")
 
     def __init__(self, status: int, origin: int) -> None:
         self.status = status
         self.origin = origin
+        self.is_union = False
         self.merged: tuple[Pool, int] | None = None
         self.watchers: list[int] | None = []  # pointers known to be intact; None once it may be dead
+
+    def stands_for(self, other: Pool) -> bool:
+        """Whether the other has been merged into this one."""
+        while self.is_union and other.merged and other is not self:
+            other = other.merged[0]
+        return other is self
 
 
 class Pointer(NamedTuple):
@@ -129,7 +136,7 @@ class Heap:
             found = {pool: d.ite(test, high.get(pool, FALSE), low.get(pool, FALSE)) for pool in low | high}
             found = {pool: where for pool, where in found.items() if where}
             if len(found) > _MOST_POOLS:
-                self._merge([pool for pool in found if pool is not self.incoming])
+                self.merge([pool for pool in found if pool is not self.incoming])
         for pool in found:
             if pool.merged:
                 found = self._after_merges(found)
@@ -165,19 +172,22 @@ class Heap:
         """The record of whichever pool new variables pick, and the condition on which each is picked."""
         d = self.d
         options = [*pools, *[Pool(d.leaf(ABSENT), FALSE)] * or_none]
-        bits = [self.integers.condition() for _ in range((len(options) - 1).bit_length())]
+        bits = self.integers.bits(len(options))
         chosen = Pool(d.tree(bits, [p.status for p in options]), d.tree(bits, [p.origin for p in options]))
         number = d.tree(bits, [d.leaf(i) for i in range(len(options))])
         return chosen, [d.among(number, (i,)) for i in range(len(pools))]
 
-    def _merge(self, pools: list[Pool]) -> None:
+    def merge(self, pools: list[Pool]) -> Pool:
+        """From now on, follow only whichever of these new variables pick."""
         merged, conditions = self.choose(pools)
+        merged.is_union, merged.watchers = True, None
         self._pools.append(merged)
         self.on_change(merged)
         for pool, chosen in zip(pools, conditions):
             pool.merged = (merged, chosen)
             self.on_change(pool)
             self.suspect(pool)
+        return merged
 
     @property
     def pools(self) -> list[Pool]:

@@ -18,7 +18,7 @@ from memlab.ir import Op
 
 # How many iterations of each loop the later rounds follow one by one.
 _DEPTHS = (1, 2, 4)
-_WORK_PER_OP = 400
+_WORK_PER_OP, _WORK_PER_OP_AND_ROUND = 1000, 100
 _WORK_PER_ROUND = 300_000
 _WORK_AFTER_A_FAULT = 30_000
 _ALARMS_LISTED_IN_FULL = 500_000
@@ -33,7 +33,7 @@ class Inquiry:
 
     def __init__(self, survey: Survey, leaks_pending: bool, max_work: int, max_steps: int) -> None:
         self.survey = survey
-        self.summaries = Summaries(survey, Diagrams())
+        self.summaries = Summaries(survey, Diagrams(room=max_work * 2 // 3))
         self.bounds = Bounds(survey)
         self.replays = Replays(survey, self.bounds, max_steps, leaks_pending)
         self.states: dict[Op, State] = {}
@@ -48,14 +48,23 @@ class Inquiry:
         d = self.summaries.d
         entries = sorted(self.survey.entries, key=lambda entry: not is_program(entry))
         self.exhausted = self._prove_all(entries, self._max_work // 4)
+        condensed = self.summaries.condensed
         if self.exhausted:
             self.summaries = Summaries(self.survey, d, inlines=True)
             self.exhausted = self._prove_all(self.exhausted, self._max_work * 3 // 4)
         doubtful = [entry for entry in self.states if self._examine(entry)]
+        if condensed or self.summaries.condensed:
+            exact = Summaries(self.survey, d, self.summaries.inlines, exact=True)
+            d.fuel = _WORK_AFTER_A_FAULT if self.replays.any_fault else self._max_work
+            doubtful = [entry for entry in doubtful if not self._prove(entry, exact) or self._examine(entry)]
         for depth in _DEPTHS:
             d.fuel = _WORK_AFTER_A_FAULT if self.replays.any_fault else _WORK_PER_ROUND
-            d.fuel += _WORK_PER_OP * self.survey.size * (not self.replays.any_fault) // 4
-            doubtful = [entry for entry in doubtful if self._prove(entry, depth) and self._examine(entry)]
+            d.fuel += _WORK_PER_OP_AND_ROUND * self.survey.size * (not self.replays.any_fault)
+            doubtful = [
+                entry
+                for entry in doubtful
+                if self._prove(entry, self.summaries, depth) and self._examine(entry)
+            ]
         for entry in entries:
             self._guess(entry)
             if level := self.bounds.suspicion(entry):
@@ -78,13 +87,14 @@ class Inquiry:
         for entry in entries:
             if failed:
                 d.fuel = work // (8 * len(failed)) + _WORK_PER_OP * len(self.survey.ops[entry])
-            if not self._prove(entry, 0):
+            if not self._prove(entry, self.summaries):
                 failed.append(entry)
         return failed
 
-    def _prove(self, entry: Op, depth: int) -> bool:
+    def _prove(self, entry: Op, summaries: Summaries, depth: int = 0) -> bool:
+        summaries.d.tidy()
         try:
-            self.states[entry] = run_entry(entry, self.summaries, depth)
+            self.states[entry] = run_entry(entry, summaries, depth)
         except Exhausted:
             return False
         return True

@@ -19,7 +19,7 @@ class Integers:
 
     def __init__(self, diagrams: Diagrams, first_variable: int = 0) -> None:
         self.diagrams = diagrams
-        self.next_variable = first_variable
+        self.first_variable = self.next_variable = first_variable
         self.meaning: dict[int, Term] = {}
         self._made: dict[tuple[str, int, int | Term, int | Term], int] = {}
 
@@ -30,10 +30,13 @@ class Integers:
         self.next_variable += 1
         return self.diagrams.node(self.next_variable - 1)
 
+    def bits(self, options: int) -> list[int]:
+        """Enough new variables to choose among this many options."""
+        return [self.condition() for _ in range((options - 1).bit_length())]
+
     def any_of(self, options: Sequence[int]) -> int:
         """One of the options, chosen by new variables."""
-        bits = (len(options) - 1).bit_length()
-        return self.diagrams.tree([self.condition() for _ in range(bits)], options)
+        return self.diagrams.tree(self.bits(len(options)), options)
 
     def unknown(self, bits: int, source: Input | None = None) -> int:
         term = Term("unknown", bits, source=source)

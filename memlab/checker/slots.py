@@ -119,11 +119,13 @@ def is_pointer(slot: Slot | None) -> bool:
 
 
 def encode(state: State, slot: Slot, node: int | None, is_it: int) -> int:
-    d = state.d
     if node is None:
         return FALSE
-    if not is_pointer(slot):
-        return state.integers.decide(node)
+    return encode_pointer(state, node, is_it) if is_pointer(slot) else state.integers.decide(node)
+
+
+def encode_pointer(state: State, node: int, is_it: int) -> int:
+    d = state.d
 
     def unless_it(value: object) -> int:
         if isinstance(value, Pointer):
@@ -137,8 +139,10 @@ def encode(state: State, slot: Slot, node: int | None, is_it: int) -> int:
 
 
 def decode(state: State, slot: Slot, code: int, it: int) -> int:
-    if not is_pointer(slot):
-        return code
+    return decode_pointer(state, code, it) if is_pointer(slot) else code
+
+
+def decode_pointer(state: State, code: int, it: int) -> int:
     d, heap = state.d, state.heap
 
     def meaning(number: int) -> int:

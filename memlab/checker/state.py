@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -36,7 +37,7 @@ class Values(dict[Value, int]):
 
     def __init__(self, state: State) -> None:
         super().__init__()
-        self._state = state
+        self._state = weakref.proxy(state)  # the collector is paused, so a cycle would last
 
     def __missing__(self, value: Value) -> int:
         return self._state.unknown(value) or FALSE

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memlab.checker.alarms import ESCAPE, Alarm, Group
-from memlab.checker.arrivals import Arrival, depart
+from memlab.checker.arrivals import Arrival, Pending, depart
 from memlab.checker.components import components
 from memlab.checker.crossing import (
     Crossing,
@@ -26,7 +26,7 @@ from memlab.checker.slots import AFTER, BEFORE, NEXT, Layout, Slot, decode, enco
 from memlab.checker.state import State
 from memlab.checker.survey import Survey
 from memlab.checker.terms import Term
-from memlab.checker.walking import Pending, Walker, gather
+from memlab.checker.walking import Walker, gather
 from memlab.contracts import Role
 from memlab.ir import Op, Value
 
@@ -45,9 +45,16 @@ class _Departure(NamedTuple):
 
 
 class Summaries:
-    """With `inlines`, only recursive calls go through a summary, so loops are met with their real inputs."""
+    """With `inlines`, only recursive calls go through a summary, so loops are met with their real inputs.
 
-    def __init__(self, survey: Survey, diagrams: Diagrams, inlines: bool = False) -> None:
+    Unless `exact`, long walks are condensed. `condensed` says that one has been.
+    """
+
+    def __init__(
+        self, survey: Survey, diagrams: Diagrams, inlines: bool = False, exact: bool = False
+    ) -> None:
+        self.exact = exact
+        self.condensed = False
         self.inlines = inlines
         self.survey = survey
         self.d = diagrams
@@ -62,6 +69,8 @@ class Summaries:
             for group in components(
                 [function], lambda f: [c for c in callees[f] if c not in self._functions]
             ):
+                if function not in group:
+                    self.d.tidy()
                 if group[0] in self.survey.recursive:
                     self._recurse(group)
                 else:
@@ -77,6 +86,8 @@ class Summaries:
                 layout, self._outcome(layout, FALSE, 1, 1), {}, [Group()], {}, {}
             )
         loops, growing = len(self._loops), True
+        # Growth shows as a new number, so no walk may tidy the diagrams meanwhile.
+        was_exact, self.exact = self.exact, True
         try:
             while growing:
                 growing = False
@@ -88,6 +99,7 @@ class Summaries:
                     self._functions[function], relations[function] = self._summarize(function, old, before[0])
                     growing |= before != (relations[function], len(old.alarms))
         finally:
+            self.exact = was_exact
             if growing:
                 for function in group:
                     del self._functions[function]
@@ -146,10 +158,10 @@ class Summaries:
         layout = self.loop_layout(loop)
         wanted = crossing.inputs() if loop.most_carried > 1 else TRUE
         covered, summary = self._loops.get(loop, (FALSE, None))
-        wanted = self.d.either(wanted, covered)
-        while summary is None or wanted != covered:
-            covered = wanted
-            wanted, summary = self._summarize_loop(loop, layout, covered)
+        if not self.d.implies(wanted, covered):
+            covered, summary = self.d.either(wanted, covered), None
+        while summary is None:
+            covered, summary = self._summarize_loop(loop, layout, covered)
         self._loops[loop] = (covered, summary)
         return summary
 
@@ -164,7 +176,7 @@ class Summaries:
             if where := d.both(states, d.among(header.read(d), (number,))):
                 pending[node] = Arrival(where, nodes[:count], [()] * count)
             del nodes[:count]
-        Walker(state, self).run(loop.items, pending)
+        Walker(state, self).run_iteration(loop, pending)
 
         again, next_header = gather(state, loop.headers, pending)
         left, exit_taken = gather(state, loop.exits, pending)
@@ -174,8 +186,8 @@ class Summaries:
         step_bits = header.spell(d, NEXT, next_header) | _spell(d, layout, carried, NEXT, repeat)
         if states != TRUE:
             local = range(layout.first_free_variable, state.integers.next_variable)
-            if (reached := d.either(states, successors(d, repeat.where, step_bits, local))) != states:
-                return reached, None
+            if not d.implies(reached := successors(d, repeat.where, step_bits, local), states):
+                return d.either(states, reached), None
         end = _depart(state, layout, layout.outputs, left, op)
         origins, _ = _number_origins(d, [repeat, end], FALSE)
         origin = layout.origin(len(origins))
@@ -250,8 +262,8 @@ def _number_origins(
         return [shared], [FALSE] * len(ends)
     if len(origins) > _MOST_ORIGINS or not origins:
         return [Group(origins)], [FALSE] * len(ends)
-    key, numbers = object(), {origin: d.leaf(i) for i, origin in enumerate(origins)}
-    codes = [d.map(key, lambda origin: numbers.get(origin, FALSE), node) for node in born]
+    numbers = {origin: d.leaf(i) for i, origin in enumerate(origins)}
+    codes = [d.map(None, lambda origin: numbers.get(origin, FALSE), node) for node in born]
     return origins, [d.ite(end.born, code, otherwise) for end, code in zip(ends, codes)]
 
 

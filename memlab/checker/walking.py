@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from memlab.checker import memory
-from memlab.checker.arrivals import Arrival, arrive, depart, join
+from memlab.checker.arrivals import Arrival, Pending, arrive, depart, join
+from memlab.checker.condensing import Condenser
 from memlab.checker.crossing import Crossing
 from memlab.checker.diagrams import FALSE, TRUE
 from memlab.checker.graph import Items, Loop, Node
@@ -20,7 +21,6 @@ from memlab.ir import I1, Op, Value
 if TYPE_CHECKING:
     from memlab.checker.summaries import Summaries
 
-Pending = dict[Node, Arrival]
 _DEEPEST_INLINING = 40
 _TRIPS_PER_DEPTH = 16
 _TRIPS_OVER_POINTERS = 1 << 12
@@ -44,6 +44,7 @@ class Walker:
         self.depth = depth
         self.observer = observer
         self._inlined: list[Op] = []
+        self._condenser: Condenser | None = None
 
     def run_body(self, function: Op) -> None:
         """Run a function whose arguments are defined. The frame then lists its returns."""
@@ -51,8 +52,18 @@ class Walker:
         first, *rest = state.survey.graph(function)
         assert isinstance(first, Node)
         pending: Pending = {}
+        if not self._inlined:
+            self._watch(state.survey.graph(function), pending)
         self._run_node(first, pending)
         self.run(rest, pending)
+
+    def run_iteration(self, loop: Loop, pending: Pending) -> None:
+        self._watch(loop.items, pending, loop.live_out)
+        self.run(loop.items, pending)
+
+    def _watch(self, items: Items, pending: Pending, lasting: Sequence[Value] = ()) -> None:
+        if not self.depth and not self.summaries.exact:
+            self._condenser = Condenser(self.state, items, pending, lasting)
 
     def leave(self, function: Op, names: Sequence[Value]) -> Arrival:
         """End the frame's stack buffers and join its returns."""
@@ -86,6 +97,8 @@ class Walker:
             # An op whose regions have just run was seen before they did.
             if self.observer and (node.block or op is not node.ops[0]):
                 self.observer.before(state, op)
+            if self._condenser and state.d.fuel < self._condenser.due and not self._inlined:
+                self.summaries.condensed |= self._condenser.before(op)
             if op in callees:
                 self._call(op, callees[op], op.operands)
             elif op in state.survey.targets:
