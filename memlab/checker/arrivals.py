@@ -71,3 +71,22 @@ def arrive(state: State, arrival: Arrival, names: Sequence[Value]) -> None:
         node = arrival.nodes[position] if position < len(arrival.nodes) else None
         referents = arrival.referents[position] if position < len(arrival.nodes) else ()
         state.define(name, state.unknown(name) if node is None else node, referents)
+
+
+def gather(state: State, targets: Sequence[Node], pending: Pending) -> tuple[Arrival, int]:
+    """What arrives at any of the targets, side by side, and the number of the one that is reached."""
+    d = state.d
+    where = d.any([pending[target].where for target in targets if target in pending])
+    nodes: list[int | None] = []
+    referents: list[tuple[int, ...]] = []
+    number = None
+    for i, target in enumerate(targets):
+        count = len(target.parameters)
+        arrival = pending.get(target) or Arrival(FALSE, [None] * count, [()] * count)
+        nodes += arrival.nodes
+        referents += arrival.referents
+        if arrival.where:
+            number = (
+                d.leaf(i) if number is None else d.ite(d.restrict(arrival.where, where), d.leaf(i), number)
+            )
+    return Arrival(where, nodes, referents), number or FALSE

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from memlab.checker import findings
-from memlab.checker.components import components
+from memlab.checker.components import reachable
 from memlab.checker.diagrams import room_to_work
 from memlab.checker.inquiry import Inquiry
 from memlab.checker.replays import MENDABLE
@@ -63,7 +63,7 @@ def check(
 
 
 def _allocations(survey: Survey, entries: list[Op]) -> set[Op]:
-    functions = [function for group in components(entries, survey.callees.__getitem__) for function in group]
+    functions = reachable(entries, survey.callees.__getitem__)
     ops = (op for function in functions for op in survey.ops[function] if op not in survey.callee)
     return {
         op for op in ops if (e := survey.contracts.effects(op)).fresh and e.allocator not in (GLOBAL, STACK)

@@ -16,9 +16,11 @@ def combinations(d: Diagrams, roots: Sequence[int], hidden: Collection[int]) -> 
     Whatever the other variables are, the rows give just the combinations that the roots can.
     """
     sets = _row_sets(d, tuple(roots), hidden, {})
-    known = d.table("rows")
+    known: dict[int, list[Row]] = d.table("rows")
     if sets not in known:
-        ordered = {d.value[leaf]: sorted(d.value[leaf]) for leaf in d.leaves(sets)}
+        ordered: dict[frozenset[Row], list[Row]] = {
+            d.value[leaf]: sorted(d.value[leaf]) for leaf in d.leaves(sets)
+        }
 
         def cell(row: int, column: int, rows: frozenset[Row]) -> int:
             return ordered[rows][min(row, len(rows) - 1)][column]

@@ -37,3 +37,7 @@ def components(roots: Iterable[T], successors: Callable[[T], Iterable[T]]) -> li
                 else:
                     rank[stack[-1][0]] = min(rank[stack[-1][0]], rank[vertex])
     return found
+
+
+def reachable(roots: Iterable[T], successors: Callable[[T], Iterable[T]]) -> list[T]:
+    return [vertex for group in components(roots, successors) for vertex in group]

@@ -35,26 +35,19 @@ class Question(NamedTuple):
     function: str
     reason: str
     remedy: str
-
-    @property
-    def line(self) -> int:
-        return self.op.line
-
-    @property
-    def column(self) -> int:
-        return self.op.column
+    line: int
+    column: int
 
     def __repr__(self) -> str:
         return f"<Question {self.kind} in @{self.function}, line {self.line}: {self.reason}>"
 
     def to_json(self) -> dict[str, Any]:
-        return {**self._asdict(), "op": self.op.name, "line": self.line, "column": self.column}
+        return {**self._asdict(), "op": self.op.name}
 
 
 def _question(survey: Survey, kind: str, op: Op, reason: str, remedy: str) -> Question:
-    return Question(
-        kind, op, enclosing_function(op, survey.contracts).symbol or op.symbol or "", reason, remedy
-    )
+    function = enclosing_function(op, survey.contracts).symbol or op.symbol or ""
+    return Question(kind, op, function, reason, remedy, op.line, op.column)
 
 
 def _doubt(alarm: Alarm) -> str:

@@ -12,13 +12,14 @@ from memlab.checker.replays import MENDABLE, Replays
 from memlab.checker.search import Model, search
 from memlab.checker.state import State
 from memlab.checker.summaries import Summaries
-from memlab.checker.survey import Survey
+from memlab.checker.survey import Survey, integer_bits
 from memlab.checker.witnesses import guesses, witness_of
 from memlab.ir import Op
 
 # How many iterations of each loop the later rounds follow one by one.
 _DEPTHS = (1, 2, 4)
 _WORK_PER_OP, _WORK_PER_OP_AND_ROUND = 1000, 100
+_LONG_FUNCTION = 500
 _WORK_PER_ROUND = 300_000
 _WORK_AFTER_A_FAULT = 30_000
 _ALARMS_LISTED_IN_FULL = 500_000
@@ -45,30 +46,27 @@ class Inquiry:
         self._solver_calls = 0
 
     def conclude(self) -> None:
-        d = self.summaries.d
         entries = sorted(self.survey.entries, key=lambda entry: not is_program(entry))
-        self.exhausted = self._prove_all(entries, self._max_work // 4)
-        condensed = self.summaries.condensed
+        first, borrowers_first = self.summaries, sorted(entries, key=self._may_borrow, reverse=True)
+        self.exhausted = self._prove_all(borrowers_first, self._max_work // 4)
         if self.exhausted:
-            self.summaries = Summaries(self.survey, d, inlines=True)
+            self.summaries = Summaries(self.survey, first.d, inlines=True)
             self.exhausted = self._prove_all(self.exhausted, self._max_work * 3 // 4)
-        doubtful = [entry for entry in self.states if self._examine(entry)]
-        if condensed or self.summaries.condensed:
-            exact = Summaries(self.survey, d, self.summaries.inlines, exact=True)
-            d.fuel = _WORK_AFTER_A_FAULT if self.replays.any_fault else self._max_work
+        doubtful = [entry for entry in entries if entry in self.states and self._examine(entry)]
+        if first.abridged or self.summaries.abridged:
+            exact = Summaries(self.survey, first.d, self.summaries.inlines, exact=True)
+            self._refuel(self._max_work)
             doubtful = [entry for entry in doubtful if not self._prove(entry, exact) or self._examine(entry)]
         for depth in _DEPTHS:
-            d.fuel = _WORK_AFTER_A_FAULT if self.replays.any_fault else _WORK_PER_ROUND
-            d.fuel += _WORK_PER_OP_AND_ROUND * self.survey.size * (not self.replays.any_fault)
-            doubtful = [
-                entry
-                for entry in doubtful
-                if self._prove(entry, self.summaries, depth) and self._examine(entry)
-            ]
+            self._refuel(_WORK_PER_ROUND + _WORK_PER_OP_AND_ROUND * self.survey.size)
+            doubtful = [e for e in doubtful if self._prove(e, self.summaries, depth) and self._examine(e)]
         for entry in entries:
             self._guess(entry)
             if level := self.bounds.suspicion(entry):
                 self.replays.probe(entry, _LONG_PROBE_STEPS if level == LIKELY else _PROBE_STEPS)
+
+    def _refuel(self, work: int) -> None:
+        self.summaries.d.fuel = _WORK_AFTER_A_FAULT if self.replays.any_fault else work
 
     def remaining(self) -> dict[Alarm, Op]:
         """The alarms that stand, each with an entry that raises it."""
@@ -89,7 +87,19 @@ class Inquiry:
                 d.fuel = work // (8 * len(failed)) + _WORK_PER_OP * len(self.survey.ops[entry])
             if not self._prove(entry, self.summaries):
                 failed.append(entry)
+            elif self._may_borrow(entry) and not self.states[entry].heap.alarms:
+                self.summaries.borrowers.add(entry)
         return failed
+
+    def _may_borrow(self, entry: Op) -> bool:
+        """Whether its proof as an entry would serve its callers too, and spare them a long summary."""
+        survey = self.survey
+        return (
+            entry in survey.first_call
+            and len(survey.ops[entry]) > _LONG_FUNCTION
+            and not any(v.type.is_buffer or integer_bits(v.type) for v in survey.first_call[entry].results)
+            and not (survey.frees_manually or survey.has_hidden_references)
+        )
 
     def _prove(self, entry: Op, summaries: Summaries, depth: int = 0) -> bool:
         summaries.d.tidy()

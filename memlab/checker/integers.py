@@ -38,6 +38,12 @@ class Integers:
         """One of the options, chosen by new variables."""
         return self.diagrams.tree(self.bits(len(options)), options)
 
+    def cases(self, count: int) -> list[int]:
+        """Conditions over new variables, of which exactly one holds."""
+        d = self.diagrams
+        number = self.any_of([d.leaf(i) for i in range(count)])
+        return [d.among(number, (i,)) for i in range(count)]
+
     def unknown(self, bits: int, source: Input | None = None) -> int:
         term = Term("unknown", bits, source=source)
         return self.condition(term) if bits == 1 else self.diagrams.leaf(term)

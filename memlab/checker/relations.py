@@ -26,7 +26,7 @@ def relate(d: Diagrams, where: int, bits: Mapping[int, int], hidden: Collection[
 
 def eventually(d: Diagrams, step: int, changing: tuple[int, ...], goal: int) -> int:
     """The states from which some number of steps leads to the goal. `changing` are their variables."""
-    known = d.table("eventually")
+    known: dict[tuple[int, tuple[int, ...], int], int] = d.table("eventually")
     if (step, changing, goal) not in known:
         ahead = {variable: d.node(variable - BEFORE + NEXT) for variable in changing}
         between = {variable - BEFORE + NEXT for variable in changing}

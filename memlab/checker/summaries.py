@@ -3,58 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from memlab.checker.alarms import ESCAPE, Alarm, Group
-from memlab.checker.arrivals import Arrival, Pending, depart
+from memlab.checker.alarms import Group
+from memlab.checker.arrivals import Arrival, Pending, depart, gather
 from memlab.checker.components import components
 from memlab.checker.crossing import (
     Crossing,
     Outcome,
     Summary,
-    hidden_referents,
-    picked_among,
-    pointers_among,
-    status_code,
 )
 from memlab.checker.diagrams import FALSE, TRUE, Diagrams
+from memlab.checker.endings import (
+    divide_variables,
+    ending,
+    group_alarms,
+    number_origins,
+    solve_outcome,
+    spell,
+)
 from memlab.checker.graph import Loop
-from memlab.checker.heap import ABSENT, EXPOSED_STACK, INCOMING
+from memlab.checker.heap import INCOMING
 from memlab.checker.operations import execute
-from memlab.checker.relations import eventually, relate, solve, successors
-from memlab.checker.slots import AFTER, BEFORE, NEXT, Layout, Slot, decode, encode, is_pointer
+from memlab.checker.relations import eventually, relate, successors
+from memlab.checker.slots import AFTER, BEFORE, NEXT, Layout, decode
 from memlab.checker.state import State
 from memlab.checker.survey import Survey
 from memlab.checker.terms import Term
-from memlab.checker.walking import Walker, gather
+from memlab.checker.walking import Walker
 from memlab.contracts import Role
 from memlab.ir import Op, Value
 
 _MOST_TESTS = 8
-_MOST_ORIGINS = 8
-
-
-class _Departure(NamedTuple):
-    """The state at the end of a body, as codes. `origin` has alarms for leaves and counts where `born`."""
-
-    where: int
-    codes: list[int | None]
-    status: int
-    born: int
-    origin: int
 
 
 class Summaries:
     """With `inlines`, only recursive calls go through a summary, so loops are met with their real inputs.
 
-    Unless `exact`, long walks are condensed. `condensed` says that one has been.
+    Unless `exact`, long walks are condensed. `borrowers` need no summary: they are proved to keep the ABI,
+    and give back nothing that is followed. `abridged` says that a proof has taken either short cut.
     """
 
     def __init__(
         self, survey: Survey, diagrams: Diagrams, inlines: bool = False, exact: bool = False
     ) -> None:
         self.exact = exact
-        self.condensed = False
+        self.abridged = False
+        self.borrowers: set[Op] = set()
         self.inlines = inlines
         self.survey = survey
         self.d = diagrams
@@ -133,14 +127,16 @@ class Summaries:
         walker = Walker(state, self)
         walker.run_body(function)
         returned = walker.leave(function, layout.results)
-        end = _depart(state, layout, layout.outputs, returned, function)
-        origins, (origin,) = _number_origins(d, [end], FALSE, old and old.origins[0])
-        bits = _spell(d, layout, layout.outputs, AFTER, end) | layout.origin(len(origins)).spell(
+        end = ending(state, layout, layout.outputs, returned, function)
+        origins, (origin,) = number_origins(d, [end], FALSE, old and old.origins[0])
+        bits = spell(d, layout, layout.outputs, AFTER, end) | layout.origin(len(origins)).spell(
             d, AFTER, origin
         )
-        tests, hidden = _divide(state, layout, [*bits.values(), end.where], 0 if old else _MOST_TESTS)
+        tests, hidden = divide_variables(
+            state, layout, [*bits.values(), end.where], 0 if old else _MOST_TESTS
+        )
         relation = d.either(known, relate(d, end.where, bits, hidden))
-        alarms = _group_alarms(state, hidden, old.alarms if old else {})
+        alarms = group_alarms(state, hidden, old.alarms if old else {})
         values = {
             i: d.value.get(node) for i, node in enumerate(returned.nodes) if node is not None and not old
         }
@@ -182,27 +178,27 @@ class Summaries:
         left, exit_taken = gather(state, loop.exits, pending)
         live = depart(state, left.where, loop.live_out, loop.live_out, op)
         left = Arrival(left.where, [*left.nodes, *live.nodes], [*left.referents, *live.referents])
-        repeat = _depart(state, layout, carried, again, op)
-        step_bits = header.spell(d, NEXT, next_header) | _spell(d, layout, carried, NEXT, repeat)
+        repeat = ending(state, layout, carried, again, op)
+        step_bits = header.spell(d, NEXT, next_header) | spell(d, layout, carried, NEXT, repeat)
         if states != TRUE:
             local = range(layout.first_free_variable, state.integers.next_variable)
             if not d.implies(reached := successors(d, repeat.where, step_bits, local), states):
                 return d.either(states, reached), None
-        end = _depart(state, layout, layout.outputs, left, op)
-        origins, _ = _number_origins(d, [repeat, end], FALSE)
+        end = ending(state, layout, layout.outputs, left, op)
+        origins, _ = number_origins(d, [repeat, end], FALSE)
         origin = layout.origin(len(origins))
-        _, (next_origin, last_origin) = _number_origins(d, [repeat, end], origin.read(d))
+        _, (next_origin, last_origin) = number_origins(d, [repeat, end], origin.read(d))
         step_bits |= origin.spell(d, NEXT, next_origin)
         exit_bits = layout.route(len(loop.exits)).spell(d, AFTER, exit_taken)
-        exit_bits |= _spell(d, layout, layout.outputs, AFTER, end) | origin.spell(d, AFTER, last_origin)
+        exit_bits |= spell(d, layout, layout.outputs, AFTER, end) | origin.spell(d, AFTER, last_origin)
 
         roots = [*step_bits.values(), *exit_bits.values(), repeat.where, end.where]
-        tests, hidden = _divide(state, layout, roots, _MOST_TESTS)
+        tests, hidden = divide_variables(state, layout, roots, _MOST_TESTS)
         step = relate(d, repeat.where, step_bits, hidden)
         changing = tuple(variable - NEXT + BEFORE for variable in step_bits)
         relation = eventually(d, step, changing, relate(d, end.where, exit_bits, hidden))
         alarms: dict[int, Group] = {}
-        for where, group in _group_alarms(state, hidden, {}).items():
+        for where, group in group_alarms(state, hidden, {}).items():
             alarms.setdefault(eventually(d, step, changing, where), Group()).members.append(group)
         outcome = self._outcome(layout, relation, len(origins), len(loop.exits))
         return states, Summary(layout, outcome, alarms, origins, tests, {})
@@ -211,112 +207,5 @@ class Summaries:
         slots = (layout.route(exits), layout.status, layout.origin(origins), *layout.outputs)
         key = (relation, slots, tuple(layout.inputs))
         if key not in self._outcomes:
-            self._outcomes[key] = _solve_outcome(self.d, layout, relation, slots)
+            self._outcomes[key] = solve_outcome(self.d, layout, relation, slots)
         return self._outcomes[key]
-
-
-def _depart(
-    state: State, layout: Layout, slots: Sequence[Slot | None], arrival: Arrival, op: Op
-) -> _Departure:
-    """If no allocation was followed on entry, any one that leaves may be followed from now on."""
-    d, heap, where = state.d, state.heap, arrival.where
-    for _, pointer in hidden_referents(state, slots, arrival):
-        heap.expose(pointer, where, op)
-    for table in state.shared_tables.values():
-        for pointer in (table.cells or {}).values():
-            heap.expose(pointer, where, op)
-    nodes = [node and d.restrict(node, where) for node in arrival.nodes] or [None] * len(slots)
-    pointers = pointers_among(slots, nodes)
-    kept = heap.total_shares(list(pointers.values()))
-    heap.report_leaks(where, kept)
-    for pool in heap.pools:
-        lost = d.both(d.among(pool.status, (EXPOSED_STACK,)), d.negate(kept.get(pool, FALSE)))
-        heap.alarm(d.both(where, lost), Alarm(ESCAPE, op))
-
-    pools = [pool for pool in kept if pool is not heap.incoming]
-    chosen, conditions = heap.choose(pools, or_none=True)
-    picked = dict(zip(pools, conditions))
-    was_absent = layout.status.read(d, [status == ABSENT for status in state.survey.statuses])
-    born = d.both(
-        d.both(was_absent, picked_among(state, kept, picked)), d.negate(d.among(chosen.status, (ABSENT,)))
-    )
-    codes: list[int | None] = []
-    for i, (slot, node) in enumerate(zip(slots, nodes)):
-        shares = heap.shares(pointers[i]) if i in pointers else {}
-        is_it = d.either(shares.get(heap.incoming, FALSE), d.both(born, picked_among(state, shares, picked)))
-        codes.append(slot and encode(state, slot, node, is_it))
-    # The scenarios that lose sight of the caller's allocation add nothing to those that follow it.
-    followed = d.either(was_absent, d.negate(d.among(heap.incoming.status, (ABSENT,))))
-    status = status_code(state, d.ite(born, chosen.status, heap.incoming.status))
-    return _Departure(d.both(where, followed), codes, status, born, chosen.origin)
-
-
-def _number_origins(
-    d: Diagrams, ends: Sequence[_Departure], otherwise: int, shared: Alarm | Group | None = None
-) -> tuple[list[Alarm | Group], list[int]]:
-    """The origins of what may be born, and for each end the number of the one that is."""
-    born = [d.ite(d.both(end.where, end.born), end.origin, FALSE) for end in ends]
-    origins: list[Alarm | Group] = [d.value[leaf] for leaf in d.leaves(*born) if leaf != FALSE]
-    if isinstance(shared, Group):
-        shared.members += origins
-        return [shared], [FALSE] * len(ends)
-    if len(origins) > _MOST_ORIGINS or not origins:
-        return [Group(origins)], [FALSE] * len(ends)
-    numbers = {origin: d.leaf(i) for i, origin in enumerate(origins)}
-    codes = [d.map(None, lambda origin: numbers.get(origin, FALSE), node) for node in born]
-    return origins, [d.ite(end.born, code, otherwise) for end, code in zip(ends, codes)]
-
-
-def _spell(
-    d: Diagrams, layout: Layout, slots: Sequence[Slot | None], moment: int, end: _Departure
-) -> dict[int, int]:
-    bits = layout.status.spell(d, moment, end.status)
-    for slot, code in sorted(
-        (slot, code) for slot, code in zip(slots, end.codes) if slot and code is not None
-    ):
-        bits |= slot.spell(d, moment, code)
-    return bits
-
-
-def _divide(state: State, layout: Layout, roots: list[int], most: int) -> tuple[dict[int, Term], set[int]]:
-    """The variables that a caller will work out for itself, and those that it does not see."""
-    meaning = state.integers.meaning
-    outer = {variable for variable, term in meaning.items() if term.outer}
-    if outer:
-        relevant = [state.d.support(*roots), state.d.support(*(where for where, _ in state.heap.alarms))]
-        ranked = list(dict.fromkeys(variable for support in relevant for variable in sorted(support & outer)))
-        outer = set(ranked[:most])
-    hidden = set(range(layout.first_free_variable, state.integers.next_variable)) - outer
-    return {variable: meaning[variable] for variable in sorted(outer)}, hidden
-
-
-def _group_alarms(state: State, hidden: set[int], groups: dict[int, Group]) -> dict[int, Group]:
-    cache: dict[int, int] = {}
-    for where, item in state.heap.alarms:
-        groups.setdefault(state.d.exists(where, hidden, cache), Group()).members.append(item)
-    return groups
-
-
-def _solve_outcome(d: Diagrams, layout: Layout, relation: int, slots: Sequence[Slot | None]) -> Outcome:
-    variables = [v for slot in sorted(filter(None, slots), reverse=True) for v in slot.variables(AFTER)]
-    returns, functions = solve(d, relation, variables)
-
-    def code(slot: Slot) -> int:
-        bits = [d.restrict(functions[variable], returns) for variable in slot.variables(AFTER)]
-        return d.tree(bits, [d.leaf(number) for number in range(slot.codes)])
-
-    route, status, origin, *outputs = [slot and code(slot) for slot in slots]
-    assert route is not None and status is not None and origin is not None
-    pointers = [node for node, slot in zip(outputs, layout.outputs) if node is not None and is_pointer(slot)]
-    telling = d.support(returns, status, *pointers)
-    affected = [
-        i
-        for i, slot in enumerate(layout.inputs)
-        if slot and is_pointer(slot) and telling & {*slot.variables(BEFORE)}
-    ]
-    # ABSENT is status 0.
-    bears = d.compose(status, layout.status.spell(d, BEFORE, FALSE)) != FALSE
-    choices = sorted(
-        d.support(route, status, origin, *filter(None, outputs)) & {v - AFTER + NEXT for v in variables}
-    )
-    return Outcome(returns, outputs, status, origin, route, choices, frozenset(affected), bears)

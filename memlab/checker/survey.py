@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache, cached_property
 
-from memlab.checker.components import components
+from memlab.checker.components import components, reachable
 from memlab.checker.graph import Items, function_graph
 from memlab.checker.heap import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
 from memlab.contracts import GLOBAL, MANUAL, Contracts, Effects, Role
@@ -81,6 +81,14 @@ class Survey:
     @cached_property
     def used(self) -> set[Value]:
         return {value for ops in self.ops.values() for op in ops for value in op.operands}
+
+    @cached_property
+    def has_hidden_references(self) -> bool:
+        """Whether anything but an SSA value of buffer type may ever refer to a buffer."""
+        effects = (self.contracts.effects(op) for ops in self.ops.values() for op in ops)
+        return bool(self.opaque or self.unknown or self._has_raw_pointers) or any(
+            e.captures or e.lingers or e.contract.handles != () for e in effects
+        )
 
     @cached_property
     def repeated_tests(self) -> dict[Op, tuple[Value, bool]]:
@@ -248,4 +256,4 @@ class Survey:
                 elif self.contracts.effects(op).role is Role.SELECT:
                     connect(op.operands[1:], op.results * 2)
         roots = [result for op in self._address_ops for result in op.results]
-        return {value for group in components(roots, lambda v: flows.get(v, ())) for value in group}
+        return set(reachable(roots, lambda v: flows.get(v, ())))

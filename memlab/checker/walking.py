@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from memlab.checker import memory
-from memlab.checker.arrivals import Arrival, Pending, arrive, depart, join
+from memlab.checker.arrivals import Arrival, Pending, arrive, depart, gather, join
+from memlab.checker.branching import edge_conditions
 from memlab.checker.condensing import Condenser
 from memlab.checker.crossing import Crossing
-from memlab.checker.diagrams import FALSE, TRUE
+from memlab.checker.diagrams import FALSE
 from memlab.checker.graph import Items, Loop, Node
 from memlab.checker.operations import execute
 from memlab.checker.slots import BEFORE, sort_of
-from memlab.checker.state import Frame, Outside, State
-from memlab.checker.survey import integer_bits
-from memlab.checker.terms import wrap
+from memlab.checker.state import Frame, State
 from memlab.ir import I1, Op, Value
 
 if TYPE_CHECKING:
@@ -98,7 +97,7 @@ class Walker:
             if self.observer and (node.block or op is not node.ops[0]):
                 self.observer.before(state, op)
             if self._condenser and state.d.fuel < self._condenser.due and not self._inlined:
-                self.summaries.condensed |= self._condenser.before(op)
+                self.summaries.abridged |= self._condenser.before(op)
             if op in callees:
                 self._call(op, callees[op], op.operands)
             elif op in state.survey.targets:
@@ -113,7 +112,7 @@ class Walker:
             frame.returns.append((node.end, state.path, node.returns))
         if self.observer and node.end.regions and node.edges:
             self.observer.before(state, node.end)
-        for edge, taken in zip(node.edges, self._conditions(node)):
+        for edge, taken in zip(node.edges, edge_conditions(state, node)):
             if where := state.d.both(state.path, taken):
                 arrival = depart(state, where, edge.values, edge.target.parameters, node.end)
                 self._send(edge.target, arrival, pending)
@@ -121,33 +120,6 @@ class Walker:
     def _send(self, target: Node, arrival: Arrival, pending: Pending) -> None:
         if arrival.where != FALSE:
             pending[target] = join(self.state, pending.get(target), arrival, target.end)
-
-    def _conditions(self, node: Node) -> list[int]:
-        state, d, selector = self.state, self.state.d, node.selector
-        if len(node.edges) < 2:
-            return [TRUE]
-        if selector is None:
-            number = state.integers.any_of([d.leaf(i) for i in range(len(node.edges))])
-            label = d.map(
-                tuple(e.label for e in node.edges) + ("label",), lambda i: d.leaf(node.edges[i].label), number
-            )
-            owner = node.end if node.end.regions or node.end.successors else node.end.parent or node.end
-            state.outside.append(Outside(owner, state.path, [label], is_choice=True))
-            return [d.among(number, (i,)) for i in range(len(node.edges))]
-        if node.cases is None:
-            return [state.condition(selector), d.negate(state.condition(selector))]
-        bits = integer_bits(selector.type)
-        matched, cases = FALSE, []
-        for case in node.cases:
-            if bits == 1:
-                equal = d.differ(state.condition(selector), FALSE if case else TRUE)
-            else:
-                equal = state.integers.apply(
-                    "eq", bits, state.frame.values[selector], d.leaf(wrap(case, bits))
-                )
-            cases.append(d.both(equal, d.negate(matched)))
-            matched = d.either(matched, equal)
-        return [d.negate(matched), *cases]
 
     def _has_cells(self, values: Sequence[Value], of_pointers: bool) -> bool:
         tables = (self.state.frame.descriptors.get(value) for value in values)
@@ -160,9 +132,9 @@ class Walker:
         named = source and state.survey.symbols.lookup(op, source.attr("value") or "")
         targets = state.survey.targets[op]
         options = [named] if named in targets else [*targets, None]
-        number, joined = state.integers.any_of([d.leaf(i) for i in range(len(options))]), None
-        for i, callee in enumerate(options):
-            state.path = d.both(entered, d.among(number, (i,)))
+        joined = None
+        for callee, chosen in zip(options, state.integers.cases(len(options))):
+            state.path = d.both(entered, chosen)
             if callee:
                 self._call(op, callee, op.operands[1:])
             else:
@@ -181,14 +153,21 @@ class Walker:
         if self._inlined.count(callee) < allowed and len(self._inlined) < _DEEPEST_INLINING:
             returned = self._inline(op, callee, arguments, over_pointers)
         else:
-            parameters = callee.regions[0].blocks[0].args
-            given = depart(state, state.path, arguments, parameters, op)
-            summary = self.summaries.of_function(callee)
-            returned, _ = Crossing(state, summary.layout, given, arguments, op, summary.outcome.bears).finish(
-                summary
-            )
+            returned = self._cross_call(op, callee, arguments)
         state.path = returned.where
         arrive(state, returned, op.results)
+
+    def _cross_call(self, op: Op, callee: Op, arguments: Sequence[Value]) -> Arrival:
+        state = self.state
+        given = depart(state, state.path, arguments, callee.regions[0].blocks[0].args, op)
+        if callee in self.summaries.borrowers and not any(
+            state.d.both(state.path, state.heap.dead(node)) for node in given.nodes if node is not None
+        ):
+            memory.forget_shared(state, op)
+            self.summaries.abridged = True
+            return Arrival(state.path, (), ())
+        summary = self.summaries.of_function(callee)
+        return Crossing(state, summary.layout, given, arguments, op, summary.outcome.bears).finish(summary)[0]
 
     def _inline(self, op: Op, callee: Op, arguments: Sequence[Value], unrolls: bool) -> Arrival:
         state, caller = self.state, self.state.frame
@@ -253,16 +232,11 @@ class Walker:
         for value in loop.captured:
             memory.forget(state, state.frame.descriptors.get(value), op)
         memory.forget_shared(state, op)
-        number = state.integers.any_of([d.leaf(i) for i in range(len(loop.headers))])
         inner = {
             header: depart(
-                state,
-                d.both(entered, d.among(number, (i,))),
-                [None] * len(header.parameters),
-                header.parameters,
-                op,
+                state, d.both(entered, chosen), [None] * len(header.parameters), header.parameters, op
             )
-            for i, header in enumerate(loop.headers)
+            for header, chosen in zip(loop.headers, state.integers.cases(len(loop.headers)))
         }
         self.run(loop.items, inner)
         for target in loop.exits:
@@ -289,22 +263,3 @@ class Walker:
                 leaving[target] = Arrival(where, result.nodes[part], result.referents[part])
         arrive(state, Arrival(result.where, result.nodes[start:], result.referents[start:]), loop.live_out)
         return leaving
-
-
-def gather(state: State, targets: Sequence[Node], pending: Pending) -> tuple[Arrival, int]:
-    """What arrives at any of the targets, side by side, and the number of the one that is reached."""
-    d = state.d
-    where = d.any([pending[target].where for target in targets if target in pending])
-    nodes: list[int | None] = []
-    referents: list[tuple[int, ...]] = []
-    number = None
-    for i, target in enumerate(targets):
-        count = len(target.parameters)
-        arrival = pending.get(target) or Arrival(FALSE, [None] * count, [()] * count)
-        nodes += arrival.nodes
-        referents += arrival.referents
-        if arrival.where:
-            number = (
-                d.leaf(i) if number is None else d.ite(d.restrict(arrival.where, where), d.leaf(i), number)
-            )
-    return Arrival(where, nodes, referents), number or FALSE

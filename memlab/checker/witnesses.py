@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from memlab.checker.components import components
+from memlab.checker.components import reachable
 from memlab.checker.search import Model
 from memlab.checker.state import State
 from memlab.checker.survey import Survey, integer_bits
@@ -111,7 +111,7 @@ def guesses(entry: Op, survey: Survey, keys: Keys) -> Iterator[Witness]:
     """Small inputs, then those next to a constant of the program, where a comparison may turn."""
     yield from _small_guesses(entry, keys)
     parameters = entry.regions[0].blocks[0].args
-    functions = (function for group in components([entry], survey.callees.__getitem__) for function in group)
+    functions = reachable([entry], survey.callees.__getitem__)
     ops = [op for function in functions for op in survey.ops[function]]
     roles = {op: survey.contracts.effects(op).role for op in ops}
     externals = [op for op in ops if roles[op] is Role.CALL and op.attr("callee") and op not in survey.callee]

@@ -80,3 +80,31 @@ def test_a_fault_after_a_long_history_is_shown(shape, size, copies, kind):
     position = frees[len(frees) * 3 // 4]
     lines[position : position + 1] = [lines[position]] * copies
     assert kind in [fault.kind for fault in memlab.load("\n".join(lines)).check().faults]
+
+
+T = "memref<4xf32>"
+USE, FREE = f"memref.copy %a, %a : {T} to {T}\n", f"memref.dealloc %a : {T}\n"
+CALL = f"func.call @long(%a) : ({T}) -> ()\n"
+KEEP = f"%g = memref.get_global @kept : memref<{T}>\nmemref.store %a, %g[] : memref<{T}>\n"
+USE_KEPT = f"%g = memref.get_global @kept : memref<{T}>\n%b = memref.load %g[] : memref<{T}>\n"
+USE_KEPT += f"memref.copy %b, %b : {T} to {T}\n"
+
+
+@pytest.mark.parametrize(
+    ("callee", "caller", "kinds"),
+    [
+        ("", CALL + FREE, set()),
+        ("", CALL, {"leak"}),
+        ("", FREE + CALL, {"use-after-free"}),
+        (FREE, CALL + FREE, {"invalid-free", "double-free"}),
+        (KEEP, CALL + FREE + USE_KEPT, {"use-after-free"}),
+    ],
+)
+def test_callers_of_a_long_entry_point_are_checked(callee, caller, kinds):
+    result = memlab.load(
+        f'memref.global "private" @kept : memref<{T}>\n'
+        f"func.func @long(%a: {T}) {{\n{USE * 600}{callee}return\n}}\n"
+        f"func.func @main() {{\n%a = memref.alloc() : {T}\n{caller}return\n}}"
+    ).check()
+    assert {fault.kind for fault in result.faults} == kinds
+    assert not result.questions
