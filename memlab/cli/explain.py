@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from memlab.cli.blame import add_shared_arguments, chosen_passes, finish
+from memlab.cli.diagnosing import add_shared_arguments, chosen_passes, finish, program_path
 from memlab.diagnose import explain
 from memlab.diagnose.terminal import is_pasted
 from memlab.errors import InputError
@@ -25,5 +25,5 @@ def run(args: Namespace) -> int:
     report = args.report if is_pasted(args.report) else Path(args.report)
     passes = chosen_passes(args)
     return finish(
-        explain(Path(args.file), report, passes, opt_tool=args.opt_tool, contracts=args.contracts), args
+        explain(program_path(args), report, passes, opt_tool=args.opt_tool, contracts=args.contracts), args
     )

@@ -9,10 +9,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from memlab.cli import DONE, INTERRUPTED, UNDECIDED
-from memlab.cli.blame import add_shared_arguments, chosen_passes
+from memlab.cli.diagnosing import add_shared_arguments, chosen_passes, program_path
 from memlab.diagnose import reduce
 from memlab.diagnose.bug_report import SIGNATURE
-from memlab.diagnose.reducing import NothingToReduce
+from memlab.diagnose.reduction_target import NothingToReduce
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name, read_bytes, write_text
 
@@ -41,7 +41,7 @@ def run(args: Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         result = reduce(
-            Path(args.file),
+            program_path(args),
             chosen_passes(args),
             kind=args.kind,
             output=None if args.json and args.output == "-" else args.output,

@@ -55,6 +55,11 @@ def lasting(faults: Sequence[Fault]) -> list[Fault]:
     return [fault for fault in faults if fault.kind not in MENDABLE]
 
 
+def is_out_of_steps(run: RunResult) -> bool:
+    """Work on arrays counts towards the budget too, so `steps` does not tell."""
+    return run.reason.endswith(" steps")
+
+
 def run_main(program: Program, **options: Any) -> list[Fault]:
     """The faults of `@main`, if there is one that takes no arguments."""
     mains = [function for function in program.functions if function.symbol == "main"]

@@ -65,7 +65,9 @@ def explain(
     needs_frees = any(FREED in error.stacks for error in errors) and not plain.trace[0].counts["frees"]
     if plain.fault is None and needs_frees:
         try:
-            deallocated = Explanation(ToolPipeline([MLIR_PIPELINE], start.tool).trace(start), errors)
+            deallocated = Explanation(
+                ToolPipeline([MLIR_PIPELINE], start.tool).trace(start), errors, MLIR_PIPELINE
+            )
         except MemlabError:
             return plain
         return deallocated if deallocated.evidence in (LINES, FUNCTIONS) else plain
@@ -138,7 +140,8 @@ class Explanation(Finding):
     matches   the outcome for each error of the report
     """
 
-    def __init__(self, trace: Trace, errors: Sequence[ReportedError]) -> None:
+    def __init__(self, trace: Trace, errors: Sequence[ReportedError], assumed: str = "") -> None:
+        self._assumed = assumed
         program = trace.result
         if lowered := lowered_op(program):
             advice = "give the program as it was before that, with memrefs"
@@ -168,6 +171,7 @@ class Explanation(Finding):
         fault, error = match.faults[0], match.error
         what = f"{article(fault.kind)} in @{fault.function}, line {fault.line}"
         after = f", once the passes up to {self.trace[-1].name} have run" if len(self.trace) > 1 else ""
+        after = f", if --{self._assumed} ran on it" if self._assumed else after
         if match.evidence == LINES:
             return f"{error.tool}'s report is of {what}{after}: {fault.message}"
         lack = (

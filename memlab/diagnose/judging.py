@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from memlab.checker.replays import MENDABLE
 from memlab.diagnose.behaviour import (
-    MAX_STEPS,
     Outcome,
     Trial,
     attempt,
     difference,
+    is_out_of_steps,
     is_reproducible,
     lasting,
     trials,
@@ -162,7 +162,7 @@ class Judge:
             if outcome := attempt(program, trial, keys):
                 outcomes[trial] = outcome
             gc.collect(1)  # a run leaves its compiled code behind, which would add to the checker's peak
-        self._given_up.update(trial for trial, outcome in outcomes.items() if outcome.run.steps >= MAX_STEPS)
+        self._given_up.update(trial for trial, outcome in outcomes.items() if is_out_of_steps(outcome.run))
         return outcomes
 
     def _hazard(self, program: Program, outcomes: dict[Trial, Outcome]) -> str:

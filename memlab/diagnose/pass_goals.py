@@ -119,8 +119,9 @@ class _SameMiscompile(_SamePass):
 
     @cached_property
     def _inputs(self) -> Inputs:
-        assert self._found.witness
-        return Inputs(self._found.witness, self._trace[0].program, self._trace[self._found.number].program)
+        found, trace = self._found, self._trace
+        assert found.witness
+        return Inputs(found.witness, found.kind, trace[0].program, trace[found.number].program)
 
     def holds(self, candidates: Sequence[Program]) -> list[bool]:
         def passes(test: Callable[[Program, Program], bool], candidate: Program, text: str) -> bool:
@@ -140,7 +141,7 @@ class _SameMiscompile(_SamePass):
 
 class _SameNewFault(_SameMiscompile):
     def _faults(self, candidate: Program, stage: Program) -> list[Fault] | None:
-        run = self._inputs.run(stage, candidate, self._found.kind)
+        run = self._inputs.run(stage, candidate)
         return None if run.reason else run.faults
 
     def _is_broken(self, candidate: Program, after: Program) -> bool:

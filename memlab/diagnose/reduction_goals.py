@@ -6,17 +6,19 @@ The candidates of a batch share their runs of the opt tool, which takes longer t
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import Any, TypeVar
 
 from memlab.diagnose.soundness import step_budget
+from memlab.diagnose.stages import WRONG_RESULT
 from memlab.errors import ToolCrash, ToolError
 from memlab.frontend.tagged import generic_text
 from memlab.frontend.tool import GENERIC_FORM, PART_MARKER, SPLIT, OptTool
 from memlab.interpreter import BufferInput, Fault, Keys, RunResult, Witness
 from memlab.interpreter.faults import BAD_LAYOUT, OUT_OF_BOUNDS
+from memlab.interpreter.running import MAX_STEPS
 from memlab.ir import Value
 from memlab.program import Program
 
@@ -78,10 +80,17 @@ def survives(test: Callable[..., object], *arguments: Any) -> bool:
 class Inputs:
     """A witness whose arguments follow the entry's parameters as some of those are dropped."""
 
-    def __init__(self, witness: Witness, program: Program, *later: Program) -> None:
+    def __init__(self, witness: Witness, kind: str, program: Program, *later: Program) -> None:
         self.witness = witness
-        runs = (p.run(witness, lifetimes_only=True, check_bounds=False) for p in (program, *later))
-        self.steps = step_budget(runs)
+        # An index may come from data, which only a full run computes.
+        self._in_full = kind in (OUT_OF_BOUNDS, BAD_LAYOUT, WRONG_RESULT)
+
+        def runs(steps: int) -> Iterator[RunResult]:
+            return (
+                p.run(witness, lifetimes_only=not self._in_full, max_steps=steps) for p in (program, *later)
+            )
+
+        self.steps = step_budget(program, runs, MAX_STEPS)
         self._positions = {value.id: i for i, value in enumerate(self.parameters(program))}
 
     def parameters(self, program: Program) -> Sequence[Value]:
@@ -101,11 +110,11 @@ class Inputs:
                 arguments[i] = argument._replace(same_as=moved.get(argument.same_as))
         return self.witness._replace(arguments=arguments)
 
-    def run(self, program: Program, candidate: Program, kind: str) -> RunResult:
+    def run(self, program: Program, candidate: Program) -> RunResult:
         """Run a candidate, or what passes have made of it."""
-        # An index may come from data, which only a full run computes.
-        in_full = kind in (OUT_OF_BOUNDS, BAD_LAYOUT)
-        return program.run(self._witness_for(candidate), lifetimes_only=not in_full, max_steps=self.steps)
+        return program.run(
+            self._witness_for(candidate), lifetimes_only=not self._in_full, max_steps=self.steps
+        )
 
 
 class Goal:
@@ -130,12 +139,11 @@ class SameFault(Goal):
     """The same op commits the same fault, on a buffer from the same allocation and after the same free."""
 
     def __init__(self, program: Program, fault: Fault) -> None:
-        self._kind = fault.kind
         self._identity = _identity_of(fault)
-        self._inputs = Inputs(fault.witness, program)
+        self._inputs = Inputs(fault.witness, fault.kind, program)
 
     def _fault_in(self, candidate: Program) -> Fault | None:
-        run = self._inputs.run(candidate, candidate, self._kind)
+        run = self._inputs.run(candidate, candidate)
         return next((fault for fault in run.faults if _identity_of(fault) == self._identity), None)
 
     def holds(self, candidates: Sequence[Program]) -> list[bool]:

@@ -60,8 +60,8 @@ _HEADLINES: Sequence[tuple[str, str, tuple[str, ...]]] = (
     (LIBC, r"(Segmentation fault|SIGSEGV)", (INVALID_FREE, *_WILD_ACCESS)),
 )
 _HEADLINE = re.compile("|".join(pattern for _, pattern, _ in _HEADLINES))
-_NUMBERED_FRAME = re.compile(r"#\d+ +(?:0x[0-9a-f]+ +(?:in )?|(?=\w+ \())(.*)")
-_VALGRIND_FRAME = re.compile(r"\b(?:at|by) 0x[0-9A-Fa-f]+: (.*)")
+_FRAME = re.compile(r"(?:#\d+ +(?:0x[0-9a-f]+ +(?:in )?|(?=\w+ \())|\b(?:at|by) 0x[0-9A-Fa-f]+: )(.*)")
+_WHOLE_FRAME = re.compile(r"(?:\)|:\d+:\d+)$")
 _POSITION = re.compile(r"(?:\) at | \(| )(?!.*\) at )(.+?):(\d{1,9})(?::(\d{1,9}))?\)?$")
 _BUILD_ID = re.compile(r" \(BuildId: \w+\)")
 _SECTIONS = (
@@ -105,6 +105,8 @@ class ReportedError:
         was_freed = FREED in self.stacks
         if self.kinds == (INVALID_FREE,) and was_freed:
             self.kinds = (DOUBLE_FREE, USE_AFTER_FREE, INVALID_FREE)  # a realloc reads before it frees
+        elif self.kinds == (INVALID_FREE,) and self.tool == VALGRIND and ALLOCATED not in self.stacks:
+            self.kinds = (INVALID_FREE, DOUBLE_FREE)  # it forgets old blocks, and a report may be cut short
         elif self.kinds == _WILD_ACCESS and "free" in innermost:
             self.kinds = (INVALID_FREE, DOUBLE_FREE)
         elif self.kinds == _WILD_ACCESS and (was_freed or ALLOCATED in self.stacks):
@@ -135,9 +137,12 @@ def read_report(report: ReportLike) -> list[ReportedError]:
 def _errors(text: str) -> Iterator[ReportedError]:
     error: ReportedError | None = None
     section = ""
-    for whole_line in text.split("\n"):
+    lines = text.split("\n")
+    if _FRAME.search(lines[-1][:_LONGEST_LINE]) and not _WHOLE_FRAME.search(lines[-1].rstrip()[-80:]):
+        lines.pop()  # it is cut short, and would name another function or line
+    for whole_line in lines:
         line = whole_line[:_LONGEST_LINE].rstrip()
-        if found := _NUMBERED_FRAME.search(line) or _VALGRIND_FRAME.search(line):
+        if found := _FRAME.search(line):
             if error and section:
                 error.stacks.setdefault(section, []).append(_frame(found[1]))
         elif headline := _HEADLINE.search(line):

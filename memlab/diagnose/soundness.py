@@ -2,67 +2,90 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from memlab.contracts import Role
-from memlab.diagnose.behaviour import MAX_STEPS, Outcome, Trial, attempt, is_reproducible, lasting, trials
+from memlab.diagnose.behaviour import (
+    MAX_STEPS,
+    Outcome,
+    Trial,
+    attempt,
+    is_out_of_steps,
+    is_reproducible,
+    lasting,
+    trials,
+)
 from memlab.interpreter import RunResult
-from memlab.interpreter.result import UNDECIDED
+from memlab.interpreter.result import FAULT, UNDECIDED
 from memlab.ir import attributes
 from memlab.program import Program
 
 _MOST_TRIALS = 9
 _FEWEST_STEPS = 2000
 _WIDEST_BITS = 512
+_UNINITIALISED = "its results rest on uninitialised memory"
 
 
-def step_budget(originals: Iterable[RunResult]) -> int:
+def step_budget(original: Program, runs: Callable[[int], Iterable[RunResult]], most: int) -> int:
     """A rewrite can make a loop endless, so a candidate may run only a little longer than the original."""
-    return _FEWEST_STEPS + 4 * max((run.steps for run in originals), default=0)
+    steps = _FEWEST_STEPS + 10 * len(original.module.walk())
+    while steps < most and any(map(is_out_of_steps, runs(steps))):
+        steps *= 4
+    return min(3 * steps, most)
 
 
 class Soundness:
     """Whether a program is as sound as the original: no new fault, endless loop or uninitialised result."""
 
     def __init__(self, original: Program) -> None:
-        self._steps = MAX_STEPS
-        outcomes = self._outcomes(original)
-        self._steps = step_budget(outcome.run for outcome in outcomes.values())
-        self._ends = not any(outcome.run.reason for outcome in outcomes.values())
-        self._original, self._outcomes_before = original, outcomes
+        self._original = original
         self._shifts = set(_doubtful_shifts(original))
 
     @cached_property
-    def _is_initialised(self) -> bool:
-        return _are_reproducible(self._original, self._outcomes_before)
+    def _steps(self) -> int:
+        def runs(steps: int) -> Iterator[RunResult]:
+            return (outcome.run for _, outcome in _outcomes(self._original, steps))
+
+        return step_budget(self._original, runs, MAX_STEPS)
+
+    @cached_property
+    def _flaws(self) -> set[str]:
+        return {*_flaws_of_runs(self._original, self._steps), *_flaws_of_proof(self._original)}
 
     def stays_aligned(self, program: Program) -> bool:
         return self._shifts.issuperset(_doubtful_shifts(program))
 
-    def _outcomes(self, program: Program, most: int = _MOST_TRIALS) -> dict[Trial, Outcome]:
-        outcomes = (
-            (trial, attempt(program, trial, max_steps=self._steps)) for trial in islice(trials(program), most)
-        )
-        return {trial: outcome for trial, outcome in outcomes if outcome}
-
     def initialises(self, program: Program) -> bool:
         """A quick part of the whole test, and the one that fails most."""
-        return _are_reproducible(program, self._outcomes(program, 1)) or not self._is_initialised
+        return all(flaw in self._flaws for flaw in _flaws_of_runs(program, self._steps, 1))
 
     def is_kept_by(self, program: Program) -> bool:
-        outcomes = self._outcomes(program)
-        if self._ends and any(outcome.run.reason for outcome in outcomes.values()):
-            return False
-        if not _are_reproducible(program, outcomes) and self._is_initialised:
-            return False
-        rank = _rank(program)
-        return not rank or rank <= _rank(self._original)
+        flaws = chain(_flaws_of_runs(program, self._steps), _flaws_of_proof(program))
+        return all(flaw in self._flaws for flaw in flaws)
 
 
-def _are_reproducible(program: Program, outcomes: dict[Trial, Outcome]) -> bool:
-    return all(is_reproducible(program, trial, o) for trial, o in outcomes.items() if o.is_complete)
+def _outcomes(program: Program, steps: int, most: int = _MOST_TRIALS) -> Iterator[tuple[Trial, Outcome]]:
+    for trial in islice(trials(program), most):
+        if outcome := attempt(program, trial, max_steps=steps):
+            yield trial, outcome
+
+
+def _flaws_of_runs(program: Program, steps: int, most: int = _MOST_TRIALS) -> Iterator[str]:
+    for trial, outcome in _outcomes(program, steps, most):
+        if outcome.run.reason:
+            yield from ("it does not end", _UNINITIALISED)  # for all that is known
+        elif outcome.is_complete and not is_reproducible(program, trial, outcome):
+            yield _UNINITIALISED
+
+
+def _flaws_of_proof(program: Program) -> Iterator[str]:
+    checked = program.check(leaks_pending=True)
+    if lasting(checked.faults):
+        yield from (FAULT, UNDECIDED)
+    elif checked.verdict == UNDECIDED:
+        yield UNDECIDED
 
 
 def _doubtful_shifts(program: Program) -> Iterator[tuple[int, int]]:
@@ -74,8 +97,3 @@ def _doubtful_shifts(program: Program) -> Iterator[tuple[int, int]]:
             is_constant = shift.op and effects(shift.op).role is Role.CONSTANT
             if not (shift.op and is_constant) or 8 * attributes.integer(shift.op.attr("value") or "1") % bits:
                 yield op.id, shift.id
-
-
-def _rank(program: Program) -> int:
-    checked = program.check(leaks_pending=True)
-    return 2 if lasting(checked.faults) else int(checked.verdict == UNDECIDED)

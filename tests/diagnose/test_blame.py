@@ -307,3 +307,11 @@ def test_checks_that_a_pass_adds_for_bad_arguments_are_no_fault():
     }"""
     require("mlir-opt-22")
     assert memlab.blame(text, "--generate-runtime-verification", opt_tool="mlir-opt-22").verdict == "safe"
+
+
+def test_a_single_pass_needs_no_equals_sign_and_a_log_is_no_program():
+    path = CASES / "passes" / "view_shift_retained_freed.mlir"
+    assert memlab_command("blame", path, "--passes", PIPELINE).stdout.startswith(LOWER)
+    assert "unrecognized arguments: --jsn" in memlab_command("blame", SHIPPED, "--jsn").stderr
+    done = memlab_command("blame", SHIPPED, "--passes=--cse")
+    assert done.returncode == 2 and "not a program" in done.stderr

@@ -183,3 +183,10 @@ def test_damaged_reports_give_no_traceback(data):
         assert result.to_json()["summary"] in str(result)
     except InputError as error:
         assert "holds no error" in str(error)
+
+
+@pytest.mark.parametrize("tool", ["asan", "valgrind"])
+def test_a_report_that_is_cut_short_still_fits(tool):
+    program = memlab.load(CASES / "faulty" / "zero_trip_result_is_init.mlir")
+    report = (CASES / "reports" / f"zero_trip_result_is_init.{tool}.txt").read_bytes()
+    assert {memlab.explain(program, report[:size]).fault.line for size in range(300, len(report), 7)} == {20}

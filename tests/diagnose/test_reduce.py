@@ -1,7 +1,9 @@
 import json
 
 import pytest
-from generator import UPSTREAM_ACCEPTS, program
+import workloads
+from diagnose_reduce import bury, generated
+from generator import program
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CASES, cases, memlab_command, require, run_natively
@@ -9,7 +11,8 @@ from support import CASES, cases, memlab_command, require, run_natively
 import memlab
 from memlab.diagnose import reducing, shrinking
 from memlab.diagnose.editing import Draft, Inapplicable
-from memlab.diagnose.rewrites import FAMILIES, control_flow
+from memlab.diagnose.rewrites import FAMILIES, FINE_FAMILIES, control_flow
+from memlab.diagnose.soundness import Soundness
 from memlab.errors import InputError
 
 PIPELINE = "--buffer-deallocation-pipeline"
@@ -26,15 +29,12 @@ def test_each_fault_survives_in_a_smaller_program(path):
 
 def test_a_generated_program_that_mlir_miscompiles():
     require("mlir-opt-22")
-    features = {**UPSTREAM_ACCEPTS, "cf_diamonds": False, "observable_clones": True}
-    text = next(
-        text for size in range(10, 99, 5) if (text := program(4, size, **features)).count("\n") >= 300
-    )
+    _, text, _ = next(generated(5001))  # only a select in place of its loop gets this one below 29 lines
     result = memlab.reduce(text, PIPELINE, opt_tool="mlir-opt-22", progress=False)
-    assert result.lines_after <= 25
+    assert result.lines_after <= 23
     before, after = run_natively(result.text), run_natively(result.trace.result)
     assert before.verdict in ("safe", "leak")
-    assert after.stdout != before.stdout if result.kind == "wrong-result" else after.verdict != "safe"
+    assert after.verdict == result.kind == "use-after-free"
     assert "mlir-opt-22 reduced.mlir --expand-realloc" in result.report and "LLVM version 22" in result.report
 
 
@@ -91,6 +91,56 @@ def test_depth_does_not_cost_a_candidate_for_each_level(shape):
     assert result.lines_after == 6 and result.tried < 30
 
 
+def test_a_miscompile_among_work_on_arrays():
+    """Such work uses up more of the step budget than the number of ops suggests."""
+    require("mlir-opt-22")
+    text = bury((CASES / "passes" / "loop_hoist_transpose_carried.mlir").read_text())
+    result = memlab.reduce(text, "--buffer-loop-hoisting", opt_tool="mlir-opt-22", progress=False)
+    assert result.kind == "wrong-result" and result.lines_after <= 25
+
+
+def test_branches_and_long_constants_go_in_bulk():
+    freed = memlab.load(workloads.program("diamonds", 150)).deallocate().result.text()
+    frees = [line for line in freed.splitlines() if "memref.dealloc" in line]
+    result = memlab.reduce(freed.replace(frees[75], f"{frees[75]}\n{frees[75]}"), progress=False)
+    assert result.lines_after == 6 and result.tried < 200
+    text = f"""memref.global @g : memref<500xi32> = dense<{list(range(500))}>
+    func.func @main() {{
+      %g = memref.get_global @g : memref<500xi32>
+      memref.dealloc %g : memref<500xi32>
+      return
+    }}"""
+    assert "= dense<0>" in memlab.reduce(text, progress=False).text
+
+
+SOUND = """func.func @main() {
+  %c0 = arith.constant 0 : index
+  %shift = arith.constant 4 : index
+  %one = arith.constant 1 : i32
+  %arena = memref.alloc() : memref<32xi8>
+  %view = memref.view %arena[%shift][] : memref<32xi8> to memref<4xi32>
+  memref.store %one, %view[%c0] : memref<4xi32>
+  %v = memref.load %view[%c0] : memref<4xi32>
+  vector.print %v : i32
+  return
+}"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_sound"),
+    [
+        ("constant 4", "constant 8", True),
+        ("constant 4", "constant 1", False),
+        ("memref.store", "// memref.store", False),
+        ("%v = ", "memref.dealloc %arena : memref<32xi8>\n%v = ", False),
+        ("return", "cf.br ^again\n^again:\ncf.br ^again", False),
+    ],
+)
+def test_a_reproducer_gains_no_undefined_behaviour(old, new, is_sound):
+    soundness, candidate = Soundness(memlab.load(SOUND)), memlab.load(SOUND.replace(old, new))
+    assert (soundness.stays_aligned(candidate) and soundness.is_kept_by(candidate)) == is_sound
+
+
 def test_a_safe_program_leaves_nothing_to_reduce():
     with pytest.raises(InputError, match="nothing to reduce"):
         memlab.reduce(CASES / "safe" / ZERO_TRIP.name)
@@ -145,9 +195,9 @@ def test_a_rewrite_of_a_case_that_is_gone_does_not_apply():
 def test_rewrites_never_leave_a_use_without_its_definition(seed, random):
     loaded = memlab.load(program(seed, 8)).apply("ownership-based-buffer-deallocation").result
     module = loaded.module
-    for family in FAMILIES * 3:
+    for family in (*FAMILIES, *FINE_FAMILIES) * 2:
         rewrites = list(family(Draft(module, loaded.contracts)))
-        for rewrite in random.sample(rewrites, min(len(rewrites), 2)):
+        for rewrite in random.sample(rewrites, min(len(rewrites), 3)):
             draft = Draft(module, loaded.contracts)
             try:
                 rewrite(draft)
