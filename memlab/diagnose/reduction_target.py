@@ -12,7 +12,8 @@ from memlab.diagnose.editing import Rewrite
 from memlab.diagnose.finding import Finding, article, parts_of
 from memlab.diagnose.pass_goals import same_pass
 from memlab.diagnose.reduction_goals import Goal, SameFault
-from memlab.diagnose.rewrites import around
+from memlab.diagnose.rewrites import around, keep_function_at
+from memlab.diagnose.stages import ToolStage
 from memlab.diagnose.tool_pipeline import ToolPipeline
 from memlab.errors import Diagnostic, InputError
 from memlab.interpreter import Fault
@@ -93,7 +94,10 @@ def _faulty(program: Program, kind: str | None) -> Target:
 def first_rewrites(target: Target) -> list[Rewrite]:
     fault = target.finding.fault
     if fault is None:
-        return []
+        stage = target.finding.trace[target.finding.stage]
+        failure = stage.failure if isinstance(stage, ToolStage) else None
+        line = failure.diagnostics[0].line if failure else 0  # where the verifier complained
+        return [partial(keep_function_at, line)] if line else []
     links = (*fault.chain, *fault.free_chain)
     ops = [fault.op, fault.free_op, fault.allocation_op, *fault.call_stack, *(link.op for link in links)]
     return around([op.id for op in ops if op])

@@ -80,6 +80,19 @@ def around(story: Collection[int]) -> list[Rewrite]:
     return [*near, partial(_keep_only, story, math.inf, NOTHING)]
 
 
+def keep_function_at(line: int, draft: Draft) -> None:
+    """Empty every other function, and erase those that this one does not call."""
+    inner = (op for op in draft.module.walk()[1:] if draft.role(op.block.region.op) is not Role.MODULE)
+    found = next((op for op in inner if op.line == line), None)
+    if found is None:
+        raise Inapplicable
+    function = next(op for op in found.ancestors() if draft.role(op.block.region.op) is Role.MODULE)
+    kept = set(function.walk())
+    draft.erase([op for op in _code(draft) if op not in kept], ZERO)
+    draft.commit()
+    _erase_symbols([op.id for op in _unreferenced(draft) if op is not function], draft)
+
+
 def _top_level(draft: Draft) -> list[Op]:
     return [op for op in draft.module.walk()[1:] if draft.role(op.block.region.op) is Role.MODULE]
 

@@ -6,6 +6,7 @@ from diagnose_reduce import bury, generated
 from generator import program
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scaling import call_chain
 from support import CASES, cases, memlab_command, require, run_natively
 
 import memlab
@@ -111,6 +112,12 @@ def test_branches_and_long_constants_go_in_bulk():
       return
     }}"""
     assert "= dense<0>" in memlab.reduce(text, progress=False).text
+
+
+def test_invalid_ir_is_sought_in_the_function_that_the_verifier_names():
+    freed = memlab.load(call_chain(100)).deallocate().result
+    result = memlab.reduce(freed.text(), "--optimize-allocation-liveness", progress=False)
+    assert result.kind == "invalid-ir" and result.lines_after <= 12 and result.tried < 60
 
 
 SOUND = """func.func @main() {
