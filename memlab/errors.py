@@ -25,13 +25,17 @@ class Diagnostic(NamedTuple):
     source_line: str = ""
     severity: str = "error"
 
+    @property
+    def caret(self) -> int:
+        """How many characters of the source line come before the column, which counts bytes as MLIR's do."""
+        return len(self.source_line.encode()[: max(self.column - 1, 0)].decode(errors="ignore"))
+
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file
         head = f"{place + ': ' if place else ''}{self.severity}: {self.message}"
         if not self.source_line.strip():
             return head
-        # Columns count bytes, as MLIR's do.
-        caret = len(self.source_line.encode()[: max(self.column - 1, 0)].decode(errors="ignore"))
+        caret = self.caret
         start = max(0, caret - _EXCERPT_WIDTH // 2) if caret >= _EXCERPT_WIDTH else 0
         excerpt = self.source_line[start : start + _EXCERPT_WIDTH].replace("\t", " ")
         return f"{head}\n{excerpt}\n{' ' * (caret - start)}^"

@@ -10,18 +10,20 @@ from memlab.errors import Diagnostic, InputError
 from memlab.limits import MAX_FILE_BYTES
 
 STDIN_NAME = "<stdin>"
+_OPEN_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
 def display_name(path: str | os.PathLike[str]) -> str:
-    return STDIN_NAME if str(path) == "-" else str(path)
+    """A name that can be printed and saved, also if the file system holds it in another encoding."""
+    return STDIN_NAME if str(path) == "-" else os.fsencode(path).decode(errors="replace")
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
     """The contents of a file, or of standard input for `-`."""
-    name = display_name(path)
+    name, is_stdin = display_name(path), str(path) == "-"
     too_large = Diagnostic(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB", name)
     try:
-        with open(sys.stdin.fileno() if name == STDIN_NAME else path, "rb", closefd=name != STDIN_NAME) as f:
+        with open(0 if is_stdin else path, "rb", closefd=not is_stdin) as f:
             if os.fstat(f.fileno()).st_size > MAX_FILE_BYTES:
                 raise InputError(too_large)
             data = bytearray()
@@ -59,12 +61,26 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
         sys.stdout.write(text)
         return
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            Path(path).write_bytes(text.encode())  # a device or pipe must not be replaced
-        else:
+        if _is_replaceable(os.fspath(path)):
             _replace(Path(os.path.realpath(path)), text.encode())
+        else:
+            with open(path, "ab") as stream:
+                stream.write(text.encode())
     except OSError as error:
-        raise InputError(Diagnostic(f"cannot write the file: {error.strerror}", str(path))) from None
+        raise InputError(Diagnostic(f"cannot write the file: {error.strerror}", display_name(path))) from None
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(Diagnostic(f"cannot make the folder: {error.strerror}", str(folder))) from None
+
+
+def _is_replaceable(path: str) -> bool:
+    """A device, a pipe, a folder, and a file that the shell has opened for us are not."""
+    is_file = os.path.isfile(path) if os.path.exists(path) else bool(os.path.basename(path))
+    return is_file and not path.startswith(_OPEN_STREAMS)
 
 
 def _replace(target: Path, data: bytes) -> None:

@@ -131,6 +131,6 @@ def _excerpt(diagnostic: Diagnostic, source: Source) -> str:
     for number in range(max(at - _AROUND, 2), min(at + _AROUND, len(source.lines)) + 1):
         shown.append(escape(f"{number:4} │ {source.line_text(number)[:200].replace(chr(9), ' ')}"))
         if number == at:
-            indent = " " * min(diagnostic.column - 1, 200)
+            indent = " " * min(diagnostic.caret, 200)
             shown.append(f"     │ {indent}{marked(f'^ {diagnostic.severity}: {diagnostic.message}')}")
     return '<pre style="margin:0 0 8px;line-height:1.4">' + "\n".join(shown) + "</pre>"

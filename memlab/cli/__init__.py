@@ -6,6 +6,8 @@ import argparse
 import gc
 import io
 import os
+import re
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -29,7 +31,9 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    words = _with_negatives_attached(sys.argv[1:] if argv is None else argv)
+    # A stream that the shell has closed is None.
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -56,9 +60,26 @@ def main(argv: Sequence[str] | None = None) -> int:
 def entry_point() -> NoReturn:
     # A command builds large graphs of objects, and `opt` just one, so looking for garbage is time lost.
     gc.set_threshold(0 if sys.argv[1:2] == ["opt"] else 1_000_000)
+    unwind_on_termination()
     status = main()
     gc.freeze()
     sys.exit(status)
+
+
+def unwind_on_termination() -> None:
+    """So that `kill` leaves no opt tool running and no half-written draft."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def _with_negatives_attached(words: Sequence[str]) -> list[str]:
+    """argparse would take the number in `--arg -1e-3` for a flag."""
+    attached: list[str] = []
+    for word in words:
+        if attached[-1:] == ["--arg"] and re.match(r"-([\d.]|inf|nan)", word):
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached
 
 
 def _dispatch(words: list[str]) -> int:

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from memlab.checker.checking import MAX_STEPS, MAX_WORK
-from memlab.cli import DONE, FAULT, REFUSED, UNDECIDED
-from memlab.cli.inputs import load_program
+from memlab.cli import DONE, FAULT, REFUSED, UNDECIDED, unwind_on_termination
+from memlab.cli.inputs import count, load_program
 from memlab.display import progress
 from memlab.errors import Diagnostic, InputError, MemlabError
-from memlab.files import STDIN_NAME, display_name
+from memlab.files import STDIN_NAME, display_name, make_folder
 from memlab.interpreter import Witness
+from memlab.program import as_contracts
 
 # With several files, the first of these that applies is the status.
 _STATUS = {"error": REFUSED, "fault": FAULT, "undecided": UNDECIDED, "safe": DONE}
@@ -40,33 +43,41 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-j", "--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="files to check at once"
     )
     parser.add_argument(
-        "--max-work", type=int, default=MAX_WORK, metavar="N", help="for the proof (default: %(default)s)"
+        "--max-work", type=count, default=MAX_WORK, metavar="N", help="for the proof (default: %(default)s)"
     )
     parser.add_argument(
-        "--max-steps", type=int, default=MAX_STEPS, metavar="N", help="for all replays (default: %(default)s)"
+        "--max-steps",
+        type=count,
+        default=MAX_STEPS,
+        metavar="N",
+        help="for all replays (default: %(default)s)",
     )
 
 
 def run(args: Namespace) -> int:
-    verdicts = []
-    for outcome in _with_progress(_outcomes(args), len(args.files)):
-        verdict = outcome.data["verdict"]
-        verdicts.append(verdict)
-        saved = _save_witnesses(outcome.data, Path(args.witnesses)) if args.witnesses else []
-        if args.json:
-            print(json.dumps(outcome.data), flush=True)
-        if verdict == "error" or not args.json:
-            print(
-                "\n".join([outcome.report, *saved]),
-                file=sys.stderr if verdict == "error" else sys.stdout,
-                flush=True,
-            )
+    errors_shown: set[str] = set()
+    with closing(_outcomes(args)) as outcomes:
+        verdicts = [_show(each, args, errors_shown) for each in _with_progress(outcomes, len(args.files))]
     if len(verdicts) > 1 and not args.json:
         counts = [
             f"{verdicts.count(verdict):,} {verdict}" for verdict in reversed(_STATUS) if verdict in verdicts
         ]
         print(f"{len(verdicts):,} files: {', '.join(counts)}")
     return next(status for verdict, status in _STATUS.items() if verdict in verdicts)
+
+
+def _show(outcome: _Outcome, args: Namespace, errors_shown: set[str]) -> str:
+    """Gives the verdict. An error that all files meet, such as a missing opt tool, is shown once."""
+    verdict: str = outcome.data["verdict"]
+    saved = _save_witnesses(outcome.data, Path(args.witnesses)) if args.witnesses else []
+    if args.json:
+        print(json.dumps(outcome.data), flush=True)
+    elif verdict != "error":
+        print("\n".join([outcome.report, *saved]), flush=True)
+    if verdict == "error" and outcome.report not in errors_shown:
+        errors_shown.add(outcome.report)
+        print(outcome.report, file=sys.stderr)
+    return verdict
 
 
 def _check_file(file: str, args: Namespace) -> _Outcome:
@@ -86,20 +97,50 @@ def _failure(file: str, message: str) -> _Outcome:
     return _Outcome(message, {"file": display_name(file), "verdict": "error", "faults": [], "error": message})
 
 
-def _outcomes(args: Namespace) -> Iterator[_Outcome]:
+def _outcomes(args: Namespace) -> Generator[_Outcome]:
     """In the order of the files."""
-    jobs = min(args.jobs, len(args.files))
-    if jobs < 2:
-        yield from (_check_file(file, args) for file in args.files)
+    try:
+        args.contracts = as_contracts(args.contracts)  # once, because a pipe cannot be read again
+    except MemlabError as error:
+        yield from (_failure(file, str(error)) for file in args.files)
         return
-    import signal
-    from multiprocessing import Pool
+    jobs = min(args.jobs, len(args.files))
+    yield from _from_workers(args, jobs) if jobs > 1 else (_check_file(file, args) for file in args.files)
 
-    with Pool(jobs, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        # Only this process has the standard input.
-        tasks = [None if file == "-" else pool.apply_async(_check_file, (file, args)) for file in args.files]
-        for task in tasks:
-            yield task.get() if task else _check_file("-", args)
+
+def _from_workers(args: Namespace, jobs: int) -> Iterator[_Outcome]:
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import active_children
+
+    others = active_children()
+    options = Namespace(**{**vars(args), "files": ()})  # each task is sent a copy
+    with ProcessPoolExecutor(jobs, initializer=_start_worker) as pool:
+        try:
+            # Only this process has the standard input.
+            tasks = [None if file == "-" else pool.submit(_work, file, options) for file in args.files]
+            for file, task in zip(args.files, tasks):
+                try:
+                    yield task.result() if task else _check_file(file, args)
+                except BrokenProcessPool:
+                    problem = "not checked, because a worker was killed; if memory is short, try -j 1"
+                    yield _failure(file, str(Diagnostic(problem, display_name(file))))
+        except BaseException:
+            for worker in set(active_children()) - set(others):
+                worker.terminate()
+            raise
+
+
+def _start_worker() -> None:
+    """On Ctrl-C the main process ends the workers."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    unwind_on_termination()
+
+
+def _work(file: str, args: Namespace) -> _Outcome:
+    try:
+        return _check_file(file, args)
+    except SystemExit:
+        os._exit(1)  # or the pool would hand this worker the next file
 
 
 def _with_progress(outcomes: Iterator[_Outcome], total: int) -> Iterator[_Outcome]:
@@ -117,10 +158,7 @@ def _save_witnesses(data: dict[str, Any], folder: Path) -> list[str]:
     """Each goes to a file that is new, or that holds the same witness already."""
     stem, notes = "stdin" if data["file"] == STDIN_NAME else Path(data["file"]).stem, []
     for fault in data["faults"]:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(Diagnostic(f"cannot make the folder: {error.strerror}", str(folder))) from None
+        make_folder(folder)
         witness, name = Witness.from_json(fault), f"{stem}.{fault['line']}.{fault['kind']}"
         paths = (folder / f"{name}{f'.{n}' if n > 1 else ''}.json" for n in range(1, sys.maxsize))
         path = next(path for path in paths if not path.exists() or _holds(path, witness))

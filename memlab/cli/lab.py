@@ -14,8 +14,8 @@ from jupyterlab.labapp import LabApp
 
 from memlab.cli import DONE
 from memlab.contracts import Contracts
-from memlab.errors import Diagnostic, InputError
-from memlab.files import write_text
+from memlab.errors import InputError
+from memlab.files import make_folder, write_text
 from memlab.frontend.tool import OptTool
 
 TOUR = "01_tour.ipynb"
@@ -64,10 +64,7 @@ def _kernel_environment(args: Namespace) -> dict[str, str]:
 
 def copy_lessons(folder: Path) -> None:
     """A lesson that is there already may hold a learner's work, so it stays as it is."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(Diagnostic(f"cannot make the folder: {error.strerror}", str(folder))) from None
+    make_folder(folder)
     for lesson in resources.files("memlab.notebooks").iterdir():
         if lesson.name.endswith(".ipynb") and not os.path.lexists(folder / lesson.name):
             write_text(folder / lesson.name, lesson.read_text(encoding="utf-8"))

@@ -7,11 +7,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from memlab.cli import DONE
-from memlab.cli.inputs import load_program
 from memlab.diagnose import is_log, load_log
 from memlab.display import progress
 from memlab.errors import InputError
-from memlab.files import write_text
+from memlab.files import display_name, read_bytes, write_text
+from memlab.program import load
 from memlab.widgets import Workbench
 from memlab.widgets.subjects import Subject, as_subject, through_passes
 
@@ -36,9 +36,13 @@ def run(args: Namespace) -> int:
 
 
 def _subject(args: Namespace) -> Subject:
-    if is_log(Path(args.file)):
+    # A pipe can be read only once.
+    source = (
+        Path(args.file) if os.path.isfile(args.file) or os.path.isdir(args.file) else read_bytes(args.file)
+    )
+    if is_log(source):
         if args.passes or args.upstream:
             raise InputError("a log has its passes already; --passes and --upstream are for a program")
-        return as_subject(load_log(Path(args.file), opt_tool=args.opt_tool, contracts=args.contracts))
-    program = load_program(args.file, args)
+        return as_subject(load_log(source, opt_tool=args.opt_tool, contracts=args.contracts))
+    program = load(source, opt_tool=args.opt_tool, contracts=args.contracts, name=display_name(args.file))
     return as_subject(program) if args.as_is else through_passes(program, args.passes or "", args.upstream)

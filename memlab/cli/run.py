@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from memlab.cli import DONE, FAULT, UNDECIDED
-from memlab.cli.inputs import load_program
+from memlab.cli.inputs import count, load_program
 from memlab.errors import InputError
 from memlab.interpreter.running import MAX_BYTES, MAX_STEPS
 from memlab.interpreter.witness import BufferInput, Witness
@@ -31,8 +31,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--lifetimes-only", action="store_true", help="skip what cannot affect control flow or lifetimes"
     )
     parser.add_argument("--keep-going", action="store_true", help="carry on after a fault where possible")
-    parser.add_argument("--max-steps", type=int, default=MAX_STEPS, metavar="N", help="default: %(default)s")
-    parser.add_argument("--max-bytes", type=int, default=MAX_BYTES, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--max-steps", type=count, default=MAX_STEPS, metavar="N", help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--max-bytes", type=count, default=MAX_BYTES, metavar="N", help="default: %(default)s"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
