@@ -14,7 +14,7 @@ import traitlets
 from memlab.widgets.assets import script, style
 from memlab.widgets.questions import Questions
 from memlab.widgets.report import report_page
-from memlab.widgets.stage_model import StageModel
+from memlab.widgets.stage_model import PICTURES, StageModel
 from memlab.widgets.still import still
 from memlab.widgets.subjects import Subject
 
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PANES = ("ir", "origins", "ownership", "timeline", "faults", "passes", "compare")
-PICTURES = ("origins", "ownership", "timeline")
 SHARED_TRAITS = ("step", "selection", "function", "panes", "inputs", "types", "height")
 
 

@@ -34,9 +34,6 @@ _MISDEEDS = {
 
 
 def card(fault: Fault, function: str) -> dict[str, Any]:
-    chains = [fault.chain] + [fault.free_chain] * (
-        list(fault.free_chain) != fault.chain[: len(fault.free_chain)]
-    )
     return {
         "title": _TITLES.get(fault.kind, fault.kind.replace("-", " ").capitalize()),
         "message": f"{fault.message}.",
@@ -52,7 +49,7 @@ def card(fault: Fault, function: str) -> dict[str, Any]:
             }
             for op, words, tone in _story(fault)
         ],
-        "chains": [_links(chain) for chain in chains if len(chain) > 1],
+        "chains": [_links(chain) for chain in fault.renamings],
         "path": [
             *([call.id, f"called from {place(call)}"] for call in fault.call_stack[-_MOST_DECISIONS:]),
             *([each.op.id, f"{each} ({place(each.op)})"] for each in _decisive(fault)[-_MOST_DECISIONS:]),
@@ -82,12 +79,7 @@ def _story(fault: Fault) -> list[tuple[Op, str, str]]:
 
 def _decisive(fault: Fault) -> list[Decision]:
     """Branches between blocks, and the decisions of the ops in which the story takes place."""
-    ops = [
-        *(op for op, _, _ in _story(fault)),
-        *(link.op for link in (*fault.chain, *fault.free_chain)),
-        *fault.call_stack,
-    ]
-    around = {outer for op in ops for outer in (op, *op.ancestors())}
+    around = fault.surroundings
     # What lets a buffer leak is a free that was passed by, which may be anywhere.
     return [
         each for each in fault.path if each.op in around or each.kind == "successor" or fault.kind == "leak"

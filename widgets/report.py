@@ -13,7 +13,7 @@ from typing import Any
 from memlab.widgets.assets import script, style
 from memlab.widgets.questions import Answer, Questions
 from memlab.widgets.runs import STOPPED
-from memlab.widgets.stage_model import Inputs
+from memlab.widgets.stage_model import PICTURES, Inputs
 
 from memlab.ir import Type
 
@@ -96,7 +96,7 @@ def _about_stage(
     stage = outline["twin"]
     for function in dict.fromkeys([traits["function"], *packer.last.get("functions", ())]):
         yield ["inputs", stage, function]
-        for view in ("origins", "ownership", "timeline"):
+        for view in PICTURES:
             yield from _pages(packer, view, stage, function, None)
         if function not in packer.slow:
             yield from _pages(packer, "timeline", stage, function, traits["inputs"] or {})

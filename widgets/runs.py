@@ -13,8 +13,9 @@ from memlab.analysis.lifetimes import FREED, NEVER_FREED, RETURNED, SCOPED, Life
 from memlab.contracts import GLOBAL, STACK, Role
 from memlab.errors import InputError
 from memlab.interpreter import BufferInput, Keys, RunResult, Witness
+from memlab.interpreter.scalars import is_integer
 from memlab.interpreter.values import BORROWED
-from memlab.ir import I1, Op, Type
+from memlab.ir import I1, Op
 from memlab.program import Program
 
 STOPPED = "The run stopped"
@@ -30,10 +31,6 @@ class Field(NamedTuple):
     kind: str
     hint: str
     value: str
-
-
-def _is_integer(type_: Type) -> bool:
-    return type_.bits is not None and "f" not in type_.text
 
 
 def _listed(items: Sequence[Any]) -> str:
@@ -56,7 +53,7 @@ def fields(program: Program, function: Op, keys: Keys, preset: Witness | None) -
             if None in shape:
                 sizes = known.shape or [(1 if preset else _TRIPS) if size is None else size for size in shape]
                 buffers.append(Field(f"{name} shape", "text", "sizes: 2, 3", _listed(sizes)))
-            if _is_integer(type_.shaped.element):
+            if is_integer(type_.shaped.element):
                 first = [
                     known.contents.get(i, 0) for i in range(min(max(known.contents, default=-1) + 1, 64))
                 ]
@@ -66,7 +63,7 @@ def fields(program: Program, function: Op, keys: Keys, preset: Witness | None) -
         is_external = (
             program.contracts.effects(op).role is Role.CALL and op not in program.analysis.calls.callee
         )
-        if is_external and len(op.results) == 1 and _is_integer(op.results[0].type):
+        if is_external and len(op.results) == 1 and is_integer(op.results[0].type):
             key = keys.op(op)
             results = [row[0] for row in (preset.results.get(key, ()) if preset else ())]
             externals[key] = Field(key, "text", "results: 1, 0, …", _listed(results))

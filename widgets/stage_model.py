@@ -20,6 +20,7 @@ from memlab.ir import Block, Op, Value
 from memlab.program import Program
 from memlab.trace import Stage
 
+PICTURES = ("origins", "ownership", "timeline")
 PictureModel = OriginsModel | OwnershipModel | TimelineModel
 Inputs = Mapping[str, Any] | None
 # Idle stages and several views share a program, and printing it takes a run of the opt tool.

@@ -8,7 +8,7 @@ from typing import Any
 
 from memlab.interpreter.declared import on_contract
 from memlab.interpreter.machine import Machine, bind
-from memlab.interpreter.runner import helper
+from memlab.interpreter.runtime_library import helper
 from memlab.interpreter.values import Buffer, Env, Step, Unknown
 from memlab.ir import Op, attributes
 from memlab.ir.symbols import has_body

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from memlab.contracts import PARENT, RegionFlow
@@ -10,18 +11,33 @@ from memlab.interpreter.layout import mismatch
 from memlab.interpreter.lifetime_ops import natural_layout, sizes_from
 from memlab.interpreter.machine import Machine, bind
 from memlab.interpreter.scalars import element_width, is_data
-from memlab.interpreter.values import Buffer, Env, Step, Unknown, unknown_part
+from memlab.interpreter.values import Buffer, Env, Step, Stop, Unknown, unknown_part
 from memlab.interpreter.witness import BufferInput
 from memlab.ir import INDEX, Op, Value
+
+# The C, C++ and MLIR runtime functions that end an allocation, given its address.
+DEALLOCATORS = re.compile(
+    r"@(free|realloc|_?aligned_free|_mlir_memref_to_llvm_free|mgpuMemFree|_Zd[la]Pv\w*)"
+)
 
 
 def on_contract(machine: Machine, op: Op, lack: str) -> Step:
     """`lack` says why the op cannot really be run."""
     effects, heap, outside = machine.contracts.effects(op), machine.heap, machine.outside
     unknown, flow = Unknown(op, lack), effects.contract.regions
+    callee = op.attr("callee") or ""
+    frees_address = DEALLOCATORS.fullmatch(callee) and not any(v.type.is_buffer for v in op.operands)
+    gives_address = effects.touches_buffers and any(
+        result.type.text.startswith(("!llvm.", "!ptr.")) for result in op.results
+    )
 
     def step(env: Env) -> None:
         machine.touch_operands(op, env)
+        machine.has_raw_pointers |= gives_address
+        if frees_address and machine.has_raw_pointers and machine.raw_free is None:
+            machine.raw_free = Stop(
+                f"{callee} may free a buffer through a raw pointer, which is not followed", op
+            )
         given = dict(enumerate(outside.take("results", op) or ()))
         for position, result in enumerate(op.results):
             if position in effects.fresh:

@@ -7,12 +7,13 @@ from contextlib import suppress
 
 from memlab.contracts import Role
 from memlab.contracts.table import has_unknown_regions, how_to_declare
-from memlab.interpreter import access, calls, control, indexing, lifetime_ops, runner, structured, views
+from memlab.interpreter import access, calls, control, indexing, lifetime_ops, structured, views
 from memlab.interpreter.arithmetic import elementwise, is_elementwise
 from memlab.interpreter.constants import constant
 from memlab.interpreter.declared import on_contract
 from memlab.interpreter.iteration_space import check_operands, skipped_body
 from memlab.interpreter.machine import Machine
+from memlab.interpreter.runtime_library import print_value
 from memlab.interpreter.scalars import is_integer, is_vector
 from memlab.interpreter.values import Buffer, Env, Step, Stop, Unchecked, Unknown, Unsupported
 from memlab.ir import Op
@@ -80,7 +81,7 @@ BY_NAME: dict[str, Builder] = {
     "func.constant": calls.function_constant,
     "gpu.memset": structured.build,
     "linalg.index": _loop_index,
-    "vector.print": runner.print_value,
+    "vector.print": print_value,
 }
 
 
@@ -201,7 +202,7 @@ def _skipping(machine: Machine, op: Op, builder: Builder) -> Step | None:
         )
     if op.name == "vector.mask":
         return lambda env: env.update(zip(op.results, machine.run_region(op.regions[0], env)[1]))
-    if builder in (_vector_op, runner.print_value):
+    if builder in (_vector_op, print_value):
         return _left_out(machine, op, unknown)
     # Integers are cheap and may be indices, which lets bounds be checked.
     is_cheap = all(is_integer(r.type) for r in op.results) and not any(is_vector(o.type) for o in op.operands)

@@ -113,6 +113,19 @@ class Fault:
     def column(self) -> int:
         return self.op.column
 
+    @property
+    def renamings(self) -> list[Sequence[Link]]:
+        """The chains that are worth showing: with more than one name, and not the start of the other."""
+        is_apart = list(self.free_chain) != self.chain[: len(self.free_chain)]
+        return [chain for chain in (self.chain, self.free_chain if is_apart else ()) if len(chain) > 1]
+
+    @property
+    def surroundings(self) -> set[Op]:
+        """The ops of the story, and all that hold them."""
+        links = (link.op for link in (*self.chain, *self.free_chain))
+        story = [self.op, self.free_op, *self.call_stack, *links]
+        return {outer for op in story if op for outer in (op, *op.ancestors())}
+
     def __repr__(self) -> str:
         return f"<Fault {self.kind} in @{self.function}, line {self.line}: {self.message}>"
 
@@ -136,10 +149,7 @@ class Fault:
             found.append(source.note(place, f"{origin.value!r} {verb.get(origin.how, 'is allocated here')}"))
         if self.exit_op:
             found.append(source.note(self.exit_op, "still allocated when the run ends here"))
-        chains = [self.chain] + [self.free_chain] * (
-            list(self.free_chain) != self.chain[: len(self.free_chain)]
-        )
-        brief = [(chain[-1].op, f"one buffer: {_chain_text(chain)}") for chain in chains if len(chain) > 1]
+        brief = [(chain[-1].op, f"one buffer: {_chain_text(chain)}") for chain in self.renamings]
         brief += [(decision.op, str(decision)) for decision in self._telling_decisions()]
         brief += [(call, "called from here") for call in self.call_stack[::-1][:_MOST_NOTES]]
         if self.entry and (inputs := self._inputs_text(self.entry)):
@@ -148,13 +158,7 @@ class Fault:
 
     def _telling_decisions(self) -> list[Decision]:
         """Those around the ops of the story come first, and the latest fill the remaining room."""
-        story = [
-            self.op,
-            self.free_op,
-            *self.call_stack,
-            *(link.op for link in (*self.chain, *self.free_chain)),
-        ]
-        around = {outer for op in story if op for outer in (op, *op.ancestors())}
+        around = self.surroundings
         ranked = sorted(range(len(self.path)), key=lambda i: (self.path[i].op in around, i))
         return [self.path[i] for i in sorted(ranked[-_MOST_NOTES:])]
 

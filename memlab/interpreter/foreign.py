@@ -14,12 +14,20 @@ from memlab.contracts import HEAP
 from memlab.errors import InputError
 from memlab.interpreter.access import check_whole, trusted
 from memlab.interpreter.arrays import Array, as_array, dtype_of, fits_dtype, view_of
-from memlab.interpreter.control import stop_for
 from memlab.interpreter.layout import layout_as, layout_of, mismatch, owner_of
 from memlab.interpreter.lifetime_ops import natural_layout, new_buffer
 from memlab.interpreter.machine import Machine
-from memlab.interpreter.scalars import element_width, is_data, is_integer, is_number
-from memlab.interpreter.values import BORROWED, Allocation, Buffer, Env, Step, Unsupported, unknown_part
+from memlab.interpreter.scalars import element_width, fits_integer, is_data, is_integer, is_number
+from memlab.interpreter.values import (
+    BORROWED,
+    Allocation,
+    Buffer,
+    Env,
+    Step,
+    Unsupported,
+    stop_for,
+    unknown_part,
+)
 from memlab.interpreter.witness import BufferInput
 from memlab.ir import I1, Op, Value
 
@@ -40,7 +48,10 @@ def _as_elements(machine: Machine, value: Value, given: Any) -> Array:
         elif np.isscalar(given) and value.type.shaped.shape != ():
             problem = f"expected an array, not {given!r:.60}"
         elif (array := np.asarray(given)).dtype.kind in ("biu" if is_integer(element) else "biufcV"):
-            return np.array(as_array(array, element), order="C")
+            ends = (array.min(), array.max()) if is_integer(element) and array.size else ()
+            if (stray := next((x for x in ends if not fits_integer(int(x), element)), None)) is None:
+                return np.array(as_array(array, element), order="C")
+            problem = f"{stray} is no {element}"
         elif not array.size:
             return np.zeros(array.shape, dtype_of(element))
     except (ValueError, Unsupported) as error:

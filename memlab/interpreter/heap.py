@@ -31,6 +31,14 @@ _NOT_FREEABLE = {
 }
 
 
+def _paged(size: int) -> mmap.mmap:
+    """Zeros that take memory only where they are used."""
+    try:
+        return mmap.mmap(-1, size)
+    except (OSError, OverflowError):
+        raise MemoryError from None
+
+
 class Heap:
     """`step` is the run's clock, `calls` its stack as (call, rest, depth), `path` its latest decisions."""
 
@@ -83,7 +91,7 @@ class Heap:
         if allocation.data is None:
             size = allocation.bytes
             self._hold(size, allocation.op)
-            allocation.data = mmap.mmap(-1, size) if size >= _PAGED_FROM else bytearray(size)
+            allocation.data = _paged(size) if size >= _PAGED_FROM else bytearray(size)
             if allocation.fill:
                 allocation.fill()
             elif self.uninitialized is not None and allocation.allocator != GLOBAL:

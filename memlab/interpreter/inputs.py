@@ -15,6 +15,7 @@ from memlab.interpreter.machine import Machine
 from memlab.interpreter.scalars import (
     codec,
     element_width,
+    fits_integer,
     fitter,
     is_complex,
     is_data,
@@ -87,8 +88,7 @@ class Outside:
             (int,) if is_integer(type_) else (int, float, complex) if is_complex(type_) else (int, float)
         )
         if is_number(type_) and isinstance(given, kinds):
-            bits = type_.bits or 0
-            if not is_integer(type_) or -(1 << bits >> 1) <= given < 1 << bits:
+            if not is_integer(type_) or fits_integer(given, type_):
                 return fitter(type_)(given)
         elif is_vector(type_):
             from memlab.interpreter.arrays import vector_from

@@ -11,6 +11,7 @@ from memlab.contracts import Contracts, Role
 from memlab.contracts.flow import forwarded, successor_operands
 from memlab.display import counted
 from memlab.interpreter import faults
+from memlab.interpreter.endless import WATCH_EVERY, Trip
 from memlab.interpreter.heap import Heap
 from memlab.interpreter.layout import mismatch
 from memlab.interpreter.result import Moment
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 MAX_CALL_DEPTH = 200_000
 ARRAY_OP_STEPS = 10  # about what one call of NumPy costs
+# A run that cannot finish goes on for this many steps, or this part of its budget, in case a fault shows.
+_LAST_STEPS, _LAST_PART = 500_000, 40
 
 
 class Code(NamedTuple):
@@ -70,6 +73,9 @@ class Machine:
         self.lane_steps: dict[Op, Step | None] = {}
         self._code: dict[Block, Code] = {}
         self._escaping: Exception | None = None
+        self._hopeless: tuple[str, Op] | None = None
+        self.has_raw_pointers = False  # the address of some buffer has been taken
+        self.raw_free: Stop | None = None
 
     @cached_property
     def relevance(self) -> Relevance:
@@ -101,6 +107,7 @@ class Machine:
     def run_region(self, region: Region, env: Env) -> tuple[Op, list[Any]]:
         """Run from the entry block, whose arguments are bound. Gives the op that left and its values."""
         heap, block = self.heap, region.blocks[0]
+        jumps, trip = 0, None
         while True:
             steps, end, extra_work, passed = self._code.get(block) or self._compile(block)
             self.extra_work += extra_work
@@ -110,7 +117,7 @@ class Machine:
                 heap.step += 1
                 try:
                     step(env)
-                except Stop:
+                except (Stop, MemoryError):
                     raise
                 except Exception as error:
                     if error is self._escaping:
@@ -124,6 +131,16 @@ class Machine:
                 heap.path[end] = (heap.step, "successor", chosen)
             block = end.successors[chosen]
             bind(env, block.args, [env[value] for value in passed[chosen]], end, "branch")
+            jumps += 1
+            if not jumps % WATCH_EVERY:
+                trip = Trip(block, env)
+            elif trip and end.dialect != "cf":
+                trip = None  # a witness decides where other branches go
+            elif trip:
+                trip.jump(block, passed[chosen], end.operands[: len(passed) > 1])
+                if block is trip.start:
+                    self.end_trip(trip, end, env)
+                    trip = None
 
     def _compile(self, block: Block) -> Code:
         end = block.ops[-1] if block.ops else block.region.op
@@ -160,7 +177,19 @@ class Machine:
 
     def check_budget(self, op: Op) -> None:
         if self.work > self.max_steps:
-            raise Stop(f"it used up the budget of {counted(self.max_steps, 'step')}", op)
+            steps = counted(self.max_steps, "step")
+            if self._hopeless:
+                raise Stop(f"{self._hopeless[0]}, so it was left after {steps}", self._hopeless[1])
+            raise Stop(f"it used up the budget of {steps}", op)
+
+    def end_trip(self, trip: Trip, op: Op, env: Env) -> None:
+        if trip.repeats(env, self.contracts, self.externals):
+            self.give_up_soon("this loop never ends", op)
+
+    def give_up_soon(self, reason: str, op: Op) -> None:
+        limit = self.work + max(_LAST_STEPS, self.max_steps // _LAST_PART)
+        if self._hopeless is None and limit < self.max_steps:
+            self.max_steps, self._hopeless = limit, (reason, op)
 
     def computes(self, node: Op | Value) -> bool:
         return not self.lifetimes_only or self.relevance.matters(node)

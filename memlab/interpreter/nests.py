@@ -17,13 +17,15 @@ import numpy as np
 from memlab.contracts.flow import entry_operands
 from memlab.interpreter import access
 from memlab.interpreter.arrays import blend, settled, vector_shape
-from memlab.interpreter.control import CHOICES, SPANS, trip_count
+from memlab.interpreter.control import CHOICES
 from memlab.interpreter.lanes import LANE_BUDGET, MASKED_OPS, charge, lane_step
+from memlab.interpreter.loops import SPANS, trip_count
 from memlab.interpreter.machine import Machine
+from memlab.interpreter.relevance import uses_from_outside
 from memlab.interpreter.scalars import element_of, element_width, is_integer
 from memlab.interpreter.values import Allocation, Buffer, Env, Unknown, unknown_part
 from memlab.interpreter.vector_access import GUARD
-from memlab.ir import Block, Op, Region, Type
+from memlab.ir import Block, Op, Region, Type, Value
 
 _LARGEST_INDEX_ARRAY = 1 << 23
 _MOST_AXES = 24
@@ -45,7 +47,8 @@ class _Reach(NamedTuple):
 
 def run_nest(machine: Machine, op: Op, env: Env, spans: list[range], carried: list[Any]) -> list[Any] | None:
     """The loop's results after these trips, or None if they were not run."""
-    known = [*_outer_values(op), *(outer for outer in op.ancestors() if outer in env)]
+    outer_values = [value for _, value in uses_from_outside(op)]
+    known: list[Value | Op] = [*outer_values, *(outer for outer in op.ancestors() if outer in env)]
     survey = _Survey(machine, {key: env[key] for key in known})
     try:
         width = survey.loop(op, spans, 0)
@@ -58,7 +61,7 @@ def run_nest(machine: Machine, op: Op, env: Env, spans: list[range], carried: li
             if user in survey.accesses:
                 machine.heap.touch(user, value, env[value], "read" if user.results else "write")
         return [old if type(new) is Unknown else new for old, new in zip(carried, found)]
-    if width == 1 or any(type(value) is Unknown for value in (*carried, *map(env.get, _outer_values(op)))):
+    if width == 1 or any(type(value) is Unknown for value in (*carried, *map(env.get, outer_values))):
         return None
     return _Runner(machine, env, survey).loop(op, spans, 0, carried, 0, 1)
 
@@ -67,12 +70,6 @@ def _last_trip(value: Any, type_: Type, depth: int) -> Any:
     """A value that a loop yields, in the last lane along that loop's axis."""
     has_axis = isinstance(value, np.ndarray) and value.ndim - len(vector_shape(type_)) > depth
     return settled(value[-1], type_) if has_axis else value
-
-
-def _outer_values(op: Op) -> list[Any]:
-    inner = op.walk()[1:]
-    blocks = {user.block for user in inner}
-    return [value for user in inner for value in user.operands if value.block not in blocks]
 
 
 def _axis(span: range, depth: int) -> Any:

@@ -5,7 +5,16 @@ from __future__ import annotations
 from memlab.contracts import Role
 from memlab.interpreter import calls, control
 from memlab.interpreter.machine import Machine
-from memlab.interpreter.values import Buffer, Env, Stop, Unchecked, Unknown, Unsupported, unknown_part
+from memlab.interpreter.values import (
+    Buffer,
+    Env,
+    Stop,
+    Unchecked,
+    Unknown,
+    Unsupported,
+    stop_for,
+    unknown_part,
+)
 from memlab.ir import Op
 
 
@@ -36,7 +45,7 @@ def recover(machine: Machine, op: Op, env: Env, error: Exception) -> None:
     is_final = unknown.op is op and not machine.lifetimes_only and not isinstance(error, Unchecked)
     moves_buffers = any(result.type.is_buffer for result in op.results) or effects.captures
     if steers or is_silent or is_final or moves_buffers:
-        raise control.stop_for(unknown, op)
+        raise stop_for(unknown, op)
     machine.touch_operands(op, env)
     machine.leave_unknown(op, env, unknown)
 

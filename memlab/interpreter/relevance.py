@@ -23,6 +23,13 @@ _ALWAYS = (Role.CALL, Role.BRANCH, Role.ASSERT)
 _COPIES_ON_DEMAND = (Role.CLONE, Role.REALLOC)
 
 
+def uses_from_outside(op: Op) -> list[tuple[Op, Value]]:
+    """Each use, within an op's regions, of a value from outside them."""
+    inner = op.walk()[1:]
+    blocks = {user.block for user in inner}
+    return [(user, value) for user in inner for value in user.operands if value.block not in blocks]
+
+
 class Relevance:
     """`uses_inputs` tells whether running an op depends on its operands. `insisted` ops are needed anyway."""
 
@@ -70,16 +77,9 @@ class Relevance:
         return self._class(buffer) in self._needed_classes
 
     def outer_uses(self, op: Op) -> list[tuple[Op, Value]]:
-        """Each use, within an op's regions, of a buffer from outside them."""
+        """The uses of buffers among `uses_from_outside`."""
         if op not in self._outer_uses:
-            inner = op.walk()[1:]
-            blocks = {user.block for user in inner}
-            self._outer_uses[op] = [
-                (user, v)
-                for user in inner
-                for v in user.operands
-                if v.type.is_buffer and v.block not in blocks
-            ]
+            self._outer_uses[op] = [use for use in uses_from_outside(op) if use[1].type.is_buffer]
         return self._outer_uses[op]
 
     def users_of_dead_buffers(self, op: Op, env: Env) -> list[Op]:

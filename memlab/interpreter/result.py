@@ -116,20 +116,8 @@ class RunResult:
 
         columns = "step event allocation name op line bytes allocator generated_by live_bytes generated_bytes"
         rows = [
-            (
-                step,
-                kind,
-                a.number,
-                repr(value),
-                op.name,
-                op.line,
-                a.bytes,
-                a.allocator,
-                a.generated,
-                live,
-                made,
-            )
-            for step, kind, a, op, value, live, made in self.events
+            (step, kind, a.number, repr(value), op.name, op.line, a.bytes, a.allocator, a.generated, *sums)
+            for step, kind, a, op, value, *sums in self.events
         ]
         return pd.DataFrame(rows, columns=columns.split())
 

@@ -12,14 +12,13 @@ from memlab.contracts import GLOBAL, STACK, Contracts
 from memlab.display import counted
 from memlab.errors import InputError
 from memlab.interpreter import dispatch, faults
-from memlab.interpreter.control import stop_for
 from memlab.interpreter.heap import Heap
 from memlab.interpreter.inputs import Outside
 from memlab.interpreter.machine import Machine
 from memlab.interpreter.recovery import Reconsider, recover
 from memlab.interpreter.relevance import Relevance
 from memlab.interpreter.result import RunResult
-from memlab.interpreter.values import BORROWED, Buffer, Step, Stop, Unknown
+from memlab.interpreter.values import BORROWED, Buffer, Step, Stop, Unknown, stop_for
 from memlab.interpreter.witness import BufferInput, Keys, Witness
 from memlab.ir import I1, Module, Op, Value
 from memlab.ir.memory import collector_paused
@@ -173,6 +172,8 @@ def _check_exit(machine: Machine, function: Op, end: Op, values: Sequence[Any]) 
             heap.record(faults.ABI_VIOLATION, problem, end, buffer)
         elif allocation.ended is not None:
             heap.record(faults.USE_AFTER_FREE, f"{name!r} is returned after it was freed", end, buffer)
+    if machine.raw_free:
+        raise machine.raw_free  # what looks like a leak may have been freed
     heap.report_leaks([*machine.outside.kept, *(buffer.allocation for _, buffer in returned)], end)
 
 

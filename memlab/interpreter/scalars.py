@@ -49,6 +49,12 @@ def element_width(buffer_type: Type) -> int:
     return buffer_type.shaped.element.bytes or _POINTER_BYTES
 
 
+def fits_integer(number: int, type_: Type) -> bool:
+    """Whether the type has enough bits for it, signed or unsigned."""
+    bits = type_.bits or 0
+    return -(1 << bits >> 1) <= number < 1 << bits
+
+
 @cache
 def fitter(type_: Type) -> Callable[[Any], Any]:
     """The function that wraps or rounds a Python number to this type."""

@@ -72,20 +72,9 @@ class Allocation:
     """
 
     __slots__ = (
-        *(
-            "address",
-            "allocator",
-            "born",
-            "bytes",
-            "constant",
-            "data",
-            "ended",
-            "fill",
-            "grows",
-            "free_name",
-            "free_op",
-        ),
-        *("last_name", "last_use", "number", "objects", "op", "stack", "unknown", "value"),
+        *("address", "allocator", "born", "bytes", "constant", "data", "ended", "fill", "free_name"),
+        *("free_op", "grows", "last_name", "last_use", "number", "objects", "op", "stack", "unknown"),
+        "value",
     )
 
     def __init__(self, number: int, op: Op, value: Value, allocator: str, size: int, born: int) -> None:
@@ -171,6 +160,13 @@ class Buffer:
         """Where each element starts within the allocation, in row-major order."""
         axes = [[i * stride for i in range(size)] for size, stride in zip(self.sizes, self.strides)]
         return (self.shift + (self.offset + sum(parts)) * width for parts in product(*axes))
+
+
+def stop_for(unknown: Unknown, op: Op) -> Stop:
+    cause = unknown.reason or f"{unknown.op.name} was not computed"
+    return Stop(
+        cause if unknown.op is op else f"{cause}, and {op.name} on line {op.line} depends on it", unknown.op
+    )
 
 
 def chain_of(name: Name | None) -> list[Link]:

@@ -167,7 +167,15 @@ def _dim(op: Op, env: Env, buffer: Buffer) -> int:
     return buffer.sizes[axis]
 
 
-address = _query(lambda op, env, buffer: buffer.allocation.address + buffer.shift)
+def address(machine: Machine, op: Op) -> Step:
+    def step(env: Env) -> None:
+        buffer = env[op.operands[0]]
+        machine.has_raw_pointers = True
+        env[op.results[0]] = buffer.allocation.address + buffer.shift
+
+    return step
+
+
 CASTS = (
     *("memref.cast", "memref.memory_space_cast", "memref.assume_alignment", "memref.distinct_objects"),
     *("builtin.unrealized_conversion_cast", "arith.bitcast", "arith.index_cast", "arith.index_castui"),

@@ -260,3 +260,24 @@ def test_an_op_without_a_contract_is_listed_as_an_assumption():
     assert program.run("f", lifetimes_only=True).assumptions == [
         "my.peek, which has no contract, reaches no buffer"
     ]
+
+
+RAW_POINTER = (
+    "%e = memref.extract_aligned_pointer_as_index %a : $T -> index\n"
+    "%i = arith.index_cast %e : index to i64\n%p = llvm.inttoptr %i : i64 to !llvm.ptr\n"
+)
+RAW_FREE = "llvm.call @free(%p) : (!llvm.ptr) -> ()\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        (RAW_POINTER + RAW_FREE + FREE, "undecided"),
+        (RAW_POINTER + RAW_FREE, "undecided"),
+        (RAW_POINTER + RAW_FREE + FREE + FREE, "fault"),
+        ("%p = llvm.mlir.zero : !llvm.ptr\n" + RAW_FREE + FREE, "safe"),
+    ],
+)
+def test_a_free_through_a_raw_pointer_is_neither_safe_nor_a_leak(body, verdict):
+    program = function(ALLOC + body, before="llvm.func @free(!llvm.ptr)")
+    assert program.run("f", lifetimes_only=True).verdict == verdict

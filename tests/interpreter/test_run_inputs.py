@@ -165,3 +165,10 @@ def test_command_line(tmp_path):
 def test_json_without_a_witness_is_refused_in_plain_words(data, problem):
     with pytest.raises(InputError, match=problem):
         memlab.Witness.from_json(data)
+
+
+def test_a_list_element_that_does_not_fit_is_refused():
+    program = function("", "(%a: memref<2xi8>)")
+    assert program.run("f", [-128, 255]).verdict == "safe"
+    with pytest.raises(InputError, match="300 is no i8"):
+        program.run("f", [1, 300])
