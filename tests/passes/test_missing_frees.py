@@ -1,12 +1,14 @@
 """Input that frees some of its buffers keeps those frees, and gets the missing ones."""
 
 import random
+from unittest import mock
 
 import checker_mutations
 import pytest
 from support import require
 
 import memlab
+from memlab.checker.diagrams import Exhausted
 from memlab.ir.names import name_values
 
 PREAMBLE = """
@@ -97,3 +99,11 @@ def test_a_free_dropped_from_either_pipelines_output_is_made_up_for(seed):
         leaking = memlab.load(program.text())
         if {fault.kind for fault in leaking.check().faults} == {"leak"}:
             assert "replace-free" not in mended(leaking)
+
+
+def test_no_free_rests_on_a_guess_that_the_checker_cannot_confirm(monkeypatch):
+    monkeypatch.setattr("memlab.checker.inquiry.run_entry", mock.Mock(side_effect=Exhausted))
+    monkeypatch.setattr("memlab.checker.inquiry.guesses", lambda *_: ())
+    result = program_of(BODIES["if without else"]).deallocate().result
+    monkeypatch.undo()
+    assert memlab.load(str(result)).check().verdict == "safe"

@@ -1,7 +1,8 @@
 """`ownership-based-buffer-deallocation`: gives every allocation one owner at every point, which frees it.
 
-`scope` decides what is managed and what each function's boundary promises. `planner` then walks the
-unchanged IR and lists `actions`, and `rewrite` carries them out. docs/passes.md explains the method.
+`needs` finds what the input's own frees leave undone, and `scope` decides what is managed and what each
+function's boundary promises. `planner` then walks the unchanged IR and lists `actions`, and `rewrite` carries
+them out. docs/passes.md explains the method.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from memlab.ir import Op, Value
 from memlab.passes.context import PassContext
 from memlab.passes.faulty_input import refuse_faults
 from memlab.passes.ownership.boundary import plan_returns
+from memlab.passes.ownership.needs import find_needs, is_complete
 from memlab.passes.ownership.planner import Planner
 from memlab.passes.ownership.rewrite import Rewrite
 from memlab.passes.ownership.scope import Scope, decide_scope
@@ -27,8 +29,8 @@ def run(
     verify_function_boundary_abi: bool = True,
     verify_bounds: bool = False,
 ) -> None:
-    def scope_of(context: PassContext, bounds: bool = False) -> Scope | None:
-        return decide_scope(context, private_function_dynamic_ownership, return_policy == "clone", bounds)
+    def scope_of(context: PassContext) -> Scope:
+        return decide_scope(context, gaps, private_function_dynamic_ownership, return_policy == "clone")
 
     def rewrite(scope: Scope, plans: list[Plan]) -> None:
         for plan in plans:
@@ -36,36 +38,44 @@ def run(
         Rewrite(scope).apply(plans)
 
     def is_proved_on_a_copy(plan: Callable[[Scope], list[Plan]]) -> bool:
-        trial = scope_of(context.on_copy())
+        if untouched is None:
+            return False
         try:
-            if trial:
-                rewrite(trial, plan(trial))
+            trial = scope_of(untouched.on_copy())
+            rewrite(trial, plan(trial))
         except Refusal:
             return False
-        return trial is not None and trial.is_proved()
+        trial.context.commit()
+        return is_complete(trial.context.check())
 
     context.refuse_unknown_ops()
-    scope = scope_of(context, verify_bounds)
-    if scope is None:
+    is_needed, gaps = find_needs(context, verify_bounds)
+    if not is_needed:
         return
+    # A guess needs a proof, which there is no hope of if the checker could not decide the input.
+    untouched = context.on_copy() if gaps and gaps.is_decided else None
+    scope, is_proved = scope_of(context), False
     # Where the input may free a leaking buffer, the way that changes the least comes first.
     for plan in (_plan, _plan_following_frees):
         plans = plan(scope)
-        if not _doubts(plans) or is_proved_on_a_copy(plan):
+        if not _doubts(plans) or (is_proved := is_proved_on_a_copy(plan)):
             break
     else:
         scope.take_over_frees(_doubts(plans))
         plans = _plan_following_frees(scope)
     rewrite(scope, plans)
-    if scope.input_has_frees:
-        context.commit()
-        refuse_faults(
-            context, context.check().faults, why="it cannot add the missing frees without this fault"
-        )
-        doubt = next((op for plan in plans for op in (*plan.doubtful_frees, *plan.doubtful_addresses)), None)
-        if doubt and not scope.is_proved():
-            message = f"a buffer leaks on some paths, and what '{doubt.name}' does with it cannot be followed"
-            raise context.refusal(doubt, message)
+    if gaps and not is_proved:
+        _confirm(context, plans)
+
+
+def _confirm(context: PassContext, plans: list[Plan]) -> None:
+    context.commit()
+    checked = context.check()
+    refuse_faults(context, checked.faults, why="it cannot add the missing frees without this fault")
+    doubt = next((op for plan in plans for op in (*plan.doubtful_frees, *plan.doubtful_addresses)), None)
+    if doubt and not is_complete(checked):
+        message = f"a buffer may leak on some paths, and what '{doubt.name}' does with it cannot be followed"
+        raise context.refusal(doubt, message)
 
 
 def _doubts(plans: list[Plan]) -> dict[Op, list[Value]]:

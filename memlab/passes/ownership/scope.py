@@ -13,7 +13,7 @@ from memlab.contracts import HEAP, MANUAL, STACK, Role
 from memlab.ir import Op, Value
 from memlab.ir.symbols import is_private
 from memlab.passes.context import PassContext
-from memlab.passes.faulty_input import refuse_bounds_faults, refuse_faults
+from memlab.passes.ownership.needs import Gaps, returned_kinds
 from memlab.passes.ownership.shared_bodies import share_bodies_where_clones_show
 from memlab.passes.ownership.tensors import copy_escaping_tensors
 
@@ -22,7 +22,6 @@ class Scope:
     def __init__(self, context: PassContext, mode: Literal[True, False, "auto"]) -> None:
         self.context = context
         self.analysis = context.analysis
-        self.input_has_frees = False
         self.dynamic: set[Op] = set()  # functions that tell their callers which results they own
         self.mended: set[Op] = set()  # functions that are made to return only what they own
         # For each of the input's frees and the ops around it: the owners whose flags it may clear.
@@ -30,8 +29,11 @@ class Scope:
         self.dropped_frees: dict[Op, None] = {}
         # The allocating ops and calls to manage, when the input's own frees take care of the others.
         self.managed: set[Op] | None = None
-        self.open_questions: set[int] = set()  # the ids of the ops that the checker left undecided
         self._mode = mode
+
+    @property
+    def input_has_frees(self) -> bool:
+        return self.managed is not None
 
     @property
     def functions(self) -> list[Op]:
@@ -77,14 +79,6 @@ class Scope:
 
     def _is_plain_free(self, op: Op) -> bool:
         return self.context.contracts.effects(op).role is Role.PLAIN
-
-    def is_proved(self) -> bool:
-        """Whether the checker finds nothing in the rewritten module that it did not ask about the input."""
-        self.context.commit()
-        checked = self.context.check()
-        leaks = [op for op in checked.unsettled if op.attr(MANUAL) is None]
-        asked = {question.op.id for question in checked.questions}
-        return not checked.faults and asked <= self.open_questions and (bool(asked) or not leaks)
 
     def follow_frees(self, doubtful: Mapping[Op, Iterable[Value]]) -> bool:
         """Have flags tell whether these ops have freed these owners. False if that was all asked before."""
@@ -159,20 +153,11 @@ class Scope:
                         pending.append((callee, [op.operands[value.index] for op in returns]))
         return sites
 
-    def returned_kinds(self, function: Op) -> set[str]:
-        flow = self.analysis.flow(function)
-        returned = (value for op in flow.returns for value in op.operands if value.type.is_buffer)
-        return {
-            origin.kind
-            for value in flow.resolve_all_reverse(returned)
-            for origin in flow.entries.get(value, ())
-        }
-
     def decide_boundaries(self, borrowed_returns: set[Op] | None, shared: set[Op]) -> None:
         calls, only = self.analysis.calls, self.context.only
         self.dynamic, self.mended = set(shared), set()
         for function in reversed(self.functions):
-            kinds = self.returned_kinds(function)
+            kinds = returned_kinds(self.analysis.flow(function))
             if not kinds or function in shared:
                 continue
             is_called = function in calls.calls_of
@@ -191,26 +176,13 @@ class Scope:
 
 
 def decide_scope(
-    context: PassContext, mode: Literal[True, False, "auto"], clones: bool, bounds: bool
-) -> Scope | None:
-    """None if the input needs nothing."""
-    scope = Scope(context, mode)
-    effects = context.contracts.effects
-    scope.input_has_frees = any(effects(op).frees for f in scope.functions for op in context.ops(f))
-    borrowed_returns = None
-    checked = context.check() if scope.input_has_frees or _may_be_finished(scope) else None
-    if checked is not None and scope.input_has_frees:
-        refuse_faults(context, checked.faults)
-    if bounds:
-        refuse_bounds_faults(context, context.inevitable_faults() if checked is None else checked.faults)
-    if checked is not None:
-        if scope.input_has_frees:
-            scope.open_questions = {question.op.id for question in checked.questions}
-            scope.managed, borrowed_returns = set(checked.unsettled), set(checked.borrowed_returns)
-        if not (
-            checked.unsettled or checked.borrowed_returns or (checked.faults and not scope.input_has_frees)
-        ):
-            return None
+    context: PassContext, gaps: Gaps | None, mode: Literal[True, False, "auto"], clones: bool
+) -> Scope:
+    scope, borrowed_returns = Scope(context, mode), None
+    if gaps:
+        ops = context.module.walk()
+        scope.managed = {op for op in ops if op.id in gaps.leaking}
+        borrowed_returns = {op for op in ops if op.id in gaps.borrowed_returns}
     if copy_escaping_tensors(context, scope.may_manage):
         context.commit()
         scope.analysis = context.analysis
@@ -223,20 +195,3 @@ def decide_scope(
     if cloning := (scope.mended | trusted) & scope.analysis.calls.calls_of.keys():
         scope.analysis = Analysis(context.module, context.contracts, cloning)
     return scope
-
-
-def _may_be_finished(scope: Scope) -> bool:
-    """Whether input without frees may be this pass's output: all is returned, some only if owned."""
-    kinds = [scope.returned_kinds(function) for function in scope.functions]
-    if not any(found & BORROWED and found - BORROWED for found in kinds):
-        return False
-    for function in scope.functions:
-        flow = scope.analysis.flow(function)
-        leaving = set(flow.resolve_all_reverse(value for op in flow.returns for value in op.operands))
-        if any(
-            o.kind not in BORROWED and v not in leaving
-            for v, origins in flow.entries.items()
-            for o in origins
-        ):
-            return False
-    return True

@@ -1,0 +1,71 @@
+"""What the input still needs, by the checker's word where it has frees of its own."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from memlab.analysis import Flow
+from memlab.analysis.summaries import BORROWED
+from memlab.contracts import MANUAL
+from memlab.passes.context import PassContext
+from memlab.passes.faulty_input import refuse_bounds_faults, refuse_faults
+
+
+class Gaps(NamedTuple):
+    """What the input's own frees leave undone. Ops are given by id, so this holds for copies too."""
+
+    leaking: frozenset[int]  # allocating ops and calls
+    borrowed_returns: frozenset[int]  # functions
+    is_decided: bool
+
+
+class Needs(NamedTuple):
+    anything: bool
+    gaps: Gaps | None = None  # None if the input frees nothing
+
+
+def find_needs(context: PassContext, verify_bounds: bool) -> Needs:
+    """Refuses input with a fault that no added free can mend."""
+    effects = context.contracts.effects
+    has_frees = any(effects(op).frees for function in context.functions for op in context.ops(function))
+    if not (has_frees or _may_be_finished(context)):
+        if verify_bounds:
+            refuse_bounds_faults(context, context.inevitable_faults())
+        return Needs(True)
+    checked = context.check()
+    if has_frees:
+        refuse_faults(context, checked.faults)
+    if verify_bounds:
+        refuse_bounds_faults(context, checked.faults)
+    leaking, borrowed = (
+        frozenset(op.id for op in ops) for ops in (checked.unsettled, checked.borrowed_returns)
+    )
+    if has_frees:
+        return Needs(bool(leaking or borrowed), Gaps(leaking, borrowed, not checked.questions))
+    return Needs(bool(leaking or borrowed or checked.faults))
+
+
+def is_complete(checked: Any) -> bool:
+    """Whether the checker has proved that no free is wrong or missing, but for those left to the user."""
+    leaks = [op for op in checked.unsettled if op.attr(MANUAL) is None]
+    return not (checked.faults or checked.questions or leaks)
+
+
+def returned_kinds(flow: Flow) -> set[str]:
+    returned = (value for op in flow.returns for value in op.operands if value.type.is_buffer)
+    return {
+        origin.kind for value in flow.resolve_all_reverse(returned) for origin in flow.entries.get(value, ())
+    }
+
+
+def _may_be_finished(context: PassContext) -> bool:
+    """Whether input without frees may be this pass's output: all is returned, some only if owned."""
+    flows = [context.analysis.flow(function) for function in context.functions]
+    if not any(kinds & BORROWED and kinds - BORROWED for kinds in map(returned_kinds, flows)):
+        return False
+    for flow in flows:
+        leaving = set(flow.resolve_all_reverse(value for op in flow.returns for value in op.operands))
+        staying = (origins for value, origins in flow.entries.items() if value not in leaving)
+        if any(origin.kind not in BORROWED for origins in staying for origin in origins):
+            return False
+    return True
