@@ -31,6 +31,8 @@ from memlab.passes.builder import segments
 
 _REACH = 3
 LONG_TEXT = 200
+# A global that is constant cannot be filled in place of being read.
+_DECORATIONS = ("alignment", "arg_attrs", "res_attrs", "constant")
 Family = Callable[[Draft], Iterator[Rewrite]]
 
 
@@ -246,7 +248,7 @@ def operands(draft: Draft) -> Iterator[Rewrite]:
 def _strip_attributes(ids: Sequence[int], draft: Draft) -> None:
     for op in draft.present(ids):
         op.attributes, op.effects_cache = "", None
-        for name in ("alignment", "arg_attrs", "res_attrs"):
+        for name in _DECORATIONS:
             op.set_attr(name, None)
 
 
@@ -262,10 +264,12 @@ def long_constants(draft: Draft) -> Iterator[Rewrite]:
     return (partial(_zero_data, run) for run in _halvings(ids, 1))
 
 
+def decoration_count(op: Op) -> int:
+    return bool(op.attributes) + sum(name in op.properties[:LONG_TEXT] for name in _DECORATIONS)
+
+
 def decorations(draft: Draft) -> Iterator[Rewrite]:
-    ids = [
-        op.id for op in draft.module.walk() if op.attributes or op.attr("alignment") or op.attr("arg_attrs")
-    ]
+    ids = [op.id for op in draft.module.walk() if decoration_count(op)]
     return (partial(_strip_attributes, run) for run in _halvings(ids, 1))
 
 

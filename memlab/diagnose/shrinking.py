@@ -11,7 +11,15 @@ from typing import NamedTuple
 from memlab.contracts import Role
 from memlab.diagnose.editing import Draft, Inapplicable, Rewrite, blocks_of, defined_by
 from memlab.diagnose.reduction_goals import Goal
-from memlab.diagnose.rewrites import BULK_FAMILIES, DETOURS, FAMILIES, FINE_FAMILIES, LONG_TEXT, Family
+from memlab.diagnose.rewrites import (
+    BULK_FAMILIES,
+    DETOURS,
+    FAMILIES,
+    FINE_FAMILIES,
+    LONG_TEXT,
+    Family,
+    decoration_count,
+)
 from memlab.ir import Block, Value
 from memlab.ir.memory import collector_paused
 from memlab.ir.nodes import new_id
@@ -35,8 +43,7 @@ def weight(program: Program) -> int:
         effects = program.contracts.effects(op)
         flow = effects.contract.regions
         total += (6 if effects.role is Role.CONSTANT else 10) + len(op.operands) + len(op.results)
-        total += bool(op.attributes) + (len(op.properties) > LONG_TEXT)
-        total += sum(word in op.properties[:LONG_TEXT] for word in ("alignment", "_attrs"))
+        total += decoration_count(op) + (len(op.properties) > LONG_TEXT)
         # A fill is printed without its body, which would count for this much.
         total += -11 if op.name == "linalg.fill" else sum(10 + len(block.args) for block in blocks_of(op))
         total += 20 * bool(flow and (flow.kind == "while" or op.attr("cases")))

@@ -120,6 +120,12 @@ def test_invalid_ir_is_sought_in_the_function_that_the_verifier_names():
     assert result.kind == "invalid-ir" and result.lines_after <= 12 and result.tried < 60
 
 
+def test_a_constant_global_is_no_obstacle():
+    require("mlir-opt-22")
+    _, text, _ = next(generated(20009))
+    assert memlab.reduce(text, PIPELINE, opt_tool="mlir-opt-22", progress=False).lines_after <= 23
+
+
 SOUND = """func.func @main() {
   %c0 = arith.constant 0 : index
   %shift = arith.constant 4 : index
