@@ -70,7 +70,7 @@ def fields(program: Program, function: Op, keys: Keys, preset: Witness | None) -
     return [*numbers, *externals.values(), *buffers][:_MOST_FIELDS]
 
 
-def witness(entry: str, function: Op, offered: Sequence[Field], inputs: Mapping[str, Any]) -> Witness:
+def witness(entry: str, function: Op, offered: Sequence[Field], inputs: Mapping[str, str]) -> Witness:
     """Inputs that the function does not have are left over from another function, and are ignored."""
     numbers = {field.key: _numbers(field.key, inputs.get(field.key, field.value)) for field in offered}
     arguments: list[Any] = []
@@ -78,22 +78,25 @@ def witness(entry: str, function: Op, offered: Sequence[Field], inputs: Mapping[
         name = repr(parameter)
         if parameter.type.is_buffer:
             contents = dict(enumerate(numbers.get(f"{name} contents", ())))
-            arguments.append(
-                BufferInput([int(size) for size in numbers.get(f"{name} shape", ())] or None, contents)
-            )
+            arguments.append(BufferInput(numbers.get(f"{name} shape") or None, contents))
         else:
             arguments.append(next(iter(numbers.get(name, ())), None))
     results = {key: [[item] for item in items] for key, items in numbers.items() if key[0] != "%"}
     return Witness(entry, arguments, results)
 
 
-def _numbers(key: str, given: Any) -> list[int | float]:
-    text = _listed(given) if isinstance(given, list | tuple) else str(given)
+def as_typed(given: Any) -> str:
+    """An input from Python, such as a list, as it would be typed into the form."""
+    return _listed(given) if isinstance(given, list | tuple) else str(given)
+
+
+def _numbers(key: str, text: str) -> list[Any]:
     words = text.lower().replace("true", "1").replace("false", "0").replace(",", " ").split()
+    is_shape = key.endswith(" shape")
     try:
-        return [int(word) if word.lstrip("-").isdigit() else float(word) for word in words]
+        return [int(word) if is_shape or word.lstrip("-").isdigit() else float(word) for word in words]
     except ValueError:
-        raise InputError(f"{key} takes numbers, not '{given}'") from None
+        raise InputError(f"{key} takes {'whole ' * is_shape}numbers, not '{text}'") from None
 
 
 def heap_history(program: Program, inputs: Witness, **options: Any) -> RunResult:

@@ -108,10 +108,11 @@ class StageModel:
         return runs.fields(self.program, function, self.keys, preset)
 
     def picture_model(self, view: str, name: str, inputs: Inputs = None) -> PictureModel:
-        return self._picture_model(view, name, None if inputs is None else tuple(inputs.items()))
+        typed = None if inputs is None else tuple((key, runs.as_typed(x)) for key, x in inputs.items())
+        return self._picture_model(view, name, typed)
 
     def _make_picture_model(
-        self, view: str, name: str, inputs: tuple[tuple[str, Any], ...] | None
+        self, view: str, name: str, inputs: tuple[tuple[str, str], ...] | None
     ) -> PictureModel:
         function, program = self.function(name), self.program
         if view == "origins":

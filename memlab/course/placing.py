@@ -14,6 +14,7 @@ from memlab.errors import InputError, MemlabError
 from memlab.interpreter import Fault, RunResult, faults
 from memlab.interpreter.result import SAFE
 from memlab.interpreter.witness import show_input
+from memlab.passes.faulty_input import FaultyInput
 from memlab.program import Program
 
 _OUT_OF_SCOPE = "A name is known only below its definition, and not outside the braces that it stands in."
@@ -47,9 +48,7 @@ class FreesExercise(Exercise):
                 if is_beyond_rules
                 else mark.diagnostics[0].message
             )
-            raise InputError(
-                f"this program makes no exercise: {why}; Workbench(program) shows what the passes do"
-            )
+            raise _no_exercise(why)
         budget = f", with at most {self.max_bytes:,} bytes alive at once" if lean else ""
         clones = "clones of results, " * bool(program.check(leaks_pending=True).borrowed_returns)
         verbs = "add, move and delete" if mend else "add"
@@ -60,7 +59,10 @@ class FreesExercise(Exercise):
 
     @cached_property
     def _solved(self) -> Program:
-        return make_sheet(self.program, without_frees=True).deallocate().result
+        try:
+            return make_sheet(self.program, without_frees=True).deallocate().result
+        except FaultyInput as error:
+            raise _no_exercise(error.faults[0].message) from None
 
     def ready_frees(self) -> list[tuple[str, str]]:
         """Each buffer's name with the op that would free it, be that right or wrong."""
@@ -130,6 +132,10 @@ class FreesExercise(Exercise):
         if run.verdict != SAFE:
             raise InputError(f"the peak cannot be measured: {run.reason or run.faults[0].message}")
         return run
+
+
+def _no_exercise(why: str) -> InputError:
+    return InputError(f"this program makes no exercise: {why}; Workbench(program) shows what the passes do")
 
 
 def _story(fault: Fault) -> str:

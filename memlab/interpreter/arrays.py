@@ -82,6 +82,8 @@ def vector_from_bytes(data: bytes, type_: Type) -> Array:
 
 def vector_from(given: Any, type_: Type) -> Array | None:
     try:
+        if np.iscomplexobj(given) and not is_complex(element_of(type_)):
+            return None
         return np.broadcast_to(as_array(given, element_of(type_)), vector_shape(type_))
     except (ValueError, TypeError, OverflowError):
         return None

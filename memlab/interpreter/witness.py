@@ -119,7 +119,7 @@ class Witness(NamedTuple):
             if data.get("witness", data) is None:
                 raise ValueError("this result has no inputs to replay")
             fields = dict(_of_type(data.get("witness", data), dict))
-            if (version := fields.pop("version", VERSION)) != VERSION:
+            if (version := _of_type(fields.pop("version", VERSION), int)) != VERSION:
                 raise ValueError(f"this memlab reads version {VERSION}, not {version}")
             if unknown := fields.keys() - set(cls._fields):
                 raise ValueError(f"there is no field '{min(unknown)}'")
@@ -173,11 +173,10 @@ def _decode(value: Any) -> Any:
     if isinstance(value, dict):
         if unknown := value.keys() - set(BufferInput._fields):
             raise ValueError(f"a buffer has no field '{min(unknown)}'")
-        for name in ("shape", "strides"):
-            for number in value.get(name) or ():
+        given = {name: item for name, item in value.items() if item is not None and name != "contents"}
+        for name, item in given.items():
+            for number in _of_type(item, list) if name in ("shape", "strides") else [item]:
                 _of_type(number, int)
-        for name in ("same_as", "offset"):
-            _of_type(value.get(name) or 0, int)
         return BufferInput(**{**value, "contents": _contents(value.get("contents", {}))})
     if isinstance(value, list):
         return [_decode(item) for item in value]

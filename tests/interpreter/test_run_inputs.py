@@ -123,6 +123,8 @@ def test_functions_of_one_name_are_told_apart():
         '{"version": 2, "entry": "f"}',
         '{"entry": 3}',
         '{"entry": "f", "arguments": [{"shape": "x"}]}',
+        '{"entry": "f", "arguments": [{"shape": 0}]}',
+        '{"entry": "f", "arguments": [{"same_as": []}]}',
     ],
 )
 def test_bad_witness_files_are_refused(text, tmp_path):

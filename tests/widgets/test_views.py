@@ -263,3 +263,15 @@ def test_a_large_function_is_paged_and_every_buffer_is_on_a_page():
 @given(st.integers(0, 10**6))
 def test_every_pane_draws_for_generated_programs(seed):
     assert_all_is_drawn(Workbench(generator.program(seed, size=6)))
+
+
+def test_inputs_may_be_lists():
+    program = memlab.load("""func.func @f(%in: memref<?x?xi8>) {
+      %c1 = arith.constant 1 : index
+      %n = memref.dim %in, %c1 : memref<?x?xi8>
+      %a = memref.alloc(%n) : memref<?xi8>
+      return
+    }""")
+    assert "77 B" in Timeline(program, inputs={"%in shape": [4, 77]}).to_svg()
+    with pytest.raises(memlab.InputError, match="whole numbers"):
+        Timeline(program, inputs={"%in shape": "4, inf"}).to_frame()
