@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from memlab.widgets.wording import place
 
-from memlab.analysis.lifetimes import FREED, NEVER_FREED, RETURNED, SCOPED, Lifetime, Lifetimes
+from memlab.analysis.lanes import FREED, NEVER_FREED, RETURNED, SCOPED, Lifetime, Lifetimes
 from memlab.contracts import GLOBAL, STACK, Role
 from memlab.errors import InputError
 from memlab.interpreter import BufferInput, Keys, RunResult, Witness

@@ -12,7 +12,8 @@ from memlab.widgets.origins_model import OriginsModel
 from memlab.widgets.ownership_model import OwnershipModel
 from memlab.widgets.timeline_model import TimelineModel
 
-from memlab.analysis.lifetimes import Lifetimes, lifetimes
+from memlab.analysis.lanes import Lifetimes
+from memlab.analysis.lifetimes import lifetimes
 from memlab.errors import InputError
 from memlab.frontend.listing import Line, listing
 from memlab.interpreter import Fault, Keys, RunResult

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from memlab.widgets.svg import CHARACTER, Picture, element, shortened, text
 from memlab.widgets.wording import origin_look, place, size_in_words
 
-from memlab.analysis.lifetimes import FREED, HANDED_OVER, NEVER_FREED, RETURNED, Lifetime, Lifetimes
+from memlab.analysis.lanes import FREED, HANDED_OVER, NEVER_FREED, RETURNED, Lifetime, Lifetimes
 from memlab.display import counted
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memlab.analysis.lifetimes import RECEIVED
+from memlab.analysis.lanes import RECEIVED
 from memlab.contracts import GLOBAL, HEAP, STACK
 from memlab.ir import Op, Value
 

@@ -152,13 +152,13 @@ class BlockWalk:
             elif (flag := self.owners[owner]) is not FALSE:
                 freed = any_of(when & self._is(owner, value) for value, when in entries if when is not FALSE)
                 freed &= ~any_of(self._is(owner, value) for value in spared)
-                self.owners[owner] = left = _unless_constant(flag & ~freed)
+                rest = flag & ~freed
+                self.owners[owner] = left = _unless_constant(rest)
                 sentence = "The input may free {buffer} here, so it is owned from here on only if {flag}."
                 if left is FALSE:
                     sentence = "The input frees {buffer} here, so no other free is needed on this path."
                 why = Note("maybe-freed", self.op, sentence, {"buffer": owner, "flag": left})
-                is_named = isinstance(left, Pending)
-                self.actions.append(Define(site, left, flag & ~freed, why) if is_named else why)
+                self.actions.append(Define(site, left, rest, why) if isinstance(left, Pending) else why)
 
     def _is(self, owner: Value, value: Value) -> Flag:
         """Whether a value is an owner's allocation, at the current op."""
