@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import memlab
+from memlab.contracts.builtin import BUILTIN_DIALECTS
 
 TESTS = Path(__file__).parent.parent / "tests"
 
@@ -28,7 +29,7 @@ def main() -> None:
     kinds = Counter[str]()
     for row in support.corpus_rows():
         program = memlab.load(row["path"], opt_tool=tool)
-        if row["dialects"] <= support.BUILTIN_DIALECTS:
+        if row["dialects"] <= BUILTIN_DIALECTS:
             tallies["built-in dialects"][program.check().verdict] += 1
         start = time.process_time()
         result = program.with_contracts(contracts).check()
