@@ -182,6 +182,6 @@ class Program:
         self, *, function: str | None = None, reuse: bool = False, arena: bool = False, **options: Any
     ) -> Trace:
         """Run the default pipeline. Other options go to the ownership pass, with `_` for `-`."""
-        from memlab.pipeline import default_pipeline
+        from memlab.passes.pass_list import default_pipeline
 
         return self.apply(*default_pipeline(reuse=reuse, arena=arena, **options), function=function)

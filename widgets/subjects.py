@@ -13,7 +13,7 @@ from memlab.display import progress
 from memlab.errors import InputError, MemlabError
 from memlab.interpreter import Fault, RunResult
 from memlab.passes.faulty_input import FaultyInput
-from memlab.pipeline import MLIR_PIPELINE, default_pipeline
+from memlab.passes.pass_list import MLIR_PIPELINE, default_pipeline
 from memlab.program import Program, load
 from memlab.trace import INPUT, Stage, Trace
 

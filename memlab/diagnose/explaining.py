@@ -18,7 +18,7 @@ from memlab.frontend.tool import OptTool
 from memlab.interpreter import Fault
 from memlab.interpreter.faults import LEAK, OUT_OF_BOUNDS
 from memlab.interpreter.result import FAULT, UNDECIDED
-from memlab.pipeline import MLIR_PIPELINE
+from memlab.passes.pass_list import MLIR_PIPELINE
 from memlab.program import ContractsLike, PathLike, Program
 from memlab.trace import INPUT, Stage, Trace
 

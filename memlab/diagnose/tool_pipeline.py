@@ -23,7 +23,7 @@ from memlab.frontend.tool_passes import run_tool_pass
 from memlab.ir import Module
 from memlab.ir.syntax import skip_brackets
 from memlab.ir.writer import write_generic
-from memlab.pipeline import Pass, upstream_passes
+from memlab.passes.pass_list import Pass, upstream_passes
 from memlab.program import Program
 from memlab.trace import INPUT, Stage
 
