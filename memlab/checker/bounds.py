@@ -29,16 +29,13 @@ class Bounds:
 
     def steps_to_probe(self, entry: Op) -> int:
         """How long a run of this entry is worth, for the sake of bounds and assertions alone."""
-        return _PROBE_STEPS[self.suspicion(entry)]
-
-    def suspicion(self, entry: Op) -> int:
         has_inputs = bool(entry.regions[0].blocks[0].args)
         known, callees = self._suspicion[has_inputs], self._survey.callees
         for group in components([entry], lambda function: [f for f in callees[function] if f not in known]):
             own = [self._suspect(op, has_inputs) for function in group for op in self._survey.ops[function]]
             inner = [known.get(callee, CLEAR) for function in group for callee in callees[function]]
             known.update(dict.fromkeys(group, max(own + inner, default=CLEAR)))
-        return known[entry]
+        return _PROBE_STEPS[known[entry]]
 
     def is_inevitable(self, fault: Fault, has_inputs: bool) -> bool:
         """Whether a fault that a run has shown has nothing to do with the choice of inputs."""

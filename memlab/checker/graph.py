@@ -263,7 +263,7 @@ class _Builder:
         before.end = op
         connect(PARENT, before, entry_operands(op, self._contracts))
         inner = {number: [t for t in found if t != PARENT] for number, found in targets.items()}
-        if flow.kind in ("choice", "once"):
+        if self._contracts.effects(op).runs_one_region:
             for number in inner[PARENT]:
                 expand(number, items)
         else:

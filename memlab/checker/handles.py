@@ -84,7 +84,7 @@ def hand_on(state: State, op: Op, effects: Effects, consumed: Sequence[tuple[Val
     is_copy = effects.role is not Role.CALL and effects.allocator != GLOBAL
     copies = positions(effects.contract.fresh, op, op.results) if is_copy else ()
     for position, result in enumerate(op.results):
-        pointers = [pointer for value, pointer in inherited if _passes(op, value, result)]
+        pointers = [pointer for value, pointer in inherited if _passes(op, effects, value, result)]
         if position in declared and not result.type.is_buffer:
             used = [values[value] for value in _buffers_from_outside(op)]
             if "token" in result.type.text and result not in state.survey.used:
@@ -111,14 +111,20 @@ def _buffer_from(state: State, consumed: Sequence[tuple[Value, int]]) -> int:
     """A buffer made from a handle lies within what that refers to, or is someone else's copy."""
     heap, options = state.heap, [state.heap.stranger()]
     for handle, pointer in consumed:
-        is_untouched = handle.op and state.effects(handle.op).handles
-        view = pointer if is_untouched else heap.shifted(pointer, object())
+        # A slice of a tensor becomes a subview, which keeps the aligned pointer.
+        keeps_address = handle.type.text.startswith("tensor<") or (
+            handle.op and state.effects(handle.op).handles
+        )
+        view = pointer if keeps_address else heap.shifted(pointer, object())
         options.append(state.d.pick(heap.marked(pointer, POINTER), view, options[0]))
     return state.integers.any_of(options)
 
 
-def _passes(op: Op, operand: Value, result: Value) -> bool:
+def _passes(op: Op, effects: Effects, operand: Value, result: Value) -> bool:
     """A tensor's elements and sizes refer to nothing, and a computed tensor at most to its destination."""
     if not operand.type.text.startswith("tensor<"):
         return not (operand.type.text.startswith("!") and 0 < integer_bits(result.type) < 64)
+    destinations = [op.operands[i] for i in positions(effects.contract.writes, op, op.operands)]
+    if destinations and operand not in destinations:
+        return False
     return result.type is operand.type or not (op.regions or integer_bits(result.type))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 
 from memlab.checker.alarms import Alarm, Group, unpack
-from memlab.checker.bounds import LIKELY, Bounds
 from memlab.checker.diagrams import Diagrams, Exhausted
 from memlab.checker.entries import is_program, run_entry
 from memlab.checker.replays import MENDABLE, Replays
@@ -26,7 +25,6 @@ _ALARMS_LISTED_IN_FULL = 500_000
 _TRIES_PER_ALARM = 3
 _STEPS_GUESSED_AFTER_A_FAULT = 4000
 _MOST_SOLVER_CALLS = 200
-_PROBE_STEPS, _LONG_PROBE_STEPS = 30_000, 1_000_000
 
 
 class Inquiry:
@@ -35,8 +33,7 @@ class Inquiry:
     def __init__(self, survey: Survey, leaks_pending: bool, max_work: int, max_steps: int) -> None:
         self.survey = survey
         self.summaries = Summaries(survey, Diagrams(room=max_work * 2 // 3))
-        self.bounds = Bounds(survey)
-        self.replays = Replays(survey, self.bounds, max_steps, leaks_pending)
+        self.replays = Replays(survey, max_steps, leaks_pending)
         self.states: dict[Op, State] = {}
         self.exhausted: list[Op] = []
         self._ignored = MENDABLE if leaks_pending else ()
@@ -62,8 +59,7 @@ class Inquiry:
             doubtful = [e for e in doubtful if self._prove(e, self.summaries, depth) and self._examine(e)]
         for entry in entries:
             self._guess(entry)
-            if level := self.bounds.suspicion(entry):
-                self.replays.probe(entry, _LONG_PROBE_STEPS if level == LIKELY else _PROBE_STEPS)
+            self.replays.probe(entry)
 
     def _refuel(self, work: int) -> None:
         self.summaries.d.fuel = _WORK_AFTER_A_FAULT if self.replays.any_fault else work

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from memlab.checker.bounds import Bounds
 from memlab.checker.diagrams import room_to_work
 from memlab.checker.replays import Replays
 from memlab.checker.survey import Survey
@@ -15,9 +14,7 @@ def inevitable_faults(module: Module, contracts: Contracts) -> list[Fault]:
     """What the runs that `check` makes for the sake of bounds come upon, with leaks pending."""
     with room_to_work():
         survey = Survey(module, contracts)
-        bounds = Bounds(survey)
-        replays = Replays(survey, bounds, 0, leaks_pending=True)
+        replays = Replays(survey, 0, leaks_pending=True)
         for entry in survey.entries:
-            if steps := bounds.steps_to_probe(entry):
-                replays.probe(entry, steps)
+            replays.probe(entry)
         return replays.faults()

@@ -26,12 +26,12 @@ _RAN, _STUCK, _TOO_LONG = "ran", "stuck", "too long"
 class Replays:
     """`steps` is what is left of the budget for all runs. `stopped` says why an entry's run was cut short."""
 
-    def __init__(self, survey: Survey, bounds: Bounds, steps: int, leaks_pending: bool) -> None:
+    def __init__(self, survey: Survey, steps: int, leaks_pending: bool) -> None:
         self.keys = Keys(survey.module, survey.contracts)
         self.steps = steps
         self.stopped: dict[Op, str] = {}
         self._survey = survey
-        self._bounds = bounds
+        self._bounds = Bounds(survey)
         self._leaks_pending = leaks_pending
         self._brief = _BRIEF_STEPS + 2 * survey.size
         self._endings: dict[str, str] = {}
@@ -78,9 +78,10 @@ class Replays:
                 self.stopped.setdefault(entry, result.reason)
         return self._endings.get(key, _RAN)
 
-    def probe(self, entry: Op, most_steps: int) -> None:
+    def probe(self, entry: Op) -> None:
         """Look for what goes wrong whatever the inputs are."""
-        self._run(entry, Witness(self.keys.function(entry)), most_steps)
+        if steps := self._bounds.steps_to_probe(entry):
+            self._run(entry, Witness(self.keys.function(entry)), steps)
 
     def _run(self, entry: Op, witness: Witness, most_steps: int) -> RunResult | None:
         module, contracts = self._survey.module, self._survey.contracts

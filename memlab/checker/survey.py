@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import cache, cached_property
 
 from memlab.checker.components import components, reachable
@@ -11,6 +10,7 @@ from memlab.checker.heap import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
 from memlab.contracts import GLOBAL, MANUAL, Contracts, Effects, Role
 from memlab.contracts.flow import block_channels, exits, forwarded, region_channels
 from memlab.contracts.table import has_unknown_regions
+from memlab.interpreter.declared import DEALLOCATORS
 from memlab.ir import INDEX, Module, Op, Symbols, Type, Value
 from memlab.ir.attributes import entries as attribute_entries
 from memlab.ir.attributes import integer
@@ -18,10 +18,6 @@ from memlab.ir.symbols import has_body, is_private
 
 # The negation of each predicate of arith.cmpf, by number: that of `ogt` is `ule`.
 _OPPOSITE = (15, 13, 12, 11, 10, 9, 8, 14, 6, 5, 4, 3, 2, 1, 7, 0)
-# The C, C++ and MLIR runtime functions that end an allocation, given its address.
-_DEALLOCATORS = re.compile(
-    r"@(free|realloc|_?aligned_free|_mlir_memref_to_llvm_free|mgpuMemFree|_Zd[la]Pv\w*)"
-)
 
 
 @cache
@@ -65,7 +61,7 @@ class Survey:
         self._has_raw_pointers = False
         self._scan(module.root)
         raw_calls = self._raw_calls if self._has_raw_pointers else []
-        self.raw_frees = [op for op in raw_calls if _DEALLOCATORS.fullmatch(op.attr("callee") or "")]
+        self.raw_frees = [op for op in raw_calls if DEALLOCATORS.fullmatch(op.attr("callee") or "")]
         self.externals.update((op.attr("callee") or "", None) for op in raw_calls)
         if self.referenced:
             self._link_indirect_calls()

@@ -175,6 +175,7 @@ def test_verdicts(name):
         "%t = bufferization.to_tensor %a : T to tensor<4xf32>\nfree %a\n%e = tensor.extract %t[%c0] : tensor<4xf32>",
         "%t = bufferization.to_tensor %a : T to tensor<4xf32>\n%b = bufferization.to_buffer %t : tensor<4xf32> to T\nfree %a\nuse %b",
         "%t = bufferization.to_tensor %a : T to tensor<4xf32>\n%o = tensor.empty() : tensor<4xf32>\n%r = scf.for %i = %c0 to %n step %c1 iter_args(%u = %o) -> tensor<4xf32> { scf.yield %t : tensor<4xf32> }\nfree %a\n%e = tensor.extract %r[%c0] : tensor<4xf32>",
+        "%t = bufferization.to_tensor %a : T to tensor<4xf32>\n%o = tensor.empty() : tensor<4xf32>\n%r = linalg.copy ins(%o : tensor<4xf32>) outs(%t : tensor<4xf32>) -> tensor<4xf32>\nfree %a\n%e = tensor.extract %r[%c0] : tensor<4xf32>",
         "%e = address %a\n%i = arith.index_cast %e : index to i64\n%r = llvm.inttoptr %i : i64 to !llvm.ptr\nfree %a\n%v = llvm.load %r : !llvm.ptr -> i32",
         "%e = address %a\n%i = arith.index_cast %e : index to i32\n%j = arith.extui %i : i32 to i64\nfree %a\n%r = llvm.inttoptr %j : i64 to !llvm.ptr\n%v = llvm.load %r : !llvm.ptr -> i32",
         f'{TABLE}linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}} outs(%t : {SLOT}) {{ ^bb0(%o: T): linalg.yield %a : T }}\nfree %a\n%u = memref.load %t[%c0] : {SLOT}\nuse %u',

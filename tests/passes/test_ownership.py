@@ -286,3 +286,16 @@ def test_a_pass_that_names_its_allocation_as_the_users_is_stopped():
         memlab.Refusal, match=r"pass careless made a 'memref\.alloc' that takes the name %weights"
     ):
         load("func.func @f(%weights: !T) -> !T { return %weights : !T }").apply(careless)
+
+
+@pytest.mark.parametrize("destination", ["%t", "%o"])
+def test_a_buffer_that_is_computed_through_tensors_may_be_returned(destination):
+    deallocated(f"""
+    func.func @f() -> !T {{
+      %a = memref.alloc() : !T
+      %t = bufferization.to_tensor %a restrict writable : !T to tensor<4xf32>
+      %o = tensor.empty() : tensor<4xf32>
+      %r = linalg.exp ins(%t : tensor<4xf32>) outs({destination} : tensor<4xf32>) -> tensor<4xf32>
+      %b = bufferization.to_buffer %r : tensor<4xf32> to !T
+      return %b : !T
+    }}""")
