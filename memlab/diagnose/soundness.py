@@ -22,7 +22,6 @@ from memlab.interpreter.result import FAULT, UNDECIDED
 from memlab.ir import attributes
 from memlab.program import Program
 
-_MOST_TRIALS = 9
 _FEWEST_STEPS = 2000
 _WIDEST_BITS = 512
 _UNINITIALISED = "its results rest on uninitialised memory"
@@ -66,13 +65,13 @@ class Soundness:
         return all(flaw in self._flaws for flaw in flaws)
 
 
-def _outcomes(program: Program, steps: int, most: int = _MOST_TRIALS) -> Iterator[tuple[Trial, Outcome]]:
+def _outcomes(program: Program, steps: int, most: int | None = None) -> Iterator[tuple[Trial, Outcome]]:
     for trial in islice(trials(program), most):
         if outcome := attempt(program, trial, max_steps=steps):
             yield trial, outcome
 
 
-def _flaws_of_runs(program: Program, steps: int, most: int = _MOST_TRIALS) -> Iterator[str]:
+def _flaws_of_runs(program: Program, steps: int, most: int | None = None) -> Iterator[str]:
     for trial, outcome in _outcomes(program, steps, most):
         if outcome.run.reason:
             yield from ("it does not end", _UNINITIALISED)  # for all that is known

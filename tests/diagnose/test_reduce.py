@@ -243,3 +243,13 @@ def test_a_loop_unrolls_into_two_iterations():
     ops = draft.module.walk()
     assert [op.name for op in ops[3:-1]] == ["memref.load", "memref.dealloc"] * 2
     assert len({op.id for op in ops}) == len(ops)
+
+
+def test_an_endless_loop_is_seen_in_the_last_of_many_entry_points():
+    others = "".join(f"func.func @f{i}(%n: index) {{ return }}\n" for i in range(4))
+    loop = "scf.while : () -> () { scf.condition(%p) } do { scf.yield }"
+    original, endless = (
+        memlab.load(f"{others}func.func @g(%p: i1) {{ {body} return }}") for body in ("", loop)
+    )
+    assert Soundness(original).is_kept_by(original)
+    assert not Soundness(original).is_kept_by(endless)
