@@ -102,9 +102,9 @@ def _run_ours(
         if first_new_id > first + 1:
             verify_generated_allocations(context, first)
 
-    def check(asking: PassContext) -> Any:
+    def check(asking: PassContext, leaks_pending: bool) -> Any:
         verify()
-        return _check_as_lowered(asking, program)
+        return _check_as_lowered(asking, program, leaks_pending)
 
     with collector_paused():
         only = function and function.removeprefix("@")
@@ -126,19 +126,19 @@ def _inevitable_faults(module: Module, contracts: Contracts) -> list[Any]:
     return inevitable_faults(module, contracts)
 
 
-def _check_as_lowered(context: PassContext, program: Program) -> Any:
+def _check_as_lowered(context: PassContext, program: Program, leaks_pending: bool) -> Any:
     """The checker reads a dealloc that lists a buffer twice as MLIR lowers it; passes need memlab's way."""
     ops = context.module.walk()
     name_values(context.module.root)
     if not any(
         len(e.frees) > 1 and e.role is Role.CONDITIONAL_FREE for e in map(context.contracts.effects, ops)
     ):
-        return Program(context.module, program.contracts, program.tool).check(leaks_pending=True)
+        return Program(context.module, program.contracts, program.tool).check(leaks_pending=leaks_pending)
     lowered = context.on_copy()
     PASSES[LOWER].run(lowered)
     lowered.commit()
     name_values(lowered.module.root)
-    result = Program(lowered.module, program.contracts, program.tool).check(leaks_pending=True)
+    result = Program(lowered.module, program.contracts, program.tool).check(leaks_pending=leaks_pending)
     original = {op.id: op for op in ops}
     result.unsettled = {original[op.id] for op in result.unsettled}
     result.borrowed_returns = {original[op.id] for op in result.borrowed_returns}

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from itertools import zip_longest
 
 from memlab.checker.components import components
-from memlab.checker.selectors import counting
+from memlab.checker.entries import is_program
+from memlab.checker.fixed import Fixed
 from memlab.checker.spans import Span, Spans
-from memlab.checker.survey import Survey, integer_bits
-from memlab.contracts import GLOBAL, Effects, Role
+from memlab.checker.survey import Survey
+from memlab.contracts import Effects, Role
 from memlab.interpreter import Fault
 from memlab.interpreter.faults import ASSERTION
-from memlab.ir import INDEX, Op, Type, Value, attributes
+from memlab.ir import INDEX, Op, Type, attributes
 
 # How much there is to suspect: nothing, something that a run may show, or indices that look too large.
 CLEAR, UNSURE, LIKELY = range(3)
@@ -22,14 +24,13 @@ class Bounds:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         self._effects = survey.contracts.effects
-        self._entries = set(survey.entries)
         self._spans = Spans(survey)
-        self._fixed: dict[Value, bool] = {}
+        self._fixed = Fixed(survey, self._spans)
         self._suspicion: dict[bool, dict[Op, int]] = {False: {}, True: {}}
 
     def steps_to_probe(self, entry: Op) -> int:
         """How long a run of this entry is worth, for the sake of bounds and assertions alone."""
-        has_inputs = bool(entry.regions[0].blocks[0].args)
+        has_inputs = self._has_inputs(entry)
         known, callees = self._suspicion[has_inputs], self._survey.callees
         for group in components([entry], lambda function: [f for f in callees[function] if f not in known]):
             own = [self._suspect(op, has_inputs) for function in group for op in self._survey.ops[function]]
@@ -37,14 +38,39 @@ class Bounds:
             known.update(dict.fromkeys(group, max(own + inner, default=CLEAR)))
         return _PROBE_STEPS[known[entry]]
 
-    def is_inevitable(self, fault: Fault, has_inputs: bool) -> bool:
+    def is_inevitable(self, fault: Fault, entry: Op, has_assumptions: bool) -> bool:
         """Whether a fault that a run has shown has nothing to do with the choice of inputs."""
-        if not has_inputs:
+        places = (fault.op, *fault.call_stack)
+        # A run makes up the ids and sizes of a kernel's threads.
+        is_on_device = any(outer.dialect == "gpu" for op in places for outer in op.ancestors())
+        if not (has_assumptions or is_on_device or self._has_inputs(entry)):
             return True
-        guarded = any(
-            not op.block.is_entry or op.parent not in self._survey.ops for op in (fault.op, *fault.call_stack)
-        )
-        return self._has_fixed_operands(fault.op) and not (fault.kind == ASSERTION and guarded)
+        if fault.kind == ASSERTION:
+            is_certain = all(op.block.is_entry and op.parent in self._survey.ops for op in places)
+        else:
+            is_certain = all(map(self._fixed.is_reached, places)) and not self._widens_foreign_memory(fault)
+        return is_certain and self._fixed.has_operands(fault.op)
+
+    def _widens_foreign_memory(self, fault: Fault) -> bool:
+        """A buffer that comes from elsewhere may have more memory behind it than its type shows."""
+        source = fault.allocation_op
+        is_foreign = source is not None and self._effects(source).role in (Role.FUNCTION, Role.CALL)
+        return is_foreign and any(link.op.name == "memref.reinterpret_cast" for link in fault.chain)
+
+    def _has_inputs(self, entry: Op) -> bool:
+        """Globals count too: others may define them, or have changed them before any entry but `@main`."""
+        if entry.regions[0].blocks[0].args:
+            return True
+        return any(not is_program(entry) or not op.attr("initial_value") for op in self._open_globals)
+
+    @cached_property
+    def _open_globals(self) -> list[Op]:
+        """One of each sort whose contents are not settled."""
+        survey = self._survey
+        uses = (op for ops in survey.ops.values() for op in ops if self._effects(op).role is Role.GLOBAL)
+        defined = filter(None, (survey.symbols.lookup(op, op.attr("name") or "") for op in uses))
+        sorts = {(op.attr("constant") is not None, bool(op.attr("initial_value"))): op for op in set(defined)}
+        return [op for sort, op in sorts.items() if not all(sort)]
 
     def _suspect(self, op: Op, has_inputs: bool) -> int:
         effects = self._effects(op)
@@ -61,7 +87,7 @@ class Bounds:
         else:
             used = (op.operands[position].type for position in (*effects.reads, *effects.writes))
             level = UNSURE if any(type_.shaped.element_count is None for type_ in used) else CLEAR
-        return level if level and (not has_inputs or self._has_fixed_operands(op)) else CLEAR
+        return level if level and (not has_inputs or self._fixed.has_operands(op)) else CLEAR
 
     def _stays_within(self, op: Op, source: Type) -> bool:
         view = op.results[0].type
@@ -118,60 +144,6 @@ class Bounds:
             elif span[0] <= span[1] and (span[0] < 0 or span[1] + (width or 1) > size):
                 level = max(level, UNSURE if lanes else LIKELY)
         return level
-
-    def _has_fixed_operands(self, op: Op) -> bool:
-        form = self._effects(op).contract.access
-        stored = op.operands[form.value] if form and form.value is not None else None
-        is_index = (INDEX,) if self._effects(op).touches_buffers else None
-        deciding = [
-            v
-            for v in op.operands
-            if v is not stored and (v.type.is_buffer or not is_index or v.type is INDEX)
-        ]
-        return all(map(self._is_fixed, deciding))
-
-    def _is_fixed(self, value: Value) -> bool:
-        """Whether no input has a say in an integer, or in a buffer's sizes and place."""
-        if value not in self._fixed:
-            self._fixed[value] = True  # what goes round a loop brings nothing new
-            sources = self._sources(value)
-            self._fixed[value] = sources is not None and all(map(self._is_fixed, sources))
-        return self._fixed[value]
-
-    def _sources(self, value: Value) -> list[Value] | None:
-        owner = value.op or value.block.region.op
-        effects = self._effects(owner)
-        if owner in self._survey.ops and value.block.is_entry:
-            if owner not in self._entries:
-                return [call.operands[value.index] for call in self._spans.calls[owner]]
-            return [] if _is_static(value.type) else None
-        if value.op and (effects.role is Role.CALL or owner.regions or not effects.declared):
-            return [] if _is_static(value.type) else None
-        if not value.op:
-            count = counting(owner)
-            if count and count.variable is value:
-                return owner.operands[: len(owner.operands) - len(owner.results)]
-            if owner.name in ("scf.parallel", "scf.forall", "affine.parallel") and value.type is INDEX:
-                return [v for v in owner.operands if v.type is INDEX]
-            return [] if _is_static(value.type) else None
-        if effects.fresh and effects.allocator == GLOBAL:
-            return [] if _is_static(value.type) else None
-        if (effects.reads and not effects.fresh and not effects.views) or not (
-            owner.operands or effects.fresh or effects.role is Role.CONSTANT
-        ):
-            return None
-        return (
-            None
-            if any(not v.type.is_buffer and not integer_bits(v.type) for v in owner.operands)
-            else owner.operands
-        )
-
-
-def _is_static(type_: Type) -> bool:
-    if not type_.is_buffer or type_.shaped.element_count is None:
-        return False
-    strides, offset = type_.shaped.strided or ((), None)
-    return offset is not None and None not in strides
 
 
 def _forgets_only(source: Type, cast: Type) -> bool:

@@ -22,7 +22,7 @@ _MOST_UNKNOWN_OPS = 50
 class Checker(NamedTuple):
     """What passes may ask of the checker, which they do not import."""
 
-    check: Callable[[PassContext], Any]
+    check: Callable[[PassContext, bool], Any]
     inevitable_faults: Callable[[Module, Contracts], list[Any]]
 
 
@@ -44,9 +44,9 @@ class PassContext:
     def functions(self) -> list[Op]:
         return [function for function in self.analysis.calls.ops if self.only in (None, function.symbol)]
 
-    def check(self) -> Any:
-        """The checker's result for the module as it now stands, with leaks pending."""
-        return self._checker.check(self)
+    def check(self, leaks_pending: bool = True) -> Any:
+        """The checker's result for the module as it now stands."""
+        return self._checker.check(self, leaks_pending)
 
     def inevitable_faults(self) -> list[Any]:
         """The faults of bounds that `check` would report, found without the cost of a proof."""

@@ -107,3 +107,57 @@ def test_no_free_rests_on_a_guess_that_the_checker_cannot_confirm(monkeypatch):
     result = program_of(BODIES["if without else"]).deallocate().result
     monkeypatch.undo()
     assert memlab.load(str(result)).check().verdict == "safe"
+
+
+CALL = "func.call @maybe(%a, %c) : (!T, i1) -> ()\n"
+FREE_B = "func.call @maybe(%b, %t) : (!T, i1) -> ()\n"
+IRREPLACEABLE = {
+    "its result is printed": (
+        CALL,
+        """func.func private @maybe(%m: !T, %c: i1) {
+          %own = memref.alloca() : !T
+          %kept = bufferization.dealloc (%m : !T) if (%c) retain (%own : !T)
+          vector.print %kept : i1
+          return
+        }""",
+    ),
+    "it frees a manual buffer": (
+        "%b = memref.alloc() {bufferization.manual_deallocation} : !T\n" + FREE_B + CALL,
+        CALLEE,
+    ),
+    "it frees a stored buffer": (
+        """%b = memref.alloc() : !T
+        %box = memref.alloca() : memref<!T>
+        memref.store %b, %box[] : memref<!T>
+        func.call @empty(%box, %t) : (memref<!T>, i1) -> ()
+        """
+        + CALL,
+        CALLEE
+        + "func.func private @empty(%box: memref<!T>, %t: i1) { %b = memref.load %box[] : memref<!T>\n"
+        + FREE_B
+        + "return }",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", IRREPLACEABLE.values(), ids=IRREPLACEABLE)
+def test_a_free_that_nothing_would_make_up_for_is_not_replaced(case):
+    with pytest.raises(memlab.Refusal, match="cannot be followed"):
+        program_of(*case).deallocate()
+
+
+def test_one_function_alone_gets_no_free_that_its_callee_may_make():
+    with pytest.raises(memlab.Refusal, match=r"func\.call"):
+        program_of(CALL, CALLEE).deallocate(function="f")
+
+
+def test_input_that_only_the_solver_proves_is_left_as_it_is():
+    program = program_of("""
+      %m = memref.dim %in, %c0 : !T
+      %sum = arith.addi %n, %m : index
+      %minus = arith.subi %c0, %m : index
+      %x = arith.cmpi eq, %sum, %c0 : index
+      %y = arith.cmpi ne, %n, %minus : index
+      scf.if %x { memref.dealloc %a : !T }
+      scf.if %y { memref.dealloc %a : !T }""")
+    assert mended(program) == set()

@@ -8,6 +8,7 @@ them out. docs/passes.md explains the method.
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Literal
 
 from memlab.errors import Refusal
@@ -15,7 +16,7 @@ from memlab.ir import Op, Value
 from memlab.passes.context import PassContext
 from memlab.passes.faulty_input import refuse_faults
 from memlab.passes.ownership.boundary import plan_returns
-from memlab.passes.ownership.needs import find_needs, is_complete
+from memlab.passes.ownership.needs import Gaps, find_needs, is_complete
 from memlab.passes.ownership.planner import Planner
 from memlab.passes.ownership.rewrite import Rewrite
 from memlab.passes.ownership.scope import Scope, decide_scope
@@ -38,7 +39,7 @@ def run(
         Rewrite(scope).apply(plans)
 
     def is_proved_on_a_copy(plan: Callable[[Scope], list[Plan]]) -> bool:
-        if untouched is None:
+        if untouched is None or gaps is None:
             return False
         try:
             trial = scope_of(untouched.on_copy())
@@ -46,7 +47,7 @@ def run(
         except Refusal:
             return False
         trial.context.commit()
-        return is_complete(trial.context.check())
+        return is_complete(trial.context, trial.context.check(), gaps)
 
     context.refuse_unknown_ops()
     is_needed, gaps = find_needs(context, verify_bounds)
@@ -65,17 +66,20 @@ def run(
         plans = _plan_following_frees(scope)
     rewrite(scope, plans)
     if gaps and not is_proved:
-        _confirm(context, plans)
+        _confirm(scope, plans, gaps)
 
 
-def _confirm(context: PassContext, plans: list[Plan]) -> None:
+def _confirm(scope: Scope, plans: list[Plan], gaps: Gaps) -> None:
+    """Added frees must bring no fault. Guesses and dropped frees need a proof."""
+    context = scope.context
     context.commit()
     checked = context.check()
-    refuse_faults(context, checked.faults, why="it cannot add the missing frees without this fault")
-    doubt = next((op for plan in plans for op in (*plan.doubtful_frees, *plan.doubtful_addresses)), None)
-    if doubt and not is_complete(checked):
+    guesses = (op for plan in plans for op in (*plan.doubtful_frees, *plan.doubtful_addresses))
+    doubt = next(chain(guesses, scope.dropped_frees), None)
+    if doubt and not is_complete(context, checked, gaps):
         message = f"a buffer may leak on some paths, and what '{doubt.name}' does with it cannot be followed"
         raise context.refusal(doubt, message)
+    refuse_faults(context, checked.faults, why="it cannot add the missing frees without this fault")
 
 
 def _doubts(plans: list[Plan]) -> dict[Op, list[Value]]:

@@ -28,6 +28,8 @@ def find_needs(context: PassContext, verify_bounds: bool) -> Needs:
     """Refuses input with a fault that no added free can mend."""
     effects = context.contracts.effects
     has_frees = any(effects(op).frees for function in context.functions for op in context.ops(function))
+    if context.only and not has_frees:  # a callee may free for it
+        has_frees = any(context.analysis.flow(function).freed for function in context.functions)
     if not (has_frees or _may_be_finished(context)):
         if verify_bounds:
             refuse_bounds_faults(context, context.inevitable_faults())
@@ -37,18 +39,29 @@ def find_needs(context: PassContext, verify_bounds: bool) -> Needs:
         refuse_faults(context, checked.faults)
     if verify_bounds:
         refuse_bounds_faults(context, checked.faults)
+    if not has_frees:
+        return Needs(bool(checked.unsettled or checked.borrowed_returns or checked.faults))
+    gaps = _gaps(context, checked)
+    return Needs(bool(gaps.leaking or gaps.borrowed_returns), gaps)
+
+
+def _gaps(context: PassContext, checked: Any) -> Gaps:
+    """While leaks are pending, the checker does not try to refute its suspicions of them."""
+    is_decided = not checked.questions
+    if is_decided and not checked.faults and (checked.unsettled or checked.borrowed_returns):
+        checked = context.check(leaks_pending=False)
     leaking, borrowed = (
         frozenset(op.id for op in ops) for ops in (checked.unsettled, checked.borrowed_returns)
     )
-    if has_frees:
-        return Needs(bool(leaking or borrowed), Gaps(leaking, borrowed, not checked.questions))
-    return Needs(bool(leaking or borrowed or checked.faults))
+    return Gaps(leaking, borrowed, is_decided)
 
 
-def is_complete(checked: Any) -> bool:
-    """Whether the checker has proved that no free is wrong or missing, but for those left to the user."""
-    leaks = [op for op in checked.unsettled if op.attr(MANUAL) is None]
-    return not (checked.faults or checked.questions or leaks)
+def is_complete(context: PassContext, checked: Any, before: Gaps) -> bool:
+    """Whether it is proved that no free is wrong or missing, but for manual ones that were missing before."""
+    if checked.faults or checked.questions:
+        return False
+    excused = {op.id for op in checked.unsettled if op.attr(MANUAL) is not None} & before.leaking
+    return all(op.id in excused for op in checked.unsettled) or _gaps(context, checked).leaking <= excused
 
 
 def returned_kinds(flow: Flow) -> set[str]:

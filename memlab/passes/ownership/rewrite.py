@@ -40,10 +40,7 @@ class Rewrite:
                 self._complete_unreached_senders(plan, ordered[plan])
         for op in self._scope.dropped_frees:
             sentence = "No added free can complete this one on every path, so memlab places them all itself."
-            step = self._context.step("replace-free", op, sentence)
-            for result in op.results:
-                self._context.rewriter.replace(result, self._context.before(op, step).flag(FALSE))
-            self._context.erase(op, step)
+            self._context.erase(op, self._context.step("replace-free", op, sentence))
 
     def _merges(self, plan: Plan) -> list[Merge]:
         return [*plan.merges.values(), *([plan.results] if plan.function in self._scope.dynamic else [])]

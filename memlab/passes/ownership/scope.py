@@ -103,7 +103,7 @@ class Scope:
                 pair for end in self.analysis.flow(callee).returns for pair in zip(end.operands, call.results)
             )
         freed = [use for flow in flows for use in flow.freed]
-        # An op that is dropped frees none of its buffers, and no longer tells who owns those that it retains.
+        # An op that is dropped frees none of its buffers.
         pairs += (
             pair
             for op in {op: None for op, _ in freed}
@@ -118,6 +118,8 @@ class Scope:
         related = set(
             reach((value for op, value in freed if op in doubtful), lambda v: neighbours.get(v, ()))
         )
+        if any(value.op and value.op.attr(MANUAL) is not None for value in related):
+            return  # nothing would make up for its frees
         self.dropped_frees = {op: None for op, value in freed if value in related and self._only_frees(op)}
         self._manage(value.op for flow in flows for value in flow.entries if value in related and value.op)
         self.analysis = Analysis(
@@ -126,8 +128,10 @@ class Scope:
 
     def _only_frees(self, op: Op) -> bool:
         effects = self.context.contracts.effects(op)
-        is_plain = effects.role is Role.PLAIN and not (op.results or effects.reads or effects.writes)
-        return (is_plain or effects.role is Role.CONDITIONAL_FREE) and op.attr(MANUAL) is None
+        is_plain = effects.role is Role.PLAIN and not (effects.reads or effects.writes)
+        return (
+            (is_plain or effects.role is Role.CONDITIONAL_FREE) and not op.results and op.attr(MANUAL) is None
+        )
 
     def _manage(self, sites: Iterable[Op]) -> None:
         if self.managed is not None:
