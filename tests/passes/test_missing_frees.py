@@ -5,6 +5,7 @@ from unittest import mock
 
 import checker_mutations
 import pytest
+import workloads
 from support import require
 
 import memlab
@@ -161,3 +162,13 @@ def test_input_that_only_the_solver_proves_is_left_as_it_is():
       scf.if %x { memref.dealloc %a : !T }
       scf.if %y { memref.dealloc %a : !T }""")
     assert mended(program) == set()
+
+
+@pytest.mark.parametrize("shape", workloads.SHAPES)
+def test_one_dropped_free_brings_back_one(shape):
+    lines = str(memlab.load(workloads.program(shape, 6)).deallocate().result).split("\n")
+    frees = [i for i, line in enumerate(lines) if "memref.dealloc" in line]
+    del lines[frees[len(frees) // 2]]
+    result = memlab.load("\n".join(lines)).deallocate().result
+    assert result.check().verdict == "safe"
+    assert str(result).count("memref.dealloc") == len(frees)

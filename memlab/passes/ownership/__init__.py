@@ -57,7 +57,7 @@ def run(
     untouched = context.on_copy() if gaps and gaps.is_decided else None
     scope, is_proved = scope_of(context), False
     # Where the input may free a leaking buffer, the way that changes the least comes first.
-    for plan in (_plan, _plan_following_frees):
+    for plan in (_plan_trusting_guards, _plan, _plan_following_frees):
         plans = plan(scope)
         if not _doubts(plans) or (is_proved := is_proved_on_a_copy(plan)):
             break
@@ -88,6 +88,13 @@ def _doubts(plans: list[Plan]) -> dict[Op, list[Value]]:
         for op, owners in plan.doubtful_frees.items():
             doubts.setdefault(op, []).extend(owners)
     return doubts
+
+
+def _plan_trusting_guards(scope: Scope) -> list[Plan]:
+    scope.trusts_guards = scope.input_has_frees
+    plans = _plan(scope)
+    scope.trusts_guards = False
+    return plans
 
 
 def _plan_following_frees(scope: Scope) -> list[Plan]:

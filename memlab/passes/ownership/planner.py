@@ -11,6 +11,7 @@ from memlab.contracts import Role
 from memlab.contracts.flow import Channel, Receiver, Sender, exits, region_channels
 from memlab.ir import INDEX, Block, Op, Region, Value
 from memlab.ir.cfg import has_cycle, reverse_postorder
+from memlab.passes.early_frees import freed_by
 from memlab.passes.flags import TRUE, Flag
 from memlab.passes.ownership.actions import Note, Send, Site, Within
 from memlab.passes.ownership.facts import FunctionFacts
@@ -135,7 +136,11 @@ class Planner:
                 self._region(region, handed | lodgers, way_out.get(region))
                 continue
             site = Site(op, empty_region=number)
-            walk.actions += (release(owner, flag, site) for owner, flag in handed.items())
+            guarded = freed_by(op, self._scope.context.contracts) if self._scope.trusts_guards else None
+            covered = [owner for owner in handed if guarded and owner in self._ledger.loans(guarded)]
+            if covered:
+                self._plan.doubtful_frees[op] = covered
+            walk.actions += (release(o, flag, site) for o, flag in handed.items() if o not in covered)
             if lodgers:
                 merge = self._merge(next(iter(way_out.values())))
                 merge.carry(lodgers)

@@ -24,6 +24,7 @@ class Scope:
         self.analysis = context.analysis
         self.dynamic: set[Op] = set()  # functions that tell their callers which results they own
         self.mended: set[Op] = set()  # functions that are made to return only what they own
+        self.trusts_guards = False  # a guarded free in the input is taken to run whenever its buffer is owned
         # For each of the input's frees and the ops around it: the owners whose flags it may clear.
         self.followed: dict[Op, dict[Value, None]] = {}
         self.dropped_frees: dict[Op, None] = {}

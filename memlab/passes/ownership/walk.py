@@ -80,7 +80,10 @@ class BlockWalk:
         every = self._ledger.loans(operand)
         loans = {o: held for o, held in every.items() if self.dies_here(o) and TRUE in (when, held)}
         self._follow_free([owner for owner in every if owner not in loans], [(operand, when)], ())
-        if when is not TRUE:
+        if when is not TRUE and loans and self._facts.scope.trusts_guards:
+            self._facts.plan.doubtful_frees[self.op] = list(loans)
+            self.owners.update(dict.fromkeys(loans, FALSE))
+        elif when is not TRUE:
             self.owners.update({owner: self.owners[owner] & ~when for owner in loans})
         elif loans:
             dying = {owner: self.owners.pop(owner) for owner in loans}
