@@ -185,8 +185,11 @@ class _Diary:
             return Holding(FREED if freed else BORROWED if borrowed else MAYBE)
         root = _viewed(value, self._state.survey)
         siblings = [*root.op.results, *root.op.operands] if root.op else root.block.args
-        for flag in (sibling for sibling in siblings if sibling.type is I1):
+        guards = self._guards.get(root, {})
+        for flag in (candidate for candidate in (*siblings, *guards) if candidate.type is I1):
             entries = [_as_of(self._values.get(flag, []), case[0]) for case in cases]
+            if flag not in siblings and not all(entries):
+                continue
             pairs = [(entry.node, case) for entry, case in zip(entries, cases) if entry]
             # Where a pointer is not followed, nothing is known of its flag either.
             when_set = [(d.among(node, (1,)), d.among(node, (0,)), case) for node, case in pairs]
@@ -195,7 +198,7 @@ class _Diary:
             if not any(d.both(is_set, case[1]) for is_set, _, case in when_set):
                 continue
             disowns = any(d.both(is_clear, case[1]) for _, is_clear, case in when_set)
-            if (root, flag) in self._guards if disowns else borrowed or freed:
+            if (flag in guards and flag in siblings) if disowns else borrowed or freed:
                 return Holding(OWNED_IF, flag)
         return Holding(MAYBE if borrowed or freed else OWNED)
 
@@ -211,7 +214,7 @@ def _viewed(value: Value, survey: Survey) -> Value:
     return value
 
 
-def _guards(function: Op, survey: Survey) -> set[tuple[Value, Value]]:
+def _guards(function: Op, survey: Survey) -> dict[Value, dict[Value, None]]:
     """Each buffer with the conditions of its frees. Such a flag may disown what another name owns."""
     pairs: list[tuple[Value, Value]] = []
     for op in survey.ops[function]:
@@ -220,4 +223,7 @@ def _guards(function: Op, survey: Survey) -> set[tuple[Value, Value]]:
             pairs += zip(*op.segments()[:2])
         elif effects.frees and op.parent:
             pairs += [(op.operands[i], flag) for i in effects.frees for flag in op.parent.operands[:1]]
-    return {(_viewed(buffer, survey), flag) for buffer, flag in pairs}
+    guards: dict[Value, dict[Value, None]] = {}
+    for buffer, flag in pairs:
+        guards.setdefault(_viewed(buffer, survey), {})[flag] = None
+    return guards

@@ -34,5 +34,5 @@ def refuse_faults(
 
 
 def refuse_bounds_faults(context: PassContext, found: Iterable[Any]) -> None:
-    why = "the input has this fault on every run; to go on regardless, pass the option verify-bounds=false"
+    why = "the input has this fault on every run; --deallocate=verify-bounds=false goes on regardless"
     refuse_faults(context, found, _OF_BOUNDS, why)

@@ -172,3 +172,9 @@ def test_one_dropped_free_brings_back_one(shape):
     result = memlab.load("\n".join(lines)).deallocate().result
     assert result.check().verdict == "safe"
     assert str(result).count("memref.dealloc") == len(frees)
+
+
+def test_the_ownership_view_names_the_flag_that_follows_a_free():
+    result = program_of(BODIES["if without else"]).deallocate().result
+    guard = result.function("f").regions[0].blocks[0].ops[-2]
+    assert str(result.check().ownership.of(result.value("a"), guard)) == "owned if %a_owned"
