@@ -61,16 +61,17 @@ class Bounds:
         """Globals count too: others may define them, or have changed them before any entry but `@main`."""
         if entry.regions[0].blocks[0].args:
             return True
-        return any(not is_program(entry) or not op.attr("initial_value") for op in self._open_globals)
+        return any(
+            not is_set or not (is_constant or is_program(entry)) for is_constant, is_set in self._globals
+        )
 
     @cached_property
-    def _open_globals(self) -> list[Op]:
-        """One of each sort whose contents are not settled."""
+    def _globals(self) -> set[tuple[bool, bool]]:
+        """For each global that is used: whether it is constant, and whether the module gives its contents."""
         survey = self._survey
         uses = (op for ops in survey.ops.values() for op in ops if self._effects(op).role is Role.GLOBAL)
-        defined = filter(None, (survey.symbols.lookup(op, op.attr("name") or "") for op in uses))
-        sorts = {(op.attr("constant") is not None, bool(op.attr("initial_value"))): op for op in set(defined)}
-        return [op for sort, op in sorts.items() if not all(sort)]
+        defined = filter(None, {survey.symbols.lookup(op, op.attr("name") or "") for op in uses})
+        return {(op.attr("constant") is not None, "initial_value = " in op.properties) for op in defined}
 
     def _suspect(self, op: Op, has_inputs: bool) -> int:
         effects = self._effects(op)

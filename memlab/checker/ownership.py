@@ -120,6 +120,7 @@ class _Diary:
         self._clock = 0
         self._values: dict[Value, list[tuple[int, _Entry]]] = {}
         self._pools: dict[Pool, list[tuple[int, tuple[int, tuple[Pool, int] | None]]]] = {}
+        self._merges_followed: dict[tuple[Pool, int], tuple[int, tuple[Pool, int]]] = {}
         self._visits: dict[Op, list[tuple[int, int]]] = {}
         self._guards = _guards(function, summaries.survey)
         state.frame.values = _Values(state, self)
@@ -163,16 +164,26 @@ class _Diary:
         owned, borrowed, freed = FALSE, self._state.heap.marked(entry.node, FOREIGN), FALSE
         if not self._dominates(value, entry, path):
             return None
-        for pool, at in entry.shares.items():
-            while (record := _as_of(self._pools[pool], time)) and record[1]:
-                pool, at = record[1][0], d.both(at, record[1][1])
-            assert record
-            status = record[0]
+        for share in entry.shares.items():
+            status, at = self._status(share, time)
             owned = d.either(owned, d.both(at, owned_in(d, status)))
             freed = d.either(freed, d.both(at, d.among(status, (DEAD,))))
             rest = d.negate(d.either(owned_in(d, status), d.among(status, (ABSENT, DEAD))))
             borrowed = d.either(borrowed, d.both(at, rest))
         return time, d.both(path, owned), d.both(path, borrowed), d.both(path, freed)
+
+    def _status(self, share: tuple[Pool, int], time: int) -> tuple[int, int]:
+        """The status of the pool that a share has been merged into by then, and where it still holds.
+
+        A long-lived buffer is merged again and again, so the search goes on from where it last ended.
+        """
+        last = self._merges_followed.get(share)
+        pool, at = last[1] if last and last[0] <= time else share
+        while (record := _as_of(self._pools[pool], time)) and record[1]:
+            pool, at = record[1][0], self._state.d.both(at, record[1][1])
+        assert record
+        self._merges_followed[share] = time, (pool, at)
+        return record[0], at
 
     def _dominates(self, value: Value, entry: _Entry, path: int) -> bool:
         d = self._state.d

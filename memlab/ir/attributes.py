@@ -29,6 +29,22 @@ def _entries(dictionary: str) -> Mapping[str, str]:
 _cached_entries = lru_cache(maxsize=1 << 14)(_entries)
 
 
+# For each long dictionary, by its hash and length: its short values, and None for each long one.
+_short_values: dict[tuple[int, int], dict[str, str | None]] = {}
+
+
+def entry(dictionary: str, name: str) -> str | None:
+    """One entry. Asking a global for its name does not mean stepping over its weights each time."""
+    if len(dictionary) < _CACHED_LENGTH:
+        return _cached_entries(dictionary).get(name)
+    key = hash(dictionary), len(dictionary)
+    if key not in _short_values:
+        found = _entries(dictionary).items()
+        _short_values[key] = {k: text if len(text) < _CACHED_LENGTH else None for k, text in found}
+    values = _short_values[key]
+    return _entries(dictionary)[name] if values.get(name, "") is None else values.get(name)
+
+
 def dictionary(items: Mapping[str, str]) -> str:
     return ", ".join(f"{key} = {value}" if value else key for key, value in items.items())
 

@@ -157,7 +157,7 @@ class Op:
     def attr(self, name: str) -> str | None:
         """The text of a property or attribute: "" for a unit attribute, None if it is absent."""
         for dictionary in (self.properties, self.attributes):
-            if name in dictionary and (text := attributes.entries(dictionary).get(name)) is not None:
+            if name in dictionary and (text := attributes.entry(dictionary, name)) is not None:
                 return text
         return None
 

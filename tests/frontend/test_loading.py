@@ -248,3 +248,12 @@ def test_the_corpus_prints_back_as_it_was():
             tool.run(["--mlir-print-op-generic"], t).output for t in (row["path"].read_bytes(), printed)
         )
         assert before == after, row["file"]
+
+
+def test_attributes_beside_a_long_constant_are_read_whole():
+    data = "0000803F00000040" * 1024
+    program = memlab.load(f'memref.global constant @w : memref<2048xf32> = dense<"0x{data}">')
+    op = program.module.walk()[1]
+    for _ in range(2):
+        assert (op.symbol, op.attr("constant"), op.attr("value")) == ("w", "", None)
+        assert data in op.attr("initial_value")
