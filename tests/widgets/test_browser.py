@@ -87,6 +87,15 @@ def output_of(page, cell):
     return page.locator(f'.jp-Cell[data-windowed-list-index="{cell}"] .jp-OutputArea')
 
 
+def assert_comes_to_print(page, cell, text):
+    """A widget holds its changes back while the kernel is busy, so a cell can overtake them."""
+    for _ in range(30):
+        if text in output_of(page, cell).inner_text():
+            return
+        page.wait_for_timeout(500)
+    expect(output_of(page, cell)).to_contain_text(text)
+
+
 def assert_nothing_overlaps(pane):
     """No text of a picture runs into another, or is drawn smaller than 9 px."""
     boxes = pane.locator("svg text:not(.ml-free)").evaluate_all(
@@ -166,7 +175,7 @@ other"""
     page.keyboard.press("Shift+ArrowRight")
     expect(view.locator(".ml-sentence")).to_contain_text(re.compile(r"^1 of \d+ .+ %"))
     expect(view.locator(".ml-later").first).to_be_attached()
-    expect(output_of(page, 2)).to_contain_text("2 [%last] 0")
+    assert_comes_to_print(page, 2, "2 [%last] 0")
     run_cells(page, 3)
     expect(current_stage(view_in(page, 0))).to_have_text("bufferization-lower-deallocations")
 
