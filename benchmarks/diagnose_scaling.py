@@ -8,13 +8,12 @@ of `@main` that optimize-allocation-liveness frees too early.
 
 from __future__ import annotations
 
-import argparse
 import re
 import tempfile
 from pathlib import Path
 
 from processes import MEMLAB, timed
-from scaling import SHAPES
+from scaling import SHAPES, chosen
 
 VIEW = "memref<2x2xi32, strided<[1, 2]>>"
 MISCOMPILED = f"""%planted = memref.alloc() : memref<2x2xi32>
@@ -57,13 +56,9 @@ def measure(command: str, small: dict[str, Path], large: dict[str, Path]) -> str
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shapes", default=",".join(SHAPES))
-    parser.add_argument("--commands", default=",".join(COMMANDS))
-    args = parser.parse_args()
-    commands = args.commands.split(",")
+    shapes, commands = chosen(__doc__, COMMANDS)
     print(f"| Shape | {' | '.join(commands)} |\n|{'---|' * (len(commands) + 1)}")
-    for name in args.shapes.split(","):
+    for name in shapes:
         shape, size = SHAPES[name]
         with tempfile.TemporaryDirectory() as folder:
             small, large = (planted(shape(n), Path(folder, str(n))) for n in (size, 10 * size))

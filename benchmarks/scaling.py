@@ -6,7 +6,7 @@ python benchmarks/scaling.py [--shapes a,b] [--commands a,b]
 import argparse
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -106,16 +106,21 @@ memlab.Workbench(sys.argv[1], stage=-1, panes=["ir", "origins", "ownership", "ti
 """
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def chosen(description: str, commands: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The shapes and the commands that the command line asks for."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--shapes", default=",".join(SHAPES))
-    parser.add_argument("--commands", default=",".join(COMMANDS))
+    parser.add_argument("--commands", default=",".join(commands))
     args = parser.parse_args()
-    commands = args.commands.split(",")
+    return args.shapes.split(","), args.commands.split(",")
+
+
+def main() -> None:
+    shapes, commands = chosen(__doc__, COMMANDS)
     print("Each cell: seconds and megabytes at the larger size, and their growth from the smaller.\n")
     print(f"| Shape | {' | '.join(commands)} |\n|{'---|' * (len(commands) + 1)}")
     with tempfile.TemporaryDirectory() as folder:
-        for name in args.shapes.split(","):
+        for name in shapes:
             shape, size = SHAPES[name]
             files = [
                 {key: Path(folder, f"{key}{n}") for key in ("RAW", "FREED", "OUT")} for n in (size, 10 * size)
