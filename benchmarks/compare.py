@@ -1,6 +1,6 @@
 """Time memlab and the native tools side by side, as whole processes.
 
-MEMLAB_CORPUS=... python benchmarks/compare.py [--repeats 5] [--only WORD]
+MEMLAB_CORPUS=... python -m benchmarks.compare [--repeats 5] [--only WORD]
 
 The two sides take turns, and each figure is the median. A side that takes over 20 s runs once.
 """
@@ -15,13 +15,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import workloads
-from processes import MEMLAB, Timing, timed
+from harness import workloads
+from harness.processes import MEMLAB, Timing, timed
 
 HERE = Path(__file__).parent
 PIPELINE = "--buffer-deallocation-pipeline"
 # native.py gives a program 30 s, which ResNet-50 exceeds.
-ASAN = [sys.executable, HERE / "native.py", "--timeout=3600"]
+ASAN = [sys.executable, HERE.parent / "harness" / "native.py", "--timeout=3600"]
 _SLOW_SECONDS = 20
 
 

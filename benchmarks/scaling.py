@@ -1,6 +1,6 @@
 """Time each command on programs of one size and of ten times that, and print how time and memory grow.
 
-python benchmarks/scaling.py [--shapes a,b] [--commands a,b]
+python -m benchmarks.scaling [--shapes a,b] [--commands a,b]
 """
 
 import argparse
@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-import workloads
-from processes import MEMLAB, timed
+from harness import workloads
+from harness.processes import MEMLAB, timed
 
 T = "memref<16xf32>"
 _MAIN = f"""func.func @main() {{

@@ -9,14 +9,14 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that the command line never pays for NumPy or Jupyter.
 _HOMES = {
-    "Contract": "memlab.contracts",
-    "Contracts": "memlab.contracts",
-    "RegionFlow": "memlab.contracts",
+    "Contract": "memlab.semantics",
+    "Contracts": "memlab.semantics",
+    "RegionFlow": "memlab.semantics",
     "MemlabError": "memlab.errors",
     "InputError": "memlab.errors",
     "Refusal": "memlab.errors",
     "ToolError": "memlab.errors",
-    "BufferAccess": "memlab.passes.access",
+    "BufferAccess": "memlab.passes.accesses.access",
     "Program": "memlab.program",
     "load": "memlab.program",
     "sample": "memlab.samples",

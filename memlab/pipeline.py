@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from memlab.analysis import Analysis
-from memlab.contracts import Contracts, Role
 from memlab.errors import Diagnostic, InputError, MemlabError, ToolError
 from memlab.frontend.tagged import errors_on_source, run_tool
 from memlab.ir import Module
@@ -15,12 +14,13 @@ from memlab.ir.copying import copy_module
 from memlab.ir.memory import collector_paused
 from memlab.ir.names import name_values
 from memlab.ir.nodes import new_id
-from memlab.passes.context import Checker, PassContext
-from memlab.passes.generated_locations import verify_generated_allocations
+from memlab.passes.framework.context import Checker, PassContext
+from memlab.passes.framework.generated_locations import verify_generated_allocations
+from memlab.passes.framework.steps import Step
 from memlab.passes.pass_list import DEFAULT, LOWER, MLIR_PIPELINE, Pass, PassLike, expand
 from memlab.passes.registry import OWNERSHIP, PASSES, parse_options
-from memlab.passes.steps import Step
 from memlab.program import Program
+from memlab.semantics import Contracts, Role
 from memlab.trace import INPUT, Stage, Trace
 
 
@@ -121,7 +121,7 @@ def _run_ours(
 
 
 def _inevitable_faults(module: Module, contracts: Contracts) -> list[Any]:
-    from memlab.checker.probing import inevitable_faults
+    from memlab.checker.replay.probing import inevitable_faults
 
     return inevitable_faults(module, contracts)
 

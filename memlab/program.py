@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from memlab.contracts import Contract, Contracts, Role
 from memlab.errors import InputError, Source
 from memlab.files import clean_text, display_name, read_bytes, write_text
 from memlab.frontend.parsing import parse_bytes, parse_text
 from memlab.frontend.tool import OptTool
 from memlab.ir import Module, Op, Value
 from memlab.ir.symbols import has_body
+from memlab.semantics import Contract, Contracts, Role
 
 if TYPE_CHECKING:
     from memlab.analysis import Analysis, Answer

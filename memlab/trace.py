@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from memlab.contracts import GLOBAL, STACK, Role
 from memlab.display import counted, table
 from memlab.errors import InputError
-from memlab.passes.steps import Step
+from memlab.passes.framework.steps import Step
+from memlab.semantics import GLOBAL, STACK, Role
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -22,7 +22,7 @@ def require(*programs):
 def run_natively(text):
     """Compile @main and run it under ASan."""
     require("mlir-opt-22", "mlir-translate-22", "clang-22", "llvm-config-22")
-    import native
+    from harness import native
 
     return native.run(str(text))
 

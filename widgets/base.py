@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import anywidget
 import traitlets
-from memlab.widgets.assets import script, style
-from memlab.widgets.questions import Questions
-from memlab.widgets.report import report_page
-from memlab.widgets.stage_model import PICTURES, StageModel
-from memlab.widgets.still import still
-from memlab.widgets.subjects import Subject
+from memlab.widgets.draw.assets import script, style
+from memlab.widgets.export.report import report_page
+from memlab.widgets.export.still import still
+from memlab.widgets.session.requests import Questions
+from memlab.widgets.session.stage_model import PICTURES, StageModel
+from memlab.widgets.session.subjects import Subject
 
 from memlab.errors import InputError, MemlabError
 from memlab.files import write_text
@@ -203,7 +203,7 @@ class View(anywidget.AnyWidget):
 
     def to_frame(self, pane: str | None = None) -> pd.DataFrame:
         """The data of a pane; by default, of the last that is open."""
-        from memlab.widgets.frames import frame
+        from memlab.widgets.export.frames import frame
 
         pane = pane or self.panes[-1]
         if pane not in PANES:

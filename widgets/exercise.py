@@ -8,8 +8,8 @@ import anywidget
 import ipywidgets
 import traitlets
 from IPython.display import display
-from memlab.widgets.assets import script_literal, static_text, style
 from memlab.widgets.base import View
+from memlab.widgets.draw.assets import script_literal, static_text, style
 from memlab.widgets.views import FaultView, Workbench
 
 from memlab.course import Exercise, FreesExercise, Mark, Quiz

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from IPython.display import HTML, display
 from memlab.widgets.base import PANES, View
 from memlab.widgets.exercise import show_exercises_as_forms
-from memlab.widgets.subjects import as_subject, through_passes
+from memlab.widgets.session.subjects import as_subject, through_passes
 from memlab.widgets.views import Workbench
 
 from memlab.errors import Diagnostic, InputError, MemlabError, Source

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from memlab.widgets.base import View
-from memlab.widgets.subjects import as_subject, opening_traits
+from memlab.widgets.session.subjects import as_subject, opening_traits
 
 
 class Workbench(View):

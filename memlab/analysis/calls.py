@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from functools import cached_property
 
-from memlab.contracts import Contracts, Role
 from memlab.ir import Module, Op, Symbols
 from memlab.ir.cfg import postorder
 from memlab.ir.symbols import has_body, is_private, signature
 from memlab.ir.syntax import STRING
+from memlab.semantics import Contracts, Role
 
 _REFERENCE = re.compile(rf"{STRING}|((?:(?:::)?@(?:{STRING}|[\w$.\-]+))+)")
 

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memlab.analysis.handles import derived_results, is_pointer, may_be_handle, stores_pointer
-from memlab.contracts import GLOBAL, MANUAL, Contracts, Effects, Role
-from memlab.contracts.flow import Channel, block_channels, region_channels
-from memlab.contracts.selectors import positions
 from memlab.ir import Block, Op, Value
 from memlab.ir.cfg import postorder
+from memlab.semantics import GLOBAL, MANUAL, Contracts, Effects, Role
+from memlab.semantics.flow import Channel, block_channels, region_channels
+from memlab.semantics.selectors import positions
 
 ARGUMENT, MEMORY, UNKNOWN, MANUALLY_FREED = "argument", "memory", "unknown", "manual"
 

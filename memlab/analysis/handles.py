@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from memlab.contracts import GLOBAL, Effects, Role
-from memlab.contracts.selectors import positions
 from memlab.ir import INDEX, Op, Type, Value
+from memlab.semantics import GLOBAL, Effects, Role
+from memlab.semantics.selectors import positions
 
 _POINTER_SIZED = (INDEX, Type("i64"))
 _NARROW_POINTER = Type("i32")

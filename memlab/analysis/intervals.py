@@ -6,8 +6,8 @@ from collections.abc import Collection, Hashable, Iterable
 
 from memlab.analysis.liveness import Liveness
 from memlab.analysis.origins import Origins
-from memlab.contracts import Contracts
 from memlab.ir import Block, Op
+from memlab.semantics import Contracts
 
 
 class Intervals:

@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
-from memlab.contracts import STACK
 from memlab.display import counted
 from memlab.ir import Op, Value
+from memlab.semantics import STACK
 
 if TYPE_CHECKING:
     import pandas as pd

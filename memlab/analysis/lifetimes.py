@@ -23,9 +23,9 @@ from memlab.analysis.lanes import (
 )
 from memlab.analysis.origins import Origins
 from memlab.analysis.whole_module import Analysis
-from memlab.contracts import GLOBAL, STACK, Contracts, Role
 from memlab.ir import Block, Op, Value, attributes
 from memlab.ir.cfg import reverse_postorder
+from memlab.semantics import GLOBAL, STACK, Contracts, Role
 
 
 def constant_of(value: Value, contracts: Contracts) -> int | None:

@@ -16,8 +16,8 @@ from memlab.analysis.flow import (
 )
 from memlab.analysis.handles import is_pointer
 from memlab.analysis.origins import Origins
-from memlab.contracts import GLOBAL, HEAP, STACK
 from memlab.ir import Op, Value
+from memlab.semantics import GLOBAL, HEAP, STACK
 
 NOTHING_YET = Summary({})
 # The kinds of origin that a function never owns.

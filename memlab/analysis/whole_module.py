@@ -10,9 +10,9 @@ from memlab.analysis.flow import Flow, Origin, Summary
 from memlab.analysis.liveness import Liveness
 from memlab.analysis.origins import Answer, Origins
 from memlab.analysis.summaries import NOTHING_YET, after_cloning, of_indirect_call, summarize
-from memlab.contracts import Contracts
 from memlab.errors import InputError
 from memlab.ir import Module, Op, Value
+from memlab.semantics import Contracts
 
 
 class Analysis:

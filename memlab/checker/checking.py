@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from memlab.checker import findings
-from memlab.checker.components import reachable
-from memlab.checker.diagrams import room_to_work
-from memlab.checker.inquiry import Inquiry
-from memlab.checker.replays import MENDABLE
+from memlab.checker import questions as findings
+from memlab.checker.refinement import Inquiry
+from memlab.checker.replay.replays import MENDABLE
 from memlab.checker.result import CheckResult
-from memlab.checker.survey import Survey
-from memlab.contracts import GLOBAL, STACK, Contracts
-from memlab.contracts.flow import exits
-from memlab.interpreter.faults import ABI_VIOLATION, LEAK
+from memlab.checker.structure.components import reachable
+from memlab.checker.structure.module_facts import Survey
+from memlab.checker.symbolic.decision_diagrams import room_to_work
+from memlab.interpreter.records.faults import ABI_VIOLATION, LEAK
 from memlab.ir import Module, Op
+from memlab.semantics import GLOBAL, STACK, Contracts
+from memlab.semantics.flow import exits
 
 MAX_WORK = 3_000_000
 MAX_STEPS = 4_000_000

@@ -11,15 +11,15 @@ from bisect import bisect_right
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from memlab.checker.diagrams import FALSE, Diagrams, Exhausted, room_to_work
-from memlab.checker.heap import ABSENT, DEAD, FOREIGN, LENT, Pool, Shares, owned_in
-from memlab.checker.state import State, Values
-from memlab.checker.summaries import Summaries
-from memlab.checker.survey import Survey
-from memlab.checker.walking import Walker
-from memlab.contracts import Role
-from memlab.interpreter.witness import enclosing_function
+from memlab.checker.domain.abstract_heap import ABSENT, DEAD, FOREIGN, LENT, Pool, Shares, owned_in
+from memlab.checker.domain.state import State, Values
+from memlab.checker.proof.summaries import Summaries
+from memlab.checker.proof.symbolic_execution import Walker
+from memlab.checker.structure.module_facts import Survey
+from memlab.checker.symbolic.decision_diagrams import FALSE, Diagrams, Exhausted, room_to_work
+from memlab.interpreter.records.witness import enclosing_function
 from memlab.ir import I1, Block, Op, Value
+from memlab.semantics import Role
 
 if TYPE_CHECKING:
     import pandas as pd

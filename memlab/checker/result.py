@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from memlab.checker.findings import Question
-from memlab.checker.survey import Survey
+from memlab.checker.questions import Question
+from memlab.checker.structure.module_facts import Survey
 from memlab.display import counted, preformatted
 from memlab.interpreter import Fault
-from memlab.interpreter.result import FAULT, SAFE, UNDECIDED
+from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
 from memlab.ir import Op
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from memlab.cli import DONE, FAULT, REFUSED, UNDECIDED
 from memlab.diagnose import Blame, Explanation, is_log
-from memlab.diagnose.tool_pipeline import split_flags
+from memlab.diagnose.common.tool_pipeline import split_flags
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from memlab.cli.diagnosing import add_shared_arguments, chosen_passes, finish, program_path
 from memlab.diagnose import explain
-from memlab.diagnose.terminal import is_pasted
+from memlab.diagnose.common.terminal import is_pasted
 from memlab.errors import InputError
 
 

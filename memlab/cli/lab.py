@@ -13,10 +13,10 @@ from jupyter_server import serverapp
 from jupyterlab.labapp import LabApp
 
 from memlab.cli import DONE
-from memlab.contracts import Contracts
 from memlab.errors import InputError
 from memlab.files import make_folder, write_text
 from memlab.frontend.tool import OptTool
+from memlab.semantics import Contracts
 
 TOUR = "01_tour.ipynb"
 

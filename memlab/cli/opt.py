@@ -9,9 +9,9 @@ from memlab.cli import DONE
 from memlab.cli.inputs import load_program
 from memlab.errors import InputError
 from memlab.files import write_text
+from memlab.passes.framework.steps import Step
 from memlab.passes.pass_list import DEFAULT, MLIR_PIPELINE
 from memlab.passes.registry import PASSES
-from memlab.passes.steps import Step
 from memlab.pipeline import transform
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from memlab.cli import DONE, INTERRUPTED, UNDECIDED
 from memlab.cli.diagnosing import add_shared_arguments, chosen_passes, program_path
 from memlab.diagnose import reduce
-from memlab.diagnose.bug_report import SIGNATURE
-from memlab.diagnose.reduction_target import NothingToReduce
+from memlab.diagnose.reducing.bug_report import SIGNATURE
+from memlab.diagnose.reducing.target import NothingToReduce
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name, read_bytes, write_text
 

@@ -13,7 +13,7 @@ from memlab.errors import InputError
 from memlab.files import display_name, read_bytes, write_text
 from memlab.program import load
 from memlab.widgets import Workbench
-from memlab.widgets.subjects import Subject, as_subject, through_passes
+from memlab.widgets.session.subjects import Subject, as_subject, through_passes
 
 
 def add_arguments(parser: ArgumentParser) -> None:

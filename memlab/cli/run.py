@@ -10,8 +10,8 @@ from typing import Any
 from memlab.cli import DONE, FAULT, UNDECIDED
 from memlab.cli.inputs import count, load_program
 from memlab.errors import InputError
+from memlab.interpreter.records.witness import BufferInput, Witness
 from memlab.interpreter.running import MAX_BYTES, MAX_STEPS
-from memlab.interpreter.witness import BufferInput, Witness
 
 _STATUS = {"safe": DONE, "fault": FAULT, "undecided": UNDECIDED}
 

@@ -3,7 +3,7 @@
 from memlab.course.catalogue import Sample, catalogue
 from memlab.course.exercise import Exercise
 from memlab.course.marks import Mark
-from memlab.course.placing import FreesExercise
+from memlab.course.place_frees import FreesExercise
 from memlab.course.quiz import Item, Quiz
 
 __all__ = ["Exercise", "FreesExercise", "Item", "Mark", "Quiz", "Sample", "catalogue"]

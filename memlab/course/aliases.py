@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from memlab.course.buffers import buffer_named, buffers_of, require_contracts, where_from
+from memlab.course.handout import ProgramLike, make_sheet
 from memlab.course.quiz import Item, Quiz, varied
-from memlab.course.sheet import ProgramLike, make_sheet
 from memlab.errors import InputError
 from memlab.ir import Value
 from memlab.program import Program

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from memlab.analysis.flow import ARGUMENT, Origin
-from memlab.contracts import GLOBAL, STACK, Role
 from memlab.errors import InputError, Refusal
 from memlab.ir import Op, Value
 from memlab.program import Program
+from memlab.semantics import GLOBAL, STACK, Role
 
 _SOURCES = {
     ARGUMENT: "which the caller lends",

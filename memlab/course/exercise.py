@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from memlab.course.handout import ProgramLike
 from memlab.course.marks import Mark
-from memlab.course.sheet import ProgramLike
 from memlab.display import preformatted
 from memlab.program import Program
 from memlab.trace import Trace
 
 if TYPE_CHECKING:
-    from memlab.course.placing import FreesExercise
+    from memlab.course.place_frees import FreesExercise
     from memlab.course.quiz import Quiz
 
 
@@ -39,7 +39,7 @@ class Exercise(ABC):
         mend  start from the program's own frees, which are otherwise taken out
         lean  the peak of a run must also be as low as with memlab's frees
         """
-        from memlab.course.placing import FreesExercise
+        from memlab.course.place_frees import FreesExercise
 
         return FreesExercise(program, function, mend, lean)
 

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from memlab.checker.ownership import BORROWED, FREED, OWNED
-from memlab.contracts import GLOBAL, STACK
 from memlab.course.buffers import buffer_named, buffers_of, require_contracts, where_from
+from memlab.course.handout import ProgramLike, make_sheet
 from memlab.course.quiz import Item, Quiz, varied
-from memlab.course.sheet import ProgramLike, make_sheet
 from memlab.errors import InputError
 from memlab.ir import Block, Op, Value
 from memlab.program import Program
+from memlab.semantics import GLOBAL, STACK
 
 DEPENDS = "it depends"
 _TASK = (

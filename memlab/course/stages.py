@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from memlab.course.handout import make_sheet
 from memlab.course.quiz import Item, Quiz
-from memlab.course.sheet import make_sheet
 from memlab.errors import InputError
-from memlab.interpreter import faults
-from memlab.interpreter.result import FAULT, SAFE
+from memlab.interpreter.records import faults
+from memlab.interpreter.records.result import FAULT, SAFE
 from memlab.trace import Trace
 
 _TASK = "The program goes through these passes, and the checker examines it after each."

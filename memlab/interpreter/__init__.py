@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from memlab.interpreter.auditing import audit
-    from memlab.interpreter.faults import Fault
-    from memlab.interpreter.layout import check_layout, infer_layout
-    from memlab.interpreter.result import RunResult
+    from memlab.interpreter.numeric.layout import check_layout, infer_layout
+    from memlab.interpreter.records.faults import Fault
+    from memlab.interpreter.records.result import RunResult
+    from memlab.interpreter.records.witness import BufferInput, Keys, Witness
     from memlab.interpreter.running import run
-    from memlab.interpreter.witness import BufferInput, Keys, Witness
 
 _HOMES = {
-    "BufferInput": "witness",
-    "Fault": "faults",
-    "Keys": "witness",
-    "RunResult": "result",
-    "Witness": "witness",
+    "BufferInput": "records.witness",
+    "Fault": "records.faults",
+    "Keys": "records.witness",
+    "RunResult": "records.result",
+    "Witness": "records.witness",
     "audit": "auditing",
-    "check_layout": "layout",
-    "infer_layout": "layout",
+    "check_layout": "numeric.layout",
+    "infer_layout": "numeric.layout",
     "run": "running",
 }
 __all__ = [

@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from memlab.contracts import Contracts, Effects, Role
 from memlab.display import counted, preformatted
 from memlab.errors import Source
-from memlab.interpreter import calls, dispatch
-from memlab.interpreter.arrays import raw_view
-from memlab.interpreter.foreign import python_inputs
-from memlab.interpreter.machine import Machine
-from memlab.interpreter.result import RunResult
+from memlab.interpreter import dispatch
+from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.numeric.arrays import raw_view
+from memlab.interpreter.numeric.scalars import element_width, is_data
+from memlab.interpreter.ops import calls
+from memlab.interpreter.ops.external.foreign import python_inputs
+from memlab.interpreter.records.result import RunResult
+from memlab.interpreter.records.values import Allocation, Buffer, Env, Step
 from memlab.interpreter.running import run
-from memlab.interpreter.scalars import element_width, is_data
-from memlab.interpreter.values import Allocation, Buffer, Env, Step
 from memlab.ir import Op
 from memlab.ir.symbols import has_body
+from memlab.semantics import Contracts, Effects, Role
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
-from memlab.contracts import Role
-from memlab.contracts.table import has_unknown_regions, how_to_declare
-from memlab.interpreter import access, calls, control, indexing, lifetime_ops, structured, views
-from memlab.interpreter.arithmetic import elementwise, is_elementwise
-from memlab.interpreter.constants import constant
-from memlab.interpreter.declared import on_contract
-from memlab.interpreter.iteration_space import check_operands, skipped_body
-from memlab.interpreter.machine import Machine
-from memlab.interpreter.runtime_library import print_value
-from memlab.interpreter.scalars import is_integer, is_vector
-from memlab.interpreter.values import Buffer, Env, Step, Stop, Unchecked, Unknown, Unsupported
+from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.numeric.arithmetic import elementwise, is_elementwise
+from memlab.interpreter.numeric.scalars import is_integer, is_vector
+from memlab.interpreter.ops import access, calls, control, indexing, structured, views
+from memlab.interpreter.ops import lifetimes as lifetime_ops
+from memlab.interpreter.ops.constants import constant
+from memlab.interpreter.ops.external.declared import on_contract
+from memlab.interpreter.ops.external.runtime_library import print_value
+from memlab.interpreter.ops.iteration_space import check_operands, skipped_body
+from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unchecked, Unknown, Unsupported
 from memlab.ir import Op
+from memlab.semantics import Role
+from memlab.semantics.table import has_unknown_regions, how_to_declare
 
 Builder = Callable[[Machine, Op], Step]
 # What these dialects compute is fixed, so a witness may not make it up.
@@ -41,7 +42,7 @@ def _select(machine: Machine, op: Op) -> Step:
 
 
 def _vector_op(machine: Machine, op: Op) -> Step:
-    from memlab.interpreter.vectors import build
+    from memlab.interpreter.ops.vectors import build
 
     return build(machine, op)
 
@@ -95,7 +96,7 @@ def _builder(machine: Machine, op: Op) -> Builder | None:
     if effects.role in (Role.CALL, Role.YIELD, Role.RETURN):
         return BY_ROLE[effects.role]
     if function := calls.python_function(machine, op):
-        from memlab.interpreter.foreign import python_step
+        from memlab.interpreter.ops.external.foreign import python_step
 
         return lambda machine, op: python_step(machine, op, function)
     if _has_tensors(op) and (op.name not in control.BUILDERS or op.name == "scf.forall"):

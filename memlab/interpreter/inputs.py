@@ -7,12 +7,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from memlab.contracts import GLOBAL
 from memlab.errors import InputError
-from memlab.interpreter.layout import mismatch
-from memlab.interpreter.lifetime_ops import natural_layout, new_buffer, sizes_from
-from memlab.interpreter.machine import Machine
-from memlab.interpreter.scalars import (
+from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.numeric.layout import mismatch
+from memlab.interpreter.numeric.scalars import (
     codec,
     element_width,
     fits_integer,
@@ -23,9 +21,11 @@ from memlab.interpreter.scalars import (
     is_number,
     is_vector,
 )
-from memlab.interpreter.values import BORROWED, Allocation, Buffer, Stop, Unknown
-from memlab.interpreter.witness import BufferInput, Keys, Witness
+from memlab.interpreter.ops.lifetimes import natural_layout, new_buffer, sizes_from
+from memlab.interpreter.records.values import BORROWED, Allocation, Buffer, Stop, Unknown
+from memlab.interpreter.records.witness import BufferInput, Keys, Witness
 from memlab.ir import Op, Type, Value
+from memlab.semantics import GLOBAL
 
 
 class Outside:
@@ -91,7 +91,7 @@ class Outside:
             if not is_integer(type_) or fits_integer(given, type_):
                 return fitter(type_)(given)
         elif is_vector(type_):
-            from memlab.interpreter.arrays import vector_from
+            from memlab.interpreter.numeric.arrays import vector_from
 
             if (vector := vector_from(given, type_)) is not None:
                 return vector

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from memlab.contracts import Role
-from memlab.interpreter import calls, control
-from memlab.interpreter.machine import Machine
-from memlab.interpreter.values import (
+from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.ops import calls, control
+from memlab.interpreter.records.values import (
     Buffer,
     Env,
     Stop,
@@ -16,6 +15,7 @@ from memlab.interpreter.values import (
     unknown_part,
 )
 from memlab.ir import Op
+from memlab.semantics import Role
 
 
 class Reconsider(Stop):

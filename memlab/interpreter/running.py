@@ -8,20 +8,21 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from memlab.contracts import GLOBAL, STACK, Contracts
 from memlab.display import counted
 from memlab.errors import InputError
-from memlab.interpreter import dispatch, faults
-from memlab.interpreter.heap import Heap
+from memlab.interpreter import dispatch
+from memlab.interpreter.core.backward_slice import Relevance
+from memlab.interpreter.core.heap import Heap
+from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.inputs import Outside
-from memlab.interpreter.machine import Machine
+from memlab.interpreter.records import faults
+from memlab.interpreter.records.result import RunResult
+from memlab.interpreter.records.values import BORROWED, Buffer, Step, Stop, Unknown, stop_for
+from memlab.interpreter.records.witness import BufferInput, Keys, Witness
 from memlab.interpreter.recovery import Reconsider, recover
-from memlab.interpreter.relevance import Relevance
-from memlab.interpreter.result import RunResult
-from memlab.interpreter.values import BORROWED, Buffer, Step, Stop, Unknown, stop_for
-from memlab.interpreter.witness import BufferInput, Keys, Witness
 from memlab.ir import I1, Module, Op, Value
 from memlab.ir.memory import collector_paused
+from memlab.semantics import GLOBAL, STACK, Contracts
 
 MAX_STEPS = 20_000_000
 MAX_BYTES = 4 << 30
@@ -149,7 +150,7 @@ def _arguments(machine: Machine, function: Op, result: RunResult) -> list[Any]:
             item = item.tolist() if hasattr(item, "tolist") else item
             given[position] = bool(item) if parameter.type is I1 and item in (0, 1) else item
     if arrays:
-        from memlab.interpreter.foreign import borrow
+        from memlab.interpreter.ops.external.foreign import borrow
 
         for position, (buffer, description) in borrow(machine, function, arrays).items():
             ready[position], given[position] = buffer, description
@@ -182,7 +183,7 @@ def _exported(machine: Machine, end: Op, name: Value, value: Any) -> Any:
     if type(unknown) is Unknown and not machine.lifetimes_only:
         raise stop_for(unknown, end)
     if type(value) is Buffer and not machine.lifetimes_only and value.allocation.ended is None:
-        from memlab.interpreter.foreign import export
+        from memlab.interpreter.ops.external.foreign import export
 
         return export(machine, end, name, value)
     if type(value) in (Buffer, Unknown):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memlab.errors import InputError
 from memlab.ir.syntax import split_list
-from memlab.passes.context import PassContext
+from memlab.passes.framework.context import PassContext
 from memlab.passes.registry import OWNERSHIP, PASSES, parse_options
 
 DEFAULT, MLIR_PIPELINE = "deallocate", "buffer-deallocation-pipeline"

@@ -26,10 +26,10 @@ class PassInfo(NamedTuple):
 OWNERSHIP = "ownership-based-buffer-deallocation"
 PASSES = {
     "expand-realloc": PassInfo(
-        "expand_realloc", "turn each memref.realloc into a choice", {"emit-deallocs": _BOOLEAN}
+        "deallocation.expand_realloc", "turn each memref.realloc into a choice", {"emit-deallocs": _BOOLEAN}
     ),
     OWNERSHIP: PassInfo(
-        "ownership",
+        "deallocation.ownership",
         "give each buffer one owner and insert bufferization.dealloc",
         {
             "private-function-dynamic-ownership": {**_BOOLEAN, "auto": "auto"},
@@ -39,16 +39,18 @@ PASSES = {
         },
     ),
     "buffer-deallocation-simplification": PassInfo(
-        "simplify", "settle what origins can settle", {"erase-unused-allocations": _BOOLEAN}
+        "deallocation.simplify", "settle what origins can settle", {"erase-unused-allocations": _BOOLEAN}
     ),
     "early-frees": PassInfo(
-        "early_frees", "free each buffer after its last use", {"generated-only": _BOOLEAN}
+        "deallocation.early_frees", "free each buffer after its last use", {"generated-only": _BOOLEAN}
     ),
-    "bufferization-lower-deallocations": PassInfo("lower", "turn bufferization.dealloc into guarded frees"),
-    "reuse-buffers": PassInfo("reuse", "compute in place, and reuse dead buffers"),
-    "plan-arena": PassInfo("arena", "pack static buffers into one allocation"),
-    "fold-views-into-accesses": PassInfo("fold_views", "load and store through the viewed buffer"),
-    "flatten-buffers": PassInfo("flatten", "load and store with one linear index"),
+    "bufferization-lower-deallocations": PassInfo(
+        "deallocation.lower", "turn bufferization.dealloc into guarded frees"
+    ),
+    "reuse-buffers": PassInfo("planning.reuse", "compute in place, and reuse dead buffers"),
+    "plan-arena": PassInfo("planning.arena", "pack static buffers into one allocation"),
+    "fold-views-into-accesses": PassInfo("accesses.fold_views", "load and store through the viewed buffer"),
+    "flatten-buffers": PassInfo("accesses.flatten", "load and store with one linear index"),
 }
 
 

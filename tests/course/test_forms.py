@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 from support import require
-from widgets_browser import chromium, jupyter_lab, run_cells, watched_page
 
 import memlab
+from harness.browser import chromium, jupyter_lab, run_cells, watched_page
 
 START = "import memlab\n%load_ext memlab\nprogram = memlab.sample('scratch_in_one_arm')"
 MARKUP = """memlab.Exercise.frees('''func.func @f() {

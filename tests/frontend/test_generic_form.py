@@ -1,11 +1,11 @@
 import contextlib
 
-import generator
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import memlab
+from harness import generator
 from memlab.frontend.tool import GENERIC_FORM, OptTool
 from memlab.ir import Type
 from memlab.ir.affine import affine_map, map_text

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_run_against_native import PROGRAMS
-from test_run_faults import ALLOC, FREE, function
+from small_functions import ALLOC, FREE, function
+from support import CASES
 
 import memlab
 from memlab import Contract, Witness, check_layout, infer_layout
-from memlab.contracts.builtin import BUILTIN
 from memlab.interpreter import dispatch
-from memlab.interpreter.layout import LayoutError
-from memlab.interpreter.vector_access import BUILDERS as VECTOR_ACCESSES
+from memlab.interpreter.numeric.layout import LayoutError
+from memlab.interpreter.ops.vector_access import BUILDERS as VECTOR_ACCESSES
+from memlab.semantics.builtin import BUILTIN
 
 GRID = np.zeros((4, 6), np.float32)
 
@@ -152,7 +152,7 @@ bufferization.dealloc (%bytes : memref<32xi8>) if (%true)"""
 
 
 def test_every_builtin_contract_that_can_be_run_holds():
-    audits = [memlab.audit(memlab.load(path)) for path in PROGRAMS]
+    audits = [memlab.audit(memlab.load(path)) for path in (CASES / "ops").glob("*.mlir")]
     audits.append(memlab.audit(function(OTHER_OPS, "(%h: $T, %out: memref<4xf32>)"), Witness("f")))
     for result in audits:
         assert not result.findings and not result.run.reason, str(result)

@@ -1,13 +1,13 @@
 import random
 
-import generator
 import pytest
-from passes_corpus import CONTRACTS, outcome
-from passes_generated import problems
 from support import corpus_rows, require, run_natively
 
 import memlab
-from memlab.contracts.builtin import BUILTIN_DIALECTS
+from benchmarks.passes.corpus import CONTRACTS, outcome
+from benchmarks.passes.generated import problems
+from harness import generator
+from memlab.semantics.builtin import BUILTIN_DIALECTS
 
 
 @pytest.mark.parametrize("first", [0, 4])

@@ -8,7 +8,9 @@ import pytest
 from playwright.sync_api import expect
 from support import CASES, memlab_command, require
 from widget_programs import DOUBLE_FREE, HOSTILE, chain
-from widgets_browser import (
+
+import memlab
+from harness.browser import (
     chromium,
     edit_cell,
     jupyter_lab,
@@ -18,8 +20,6 @@ from widgets_browser import (
     wait_for_kernel,
     watched_page,
 )
-
-import memlab
 
 OWNERSHIP = "ownership-based-buffer-deallocation"
 LOOP = 'import memlab\nview = memlab.Workbench(memlab.sample("refine_in_loop"))\nview'

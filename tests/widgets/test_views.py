@@ -6,7 +6,6 @@ import json
 import re
 from xml.etree import ElementTree
 
-import generator
 import ipywidgets
 import pytest
 from hypothesis import given, settings
@@ -16,6 +15,7 @@ from support import CASES, cases
 from widget_programs import DOUBLE_FREE, HOSTILE, chain
 
 import memlab
+from harness import generator
 from memlab import widgets
 
 OWNERSHIP = "ownership-based-buffer-deallocation"

@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: program generators, the native oracle and a real browser."""

@@ -1,0 +1,130 @@
+"""Values that are no buffers but refer to one: tensors, tokens, and whatever is made of addresses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from memlab.checker.domain.abstract_heap import INCOMING, LOCAL, POINTER
+from memlab.checker.domain.state import State
+from memlab.checker.structure.module_facts import integer_bits
+from memlab.checker.symbolic.decision_diagrams import FALSE
+from memlab.ir import Op, Value
+from memlab.semantics import GLOBAL, Effects, Role
+from memlab.semantics.selectors import positions
+
+_MOST_REFERENTS = 16
+
+
+def is_raw(value: Value) -> bool:
+    """Whether a handle is of a sort that can be kept in memory."""
+    return not value.type.text.startswith(("tensor<", "memref<")) and "token" not in value.type.text
+
+
+def can_refer(value: Value) -> bool:
+    type_ = value.type
+    if type_.text.startswith("vector<"):
+        type_ = type_.shaped.element
+    return type_.text.startswith(("!", "tensor<")) or integer_bits(type_) >= 32
+
+
+def bounded(state: State, pointers: Iterable[int], op: Op) -> tuple[int, ...]:
+    """The pointers for a handle to keep. Those beyond a limit are exposed instead."""
+    found = [p for p in dict.fromkeys(pointers) if state.d.marks[p] & (LOCAL | INCOMING)]
+    for pointer in found[_MOST_REFERENTS:]:
+        state.heap.expose(pointer, state.path, op)
+    return tuple(found[:_MOST_REFERENTS])
+
+
+def consume(state: State, op: Op, effects: Effects) -> list[tuple[Value, int]]:
+    """Count the op as a use of all that its operands refer to, and return those."""
+    found = [(value, pointer) for value in op.operands for pointer in state.referents(value)]
+    for value, pointer in found:
+        if is_raw(value) and _may_store(op, effects, value):
+            state.heap.expose(pointer, state.path, op)
+        else:
+            state.heap.use(pointer, state.path, op)
+    return found
+
+
+def _may_store(op: Op, effects: Effects, value: Value) -> bool:
+    if effects.role is Role.CALL:
+        return False  # the ABI lends arguments for the call only
+    looks_like_store = not effects.declared and len(op.operands) > 1 and value is op.operands[0]
+    return bool(effects.writes) or (looks_like_store and not op.results)
+
+
+def linger(state: State, op: Op, effects: Effects) -> None:
+    """An op such as a DMA goes on using its buffers until another op uses the last of them, its tag."""
+    frame = state.frame
+    if effects.lingers:
+        *others, tag = (op.operands[position] for position in effects.lingers)
+        pointers = [state.d.pick(state.path, frame.values[value], FALSE) for value in others]
+        earlier = [pointer for pointer in frame.handles.get(tag, ()) if state.heap.marked(pointer, POINTER)]
+        state.define(tag, None, bounded(state, [*pointers, *earlier], op))
+        return
+    for tag in (op.operands[position] for position in effects.reads):
+        state.define(
+            tag, None, tuple([state.d.pick(state.path, FALSE, p) for p in frame.handles.get(tag, ())])
+        )
+
+
+def makes_handles(op: Op, effects: Effects) -> bool:
+    return bool(effects.handles or (op.regions and op.results and effects.contract.handles != ()))
+
+
+def hand_on(state: State, op: Op, effects: Effects, consumed: Sequence[tuple[Value, int]]) -> None:
+    """Let the results refer to what the contract says, and to what the operands referred to."""
+    d, heap, values = state.d, state.heap, state.frame.values
+    if consumed and effects.allocator == GLOBAL:
+        for position in effects.fresh:
+            state.define(op.results[position], _buffer_from(state, consumed))
+    # A token of an asynchronous free is awaited after the free.
+    inherited = [(value, d.pick(heap.dead(pointer), FALSE, pointer)) for value, pointer in consumed]
+    declared = positions(effects.contract.handles, op, op.results) if makes_handles(op, effects) else ()
+    is_copy = effects.role is not Role.CALL and effects.allocator != GLOBAL
+    copies = positions(effects.contract.fresh, op, op.results) if is_copy else ()
+    for position, result in enumerate(op.results):
+        pointers = [pointer for value, pointer in inherited if _passes(op, effects, value, result)]
+        if position in declared and not result.type.is_buffer:
+            used = [values[value] for value in _buffers_from_outside(op)]
+            if "token" in result.type.text and result not in state.survey.used:
+                for pointer in used:  # nothing waits for this op to end
+                    heap.expose(pointer, state.path, op)
+            pointers += used + [values[op.results[position]] for position in effects.fresh]
+        elif position in copies or not can_refer(result):
+            continue
+        state.define(result, None, bounded(state, pointers, op))
+
+
+def _buffers_from_outside(op: Op) -> list[Value]:
+    ops = op.walk()
+    within = {inner.block for inner in ops[1:]}
+    return [
+        value
+        for inner in ops
+        for value in inner.operands
+        if value.type.is_buffer and value.block not in within
+    ]
+
+
+def _buffer_from(state: State, consumed: Sequence[tuple[Value, int]]) -> int:
+    """A buffer made from a handle lies within what that refers to, or is someone else's copy."""
+    heap, options = state.heap, [state.heap.stranger()]
+    for handle, pointer in consumed:
+        # A slice of a tensor becomes a subview, which keeps the aligned pointer.
+        keeps_address = handle.type.text.startswith("tensor<") or (
+            handle.op and state.effects(handle.op).handles
+        )
+        view = pointer if keeps_address else heap.shifted(pointer, object())
+        options.append(state.d.pick(heap.marked(pointer, POINTER), view, options[0]))
+    return state.integers.any_of(options)
+
+
+def _passes(op: Op, effects: Effects, operand: Value, result: Value) -> bool:
+    """A tensor's elements and sizes refer to nothing, and a computed tensor at most to its destination."""
+    if not operand.type.text.startswith("tensor<"):
+        return not (operand.type.text.startswith("!") and 0 < integer_bits(result.type) < 64)
+    destinations = [op.operands[i] for i in positions(effects.contract.writes, op, op.operands)]
+    if destinations and operand not in destinations:
+        return False
+    return result.type is operand.type or not (op.regions or integer_bits(result.type))

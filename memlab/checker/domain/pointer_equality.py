@@ -1,0 +1,71 @@
+"""Whether two pointers are the same. For an allocation that is followed, the answer is exact."""
+
+from __future__ import annotations
+
+from memlab.checker.domain.abstract_heap import ABSENT, EXPOSED, EXPOSED_STACK, FOREIGN, KEPT, Pointer, Pool
+from memlab.checker.domain.state import State
+from memlab.checker.symbolic.decision_diagrams import EITHER, FALSE, TRUE
+
+_UNLESS_FOLLOWED = "unless followed"
+_OUT_OF_SIGHT = (ABSENT, EXPOSED, EXPOSED_STACK, KEPT)
+_NEW_POOL = Pool(FALSE, FALSE)
+
+
+def same(state: State, p: int, q: int, by_address: bool) -> int:
+    """Where they have one address, or one allocation. EITHER stands for "not known"."""
+    d = state.d
+    answer = _compare(state, d.table(("same", by_address)), p, q, by_address)
+    if answer <= EITHER or not (doubtful := d.among(answer, (_UNLESS_FOLLOWED,))):
+        return answer
+    shares = state.heap.total_shares((p, q))
+    followed = d.any(
+        [d.both(at, d.negate(d.among(pool.status, _OUT_OF_SIGHT))) for pool, at in shares.items()]
+    )
+    settled = d.map("settled", lambda value: FALSE if value == _UNLESS_FOLLOWED else d.leaf(value), answer)
+    return d.ite(d.both(doubtful, d.negate(followed)), EITHER, settled)
+
+
+def _compare(state: State, known: dict[tuple[int, int], int], p: int, q: int, by_address: bool) -> int:
+    if p == q:
+        return TRUE
+    d = state.d
+    older, newer = (p, q) if p < q else (q, p)
+    if newer in d.value:
+        if older in d.value:
+            return _compare_leaves(state, d.value[older], d.value[newer], by_address)
+        older, newer = _typical(state, newer, older), older
+    result = known.get((older, newer))
+    if result is None:
+        d.spend(1)
+        high, low = (
+            _compare(state, known, older, side, by_address) for side in (d.high[newer], d.low[newer])
+        )
+        result = known[older, newer] = d.ite(d.test(newer), high, low)
+    return result
+
+
+def _typical(state: State, leaf: int, diagram: int) -> int:
+    """A leaf that is newer than a diagram is not in it, so any like it gives the same answers."""
+    value = state.d.value[leaf]
+    if not isinstance(value, Pointer) or value.pool is _NEW_POOL or (value.pool and value.pool.is_union):
+        return leaf
+    if value.pool is None:
+        return state.heap.pointer(value.mark, None, _NEW_POOL)
+    is_new = state.heap.pointer(value.mark, value.pool) > diagram
+    return state.heap.pointer(value.mark, _NEW_POOL) if is_new else leaf
+
+
+def _compare_leaves(state: State, a: object, b: object, by_address: bool) -> int:
+    if not isinstance(a, Pointer) or not isinstance(b, Pointer):
+        both_numbers = isinstance(a, int) and isinstance(b, int)
+        null_and_pointer = 0 in (a, b) and Pointer in (type(a), type(b))
+        return FALSE if both_numbers or null_and_pointer else EITHER
+    if a.pool and b.pool:
+        if a.pool is not b.pool:
+            return EITHER if a.pool.stands_for(b.pool) or b.pool.stands_for(a.pool) else FALSE
+        exact = isinstance(a.shift, int) and isinstance(b.shift, int)
+        return TRUE if not by_address else FALSE if exact else EITHER
+    # Unless buffers come out of memory, a foreign one is none that this module allocates.
+    if a.mark != b.mark and FOREIGN in (a.mark, b.mark) and not state.survey.opaque:
+        return FALSE
+    return state.d.leaf(_UNLESS_FOLLOWED) if a.pool or b.pool else EITHER

@@ -1,0 +1,1 @@
+"""Symbolic execution of functions, with a summary for each loop and call."""

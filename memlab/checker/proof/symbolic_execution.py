@@ -1,0 +1,265 @@
+"""Runs a function's graph on a state: both sides of each branch, and loops and calls by their summaries."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from memlab.checker.domain import buffer_cells as memory
+from memlab.checker.domain.state import Frame, State
+from memlab.checker.proof.apply_summary import Crossing
+from memlab.checker.proof.boundary_encoding import BEFORE, sort_of
+from memlab.checker.proof.state_compaction import Condenser
+from memlab.checker.structure.control_graph import Items, Loop, Node
+from memlab.checker.symbolic.decision_diagrams import FALSE
+from memlab.checker.transfer.edge_conditions import edge_conditions
+from memlab.checker.transfer.joins import Arrival, Pending, arrive, depart, gather, join
+from memlab.checker.transfer.op_effects import execute
+from memlab.ir import I1, Op, Value
+
+if TYPE_CHECKING:
+    from memlab.checker.proof.summaries import Summaries
+
+_DEEPEST_INLINING = 40
+_TRIPS_PER_DEPTH = 16
+_TRIPS_OVER_POINTERS = 1 << 12
+
+
+class Observer(Protocol):
+    def before(self, state: State, op: Op) -> None: ...
+
+
+class Walker:
+    """With a `depth` above 0, calls and that many iterations of each loop are followed op by op.
+
+    An observer is told of each op before it runs. It wants neither calls nor long counted loops followed.
+    """
+
+    def __init__(
+        self, state: State, summaries: Summaries, depth: int = 0, observer: Observer | None = None
+    ) -> None:
+        self.state = state
+        self.summaries = summaries
+        self.depth = depth
+        self.observer = observer
+        self._inlined: list[Op] = []
+        self._condenser: Condenser | None = None
+
+    def run_body(self, function: Op) -> None:
+        """Run a function whose arguments are defined. The frame then lists its returns."""
+        state = self.state
+        first, *rest = state.survey.graph(function)
+        assert isinstance(first, Node)
+        pending: Pending = {}
+        if not self._inlined:
+            self._watch(state.survey.graph(function), pending)
+        self._run_node(first, pending)
+        self.run(rest, pending)
+
+    def run_iteration(self, loop: Loop, pending: Pending) -> None:
+        self._watch(loop.items, pending, loop.live_out)
+        self.run(loop.items, pending)
+
+    def _watch(self, items: Items, pending: Pending, lasting: Sequence[Value] = ()) -> None:
+        if not self.depth and not self.summaries.exact:
+            self._condenser = Condenser(self.state, items, pending, lasting)
+
+    def leave(self, function: Op, names: Sequence[Value]) -> Arrival:
+        """End the frame's stack buffers and join its returns."""
+        state, joined = self.state, None
+        for op, where, values in state.frame.returns:
+            joined = join(state, joined, depart(state, where, values, names, op), op)
+        joined = joined or Arrival(FALSE, (), ())
+        state.heap.end_scope(state.frame.stack, joined.where, function)
+        return joined
+
+    def run(self, items: Items, pending: Pending) -> None:
+        """Run the items that something arrives at. What leaves them stays in `pending`."""
+        state = self.state
+        for item in items:
+            if isinstance(item, Loop):
+                if arrivals := {header: pending.pop(header) for header in item.headers if header in pending}:
+                    self._run_loop(item, arrivals, pending)
+            elif arrival := pending.pop(item, None):
+                state.path = arrival.where
+                arrive(state, arrival, item.parameters)
+                self._run_node(item, pending)
+
+    def _run_node(self, node: Node, pending: Pending) -> None:
+        state, frame, callees = self.state, self.state.frame, self.state.survey.callee
+        state.d.spend(1 + len(node.ops))
+        if node.closes:
+            start = frame.scopes[node.closes]
+            state.heap.end_scope(frame.stack[start:], state.path, node.closes)
+            del frame.stack[start:]
+        for op in node.ops:
+            # An op whose regions have just run was seen before they did.
+            if self.observer and (node.block or op is not node.ops[0]):
+                self.observer.before(state, op)
+            if self._condenser and state.d.fuel < self._condenser.due and not self._inlined:
+                self.summaries.abridged |= self._condenser.before(op)
+            if op in callees:
+                self._call(op, callees[op], op.operands)
+            elif op in state.survey.targets:
+                self._call_indirectly(op)
+            else:
+                execute(state, op, state.effects(op))
+            if state.path == FALSE:
+                return
+        if node.opens:
+            frame.scopes[node.opens] = len(frame.stack)
+        if node.returns is not None:
+            frame.returns.append((node.end, state.path, node.returns))
+        if self.observer and node.end.regions and node.edges:
+            self.observer.before(state, node.end)
+        for edge, taken in zip(node.edges, edge_conditions(state, node)):
+            if where := state.d.both(state.path, taken):
+                arrival = depart(state, where, edge.values, edge.target.parameters, node.end)
+                self._send(edge.target, arrival, pending)
+
+    def _send(self, target: Node, arrival: Arrival, pending: Pending) -> None:
+        if arrival.where != FALSE:
+            pending[target] = join(self.state, pending.get(target), arrival, target.end)
+
+    def _has_cells(self, values: Sequence[Value], of_pointers: bool) -> bool:
+        tables = (self.state.frame.descriptors.get(value) for value in values)
+        return any(t and t.cells is not None and (t.holds_pointers or not of_pointers) for t in tables)
+
+    def _call_indirectly(self, op: Op) -> None:
+        """The callee is any function of that type whose address is taken, or an external one."""
+        state, d, entered = self.state, self.state.d, self.state.path
+        source = op.operands[0].op
+        named = source and state.survey.symbols.lookup(op, source.attr("value") or "")
+        targets = state.survey.targets[op]
+        options = [named] if named in targets else [*targets, None]
+        joined = None
+        for callee, chosen in zip(options, state.integers.cases(len(options))):
+            state.path = d.both(entered, chosen)
+            if callee:
+                self._call(op, callee, op.operands[1:])
+            else:
+                execute(state, op, state.effects(op))
+            joined = join(state, joined, depart(state, state.path, op.results, op.results, op), op)
+        assert joined
+        state.path = joined.where
+        arrive(state, joined, op.results)
+
+    def _call(self, op: Op, callee: Op, arguments: Sequence[Value]) -> None:
+        state = self.state
+        # Only by following it can one see what a callee does with an array of pointers.
+        over_pointers = self._has_cells(arguments, of_pointers=True)
+        allowed = max(0 if self.observer else self.depth, over_pointers)
+        allowed = max(allowed, self.summaries.inlines and callee not in state.survey.recursive)
+        if self._inlined.count(callee) < allowed and len(self._inlined) < _DEEPEST_INLINING:
+            returned = self._inline(op, callee, arguments, over_pointers)
+        else:
+            returned = self._cross_call(op, callee, arguments)
+        state.path = returned.where
+        arrive(state, returned, op.results)
+
+    def _cross_call(self, op: Op, callee: Op, arguments: Sequence[Value]) -> Arrival:
+        state = self.state
+        given = depart(state, state.path, arguments, callee.regions[0].blocks[0].args, op)
+        if callee in self.summaries.borrowers and not any(
+            state.d.both(state.path, state.heap.dead(node)) for node in given.nodes if node is not None
+        ):
+            memory.forget_shared(state, op)
+            self.summaries.abridged = True
+            return Arrival(state.path, (), ())
+        summary = self.summaries.of_function(callee)
+        return Crossing(state, summary.layout, given, arguments, op, summary.outcome.bears).finish(summary)[0]
+
+    def _inline(self, op: Op, callee: Op, arguments: Sequence[Value], unrolls: bool) -> Arrival:
+        state, caller = self.state, self.state.frame
+        frame = Frame(state, unrolls or caller.unrolls)
+        for parameter, value in zip(callee.regions[0].blocks[0].args, arguments):
+            if value in caller.values:
+                frame.values[parameter] = state.condition(value) if value.type is I1 else caller.values[value]
+            if value in caller.handles:
+                frame.handles[parameter] = caller.handles[value]
+            if value.type.is_buffer:
+                frame.descriptors[parameter] = state.descriptor(value)
+        state.frame = frame
+        self._inlined.append(callee)
+        self.run_body(callee)
+        returned = self.leave(callee, op.results)
+        self._inlined.pop()
+        state.frame = caller
+        return returned
+
+    def _run_loop(self, loop: Loop, arrivals: Pending, pending: Pending) -> None:
+        state, d = self.state, self.state.d
+        over_pointers = self._has_cells(loop.captured, of_pointers=not state.frame.unrolls)
+        if not over_pointers and self._is_idle(loop, arrivals):
+            self._run_any_iteration(loop, arrivals, pending)
+            return
+        guesses = max(self.depth, over_pointers)
+        trips = (
+            _TRIPS_OVER_POINTERS if over_pointers else self.depth * (1 if self.observer else _TRIPS_PER_DEPTH)
+        )
+        live_out: Arrival | None = None
+        while arrivals:
+            entered = d.any([arrival.where for arrival in arrivals.values()])
+            if guesses and trips:
+                self.run(loop.items, arrivals)
+                leaving = {node: arrivals.pop(node) for node in loop.exits if node in arrivals}
+                guesses, trips = guesses - bool(leaving), trips - 1
+            else:
+                leaving, arrivals = self._cross_loop(loop, arrivals, entered), {}
+            for target, arrival in leaving.items():
+                self._send(target, arrival, pending)
+            if leaving and loop.live_out:
+                left = d.any([arrival.where for arrival in leaving.values()])
+                op = loop.headers[0].end
+                live_out = join(state, live_out, depart(state, left, loop.live_out, loop.live_out, op), op)
+        if live_out:
+            arrive(state, live_out, loop.live_out)
+
+    def _is_idle(self, loop: Loop, arrivals: Pending) -> bool:
+        """Whether every iteration is like any other, as far as lifetimes go."""
+        state = self.state
+        if not loop.passive or any(sort_of(value, state.survey) for value in loop.carried):
+            return False
+        if any(pointers for arrival in arrivals.values() for pointers in arrival.referents):
+            return False
+        given = [node for arrival in arrivals.values() for node in arrival.nodes if node is not None]
+        return not any(map(state.referents, loop.captured)) and not any(state.d.marks[node] for node in given)
+
+    def _run_any_iteration(self, loop: Loop, arrivals: Pending, pending: Pending) -> None:
+        """Run the body once, with unknowns for all that changes from one iteration to the next."""
+        state, d, op = self.state, self.state.d, loop.headers[0].end
+        entered = d.any([arrival.where for arrival in arrivals.values()])
+        for value in loop.captured:
+            memory.forget(state, state.frame.descriptors.get(value), op)
+        memory.forget_shared(state, op)
+        inner = {
+            header: depart(
+                state, d.both(entered, chosen), [None] * len(header.parameters), header.parameters, op
+            )
+            for header, chosen in zip(loop.headers, state.integers.cases(len(loop.headers)))
+        }
+        self.run(loop.items, inner)
+        for target in loop.exits:
+            if arrival := inner.get(target):
+                self._send(
+                    target, arrival._replace(where=entered) if len(loop.exits) == 1 else arrival, pending
+                )
+
+    def _cross_loop(self, loop: Loop, arrivals: Pending, entered: int) -> Pending:
+        state, op = self.state, loop.headers[0].end
+        state.path = entered
+        carried, header = gather(state, loop.headers, arrivals)
+        captured = depart(state, entered, loop.captured, loop.captured, op)
+        given = Arrival(entered, [*carried.nodes, *captured.nodes], [*carried.referents, *captured.referents])
+        names = [*[None] * len(loop.carried), *loop.captured]
+        layout = self.summaries.loop_layout(loop)
+        crossing = Crossing(state, layout, given, names, op, may_bear=not loop.passive)
+        crossing.bits = layout.route(len(loop.headers)).spell(state.d, BEFORE, header) | crossing.bits
+        result, number = crossing.finish(self.summaries.of_loop(loop, crossing))
+        leaving, start = {}, 0
+        for i, target in enumerate(loop.exits):
+            part = slice(start, start := start + len(target.parameters))
+            if where := state.d.both(result.where, state.d.among(number, (i,))):
+                leaving[target] = Arrival(where, result.nodes[part], result.referents[part])
+        arrive(state, Arrival(result.where, result.nodes[start:], result.referents[start:]), loop.live_out)
+        return leaving

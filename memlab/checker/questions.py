@@ -1,0 +1,119 @@
+"""Puts into words what a check left open, and what it took on trust."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from memlab.checker.domain.alarms import ESCAPE, Alarm
+from memlab.checker.structure.module_facts import Survey
+from memlab.interpreter.records import faults
+from memlab.interpreter.records.witness import enclosing_function
+from memlab.ir import Op
+from memlab.semantics.table import how_to_declare
+
+UNKNOWN_OP, LIMIT = "unknown-op", "limit"
+_MOST_NAMES = 6
+_DOUBTS = {
+    faults.LEAK: "{buffer} may never be freed",
+    faults.ABI_VIOLATION: "a buffer that the caller must not free may be returned here",
+    faults.DOUBLE_FREE: "{op} may free a buffer that is already freed",
+    faults.USE_AFTER_FREE: "{op} may use a buffer that has been freed",
+    faults.INVALID_FREE: "{op} may free a buffer that is not its to free",
+    faults.ASSERTION: "this assertion of ownership may fail",
+    ESCAPE: "a buffer may end here while a stored copy, tensor, token or raw pointer still refers to it",
+}
+
+
+class Question(NamedTuple):
+    """Something that was neither ruled out nor shown. `remedy` says what would settle it.
+
+    `kind` is a kind of fault, or "escape", "unknown-op" or "limit".
+    """
+
+    kind: str
+    op: Op
+    function: str
+    reason: str
+    remedy: str
+    line: int
+    column: int
+
+    def __repr__(self) -> str:
+        return f"<Question {self.kind} in @{self.function}, line {self.line}: {self.reason}>"
+
+    def to_json(self) -> dict[str, Any]:
+        return {**self._asdict(), "op": self.op.name}
+
+
+def _question(survey: Survey, kind: str, op: Op, reason: str, remedy: str) -> Question:
+    function = enclosing_function(op, survey.contracts).symbol or op.symbol or ""
+    return Question(kind, op, function, reason, remedy, op.line, op.column)
+
+
+def _doubt(alarm: Alarm) -> str:
+    buffer = next((repr(result) for result in alarm.op.results if result.type.is_buffer), "")
+    return _DOUBTS[alarm.kind].format(op=alarm.op.name, buffer=buffer)
+
+
+def pending(survey: Survey, alarm: Alarm) -> Question:
+    return _question(survey, alarm.kind, alarm.op, _doubt(alarm), "run the deallocation passes")
+
+
+def unreplayed(survey: Survey, alarm: Alarm, stopped: str | None) -> Question:
+    if stopped:
+        reason, remedy = (
+            f"the run that would show it stopped: {stopped}",
+            "remove that obstacle, or raise max_steps",
+        )
+    elif alarm.kind == ESCAPE or survey.opaque:
+        reason = "references kept in memory or in handles are followed only in simple cases"
+        remedy = "pass the buffer as an SSA value, or run the program on the inputs that matter"
+    else:
+        reason = "no input that was tried shows it, so it may rest on values that the proof does not follow"
+        remedy = "carry ownership in an i1 flag beside the buffer, or run the program on an input that fails"
+    return _question(survey, alarm.kind, alarm.op, f"{_doubt(alarm)}; {reason}", remedy)
+
+
+def unknown_op(survey: Survey, op: Op) -> Question:
+    return _question(
+        survey, UNKNOWN_OP, op, f"no contract says what {op.name} does with buffers", how_to_declare(op)
+    )
+
+
+def raw_free(survey: Survey, op: Op) -> Question:
+    reason = f"{op.attr('callee')} may free a buffer through a raw pointer, which is not followed"
+    return _question(survey, ESCAPE, op, reason, "free buffers with memref.dealloc")
+
+
+def exhausted(survey: Survey, entry: Op) -> Question:
+    reason = f"the proof for @{entry.symbol} went past the limit on its work"
+    return _question(survey, LIMIT, entry, reason, "raise max_work (--max-work), or check smaller functions")
+
+
+def assumptions(survey: Survey) -> list[str]:
+    def listed(names: dict[str, None]) -> str:
+        more = len(names) - _MOST_NAMES
+        return ", ".join(list(names)[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+
+    has_buffer_arguments = any(v.type.is_buffer for f in survey.entries for v in f.regions[0].blocks[0].args)
+    candidates = [
+        (True, "accesses stay in bounds, which is not proved"),
+        (
+            has_buffer_arguments,
+            "callers pass live buffers, keep them alive during the call, and free the results",
+        ),
+        (
+            survey.externals,
+            "external code keeps and frees no argument, and returns distinct new buffers: "
+            + listed(survey.externals),
+        ),
+        (survey.declared, f"these do what their contracts say: {listed(survey.declared)}"),
+        (
+            survey.frees_manually and has_buffer_arguments,
+            "arguments that a manual free takes are handed over by agreement, and share no allocation",
+        ),
+        (survey.addresses, "different allocations never have the same address, even after one is freed"),
+        (survey.lingers, "each transfer is awaited by its own tag, in the loop or call that starts it"),
+        (survey.outside, "ops outside any function do not run"),
+    ]
+    return [text for applies, text in candidates if applies]

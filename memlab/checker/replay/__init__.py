@@ -1,0 +1,1 @@
+"""Turns alarms into inputs, and runs them in the interpreter."""

@@ -1,0 +1,20 @@
+"""The one part of a check that needs no proof: accesses that go out of bounds whatever the inputs are."""
+
+from __future__ import annotations
+
+from memlab.checker.replay.replays import Replays
+from memlab.checker.structure.module_facts import Survey
+from memlab.checker.symbolic.decision_diagrams import room_to_work
+from memlab.interpreter import Fault
+from memlab.ir import Module
+from memlab.semantics import Contracts
+
+
+def inevitable_faults(module: Module, contracts: Contracts) -> list[Fault]:
+    """What the runs that `check` makes for the sake of bounds come upon, with leaks pending."""
+    with room_to_work():
+        survey = Survey(module, contracts)
+        replays = Replays(survey, 0, leaks_pending=True)
+        for entry in survey.entries:
+            replays.probe(entry)
+        return replays.faults()

@@ -1,0 +1,134 @@
+"""Runs witnesses in the interpreter and keeps the faults that they show."""
+
+from __future__ import annotations
+
+from itertools import chain
+
+from memlab.checker.bounds.inevitable import Bounds
+from memlab.checker.domain.alarms import Alarm
+from memlab.checker.proof.entries import is_program
+from memlab.checker.replay.witnesses import roomier
+from memlab.checker.structure.module_facts import Survey
+from memlab.checker.transfer.op_effects import is_ownership_assertion
+from memlab.errors import InputError
+from memlab.interpreter import Fault, Keys, RunResult, Witness, run
+from memlab.interpreter.records.faults import ABI_VIOLATION, ASSERTION, BAD_LAYOUT, LEAK, OUT_OF_BOUNDS
+from memlab.ir import Op
+from memlab.semantics import Role
+
+# What deallocation has yet to mend.
+MENDABLE = (LEAK, ABI_VIOLATION)
+_OF_BOUNDS = (OUT_OF_BOUNDS, BAD_LAYOUT)
+_STEPS_TO_START, _BRIEF_STEPS = 200, 20_000
+_RAN, _STUCK, _TOO_LONG = "ran", "stuck", "too long"
+
+
+class Replays:
+    """`steps` is what is left of the budget for all runs. `stopped` says why an entry's run was cut short."""
+
+    def __init__(self, survey: Survey, steps: int, leaks_pending: bool) -> None:
+        self.keys = Keys(survey.module, survey.contracts)
+        self.steps = steps
+        self.stopped: dict[Op, str] = {}
+        self._survey = survey
+        self._bounds = Bounds(survey)
+        self._leaks_pending = leaks_pending
+        self._brief = _BRIEF_STEPS + 2 * survey.size
+        self._endings: dict[str, str] = {}
+        self._first: dict[tuple[str, Op, Op | None], Fault] = {}
+        self._later: dict[tuple[str, Op, Op | None], Fault] = {}  # met only after another fault
+        self._shown: dict[tuple[Op, bool], bool] = {}
+
+    def has_shown(self, alarm: Alarm, directly: bool = False) -> bool:
+        """An alarm may be wrong about the kind of a fault, such as when it has lost sight of the buffer."""
+        found = self._shown.get((alarm.op, alarm.kind == LEAK))
+        return found is not None and (found or not directly)
+
+    @property
+    def any_fault(self) -> bool:
+        return bool(self._first)
+
+    def attempt(self, entry: Op, witness: Witness, briefly: bool = False) -> None:
+        """Run it, with larger sizes if it goes out of bounds or gets stuck for want of them.
+
+        Checking bounds means running every loop, so a long run does without.
+        """
+        for candidate in chain([witness], roomier(witness, entry)):
+            ending = self._try(entry, candidate, self._brief)
+            if ending == _RAN or (briefly and ending == _TOO_LONG):
+                return
+            if ending == _TOO_LONG:
+                break
+        else:
+            candidate = witness
+        self._try(entry, candidate._replace(check_bounds=False), self._brief if briefly else self.steps // 2)
+
+    def _try(self, entry: Op, witness: Witness, most_steps: int) -> str:
+        key = f"{witness.to_json()}"
+        if key not in self._endings and self.steps > 0:
+            result = self._run(entry, witness, min(most_steps, self.steps) + 1)
+            self.steps -= _STEPS_TO_START + (result.steps if result else 0)
+            if result and result.steps >= most_steps:
+                self._endings[key] = _TOO_LONG
+            elif not result or result.reason or any(fault.kind in _OF_BOUNDS for fault in result.faults[:1]):
+                self._endings[key] = _STUCK
+            else:
+                self._endings[key] = _RAN
+            if result and result.reason and not witness.check_bounds:
+                self.stopped.setdefault(entry, result.reason)
+        return self._endings.get(key, _RAN)
+
+    def probe(self, entry: Op) -> None:
+        """Look for what goes wrong whatever the inputs are."""
+        if steps := self._bounds.steps_to_probe(entry):
+            self._run(entry, Witness(self.keys.function(entry)), steps)
+
+    def _run(self, entry: Op, witness: Witness, most_steps: int) -> RunResult | None:
+        module, contracts = self._survey.module, self._survey.contracts
+        try:
+            result = run(
+                module,
+                contracts,
+                witness,
+                lifetimes_only=True,
+                keep_going=True,
+                max_steps=most_steps,
+                keys=self.keys,
+            )
+        except InputError:
+            return None  # no buffer of these sizes has the parameter's layout
+        is_first = True
+        for fault in result.faults:
+            if self._counts(entry, fault, result):
+                fault.witness = fault.witness._replace(keep_going=not is_first)
+                key = (fault.kind, fault.op, fault.allocation_op)
+                (self._first if is_first else self._later).setdefault(key, fault)
+                place = (fault.op, fault.kind == LEAK)
+                self._shown[place] = is_first or self._shown.get(place, False)
+            # Faults found at the exit do not stop a run.
+            is_first &= fault.kind in MENDABLE or contracts.effects(fault.op).role is Role.RETURN
+        return result
+
+    def _counts(self, entry: Op, fault: Fault, result: RunResult) -> bool:
+        if fault.kind in _OF_BOUNDS or (fault.kind == ASSERTION and not is_ownership_assertion(fault.op)):
+            return self._bounds.is_inevitable(fault, entry, bool(result.assumptions))
+        if fault.kind == LEAK and self._survey.raw_frees:
+            return False  # a run does not see those frees
+        return not (self._leaks_pending and fault.kind in MENDABLE)
+
+    def faults(self) -> list[Fault]:
+        """Grouped by allocation site, with what a whole program meets before the ABI breach behind it."""
+        found = list(self._first.values())
+        covered = {(fault.allocation_op, kind) for fault in found for kind in (fault.kind, *MENDABLE)}
+        for fault in self._later.values():
+            if (fault.allocation_op, fault.kind) not in covered and fault.kind not in (
+                *_OF_BOUNDS,
+                ASSERTION,
+            ):
+                covered.update((fault.allocation_op, kind) for kind in (fault.kind, *MENDABLE))
+                found.append(fault)
+        found.sort(
+            key=lambda f: (not (f.entry and is_program(f.entry)), f.kind == ABI_VIOLATION, f.kind == LEAK)
+        )
+        sites = {site: i for i, site in enumerate(dict.fromkeys(f.allocation_op or f.op for f in found))}
+        return sorted(found, key=lambda fault: sites[fault.allocation_op or fault.op])

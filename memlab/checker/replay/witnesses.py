@@ -1,0 +1,184 @@
+"""Turns a model of a path into inputs that the interpreter can run."""
+
+from __future__ import annotations
+
+import math
+import random
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from memlab.checker.domain.state import State
+from memlab.checker.structure.components import reachable
+from memlab.checker.structure.module_facts import Survey, integer_bits
+from memlab.checker.symbolic.quick_models import Model
+from memlab.checker.symbolic.terms import Term
+from memlab.interpreter.records.witness import BufferInput, Keys, Witness
+from memlab.ir import I1, Op, Type, Value
+from memlab.semantics import Role
+
+_ROOMY_SIZES = (4, 64, 1024)
+_GUESSES = 32
+_ELEMENTS_GUESSED = 8
+_MOST_LANDMARKS = 8
+
+
+def witness_of(entry: Op, state: State, model: Model, keys: Keys) -> Witness:
+    facts: dict[Value, list[tuple[Term, int]]] = {}
+    for term, number in model.numbers.items():
+        if term.source:
+            facts.setdefault(term.source.value, []).append((term, number))
+    arguments = [_argument(p, facts.get(p, ()), model) for p in entry.regions[0].blocks[0].args]
+    results: dict[str, list[list[Any]]] = {}
+    choices: dict[str, list[int]] = {}
+    for op, where, nodes, is_choice in state.outside:
+        if not model.value(where):
+            continue
+        numbers = [None if node is None else model.value(node) for node in nodes]
+        if not is_choice:
+            row = [
+                _scalar(value, n or 0) if integer_bits(value.type) else None
+                for value, n in zip(op.results, numbers)
+            ]
+            results.setdefault(keys.op(op), []).append(row)
+        elif (flow := state.effects(op).contract.regions) is None or flow.kind != "body":
+            choices.setdefault(keys.op(op), []).append(numbers[0] or 0)
+    results = {key: rows for key, rows in results.items() if any(map(any, rows))}
+    return Witness(keys.function(entry), arguments, results, choices=choices)
+
+
+def _scalar(value: Value, number: int) -> int | bool:
+    return bool(number) if value.type is I1 else number
+
+
+def _argument(parameter: Value, facts: Sequence[tuple[Term, int]], model: Model) -> Any:
+    if not parameter.type.is_buffer:
+        return _scalar(parameter, facts[0][1] if facts else 0) if integer_bits(parameter.type) else None
+    declared = parameter.type.shaped.shape
+    if not facts or declared is None:
+        return None
+    shape = [1 if size is None else size for size in declared]
+    elements: dict[tuple[int, ...], int] = {}
+    for term, number in facts:
+        assert term.source
+        if term.source.axis in range(len(shape)):
+            shape[term.source.axis or 0] = number
+        elif term.source.indices is not None and number:
+            elements[tuple(map(model.value, term.source.indices))] = number
+    for indices in elements:
+        shape = [
+            max(size, i + 1) if static is None else size for size, static, i in zip(shape, declared, indices)
+        ]
+    return BufferInput(shape if None in declared else None, _row_major(elements, shape))
+
+
+def _row_major(elements: dict[tuple[int, ...], int], shape: Sequence[int]) -> dict[int, int]:
+    return {
+        sum(i * math.prod(shape[axis + 1 :]) for axis, i in enumerate(indices)): number
+        for indices, number in sorted(elements.items())
+        if all(0 <= i < size for i, size in zip(indices, shape))
+    }
+
+
+def roomier(witness: Witness, entry: Op) -> Iterator[Witness]:
+    """The same inputs with larger buffers, and then with larger integers too, to keep accesses in bounds."""
+    parameters = entry.regions[0].blocks[0].args
+    given = [*witness.arguments, *[None] * len(parameters)]
+    for integers_too in (False, True):
+        for least in _ROOMY_SIZES:
+            arguments = [
+                least if integers_too and not x and integer_bits(p.type) > 16 else _enlarged(p, x, least)
+                for p, x in zip(parameters, given)
+            ]
+            yield witness._replace(arguments=arguments)
+
+
+def _enlarged(parameter: Value, given: Any, least: int) -> Any:
+    declared = parameter.type.shaped.shape if parameter.type.is_buffer else None
+    if not declared or None not in declared:
+        return given
+    spec = given or BufferInput()
+    before = spec.shape or [size or 1 for size in declared]
+    shape = [max(size, least) if static is None else size for size, static in zip(before, declared)]
+    elements = {
+        tuple(position // math.prod(before[axis + 1 :]) % size for axis, size in enumerate(before)): number
+        for position, number in spec.contents.items()
+    }
+    return spec._replace(shape=shape, contents=_row_major(elements, shape))
+
+
+def guesses(entry: Op, survey: Survey, keys: Keys) -> Iterator[Witness]:
+    """Small inputs, then those next to a constant of the program, where a comparison may turn."""
+    yield from _small_guesses(entry, keys)
+    parameters = entry.regions[0].blocks[0].args
+    functions = reachable([entry], survey.callees.__getitem__)
+    ops = [op for function in functions for op in survey.ops[function]]
+    roles = {op: survey.contracts.effects(op).role for op in ops}
+    externals = [op for op in ops if roles[op] is Role.CALL and op.attr("callee") and op not in survey.callee]
+    floats = {keys.op(op): op.results for op in externals if any(_is_float(r.type) for r in op.results)}
+    landmarks = [0.0, *_landmarks(op for op in ops if roles[op] is Role.CONSTANT)]
+    nearby = [number + step for number in landmarks for step in (0, 1, -1)]
+    for number in (*nearby, math.nan, math.inf, -math.inf) if parameters or floats else ():
+        results = {
+            key: [[number if _is_float(result.type) else None for result in row]]
+            for key, row in floats.items()
+        }
+        for flag in (False, True):
+            arguments = [_input_near(p.type, number, flag) for p in parameters]
+            yield Witness(keys.function(entry), arguments, results)
+
+
+def _is_float(type_: Type) -> bool:
+    return type_.text.startswith(("f", "bf"))
+
+
+def _landmarks(constants: Iterable[Op]) -> list[float]:
+    """The numbers that the small guesses do not reach, the smallest first."""
+    written = (re.match(r"(-?\d[\d.e+-]*) :", op.attr("value") or "") for op in constants)
+    numbers = {float(match[1]) for match in written if match} - {0, 1, 2, 3, 4}
+    return sorted(numbers, key=lambda number: (abs(number), number))[:_MOST_LANDMARKS]
+
+
+def _input_near(type_: Type, number: float, flag: bool) -> Any:
+    if type_.is_buffer:
+        first = _input_near(type_.shaped.element, number, flag)
+        return BufferInput(contents={0: first}) if first else None
+    if type_ is I1:
+        return flag
+    if bits := integer_bits(type_):
+        return int(number) if abs(number) < 1 << bits - 1 else None
+    return number if _is_float(type_) else None
+
+
+def _small_guesses(entry: Op, keys: Keys) -> Iterator[Witness]:
+    """Small inputs at random, for paths that depend on floats, computed data or aliased arguments."""
+    rng, parameters = random.Random(0), entry.regions[0].blocks[0].args
+
+    def number(value_type: Any, most: int) -> Any:
+        if value_type is I1:
+            return rng.random() < 0.5
+        if value_type.bits is None:
+            return None
+        whole = rng.randint(-1 if rng.random() < 0.2 else 0, min(most, 1 << value_type.bits >> 1))
+        return whole if integer_bits(value_type) else float(whole)
+
+    def buffer(position: int, most: int) -> BufferInput | None:
+        type_ = parameters[position].type
+        twins = [i for i in range(position) if parameters[i].type is type_]
+        if type_.shaped.shape is None:
+            return None
+        shape = [rng.randint(1, most + 1) if size is None else size for size in type_.shaped.shape]
+        if twins and rng.random() < 0.2:
+            return BufferInput(shape, same_as=rng.choice(twins))
+        contents = {
+            i: number(type_.shaped.element, most) for i in range(min(math.prod(shape), _ELEMENTS_GUESSED))
+        }
+        return BufferInput(shape, {i: item for i, item in contents.items() if item})
+
+    yield Witness(keys.function(entry))
+    for attempt in range(_GUESSES if parameters else 0):
+        most = 1 + attempt // 4
+        arguments = [
+            buffer(i, most) if p.type.is_buffer else number(p.type, most) for i, p in enumerate(parameters)
+        ]
+        yield Witness(keys.function(entry), arguments)

@@ -1,0 +1,278 @@
+"""A function as straight-line nodes in running order, with every loop, structured or not, made explicit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from memlab.checker.structure.branch_operands import Counting, branch_selector, counting, region_selector
+from memlab.checker.structure.components import components
+from memlab.ir import Block, Op, Region, Value
+from memlab.semantics import PARENT, Contracts, RegionFlow, Role
+from memlab.semantics.flow import entry_operands, forwarded, successor_operands
+
+T = TypeVar("T", bound=Hashable)
+_BODY = RegionFlow("body")
+
+
+class Edge(NamedTuple):
+    """`values` go to the target's parameters; None is an unknown. `label` is its name in a witness."""
+
+    target: Node
+    values: Sequence[Value | None]
+    label: int = 0
+
+
+class Node:
+    """Ops that run in a row, and then a choice among `edges` that `end` makes.
+
+    With `cases`, `selector` picks edge 0 by default and then one edge per case. Otherwise it picks edge 0
+    if it is true. Without a selector, any edge may be taken.
+    """
+
+    __slots__ = (
+        "block",
+        "cases",
+        "closes",
+        "edges",
+        "end",
+        "opens",
+        "ops",
+        "parameters",
+        "returns",
+        "selector",
+    )
+
+    def __init__(self, parameters: Sequence[Value], end: Op, block: Block | None = None) -> None:
+        self.parameters = parameters
+        self.block = block  # that starts here
+        self.closes: Op | None = None  # whose stack scope ends before the ops
+        self.ops: list[Op] = []
+        self.opens: Op | None = None  # whose stack scope starts after them
+        self.end = end
+        self.returns: list[Value] | None = None
+        self.selector: Value | None = None
+        self.cases: Sequence[int] | None = None
+        self.edges: list[Edge] = []
+
+
+class Loop:
+    """Nodes and inner loops on a cycle, which is entered at `headers` and left for `exits`.
+
+    `captured` values are defined before it, and `live_out` ones are defined within and used after it.
+    `results` are all that it gives, and `kin` has for each the carried value that it resembles, if any.
+    A `passive` loop does nothing to any lifetime. `most_carried` counts buffers, here or in an inner loop.
+    """
+
+    def __init__(
+        self, headers: list[Node], items: list[Node | Loop], live_out: list[Value], contracts: Contracts
+    ) -> None:
+        self.headers = headers
+        self.items = items
+        self.live_out = live_out
+        self.passive = True
+        defined: set[Value] = set()
+        members: set[Node] = set()
+        used: list[Value | None] = []
+        targets: list[Node] = []
+        sent: dict[Value, Value | None] = {}
+        for item in items:
+            if isinstance(item, Loop):
+                members.update(item.headers)
+                defined.update(item.live_out)
+                used += item.captured
+                targets += item.exits
+                self.passive &= item.passive
+                continue
+            members.add(item)
+            defined.update(item.parameters)
+            for op in item.ops:
+                defined.update(op.results)
+                used += op.operands
+                e = contracts.effects(op)
+                if e.fresh or e.frees or e.captures or e.contract.handles != () or e.role is Role.CALL:
+                    self.passive = False
+            used += [item.selector, *(value for edge in item.edges for value in edge.values)]
+            targets += [edge.target for edge in item.edges]
+            sent.update(pair for edge in item.edges for pair in zip(edge.target.parameters, edge.values))
+        self.captured: list[Value] = [v for v in dict.fromkeys(used) if v and v not in defined]
+        self.exits: list[Node] = [node for node in dict.fromkeys(targets) if node not in members]
+        self.carried = [value for header in headers for value in header.parameters]
+        self.results = [*(value for target in self.exits for value in target.parameters), *live_out]
+        becomes = {sent.get(value): value for value in self.carried} | {
+            value: value for value in self.carried
+        }
+        self.kin = [becomes.get(sent.get(value) or value) for value in self.results]
+        inner = [item.most_carried for item in items if isinstance(item, Loop)]
+        self.most_carried: int = max([sum(value.type.is_buffer for value in self.carried), *inner])
+
+
+Items = list[Node | Loop]
+_Leave = Callable[[Node, list[Value]], None]
+
+
+def function_graph(function: Op, contracts: Contracts) -> Items:
+    """The first item is the entry node."""
+
+    def leave(node: Node, values: list[Value]) -> None:
+        node.returns = values
+
+    body = function.regions[0]
+    items: Items = []
+    _Builder(contracts).region(body, _first_node(body.blocks[0]), leave, items)
+    return items
+
+
+def _first_node(block: Block) -> Node:
+    return Node(block.args, block.region.op, block)
+
+
+def _edge(target: Node, values: Sequence[Value | None], label: int) -> Edge:
+    """Values fill the last parameters, after those such as an induction variable."""
+    missing = len(target.parameters) - len(values)
+    padded = [*[None] * missing, *values] if missing >= 0 else values[: len(target.parameters)]
+    return Edge(
+        target,
+        [
+            v if v and v.type.is_buffer == p.type.is_buffer else None
+            for v, p in zip(padded, target.parameters)
+        ],
+        label,
+    )
+
+
+class _Builder:
+    def __init__(self, contracts: Contracts) -> None:
+        self._contracts = contracts
+
+    def _arrange(
+        self,
+        entries: Sequence[T],
+        successors: Callable[[T], Sequence[T]],
+        nodes: dict[T, Node],
+        expand: Callable[[T, Items], None],
+        live_out: Callable[[list[T]], list[Value]],
+        items: Items,
+    ) -> None:
+        """Add the items of blocks or regions in running order."""
+        entered = set(entries)
+        for group in reversed(components(entries, lambda vertex: successors(vertex)[::-1])):
+            if len(group) == 1 and group[0] not in successors(group[0]):
+                expand(group[0], items)
+            else:
+                headers = [vertex for vertex in group if vertex in entered]
+                rest = set(group).difference(headers)
+                inner = {vertex: [s for s in successors(vertex) if s in rest] for vertex in group}
+                body: Items = []
+                self._arrange(headers, inner.__getitem__, nodes, expand, live_out, body)
+                items.append(Loop([nodes[h] for h in headers], body, live_out(group), self._contracts))
+            entered.update(successor for vertex in group for successor in successors(vertex))
+
+    def region(self, region: Region, first: Node, leave: _Leave, items: Items) -> None:
+        entry = region.blocks[0]
+        if not entry.successors:
+            self._block(entry, {entry: first}, leave, items)
+            return
+        nodes = {block: _first_node(block) for block in region.blocks} | {entry: first}
+        users: dict[Value, list[Block]] = {}
+
+        def live_out(blocks: list[Block]) -> list[Value]:
+            if not users:
+                for block in region.blocks:
+                    for value in (v for outer in block.ops for op in outer.walk() for v in op.operands):
+                        users.setdefault(value, []).append(block)
+            inside = set(blocks)
+            return [v for block in blocks for v in _defined(block) if not inside.issuperset(users.get(v, ()))]
+
+        def expand(block: Block, into: Items) -> None:
+            self._block(block, nodes, leave, into)
+
+        self._arrange([entry], lambda block: block.successors, nodes, expand, live_out, items)
+
+    def _block(self, block: Block, nodes: dict[Block, Node], leave: _Leave, items: Items) -> None:
+        node = nodes[block]
+        items.append(node)
+        for op in block.ops:
+            if op.regions and not self._is_inert(op):
+                node = self._region_op(op, node, items)
+            else:
+                node.ops.append(op)
+        if not block.ops:
+            leave(node, [])
+            return
+        last = node.end = block.ops[-1]
+        effects = self._contracts.effects(last)
+        if last.successors:
+            groups = successor_operands(last) if effects.declared else [[] for _ in last.successors]
+            node.edges = [_edge(nodes[s], groups[i], i) for i, s in enumerate(last.successors)]
+            if effects.role is Role.BRANCH:
+                node.selector, node.cases = branch_selector(last)
+        elif effects.role in (Role.YIELD, Role.RETURN) or not effects.declared:
+            leave(node, forwarded(last, self._contracts))
+        elif last.name != "ub.unreachable":
+            leave(node, [])
+
+    def _is_inert(self, op: Op) -> bool:
+        """Whether its regions only compute, as those of a linalg op do."""
+        effects = self._contracts.effects
+        if effects(op).role in (Role.FUNCTION, Role.MODULE):
+            return True
+        if (effects(op).contract.regions or _BODY).kind != "body":
+            return False
+        for block in (block for region in op.regions for block in region.blocks):
+            for inner in block.ops:
+                e = effects(inner)
+                if inner.regions or e.touches_buffers or e.role in (Role.CALL, Role.ASSERT):
+                    return False
+                if any(v.block is not block and v.type.text[0] not in "fb" for v in inner.operands):
+                    return False
+        return True
+
+    def _region_op(self, op: Op, before: Node, items: Items) -> Node:
+        """End `before` at the op, add what is within, and return the node that follows."""
+        flow = self._contracts.effects(op).contract.regions or _BODY
+        is_body = flow.kind == "body"
+        after = Node(() if is_body else op.results, op)
+        after.ops.append(op)
+        if flow.scopes_stack:
+            before.opens = after.closes = op
+        nodes = {i: _first_node(region.blocks[0]) for i, region in enumerate(op.regions) if region.blocks}
+        nodes[PARENT] = after
+        targets: dict[int, list[int]] = {number: [] for number in nodes}
+        for source, target in [(s, t) for s in nodes for t in nodes] if is_body else flow.edges_of(op):
+            if source in nodes:
+                targets[source].append(target if target in nodes else PARENT)
+        count: Counting | None = counting(op) if flow.kind == "loop" else None
+
+        def connect(source: int, node: Node, values: list[Value]) -> None:
+            leading: list[Value] = []
+            if count:
+                ops, node.selector, leading = count.enter() if source == PARENT else count.repeat()
+                node.ops += ops
+            elif len(targets[source]) > 1:
+                ops, node.selector, node.cases = region_selector(op, node.end, flow, source)
+                node.ops += ops
+            values = [] if is_body else values
+            node.edges = [
+                _edge(nodes[t], values if t == PARENT else leading + values, t) for t in targets[source]
+            ]
+
+        def expand(number: int, into: Items) -> None:
+            self.region(op.regions[number], nodes[number], lambda n, values: connect(number, n, values), into)
+
+        before.end = op
+        connect(PARENT, before, entry_operands(op, self._contracts))
+        inner = {number: [t for t in found if t != PARENT] for number, found in targets.items()}
+        if self._contracts.effects(op).runs_one_region:
+            for number in inner[PARENT]:
+                expand(number, items)
+        else:
+            self._arrange(inner[PARENT], inner.__getitem__, nodes, expand, lambda _: [], items)
+        items.append(after)
+        return after
+
+
+def _defined(block: Block) -> Iterator[Value]:
+    yield from block.args
+    for op in block.ops:
+        yield from op.results

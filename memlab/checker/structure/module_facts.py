@@ -1,0 +1,255 @@
+"""What the checker needs to know about a whole module before it looks at any function."""
+
+from __future__ import annotations
+
+from functools import cache, cached_property
+
+from memlab.checker.domain.abstract_heap import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
+from memlab.checker.structure.components import components, reachable
+from memlab.checker.structure.control_graph import Items, function_graph
+from memlab.interpreter.ops.external.declared import DEALLOCATORS
+from memlab.ir import INDEX, Module, Op, Symbols, Type, Value
+from memlab.ir.attributes import entries as attribute_entries
+from memlab.ir.attributes import integer
+from memlab.ir.symbols import has_body, is_private
+from memlab.semantics import GLOBAL, MANUAL, Contracts, Effects, Role
+from memlab.semantics.flow import block_channels, exits, forwarded, region_channels
+from memlab.semantics.table import has_unknown_regions
+
+# The negation of each predicate of arith.cmpf, by number: that of `ogt` is `ule`.
+_OPPOSITE = (15, 13, 12, 11, 10, 9, 8, 14, 6, 5, 4, 3, 2, 1, 7, 0)
+
+
+@cache
+def integer_bits(type_: Type) -> int:
+    """The width of an integer or index type, and 0 for any other."""
+    return (type_.bits or 0) if type_.text.startswith(("i", "si", "ui")) else 0
+
+
+def holds_buffers(type_: Type) -> bool:
+    return type_.is_buffer and type_.shaped.element.is_buffer
+
+
+class Survey:
+    """`ops` has the ops of each function with a body, and `callee` the function of each call to one.
+
+    `addresses` are the index values that may be the address of a buffer, and `statuses` all that an
+    allocation may have here. `opaque` says that a buffer may come out of memory or a handle.
+    `raw_frees` are the calls, as of C's `free`, that may be given the address of a buffer.
+    """
+
+    def __init__(self, module: Module, contracts: Contracts) -> None:
+        self.module = module
+        self.contracts = contracts
+        self.symbols = Symbols()
+        self.ops: dict[Op, list[Op]] = {}
+        self.callee: dict[Op, Op] = {}
+        self.first_call: dict[Op, Op] = {}
+        self.callees: dict[Op, list[Op]] = {}
+        self.referenced: set[Op] = set()  # functions named other than by a call
+        self.unknown: list[Op] = []
+        self.outside: list[Op] = []  # ops on buffers that stand in no function
+        self.externals: dict[str, None] = {}
+        self.declared: dict[str, None] = {}
+        self.targets: dict[Op, list[Op]] = {}  # what an indirect call may reach in this module
+        self.frees_manually = self.lingers = False
+        self.opaque = False
+        self._address_ops: list[Op] = []
+        self._statuses: dict[str, None] = {}
+        self._graphs: dict[Op, Items] = {}
+        self._raw_calls: list[Op] = []
+        self._has_raw_pointers = False
+        self._scan(module.root)
+        raw_calls = self._raw_calls if self._has_raw_pointers else []
+        self.raw_frees = [op for op in raw_calls if DEALLOCATORS.fullmatch(op.attr("callee") or "")]
+        self.externals.update((op.attr("callee") or "", None) for op in raw_calls)
+        if self.referenced:
+            self._link_indirect_calls()
+        self.size = sum(map(len, self.ops.values()))
+        self.statuses = (ABSENT, DEAD, *self._statuses, EXPOSED, EXPOSED_STACK)
+        self._groups = components(self.ops, self.callees.__getitem__)
+        self.recursive = {
+            f for group in self._groups for f in group if len(group) > 1 or f in self.callees[f]
+        }
+        self.entries = self._find_entries()
+        self.addresses = self._find_addresses() if self._address_ops else set()
+
+    @cached_property
+    def used(self) -> set[Value]:
+        return {value for ops in self.ops.values() for op in ops for value in op.operands}
+
+    @cached_property
+    def has_hidden_references(self) -> bool:
+        """Whether anything but an SSA value of buffer type may ever refer to a buffer."""
+        effects = (self.contracts.effects(op) for ops in self.ops.values() for op in ops)
+        return bool(self.opaque or self.unknown or self._has_raw_pointers) or any(
+            e.captures or e.lingers or e.contract.handles != () for e in effects
+        )
+
+    @cached_property
+    def repeated_tests(self) -> dict[Op, tuple[Value, bool]]:
+        """For a comparison of floats, an earlier result in its block, and whether that is its opposite."""
+        first: dict[tuple[object, ...], tuple[Value, int]] = {}
+        found = {}
+        for op in (op for ops in self.ops.values() for op in ops if op.name == "arith.cmpf"):
+            predicate = integer(op.attr("predicate") or "")
+            key = (op.block, *op.operands, op.attr("fastmath"), min(predicate, _OPPOSITE[predicate]))
+            result, asked = first.setdefault(key, (op.results[0], predicate))
+            if result.op is not op:
+                found[op] = result, asked != predicate
+        return found
+
+    def graph(self, function: Op) -> Items:
+        if function not in self._graphs:
+            self._graphs[function] = function_graph(function, self.contracts)
+        return self._graphs[function]
+
+    def _scan(self, scope: Op) -> None:
+        for op in (op for region in scope.regions for block in region.blocks for op in block.ops):
+            effects = self.contracts.effects(op)
+            if effects.role is Role.FUNCTION:
+                if has_body(op):
+                    self._scan_function(op)
+                continue
+            if op.symbol and has_unknown_regions(op, effects) and self._runs_buffer_ops(op):
+                self.unknown.append(op)  # perhaps another dialect's function
+            elif effects.touches_buffers:
+                self.outside.append(op)
+            self._note_references(op)
+            self._note_raw_call(op)
+            self._scan(op)
+
+    def _runs_buffer_ops(self, op: Op) -> bool:
+        effects = self.contracts.effects
+        inner = (inner for region in op.regions for block in region.blocks for inner in block.ops)
+        return any(
+            effects(o).touches_buffers
+            or (o.regions and effects(o).role is not Role.FUNCTION and self._runs_buffer_ops(o))
+            for o in inner
+        )
+
+    def _scan_function(self, function: Op) -> None:
+        ops = self.ops[function] = function.walk()[1:]
+        callees: dict[Op, None] = {}
+        nested: list[Op] = []
+        for op in ops:
+            effects = self.contracts.effects(op)
+            if effects.role is Role.CALL and (callee := self.symbols.callee(op)) and self._is_defined(callee):
+                self.callee[op] = callee
+                self.first_call.setdefault(callee, op)
+                callees[callee] = None
+                continue
+            if effects.role is not Role.CALL and ("@" in op.properties or "@" in op.attributes):
+                self._note_references(op)
+            if effects.touches_buffers:
+                self._note_buffer_op(op, effects)
+            elif "callee" in op.properties:
+                self._note_raw_call(op)
+            if not effects.known or (
+                op.regions and has_unknown_regions(op, effects) and self._runs_buffer_ops(op)
+            ):
+                self.unknown.append(op)
+            if effects.role is Role.FUNCTION and has_body(op):
+                nested.append(op)
+        self.callees[function] = list(callees)
+        for inner in nested:
+            if inner not in self.ops:
+                self._scan_function(inner)
+
+    def _link_indirect_calls(self) -> None:
+        by_type: dict[str | None, list[Op]] = {}
+        for function in (function for function in self.ops if function in self.referenced):
+            by_type.setdefault(function.attr("function_type"), []).append(function)
+        for function, ops in self.ops.items():
+            for op in ops:
+                is_indirect = self.contracts.effects(op).role is Role.CALL and op.attr("callee") is None
+                if is_indirect and op.operands and (targets := by_type.get(op.operands[0].type.text)):
+                    self.targets[op] = targets
+                    self.callees[function] += targets
+                    self.first_call.update({target: self.first_call.get(target, op) for target in targets})
+
+    def _is_defined(self, callee: Op) -> bool:
+        return has_body(callee) and self.contracts.effects(callee).role is Role.FUNCTION
+
+    def _note_references(self, op: Op) -> None:
+        for text in (
+            text
+            for part in (op.properties, op.attributes)
+            if "@" in part
+            for text in attribute_entries(part).values()
+        ):
+            if text.startswith("@") and (target := self.symbols.lookup(op, text)):
+                self.referenced.add(target)
+
+    def _note_raw_call(self, op: Op) -> None:
+        may_be_address = (v.type.text.startswith("!") or integer_bits(v.type) == 64 for v in op.operands)
+        if op.attr("callee") and any(may_be_address):
+            self._raw_calls.append(op)
+
+    def _note_buffer_op(self, op: Op, effects: Effects) -> None:
+        self._has_raw_pointers |= effects.role is Role.ADDRESS or any(
+            value.type.text.startswith(("!llvm.", "!ptr.")) for value in op.results
+        )
+        if effects.fresh and effects.allocator != GLOBAL:
+            self._statuses[effects.allocator] = None
+        if effects.captures and effects.role is not Role.STORE:
+            self._statuses[KEPT] = None
+        if effects.frees and op.attr(MANUAL) is not None:
+            self.frees_manually = True
+            self._statuses[LENT] = None
+        self.lingers |= bool(effects.lingers)
+        if effects.role is Role.ADDRESS:
+            self._address_ops.append(op)
+        if effects.role is Role.CALL and not effects.declared:
+            self.externals[op.attr("callee") or "an indirect call"] = None
+        elif effects.role is Role.CALL:
+            self.declared[op.attr("callee") or op.name] = None
+        elif self.contracts.declared.keys() & (op.name, f"{op.dialect}.*"):
+            self.declared[op.name] = None
+        from_handle = effects.fresh and effects.allocator == GLOBAL and effects.role is not Role.GLOBAL
+        if from_handle or any(holds_buffers(value.type) for value in op.operands):
+            self.opaque = True
+
+    def _find_entries(self) -> list[Op]:
+        """Public functions, and private ones that can be reached only from outside, if at all."""
+        entries = {f for f in self.ops if not is_private(f) or f in self.referenced}
+        called: set[Op] = set()
+        for group in reversed(self._groups):
+            if called.isdisjoint(group) and entries.isdisjoint(group):
+                entries.add(group[0])
+            called.update(callee for function in group for callee in self.callees[function])
+        return [function for function in self.ops if function in entries]
+
+    def _find_addresses(self) -> set[Value]:
+        flows: dict[Value, list[Value]] = {}
+
+        def connect(sources: list[Value], targets: list[Value]) -> None:
+            for source, target in zip(sources, targets):
+                if source.type is INDEX:
+                    flows.setdefault(source, []).append(target)
+
+        returned = {
+            f: [forwarded(end, self.contracts) for end in exits(f.regions[0], self.contracts)]
+            for f in self.ops
+        }
+        for function, ops in self.ops.items():
+            for op in (function, *ops):
+                if op.regions:
+                    channels = [
+                        c for r in op.regions if len(r.blocks) > 1 for c in block_channels(r).values()
+                    ]
+                    if any(v.type is INDEX for v in op.operands + op.results):
+                        channels += region_channels(op, self.contracts)
+                    for channel in channels:
+                        for sender in channel.senders:
+                            for receiver in channel.receivers:
+                                connect(list(sender.values), list(receiver.values))
+                elif op in self.callee or op in self.targets:
+                    for callee in self.targets.get(op) or [self.callee[op]]:
+                        connect(op.operands[op in self.targets :], list(callee.regions[0].blocks[0].args))
+                        for values in returned[callee]:
+                            connect(values, op.results)
+                elif self.contracts.effects(op).role is Role.SELECT:
+                    connect(op.operands[1:], op.results * 2)
+        roots = [result for op in self._address_ops for result in op.results]
+        return set(reachable(roots, lambda v: flows.get(v, ())))

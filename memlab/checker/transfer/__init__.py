@@ -1,0 +1,1 @@
+"""Transfer functions and joins: what an op or an edge does to the abstract state."""

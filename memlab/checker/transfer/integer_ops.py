@@ -1,0 +1,130 @@
+"""The results of the integer ops that decide branches and ownership. Any other op gives unknowns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce
+
+from memlab.checker.domain.abstract_heap import POINTER
+from memlab.checker.domain.pointer_equality import same
+from memlab.checker.domain.state import State
+from memlab.checker.structure.branch_operands import IN_SET
+from memlab.checker.structure.module_facts import integer_bits
+from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
+from memlab.checker.symbolic.terms import OPERATIONS, wrap
+from memlab.ir import Op, attributes
+from memlab.ir.affine import affine_map
+
+# Takes an op with one integer result, and gives None if it cannot do better than an unknown.
+Rule = Callable[[State, Op], int | None]
+_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+
+
+def _numbers(state: State, op: Op) -> list[int] | None:
+    """The operands, unless one of them is an address."""
+    nodes = [state.frame.values[value] for value in op.operands]
+    return None if any(state.d.marks[node] & POINTER for node in nodes) else nodes
+
+
+def _constant(state: State, op: Op) -> int | None:
+    bits, text = integer_bits(op.results[0].type), op.attr("value")
+    try:
+        number = attributes.integer(text or "")
+    except ValueError:
+        return None
+    return state.d.leaf(number & 1 if bits == 1 else wrap(number, bits))
+
+
+def _binary(name: str, state: State, op: Op) -> int | None:
+    d, bits, nodes = state.d, integer_bits(op.results[0].type), _numbers(state, op)
+    if nodes and bits == 1:
+        logic = {"and": d.both, "mul": d.both, "or": d.either, "xor": d.differ, "add": d.differ}.get(name)
+        return logic and logic(*nodes)
+    return state.integers.apply(name, bits, *nodes) if nodes else None
+
+
+def _compare(state: State, op: Op) -> int | None:
+    d, bits = state.d, integer_bits(op.operands[0].type)
+    if code := op.attr("predicate"):
+        predicate = _PREDICATES[attributes.integer(code)]
+    else:
+        predicate = (op.attr("pred") or "").rstrip(">").replace("<", " ").rpartition(" ")[2]
+    a, b = (state.frame.values[value] for value in op.operands)
+    has_address = (d.marks[a] | d.marks[b]) & POINTER
+    if predicate in ("eq", "ne"):
+        if bits == 1:
+            equal = d.negate(d.differ(a, b))
+        else:
+            equal = (
+                same(state, a, b, by_address=True) if has_address else state.integers.apply("eq", bits, a, b)
+            )
+        return equal if predicate == "eq" else d.negate(equal)
+    if bits == 1 or has_address or predicate not in _PREDICATES:
+        return None
+    a, b = (b, a) if predicate[1:] in ("gt", "le") else (a, b)
+    less = state.integers.apply(predicate[0] + "lt", bits, a, b)
+    return d.negate(less) if predicate[2] == "e" else less
+
+
+def _compare_floats(state: State, op: Op) -> int | None:
+    """Floats are not followed, but a test that its block has made before has the same answer."""
+    if op not in state.survey.repeated_tests:
+        return None
+    earlier, is_opposite = state.survey.repeated_tests[op]
+    answer = state.condition(earlier)
+    return state.d.negate(answer) if is_opposite else answer
+
+
+def _resize(name: str, state: State, op: Op) -> int | None:
+    d, apply = state.d, state.integers.apply
+    before, after = integer_bits(op.operands[0].type), integer_bits(op.results[0].type)
+    node = state.frame.values[op.operands[0]]
+    if before == after:
+        return node
+    if d.marks[node] & POINTER:
+        return None
+    if before == 1:
+        return d.ite(state.condition(op.operands[0]), d.leaf(-1 if name == "signed" else 1), FALSE)
+    if after == 1:
+        return apply("eq", before, apply("and", before, node, TRUE), TRUE)
+    return apply(name, before, node, d.leaf(after))
+
+
+def _affine(name: str, state: State, op: Op) -> int | None:
+    nodes = _numbers(state, op)
+    if nodes is None:
+        return None
+    return reduce(partial(state.integers.apply, name, 64), state.integers.affine(op.attr("map") or "", nodes))
+
+
+def _in_set(state: State, op: Op) -> int | None:
+    d, apply, text, nodes = state.d, state.integers.apply, op.attr("map") or "", _numbers(state, op)
+    if nodes is None:
+        return None
+    sides = zip(state.integers.affine(text, nodes), affine_map(text).equalities)
+    tests = [
+        apply("eq", 64, x, FALSE) if equal else d.negate(apply("slt", 64, x, FALSE)) for x, equal in sides
+    ]
+    return reduce(d.both, tests, TRUE)
+
+
+def _dim(state: State, op: Op) -> int | None:
+    axis = state.d.value.get(state.frame.values[op.operands[1]])
+    return state.size(op.operands[0], axis) if isinstance(axis, int) else None
+
+
+RULES: dict[str, Rule] = {
+    **{f"arith.{name}i": partial(_binary, name) for name in OPERATIONS},
+    **{f"index.{name}": partial(_binary, name) for name in OPERATIONS},
+    **dict.fromkeys(("arith.constant", "index.constant", "index.bool.constant"), _constant),
+    **dict.fromkeys(("arith.cmpi", "index.cmp"), _compare),
+    **dict.fromkeys(
+        ("arith.index_cast", "arith.extsi", "arith.trunci", "index.casts"), partial(_resize, "signed")
+    ),
+    **dict.fromkeys(("arith.index_castui", "arith.extui", "index.castu"), partial(_resize, "unsigned")),
+    **dict.fromkeys(("affine.apply", "affine.min"), partial(_affine, "mins")),
+    "affine.max": partial(_affine, "maxs"),
+    "arith.cmpf": _compare_floats,
+    IN_SET: _in_set,
+    "memref.dim": _dim,
+}

@@ -1,0 +1,93 @@
+"""Where paths meet, their values become one diagram each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memlab.checker.domain import buffer_cells as memory
+from memlab.checker.domain import handles
+from memlab.checker.domain.state import State
+from memlab.checker.structure.control_graph import Node
+from memlab.checker.symbolic.decision_diagrams import FALSE
+from memlab.ir import Op, Value
+
+
+class Arrival(NamedTuple):
+    """The values that reach some place, if `where` holds, and what those that are handles refer to."""
+
+    where: int
+    nodes: Sequence[int | None]
+    referents: Sequence[tuple[int, ...]]
+
+
+Pending = dict[Node, Arrival]
+
+
+def depart(
+    state: State, where: int, values: Sequence[Value | None], names: Sequence[Value], op: Op
+) -> Arrival:
+    """Send values to where they will have other names. None sends an unknown."""
+    frame = state.frame
+    nodes: list[int | None] = []
+    referents: list[tuple[int, ...]] = []
+    for value, name in zip(values, names):
+        if value is None:
+            nodes.append(state.unknown(name))
+            referents.append(())
+        else:
+            memory.forget(state, frame.descriptors.get(value), op)
+            nodes.append(frame.values.get(value))
+            referents.append(frame.handles.get(value, ()))
+    return Arrival(where, nodes, referents)
+
+
+def join(state: State, first: Arrival | None, second: Arrival, op: Op) -> Arrival:
+    if first is None:
+        return second
+    d = state.d
+    where = d.either(first.where, second.where)
+    if not first.nodes:
+        return Arrival(where, (), ())
+    is_second = d.restrict(second.where, where)
+    nodes = [
+        b if a is None else a if b is None else d.pick(is_second, b, a)
+        for a, b in zip(first.nodes, second.nodes)
+    ]
+    state.path, path = where, state.path
+    referents = [
+        handles.bounded(
+            state, [d.pick(is_second, FALSE, p) for p in a] + [d.pick(is_second, p, FALSE) for p in b], op
+        )
+        if a or b
+        else ()
+        for a, b in zip(first.referents, second.referents)
+    ]
+    state.path = path
+    return Arrival(where, nodes, referents)
+
+
+def arrive(state: State, arrival: Arrival, names: Sequence[Value]) -> None:
+    for position, name in enumerate(names):
+        node = arrival.nodes[position] if position < len(arrival.nodes) else None
+        referents = arrival.referents[position] if position < len(arrival.nodes) else ()
+        state.define(name, state.unknown(name) if node is None else node, referents)
+
+
+def gather(state: State, targets: Sequence[Node], pending: Pending) -> tuple[Arrival, int]:
+    """What arrives at any of the targets, side by side, and the number of the one that is reached."""
+    d = state.d
+    where = d.any([pending[target].where for target in targets if target in pending])
+    nodes: list[int | None] = []
+    referents: list[tuple[int, ...]] = []
+    number = None
+    for i, target in enumerate(targets):
+        count = len(target.parameters)
+        arrival = pending.get(target) or Arrival(FALSE, [None] * count, [()] * count)
+        nodes += arrival.nodes
+        referents += arrival.referents
+        if arrival.where:
+            number = (
+                d.leaf(i) if number is None else d.ite(d.restrict(arrival.where, where), d.leaf(i), number)
+            )
+    return Arrival(where, nodes, referents), number or FALSE

@@ -1,0 +1,215 @@
+"""What one op does to the state, according to its contract."""
+
+from __future__ import annotations
+
+from memlab.checker.domain import buffer_cells as memory
+from memlab.checker.domain import handles
+from memlab.checker.domain.abstract_heap import ABSENT, FOREIGN, LENT, Shares
+from memlab.checker.domain.alarms import Alarm
+from memlab.checker.domain.pointer_equality import same
+from memlab.checker.domain.state import Outside, State
+from memlab.checker.structure.module_facts import integer_bits
+from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
+from memlab.checker.symbolic.terms import Term
+from memlab.checker.transfer.integer_ops import RULES
+from memlab.interpreter.records.faults import ASSERTION, LEAK
+from memlab.ir import I1, Op, Value
+from memlab.semantics import GLOBAL, MANUAL, STACK, Effects, Role
+
+_PASSING_ON = (Role.YIELD, Role.RETURN, Role.BRANCH)
+
+
+def execute(state: State, op: Op, effects: Effects) -> None:
+    """Run any op but a call of a function with a body. The regions of an op have run already."""
+    role, frame = effects.role, state.frame
+    if role in _PASSING_ON and not (effects.reads or effects.writes or effects.frees or effects.captures):
+        if effects.touches_buffers and role is Role.YIELD:
+            memory.yield_to_memory(state, op)
+        return
+    if (
+        op.name in RULES
+        and integer_bits(op.results[0].type)
+        and (node := RULES[op.name](state, op)) is not None
+    ):
+        state.define(op.results[0], node)
+        if frame.handles and op.results[0].type is not I1:
+            passed = [pointer for value in op.operands for pointer in frame.handles.get(value, ())]
+            state.define(op.results[0], None, handles.bounded(state, passed, op))
+    elif role is Role.SELECT and op.operands[0].type is I1:
+        _select(state, op, effects)
+    elif role is Role.ASSERT:
+        _assert(state, op)
+    elif role is Role.ADDRESS:
+        memory.forget(state, frame.descriptors.get(op.operands[0]), op)
+        state.inputs_read.clear()
+        state.define(op.results[0], frame.values[op.operands[0]])
+    elif role is Role.CONDITIONAL_FREE:
+        _free_unless_retained(state, op, effects)
+    else:
+        _by_contract(state, op, effects)
+
+
+def is_ownership_assertion(op: Op) -> bool:
+    """MLIR's checks of bounds and layouts quote an op and its file, whose names may hold any word."""
+    message = (op.attr("msg") or "").lower()
+    return "ownership" in message and "runtime op verification" not in message
+
+
+def _assert(state: State, op: Op) -> None:
+    holds = state.condition(op.operands[0])
+    if is_ownership_assertion(op):
+        state.heap.alarm(state.d.both(state.path, state.d.negate(holds)), Alarm(ASSERTION, op))
+    state.path = state.d.both(state.path, holds)
+
+
+def _select(state: State, op: Op, effects: Effects) -> None:
+    d, frame, (test, first, second), result = state.d, state.frame, op.operands, op.results[0]
+    if first in frame.values or frame.handles:
+        chosen = state.condition(test)
+        memory.touch(state, op, effects)
+        referents = [d.pick(chosen, pointer, FALSE) for pointer in frame.handles.get(first, ())]
+        referents += [d.pick(chosen, FALSE, pointer) for pointer in frame.handles.get(second, ())]
+        node = d.pick(chosen, frame.values[first], frame.values[second]) if first in frame.values else None
+        state.define(result, node, handles.bounded(state, referents, op))
+
+
+def _allocators(op: Op, effects: Effects) -> tuple[str, ...]:
+    return (effects.allocator,) if op.attr(MANUAL) is None else (effects.allocator, LENT)
+
+
+def _free_unless_retained(state: State, op: Op, effects: Effects) -> None:
+    d, heap = state.d, state.heap
+    buffers, conditions, retained = op.segments()
+    kept = [state.frame.values[value] for value in retained]
+    owned, freed = [FALSE] * len(kept), []
+    entries = [(state.frame.values[b], state.condition(c)) for b, c in zip(buffers, conditions)]
+    for (buffer, wanted), shadowed in zip(entries, _shadows(state, entries)):
+        if wanted:
+            pointer = d.restrict(buffer, wanted)
+            equal = [same(state, pointer, other, by_address=False) for other in kept]
+            owned = [d.either(before, d.both(wanted, here)) for before, here in zip(owned, equal)]
+            freed.append((pointer, d.both(d.both(wanted, d.negate(d.any([*equal, shadowed]))), state.path)))
+    heap.free(freed, _allocators(op, effects), op)
+    for result, node in zip(op.results, owned):
+        state.define(result, node)
+
+
+def _shadows(state: State, entries: list[tuple[int, int]]) -> list[int]:
+    """For each entry, where an earlier one is the same allocation and has a false condition."""
+    d, found = state.d, []
+    if all(wanted == TRUE for _, wanted in entries[:-1]):
+        return [FALSE] * len(entries)
+    cases = [(buffer, case) for buffer, wanted in entries for case in (wanted, d.negate(wanted))]
+    shares = state.heap.all_shares([d.restrict(buffer, case) if case else FALSE for buffer, case in cases])
+    idle: Shares = {}
+    for if_wanted, if_not, (_, wanted) in zip(shares[::2], shares[1::2], entries):
+        found.append(d.any([d.both(at, idle.get(pool, FALSE)) for pool, at in if_wanted.items()]))
+        for pool, at in if_not.items():
+            idle[pool] = d.either(idle.get(pool, FALSE), d.both(at, d.negate(wanted)))
+    return found
+
+
+def _by_contract(state: State, op: Op, effects: Effects) -> None:
+    frame, heap, values = state.frame, state.heap, state.frame.values
+    flow = effects.contract.regions
+    if flow and flow.kind != "body" and not effects.touches_buffers:
+        return
+    if effects.touches_buffers:
+        for position in (*effects.reads, *effects.writes) if effects.known else range(len(op.operands)):
+            if op.operands[position].type.is_buffer:
+                heap.use(values[op.operands[position]], state.path, op)
+        if effects.role in (Role.LOAD, Role.STORE) and memory.access(state, op, effects):
+            return
+    own_results = not flow or flow.kind == "body"
+    may_refer = own_results and (frame.handles or state.survey.addresses)
+    consumed = handles.consume(state, op, effects) if may_refer else []
+    if effects.role is Role.CALL or not effects.declared:
+        memory.forget_shared(state, op)  # it may write through a raw pointer
+    if own_results:
+        for result in op.results:
+            if not result.type.is_buffer or not effects.known or effects.role is Role.LOAD:
+                state.define(result, state.unknown(result))
+        if op.results and (
+            effects.role is Role.CALL or not effects.declared or op.name in state.survey.declared
+        ):
+            state.outside.append(Outside(op, state.path, [values.get(result) for result in op.results]))
+    if effects.touches_buffers:
+        _on_buffers(state, op, effects)
+    if effects.lingers or frame.handles:
+        handles.linger(state, op, effects)
+    if consumed or handles.makes_handles(op, effects):
+        handles.hand_on(state, op, effects, consumed)
+
+
+def _on_buffers(state: State, op: Op, effects: Effects) -> None:
+    heap, values = state.heap, state.frame.values
+    if op.name == "memref.cast" and effects.views:
+        state.define(op.results[0], values[op.operands[0]])
+        descriptor = state.frame.descriptors[op.results[0]] = state.descriptor(op.operands[0])
+        for axis, size in enumerate(op.operands[0].type.shaped.shape or ()):
+            if size is not None:
+                descriptor.sizes[axis] = state.d.leaf(size)
+        return
+    memory.touch(state, op, effects)
+    for position in effects.captures:
+        heap.expose(values[op.operands[position]], state.path, op, kept=effects.role is not Role.STORE)
+    if effects.role is Role.REALLOC:
+        _reallocate(state, op, effects)
+        return
+    if effects.frees:
+        for position in effects.frees:
+            heap.free([(values[op.operands[position]], state.path)], _allocators(op, effects), op)
+    for position in effects.fresh:
+        _allocate(state, op, effects, op.results[position])
+    for position, source in effects.views:
+        pointer = values[op.operands[source]]
+        state.define(
+            op.results[position], _shifted(state, op, pointer) if effects.contract.shifts else pointer
+        )
+    for position, sources in effects.aliases:
+        result = op.results[position]
+        options = [values[op.operands[source]] for source in sources]
+        options += [values[result]] if position in effects.fresh else []
+        pointer = state.integers.any_of(options)
+        state.define(result, _shifted(state, op, pointer) if effects.contract.shifts else pointer)
+
+
+def _shifted(state: State, op: Op, pointer: int) -> int:
+    node = state.frame.values[op.operands[1]] if op.name == "memref.view" else None
+    amount = None if node is None else state.d.value.get(node)
+    return state.heap.shifted(pointer, amount if isinstance(amount, int | Term) else object())
+
+
+def _new_allocation(state: State, op: Op, allocator: str, where: int) -> int:
+    d = state.d
+    return state.heap.allocate(d.ite(where, d.leaf(allocator), d.leaf(ABSENT)), d.leaf(Alarm(LEAK, op)))
+
+
+def _allocate(state: State, op: Op, effects: Effects, result: Value) -> None:
+    if effects.allocator == GLOBAL:
+        symbol = effects.role is Role.GLOBAL and state.survey.symbols.lookup(op, op.attr("name") or "")
+        state.define(result, state.heap.pointer(FOREIGN, None, symbol) if symbol else state.heap.stranger())
+        if symbol:
+            memory.track_shared(state, result, symbol)
+        return
+    pointer = _new_allocation(state, op, effects.allocator, state.path)
+    state.define(result, pointer)
+    if effects.allocator == STACK:
+        state.frame.stack.append(pointer)
+    if op.name in ("memref.alloc", "memref.alloca"):
+        memory.track(state, result)
+        dynamic = [axis for axis, size in enumerate(result.type.shaped.shape or ()) if size is None]
+        for axis, size in zip(dynamic, op.operands):
+            state.descriptor(result).sizes[axis] = state.frame.values[size]
+
+
+def _reallocate(state: State, op: Op, effects: Effects) -> None:
+    """As in compiled code, a buffer that does not grow stays where it is."""
+    d, values, old, new = state.d, state.frame.values, op.operands[0], op.results[0]
+    memory.forget(state, state.frame.descriptors.get(old), op)
+    size = values[op.operands[1]] if len(op.operands) > 1 else state.size(new, 0)
+    grows = state.integers.apply("ult", 64, state.size(old, 0), size) if op.name == "memref.realloc" else TRUE
+    where = d.both(state.path, grows)
+    state.heap.free([(values[old], where)], _allocators(op, effects), op)
+    state.define(new, d.pick(grows, _new_allocation(state, op, effects.allocator, where), values[old]))
+    state.descriptor(new).sizes[0] = size

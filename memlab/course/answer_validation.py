@@ -1,0 +1,191 @@
+"""Holds an answer to the rule of the game: it is the given program, with frees and what they need added.
+
+Ops are paired in order. Whatever is added can reach the program's own ops only as extra values at the end
+of a list that control flow carries, which none of those ops reads. So it cannot change what they compute.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from memlab.course.handout import is_choice, is_free, movable_frees
+from memlab.errors import InputError, Located
+from memlab.ir import Block, Op, Value, attributes
+from memlab.ir.nodes import SEGMENTS
+from memlab.ir.symbols import is_private
+from memlab.program import Program
+from memlab.semantics import Role
+from memlab.semantics.flow import successor_operands
+
+# None of these can trap, loop or touch the contents of a buffer.
+_BOOKKEEPING = (
+    *("arith.constant", "arith.cmpi", "arith.andi", "arith.ori", "arith.xori", "arith.select"),
+    *("memref.extract_strided_metadata", "memref.extract_aligned_pointer_as_index"),
+    *("memref.reinterpret_cast", "memref.cast"),
+)
+_CARRIERS = (Role.BRANCH, Role.YIELD, Role.RETURN, Role.CALL)
+_SIZES = (SEGMENTS, "case_operand_segments")
+
+
+def require_only_frees_added(given: Program, answer: Program) -> None:
+    """Raises an InputError at the first line of the answer that breaks the rule."""
+    _Pairing(given, answer).run()
+
+
+class _Pairing:
+    def __init__(self, given: Program, answer: Program) -> None:
+        self._given, self._answer = given, answer
+        self._contracts = given.contracts
+        self._optional = movable_frees(given.module, given.contracts)
+        self._must_clone: Collection[Op] = given.check(leaks_pending=True).borrowed_returns
+        self._values: dict[Value, Value] = {}
+        self._pairs: list[tuple[Op, Op]] = []
+
+    def run(self) -> None:
+        self._pair(self._given.module.root, self._answer.module.root, may_clone=False)
+        # Operands come last, because a use may stand above its definition.
+        for old, new in self._pairs:
+            self._compare_operands(old, new)
+
+    def _refusal(self, where: Located, message: str) -> InputError:
+        return InputError(self._answer.module.source.error(where, message))
+
+    def _changed(self, old: Op, where: Located, what: str) -> InputError:
+        was = self._given.module.source.line_text(old.line).strip()
+        return self._refusal(where, f"{what}; the exercise has: {was}" if was else what)
+
+    def _pair(self, old: Op, new: Op, may_clone: bool) -> None:
+        role = self._contracts.effects(old).role
+        flow = self._contracts.effects(old).contract.regions
+        may_grow = role is Role.CALL or (flow is not None and flow.kind != "body")
+        free_to_differ = list(_SIZES)
+        if role is Role.FUNCTION:
+            may_clone = old in self._must_clone
+            may_grow = is_private(old) and old in self._given.analysis.calls.calls_of
+            free_to_differ += ["function_type"] * may_grow
+        if _facts(old, free_to_differ) != _facts(new, free_to_differ):
+            part = "signature" if role is Role.FUNCTION else "attributes"
+            raise self._changed(old, new, f"the {part} of this {new.name} must stay the same")
+        self._pair_values(old, new, old.results, new.results, may_grow)
+        if [len(r.blocks) for r in old.regions] != [len(r.blocks) for r in new.regions]:
+            self._require_added_arms(old, new, may_clone)
+        for old_region, new_region in zip(old.regions, new.regions):
+            for old_block, new_block in zip(old_region.blocks, new_region.blocks):
+                grows = may_grow or not old_block.is_entry
+                self._pair_values(old, new, old_block.args, new_block.args, grows)
+                self._pair_ops(old_block, new_block, may_clone)
+        self._pairs.append((old, new))
+
+    def _require_added_arms(self, old: Op, new: Op, may_clone: bool) -> None:
+        """An `if` may gain an `else` for frees. No other block may come or go."""
+        arms = list(zip(old.regions, new.regions))
+        is_fair = is_choice(old, self._contracts) and is_choice(new, self._contracts)
+        if (
+            not is_fair
+            or len(old.regions) != len(new.regions)
+            or any(a.blocks and not b.blocks for a, b in arms)
+        ):
+            raise self._refusal(new, "keep the blocks as they are; to free on one path only, use scf.if")
+        for op in (op for a, b in arms if b.blocks and not a.blocks for op in b.blocks[0].ops[:-1]):
+            if stranger := self._stranger_in(op, may_clone):
+                raise self._not_allowed(stranger)
+
+    def _pair_values(
+        self, old: Op, new: Op, olds: Sequence[Value], news: Sequence[Value], grows: bool
+    ) -> None:
+        if [v.type for v in olds] != [v.type for v in (news[: len(olds)] if grows else news)]:
+            advice = (
+                "put new flags after the values that are there" if grows else "keep the types as they are"
+            )
+            raise self._changed(old, new, advice)
+        self._values.update(zip(olds, news))
+
+    def _pair_ops(self, old_block: Block, new_block: Block, may_clone: bool) -> None:
+        waiting = [op for op in reversed(old_block.ops) if op not in self._optional]
+        for new in new_block.ops:
+            stranger = self._stranger_in(new, may_clone)
+            if waiting and waiting[-1].name == new.name and (stranger or self._is_same(waiting[-1], new)):
+                self._pair(waiting.pop(), new, may_clone)
+            elif stranger and any(op.name == new.name for op in waiting):
+                raise self._changed(waiting[-1], new, "an op is missing or renamed before this one")
+            elif stranger:
+                raise self._not_allowed(stranger)
+        if waiting:
+            raise self._changed(waiting[-1], new_block.region.op, "an op is missing")
+
+    def _is_same(self, old: Op, new: Op) -> bool:
+        """For an op that could as well be one that the learner added."""
+        if self._stranger_in(old, True):
+            return False
+        stems = [[value.name.partition("#")[0] for value in op.results[:1]] for op in (old, new)]
+        return (
+            stems[0] == stems[1]
+            if old.results
+            else [self._values.get(v) for v in old.operands] == new.operands
+        )
+
+    def _stranger_in(self, op: Op, may_clone: bool) -> Op | None:
+        """The op, or one within it, that is neither a free nor bookkeeping for one."""
+        if is_choice(op, self._contracts):
+            inner = (each for region in op.regions for block in region.blocks for each in block.ops[:-1])
+            return next(filter(None, (self._stranger_in(each, may_clone) for each in inner)), None)
+        is_clone = may_clone and self._contracts.effects(op).role is Role.CLONE
+        return None if is_clone or op.name in _BOOKKEEPING or is_free(op, self._contracts) else op
+
+    def _not_allowed(self, op: Op) -> InputError:
+        effects = self._contracts.effects(op)
+        if effects.role is Role.CLONE:
+            return self._refusal(op, "a clone is allowed only where a function returns what it does not own")
+        if effects.frees and not op.results:
+            return self._refusal(op, "a free may not be marked as manual, or do anything else")
+        return self._refusal(
+            op, f"{op.name} is not in the exercise; add only frees and the flags that guard them"
+        )
+
+    def _compare_operands(self, old: Op, new: Op) -> None:
+        effects = self._contracts.effects(old)
+        flow = effects.contract.regions
+        grows = effects.role in _CARRIERS or (flow is not None and flow.kind != "body")
+        targets = [[block.region.blocks.index(block) for block in op.successors] for op in (old, new)]
+        if targets[0] != targets[1]:
+            raise self._changed(old, new, "this branch must go where it went")
+        if not grows and old.integers(SEGMENTS) != new.integers(SEGMENTS):
+            raise self._changed(old, new, f"the operands of this {new.name} must stay the same")
+        for olds, news in zip(_operand_groups(old), _operand_groups(new), strict=True):
+            kept = news[: len(olds)] if grows else news
+            expected = [self._values[value] for value in olds]
+            if self._only_returns(old):
+                kept = [wanted if self._is_copy(v, wanted) else v for v, wanted in zip(kept, expected)]
+            if kept != expected:
+                raise self._changed(old, new, f"the operands of this {new.name} must stay the same")
+
+    def _only_returns(self, end: Op) -> bool:
+        """Whether the buffers that this op passes on are returned next, so that clones would do as well."""
+        role, parent = self._contracts.effects(end).role, end.parent
+        if role is not Role.YIELD or parent is None or not is_choice(parent, self._contracts):
+            return role is Role.RETURN
+        rest = [
+            op for op in parent.block.ops[parent.block.ops.index(parent) + 1 :] if op not in self._optional
+        ]
+        return len(rest) == 1 and self._only_returns(rest[0])
+
+    def _is_copy(self, value: Value, original: Value) -> bool:
+        """Whether a returned value is the original or a clone of it, on every path."""
+        op = value.op
+        if value is original or op is None or value in self._values.values():
+            return value is original
+        if self._contracts.effects(op).role is Role.CLONE:
+            return self._is_copy(op.operands[0], original)
+        ends = [block.ops[-1] for region in op.regions for block in region.blocks]
+        return bool(ends) and all(self._is_copy(end.operands[value.index], original) for end in ends)
+
+
+def _facts(op: Op, ignored: Collection[str]) -> dict[str, str]:
+    entries = {**attributes.entries(op.properties), **attributes.entries(op.attributes)}
+    return {name: text for name, text in entries.items() if name not in ignored}
+
+
+def _operand_groups(op: Op) -> list[list[Value]]:
+    """The op's own operands, and then those for each successor."""
+    passed = successor_operands(op) if op.successors else []
+    return [op.operands[: len(op.operands) - sum(map(len, passed))], *passed]

@@ -1,0 +1,156 @@
+"""The exercise in which the learner places the frees. The checker marks it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from memlab.course.answer_validation import require_only_frees_added
+from memlab.course.buffers import buffers_of, require_contracts
+from memlab.course.exercise import Exercise
+from memlab.course.handout import ProgramLike, make_sheet, reread, sheet_text
+from memlab.course.marks import CORRECT, REJECTED, UNANSWERED, UNDECIDED, WRONG, Mark
+from memlab.errors import InputError, MemlabError
+from memlab.interpreter import Fault, RunResult
+from memlab.interpreter.records import faults
+from memlab.interpreter.records.result import SAFE
+from memlab.interpreter.records.witness import show_input
+from memlab.passes.deallocation.faulty_input import FaultyInput
+from memlab.program import Program
+from memlab.semantics import HEAP, Role
+
+_OUT_OF_SCOPE = "A name is known only below its definition, and not outside the braces that it stands in."
+_ADVICE = {
+    faults.LEAK: "In that run, no free reaches it under any of its names.",
+    faults.DOUBLE_FREE: "Two frees reach one allocation. Drop one, or guard it with a flag.",
+    faults.USE_AFTER_FREE: "A free has to wait for the last use of every name that the buffer has.",
+    faults.INVALID_FREE: "Free only what is owned on that path: no argument, stack buffer or global.",
+    faults.ABI_VIOLATION: "The caller frees each result, so return a bufferization.clone in its place.",
+}
+
+
+class FreesExercise(Exercise):
+    """`max_bytes` is the highest peak that an answer may have, or None."""
+
+    def __init__(self, source: ProgramLike, function: str | None, mend: bool, lean: bool) -> None:
+        program = make_sheet(source, function, without_frees=not mend)
+        require_contracts(program)
+        if any(program.contracts.effects(op).role is Role.REALLOC for op in program.module.walk()):
+            # A realloc hides a free that is the learner's to place.
+            program = make_sheet(program.apply(f"expand-realloc=emit-deallocs={str(mend).lower()}").result)
+        super().__init__("Mend the frees" if mend else "Place the frees", "", program)
+        self._entry = function or "main"
+        self.max_bytes = self._run(self._solved).peak_bytes if lean else None
+        if self._judge(program).correct:
+            raise InputError("there is nothing to do: this program is safe as it stands")
+        if not (mark := self.mark(self._solved)).correct:
+            is_beyond_rules = mark.verdict == REJECTED
+            why = (
+                "its deallocation takes more than frees and flags"
+                if is_beyond_rules
+                else mark.diagnostics[0].message
+            )
+            raise _no_exercise(why)
+        budget = f", with at most {self.max_bytes:,} bytes alive at once" if lean else ""
+        clones = "clones of results, " * bool(program.check(leaks_pending=True).borrowed_returns)
+        verbs = "add, move and delete" if mend else "add"
+        self.task = (
+            f"Make it safe for all inputs{budget}. You may {verbs} frees, "
+            f"{clones}i1 flags and the scf.if ops that test them. Leave the other ops as they are."
+        )
+
+    @cached_property
+    def _solved(self) -> Program:
+        try:
+            return make_sheet(self.program, without_frees=True).deallocate().result
+        except FaultyInput as error:
+            raise _no_exercise(error.faults[0].message) from None
+
+    def ready_frees(self) -> list[tuple[str, str]]:
+        """Each buffer's name with the op that would free it, be that right or wrong."""
+        program, frees = self.program, []
+        for value in (value for function in program.functions for value in buffers_of(function)):
+            names = (
+                program.contracts.freeing_op(o.kind)
+                for o in program.analysis.origins_of(value)
+                if o.kind != HEAP
+            )
+            if (name := next(filter(None, names), None)) is None:
+                text = f"memref.dealloc {value!r} : {value.type}"
+            else:
+                callee = f"func.call {name}" if name.startswith("@") else f'"{name}"'
+                text = f"{callee}({value!r}) : ({value.type}) -> ()"
+            frees.append((repr(value), text))
+        return list(dict.fromkeys(frees))
+
+    def solution(self) -> str:
+        return sheet_text(self._solved)
+
+    def mark(self, answer: str | Program | None) -> Mark:
+        """`answer` is the whole program with its frees, as text or loaded."""
+        text = sheet_text(answer) if isinstance(answer, Program) else answer
+        if not isinstance(text, str) or not text.strip():
+            return Mark(UNANSWERED, "Nothing is answered yet.")
+        try:
+            program = reread(text, self.program, "answer")
+        except MemlabError as error:
+            is_scope = any(words in str(error) for words in ("undeclared SSA value", "does not dominate"))
+            summary = "This is not valid MLIR." + f" {_OUT_OF_SCOPE}" * is_scope
+            return Mark(REJECTED, summary, diagnostics=error.diagnostics)
+        try:
+            require_only_frees_added(self.program, program)
+        except InputError as error:
+            return Mark(REJECTED, "This changes more than the frees.", diagnostics=error.diagnostics)
+        return self._judge(program)
+
+    def _judge(self, program: Program) -> Mark:
+        result = program.check()
+        if result.faults:
+            # A leak is what every answer starts with, so a fault that the learner made comes first.
+            fault = min(result.faults, key=lambda each: each.kind == faults.LEAK)
+            return Mark(WRONG, _story(fault), diagnostics=fault.diagnostics(), fault=fault)
+        if result.verdict != SAFE:
+            doubts = [
+                result.source.note(q, f"{q.reason}; to settle it, {q.remedy}") for q in result.questions
+            ]
+            summary = "The checker found neither a proof nor an input that fails. Try simpler conditions."
+            return Mark(UNDECIDED, summary, diagnostics=doubts)
+        proof = "Proved for all inputs: each buffer is freed once, after its last use."
+        if self.max_bytes is None:
+            return Mark(CORRECT, proof)
+        run = self._run(program)
+        if run.peak_bytes <= self.max_bytes:
+            return Mark(CORRECT, f"{proof} The peak is {run.peak_bytes:,} bytes.")
+        held = [
+            result.source.note(buffer.op, f"{buffer.value!r} is alive at the peak") for buffer in run.at_peak
+        ]
+        excess = f"{run.peak_bytes:,} bytes are alive at the peak, and {self.max_bytes:,} are enough"
+        return Mark(
+            WRONG, f"It is safe, but {excess}. Which of these buffers could go sooner?", diagnostics=held
+        )
+
+    def _run(self, program: Program) -> RunResult:
+        run = program.run(self._entry, lifetimes_only=True)
+        if run.verdict != SAFE:
+            raise InputError(f"the peak cannot be measured: {run.reason or run.faults[0].message}")
+        return run
+
+
+def _no_exercise(why: str) -> InputError:
+    return InputError(f"this program makes no exercise: {why}; Workbench(program) shows what the passes do")
+
+
+def _story(fault: Fault) -> str:
+    parameters = fault.entry.regions[0].blocks[0].args if fault.entry else []
+    inputs = [
+        f"{parameter!r} = {show_input(value)}"
+        for parameter, value in zip(parameters, fault.witness.arguments)
+        if value is not None and not parameter.type.is_buffer
+    ]
+    run = f"Running @{fault.witness.entry}" + (f" with {', '.join(inputs)}" if inputs else "")
+    kind = f"{'an' if fault.kind[0] in 'aeio' else 'a'} {fault.kind}"
+    place = (
+        f"of {fault.chain[0].value!r}"
+        if fault.kind == faults.LEAK and fault.chain
+        else f"on line {fault.line}"
+    )
+    return f"{run} gives {kind} {place}. {_ADVICE.get(fault.kind, '')}".rstrip()

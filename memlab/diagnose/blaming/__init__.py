@@ -1,0 +1,1 @@
+"""`blame`: the first pass after which a program is broken."""

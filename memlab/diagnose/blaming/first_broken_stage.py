@@ -1,0 +1,256 @@
+"""Goes through the stages of a trace in order, and finds the first that is broken."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from memlab.checker.replay.replays import MENDABLE
+from memlab.diagnose.blaming.hazards import USUAL_STACK_BYTES, newly_shared, parallel_owners
+from memlab.diagnose.common.behaviour import (
+    Outcome,
+    Trial,
+    attempt,
+    difference,
+    is_out_of_steps,
+    is_reproducible,
+    lasting,
+    trials,
+)
+from memlab.diagnose.common.stages import (
+    WRONG_RESULT,
+    Failure,
+    ToolStage,
+    inserts_frees,
+    is_unchanged,
+    lowered_op,
+)
+from memlab.errors import InputError, MemlabError, ToolCrash
+from memlab.interpreter import Fault, Keys, Witness
+from memlab.interpreter.records.faults import BAD_LAYOUT, OUT_OF_BOUNDS
+from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
+from memlab.program import Program
+from memlab.trace import INPUT, Trace
+
+UNREADABLE = "unreadable"
+UNSEEN_INPUT = -1
+
+
+class Break(NamedTuple):
+    """Stage `number` is broken. The stages from `earliest` on may be too: nothing is known of them."""
+
+    number: int
+    earliest: int
+    kind: str
+    fault: Fault | None = None
+    failure: Failure | None = None
+    trial: Trial | None = None
+    witness: Witness | None = None
+    difference: str = ""
+
+
+def _faulty(number: int, earliest: int, fault: Fault) -> Break:
+    return Break(number, earliest, fault.kind, fault, witness=fault.witness)
+
+
+class Status(NamedTuple):
+    """What became known of a stage. `verdict` is safe, fault, undecided, unreadable or a failure's kind."""
+
+    verdict: str
+    reason: str = ""
+    kinds: frozenset[str] = frozenset()
+    frees: int = 0
+
+    @property
+    def is_known(self) -> bool:
+        return self.verdict in (SAFE, FAULT)
+
+    @property
+    def leaks(self) -> bool:
+        return not self.kinds.isdisjoint(MENDABLE)
+
+
+class Judge:
+    """After `find`, `statuses` has the stages looked at, and `inherited` the faults of the first."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.statuses: dict[int, Status] = {}
+        self.inherited: list[Fault] = []
+        self.compared: dict[str, int] = {}  # the last stage at which each entry's results were compared
+        self._trace = trace
+        self._references: dict[Trial, tuple[int, Outcome]] = {}
+        self._given_up: set[Trial] = set()
+        self._leak: Break | None = None  # a leak that a later pass may yet mend
+        self._leak_is_owed = False  # deallocation has run, and left it
+        self._owners: dict[int, list[int]] = {}
+        self._race = ""
+        self._fitted_stack: set[Trial] = set()
+
+    def find(self, numbers: Iterable[int]) -> Break | None:
+        """Judge these stages, of which the first must be stage 0."""
+        found = next(filter(None, map(self._examine, numbers)), None)
+        if found:
+            return self._leak if self._leak and self._leak_is_owed and self._still_leaks() else found
+        if self.inherited and self._trace[0].name != INPUT:
+            return _faulty(0, UNSEEN_INPUT, self.inherited[0])
+        return self._leak
+
+    def _still_leaks(self) -> bool:
+        last = self._trace[-1]
+        if isinstance(last, ToolStage) and last.failure:
+            return False
+        try:
+            return any(fault.kind in MENDABLE for fault in last.check().faults)
+        except MemlabError:
+            return False
+
+    def _examine(self, number: int) -> Break | None:
+        stage = self._trace[number]
+        if isinstance(stage, ToolStage) and (failure := stage.failure):
+            self.statuses[number] = Status(failure.kind, failure.diagnostics[0].message)
+            return Break(number, number, failure.kind, failure=failure)
+        if number - 1 in self.statuses and is_unchanged(self._trace, number):
+            self._repeat_previous(number)
+            return None
+        try:
+            program = stage.program
+        except (InputError, ToolCrash) as error:
+            self.statuses[number] = Status(UNREADABLE, error.diagnostics[0].message)
+            return None
+        if lowered := lowered_op(program):
+            self.statuses[number] = Status(UNDECIDED, f"it is lowered past buffers, to {lowered.name}")
+            return None
+        return self._examine_program(number, program)
+
+    def _repeat_previous(self, number: int) -> None:
+        self.statuses[number] = self.statuses[number - 1]
+        for trial, (earlier, outcome) in self._references.items():
+            if earlier == number - 1:
+                self._references[trial] = number, outcome
+                self.compared[trial.entry] = number
+
+    def _examine_program(self, number: int, program: Program) -> Break | None:
+        stage, outcomes = self._trace[number], self._attempts(program)
+        of_main = [f for trial, o in outcomes.items() if not trial.types for f in o.run.faults]
+        if found := self._new_fault(number, lasting(of_main)):
+            self.statuses[number] = Status(FAULT, "", frozenset(fault.kind for fault in lasting(of_main)))
+            return found
+        checked = stage.check()
+        # Made-up arguments may break a function's own rules, so such a run counts only if it once went well.
+        trusted = [
+            outcome for trial, outcome in outcomes.items() if trial.types and trial in self._references
+        ]
+        others = [*checked.faults, *(fault for outcome in trusted for fault in outcome.run.faults)]
+        faults = lasting([*of_main, *others]) if stage.leaks_pending else [*of_main, *others]
+        doubt = self._hazard(program, outcomes) or next((q.reason for q in checked.questions), "")
+        verdict, reason = (FAULT, "") if faults else (UNDECIDED, doubt) if doubt else (SAFE, "")
+        self.statuses[number] = Status(
+            verdict, reason, frozenset(f.kind for f in faults), stage.counts["frees"]
+        )
+        return (
+            self._new_fault(number, lasting(others))
+            or self._new_result(number, outcomes)
+            or self._new_leak(number, [fault for fault in faults if fault.kind in MENDABLE])
+        )
+
+    def _attempts(self, program: Program) -> dict[Trial, Outcome]:
+        keys = Keys(program.module, program.contracts)
+        wanted = (trial for trial in trials(program) if trial not in self._given_up)
+        outcomes = {}
+        for trial in wanted:
+            if outcome := attempt(program, trial, keys):
+                outcomes[trial] = outcome
+            gc.collect(1)  # a run leaves its compiled code behind, which would add to the checker's peak
+        self._given_up.update(trial for trial, outcome in outcomes.items() if is_out_of_steps(outcome.run))
+        return outcomes
+
+    def _hazard(self, program: Program, outcomes: dict[Trial, Outcome]) -> str:
+        owners, self._owners = self._owners, parallel_owners(program)
+        self._race = self._race or newly_shared(owners, self._owners, program)
+        for trial, outcome in outcomes.items():
+            if (size := outcome.run.peak_stack_bytes) <= USUAL_STACK_BYTES:
+                self._fitted_stack.add(trial)
+            elif trial in self._fitted_stack:
+                return f"@{trial.entry} now needs {size >> 20} MiB of stack, which may overflow it"
+        return self._race
+
+    def _before(self, number: int) -> list[int]:
+        """The stages judged before this one, latest first."""
+        return [earlier for earlier in reversed(self.statuses) if earlier < number]
+
+    def _new_fault(self, number: int, faults: Sequence[Fault]) -> Break | None:
+        # A log that does not show its input may start with a fault that is the input's. Look for a surer one.
+        if number == 0 and not inserts_frees(self._trace[0].name):
+            self.inherited += faults
+            return None
+        breaks = (self._traced_back(number, fault) for fault in faults)
+        return min(filter(None, breaks), key=lambda found: found.number, default=None)
+
+    def _traced_back(self, number: int, fault: Fault) -> Break | None:
+        """Replay the witness on earlier stages, up to one without the fault. None if it is an old one."""
+        for earlier in self._before(number):
+            status, replayed = self.statuses[earlier], self._replay(earlier, fault)
+            if replayed and not status.kinds.isdisjoint(f.kind for f in replayed):
+                return None  # that stage was judged with this fault, and passed
+            if replayed and self._trace[earlier].name == INPUT:
+                self.inherited = self.inherited or replayed
+                return None
+            if replayed:
+                number, fault = earlier, replayed[0]
+            elif replayed is not None or status.is_known:
+                is_old = replayed is None and fault.kind in status.kinds
+                return None if is_old else _faulty(number, earlier + 1, fault)
+        return _faulty(number, 0 if self._trace[0].name == INPUT else UNSEEN_INPUT, fault)
+
+    def _replay(self, number: int, fault: Fault) -> list[Fault] | None:
+        """None if the stage cannot be run on these inputs."""
+        try:
+            program = self._trace[number].program
+            if lowered_op(program):
+                return None
+            run = program.run(fault.witness, lifetimes_only=fault.kind not in (OUT_OF_BOUNDS, BAD_LAYOUT))
+        except MemlabError:
+            return None
+        # A witness that runs on past one fault is about a later one, which an earlier fault does not excuse.
+        found = [f for f in lasting(run.faults) if not fault.witness.keep_going or f.kind == fault.kind]
+        return found or (None if run.reason else [])
+
+    def _new_result(self, number: int, outcomes: dict[Trial, Outcome]) -> Break | None:
+        for trial, outcome in outcomes.items():
+            if not outcome.is_complete:
+                continue
+            if trial in self._references:
+                earlier, reference = self._references[trial]
+                changed = difference(reference, outcome)
+                if changed and is_reproducible(self._trace[earlier].program, trial, reference):
+                    return Break(
+                        number, earlier + 1, WRONG_RESULT, None, None, trial, outcome.witness, changed
+                    )
+                if not changed:
+                    self.compared[trial.entry] = number
+            self._references[trial] = number, outcome
+        return None
+
+    def _new_leak(self, number: int, leaks: Sequence[Fault]) -> Break | None:
+        """A leak breaks at once a program that freed all it had. Any other has until the end to be mended."""
+        status, stage = self.statuses[number], self._trace[number]
+        if not leaks:
+            if status.is_known:
+                self._leak, self._leak_is_owed = None, False
+            return None
+        telling = (
+            i for i in self._before(number) if self.statuses[i].is_known or self._trace[i].leaks_pending
+        )
+        earlier = next(telling, None)
+        before = None if earlier is None else self.statuses[earlier]
+        found = _faulty(number, number if earlier is None else earlier + 1, leaks[0])
+        was_pending = earlier is not None and self._trace[earlier].leaks_pending
+        gained_frees = before is not None and status.frees > before.frees == 0
+        deallocated = was_pending or gained_frees or inserts_frees(stage.name)
+        is_new = before is not None and not before.leaks
+        if before and before.frees and is_new and not deallocated:
+            return found
+        if (deallocated and not self._leak_is_owed) or (is_new and not self._leak):
+            self._leak, self._leak_is_owed = found, deallocated
+        return None

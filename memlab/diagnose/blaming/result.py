@@ -1,0 +1,213 @@
+"""What `blame` found, in words, as JSON and as a table."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from memlab.checker.replay.replays import MENDABLE
+from memlab.diagnose.blaming.first_broken_stage import UNREADABLE, Break, Judge
+from memlab.diagnose.blaming.op_diff import Change, changes
+from memlab.diagnose.common.finding import Finding, article
+from memlab.diagnose.common.stages import CRASH, INVALID_IR, REFUSED, UNKNOWN_PASS, WRONG_RESULT, is_unchanged
+from memlab.diagnose.logs.log import LogStage
+from memlab.display import counted
+from memlab.errors import MemlabError
+from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
+from memlab.ir import Op
+from memlab.trace import INPUT, Trace
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_CHANGES = 12
+
+
+class Blame(Finding):
+    """verdict    fault, safe, undecided, or refused if a pass declined its input
+    pass_name  the first pass after which the program is known to be broken, or None
+    kind       a fault's kind, or wrong-result, crash or invalid-ir; None if nothing is broken
+    suspects   every pass that may be guilty. There are several if stages before it are undecided.
+    witness    inputs that show it
+    changes    the ops that the pass added, erased, moved or rewrote
+    undecided  why each stage that could not be read or decided is so, by its number
+    """
+
+    def __init__(
+        self, trace: Trace, judge: Judge, found: Break | None, may_be_new_input: bool = False
+    ) -> None:
+        self.found = found
+        self._judge = judge
+        self.undecided = {
+            i: s.reason for i, s in judge.statuses.items() if s.verdict in (UNDECIDED, UNREADABLE)
+        }
+        guilty = found if found and found.kind != REFUSED else None
+        fault = guilty.fault if guilty else next(iter(judge.inherited), None)
+        self.pass_name = trace[guilty.number].name if guilty else None
+        self.kind = guilty.kind if guilty else fault and fault.kind
+        self.witness = guilty.witness if guilty else fault and fault.witness
+        self.suspects = _suspects(trace, guilty) if guilty else []
+        if self.pass_name == UNKNOWN_PASS:
+            self.pass_name, self.suspects = None, []
+        is_open = len(trace) - 1 in self.undecided
+        self.verdict = FAULT if self.kind else REFUSED if found else UNDECIDED if is_open else SAFE
+        stage = guilty.number if guilty else 0 if fault else found.number if found else len(trace) - 1
+        super().__init__(trace, stage, fault, "")
+        self.summary = self._guilt(guilty) if guilty else self._no_guilt()
+        if may_be_new_input:
+            self._doubt()
+
+    def _doubt(self) -> None:
+        self.summary = (
+            f"Either the log starts on another input at stage {self.stage}, as with --split-input-file, or "
+            f"{self.summary[0].lower()}{self.summary[1:]}"
+        )
+        self.undecided[self.stage] = "give the input (--input, or program= in Python) to tell which"
+        self.verdict, self.pass_name, self.kind, self.found = UNDECIDED, None, None, None
+        self.fault = self.witness = None
+
+    def _guilt(self, found: Break) -> str:
+        if found.kind == WRONG_RESULT and found.witness:
+            deed = f"changes the result: @{found.witness.entry} {found.difference}"
+        elif found.fault:
+            verb = "leaves" if found.kind in MENDABLE else "introduces"
+            deed = f"{verb} {article(found.kind)} in @{found.fault.function}: {found.fault.message}"
+        else:
+            deed = {CRASH: "crashes the opt tool", INVALID_IR: "produces invalid IR"}[found.kind]
+        if not self.suspects:
+            which = (
+                f"The pass after {self.trace[found.number - 1].name}" if found.number else "The first pass"
+            )
+            return f"{which}, which the log does not name, {deed}"
+        if len(self.suspects) == 1:
+            return f"{self.pass_name} {deed}"
+        if found.earliest < 0 and found.number == 0:
+            return f"Either the input, which the log does not show, or {self.pass_name} {deed}"
+        return f"One of the stages from {self.suspects[0]} to {self.suspects[-1]} {deed}"
+
+    def _no_guilt(self) -> str:
+        if self.fault:
+            what = f"{article(self.fault.kind)} in @{self.fault.function}"
+            return f"No pass is to blame: the input already has {what}: {self.fault.message}"
+        if self.found and self.found.failure:
+            why = self.found.failure.diagnostics[0].message
+            return f"No pass is to blame, but {self.trace[self.stage].name} refuses its input: {why}"
+        if self.verdict == UNDECIDED:
+            known = [i for i in range(len(self.trace)) if i not in self.undecided]
+            first = known[-1] + 1 if known else 0
+            rest = f"from {self.trace[first].name} on: {self.undecided[first]}"
+            return f"No pass was found to break the program, but it is undecided {rest}"
+        if self.trace[0].name != INPUT:
+            unseen = f"the log does not show whether {self.trace[0].name}, the first, changed its results"
+            return f"No pass breaks the program's memory safety, but {unseen}"
+        return f"No pass breaks the program in {counted(len(self.trace), 'stage')}"
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """Those to the ops of the fault come first."""
+        found = self.found
+        if found is None or found.failure or found.earliest < 1:
+            return []
+        try:
+            before, after = (self.trace[i].program.module for i in (found.earliest - 1, found.number))
+        except MemlabError:
+            return []
+        fault, effects = self.fault, self.trace[found.number].program.contracts.effects
+        story = {op.id for op in (fault.op, fault.free_op, fault.allocation_op) if op} if fault else set()
+
+        def rank(change: Change) -> tuple[bool, bool, bool]:
+            own = effects(change.op)
+            return change.op.id not in story, not (own.frees or own.fresh), not own.touches_buffers
+
+        return sorted(changes(before, after), key=rank)
+
+    def __str__(self) -> str:
+        lines = [self.summary, *self._facts()]
+        if self.fault:
+            lines += ["", str(self.fault)]
+        elif self.found and self.found.failure:
+            lines += ["", *map(str, self.found.failure.diagnostics)]
+        if self.changes:
+            tally = Counter(change.action for change in self.changes)
+            lines += ["", f"Ops changed: {', '.join(f'{count} {action}' for action, count in tally.items())}"]
+            lines += [
+                f"  {c.action:<9} line {c.op.line}: {_brief(c.op)}" for c in self.changes[:_MOST_CHANGES]
+            ]
+            lines += [f"  and {hidden:,} more"] if (hidden := len(self.changes) - _MOST_CHANGES) > 0 else []
+        return "\n".join(lines)
+
+    def _facts(self) -> Iterator[str]:
+        stage, judge = self.trace[self.stage], self._judge
+        if self.pass_name:
+            dump = f", dumped at line {stage.log_line} of the log" if isinstance(stage, LogStage) else ""
+            yield f"  stage {self.stage} of {len(self.trace) - 1}{dump}"
+        if self.pass_name and len(judge.statuses) <= self.stage:
+            yield "  the log is long, so it was bisected: an earlier fault that was mended may be missed"
+        if len(self.suspects) > 1:
+            yield f"  suspects: {', '.join(self.suspects)}"
+        if self.trace[0].name != INPUT and (self.found.earliest < 0 if self.found else self.verdict == SAFE):
+            yield "  give the input (--input, or program= in Python) to judge the first pass"
+        story = (self.fault.op, self.fault.free_op) if self.fault else ()
+        if not isinstance(stage, LogStage) and any(op and op.generated for op in story):
+            yield "  lines are the input's: an op that a pass made is shown at the op that caused it"
+        if self.kind == WRONG_RESULT:
+            yield f"  witness: {self.witness}"
+        for reason, group in groupby(self.undecided, self.undecided.__getitem__):
+            first, *others = (f"{i} ({self.trace[i].name})" for i in group)
+            yield f"  undecided: stage {first}{f' to {others[-1]}' if others else ''}: {reason}"
+        if self.verdict == SAFE:
+            compared = [f"@{entry}" for entry, last in judge.compared.items() if last == len(self.trace) - 1]
+            if judge.statuses[len(self.trace) - 1].leaks:
+                yield "  the program leaks, as it did from the start: no pass here deallocates"
+            yield (
+                f"  results were compared for {', '.join(compared[:5])}{', ...' * (len(compared) > 5)}"
+                if compared
+                else "  results were not compared: no public function ran to its end in the last two stages"
+            )
+
+    def to_json(self) -> dict[str, Any]:
+        failure = self.found and self.found.failure
+        return {
+            "pass": self.pass_name,
+            "kind": self.kind,
+            "verdict": self.verdict,
+            "summary": self.summary,
+            "stage": self.stage if self.found else None,
+            "suspects": self.suspects,
+            "undecided": [
+                {"stage": i, "pass": self.trace[i].name, "reason": r} for i, r in self.undecided.items()
+            ],
+            "message": failure.diagnostics[0].message if failure else None,
+            "fault": self.fault and self.fault.to_json(),
+            "witness": self.witness and self.witness.to_json(),
+            "changes": [{"action": c.action, "op": c.op.name, "line": c.op.line} for c in self.changes],
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each stage that was judged."""
+        import pandas as pd
+
+        rows = [
+            (
+                self.trace[i].name,
+                s.verdict,
+                ", ".join(sorted(s.kinds)) or s.reason,
+                i == self.stage and bool(self.pass_name),
+            )
+            for i, s in self._judge.statuses.items()
+        ]
+        return pd.DataFrame(rows, list(self._judge.statuses), ["stage", "verdict", "detail", "blamed"])
+
+
+def _suspects(trace: Trace, found: Break) -> list[str]:
+    if found.failure and found.failure.suspects:
+        return list(found.failure.suspects)
+    earlier = [i for i in range(found.earliest, found.number) if not is_unchanged(trace, i)]
+    return [trace[i].name if i >= 0 else INPUT for i in (*earlier, found.number)]
+
+
+def _brief(op: Op) -> str:
+    return f"{op.name} @{op.symbol}" if op.symbol else repr(op)[:100]

@@ -1,0 +1,1 @@
+"""What `blame`, `explain` and `reduce` share."""

@@ -1,0 +1,161 @@
+"""Runs a pipeline of the opt tool one pass at a time."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Sequence
+from itertools import groupby
+
+from memlab.diagnose.common.stages import (
+    CRASH,
+    INVALID_IR,
+    REFUSED,
+    Failure,
+    ToolStage,
+    ToolTrace,
+    mark_pending_leaks,
+)
+from memlab.errors import InputError, ToolCrash, ToolError
+from memlab.frontend.tagged import run_tool, tag
+from memlab.frontend.tool import OptTool
+from memlab.frontend.tool_passes import run_tool_pass
+from memlab.ir import Module
+from memlab.ir.syntax import skip_brackets
+from memlab.ir.writer import write_generic
+from memlab.passes.pass_list import Pass, upstream_passes
+from memlab.program import Program
+from memlab.trace import INPUT, Stage
+
+PassesLike = str | Sequence[str]
+
+UNVERIFIED = "--verify-each=false"
+# These change how the tool reads, prints or checks, which is memlab's to decide.
+_DRIVER_FLAG = re.compile(r"-+(mlir-|verify-|allow-unregistered|split-input|dump-pass|emit-bytecode|o$|o=)")
+_PIPELINE_DUMP = re.compile(r"^Pass Manager with \d+ passes:\n([\w.]+)", re.M)
+_UNKNOWN_FLAG = re.compile(r"Unknown command line argument '(.*?)'")
+
+
+def split_flags(passes: PassesLike) -> list[str]:
+    """The flags in a piece of a command line. A textual pipeline needs no quotes around its spaces."""
+    try:
+        words = shlex.split(passes) if isinstance(passes, str) else list(passes)
+    except ValueError as error:
+        raise InputError(f"cannot read the passes: {str(error).lower()}") from None
+    flags: list[str] = []
+    for word in filter(str.strip, words):
+        last = flags[-1] if flags else ""
+        if last.count("(") + last.count("{") > last.count(")") + last.count("}"):
+            flags[-1] += f" {word}"
+        elif last.lstrip("-") in ("pass-pipeline", "o"):
+            flags[-1] += f"={word}"
+        else:
+            flags.append(word)
+    return [flag if flag.startswith("-") else f"--pass-pipeline={flag}" for flag in flags]
+
+
+def named_passes(flags: Sequence[str]) -> list[Pass]:
+    return upstream_passes(flag for flag in flags if not _DRIVER_FLAG.match(flag))
+
+
+class ToolPipeline:
+    """`passes` are single passes: each pipeline flag is replaced by those within it.
+
+    `settings` are the flags that are no passes, which every run of the tool is given.
+    """
+
+    def __init__(self, passes: PassesLike, tool: OptTool) -> None:
+        self.tool = tool
+        self.passes: list[Pass] = []
+        self.settings: list[str] = []
+        self.flags = split_flags(passes)
+        named = named_passes(self.flags)
+        distinct = {one.name: one._replace(anchors=()).flag for one in named}
+        single = {one.name for one in self._contents(list(distinct.values()))}
+        for one in named:
+            contents = [one] if one.name in single else self._contents([one.flag])
+            self.passes += contents
+            self.settings += [] if contents else [one.flag]
+        if not self.passes:
+            raise InputError("there is no pass to run; write --passes='--first --second'")
+
+    def _contents(self, flags: Sequence[str]) -> list[Pass]:
+        """The passes that the tool would run for these flags."""
+        try:
+            errors = self.tool.run(["--dump-pass-pipeline", *flags], "module {}").errors
+        except ToolCrash:
+            return named_passes(flags)
+        if unknown := _UNKNOWN_FLAG.search(errors):
+            advice = "; name a tool that has it with --opt-tool" if self.tool.is_bundled else ""
+            raise InputError(f"{self.tool.name} has no pass {unknown[1].partition('=')[0]}{advice}")
+        dump = _PIPELINE_DUMP.search(errors)
+        if dump is None:
+            raise InputError(f"{self.tool.name} does not accept the passes: {errors.strip()[:400]}")
+        text = errors[dump.start(1) : skip_brackets(errors, dump.end())]
+        return upstream_passes([re.sub(r"\n *", "", text)])
+
+    def commands(self, count: int) -> list[list[str]]:
+        """The flags for as few runs of the tool as carry out the first `count` passes."""
+        commands = []
+        for is_nested, group in groupby(self.passes[:count], lambda one: bool(one.anchors)):
+            passes = list(group)
+            flags = [_textual(passes)] if is_nested else [one.flag for one in passes]
+            commands.append([*self.settings, *flags])
+        return commands
+
+    def fails_on(self, text: str, count: int, kind: str) -> bool:
+        """Whether the first `count` passes, given this very text, end in a crash or else in an error."""
+        try:
+            for flags in self.commands(count):
+                ok, text, _ = self.tool.run(flags, text)
+                if not ok:
+                    return kind != CRASH
+        except ToolCrash:
+            return kind == CRASH
+        return False
+
+    def trace(self, program: Program) -> ToolTrace:
+        """It ends early at a pass that fails."""
+        stages: list[Stage] = [Stage(INPUT, program)]
+        for one in self.passes:
+            stage = self._run(one, stages[-1].program)
+            stages.append(stage)
+            if stage.failure:
+                break
+        mark_pending_leaks(stages, [INPUT, *(one.name for one in self.passes)])
+        return ToolTrace(stages)
+
+    def _run(self, one: Pass, program: Program) -> ToolStage:
+        flags = [*self.settings, one.flag]
+        try:
+            module = run_tool_pass(program.module, self.tool, flags, one.name)
+            stage = ToolStage(one.name, Program(module, program.contracts, self.tool), one.options)
+            stage.unchanged = _are_same(module, program.module)
+            return stage
+        except ToolCrash as crash:
+            failure = Failure(CRASH, crash.diagnostics)
+        except ToolError as error:
+            failure = Failure(
+                INVALID_IR if self._runs_unverified(program, flags) else REFUSED, error.diagnostics
+            )
+        return ToolStage(one.name, None, one.options, failure)
+
+    def _runs_unverified(self, program: Program, flags: list[str]) -> bool:
+        """If the pass succeeds with the verifier off, it was the verifier that complained."""
+        try:
+            return run_tool(program.module, self.tool, [*flags, UNVERIFIED]).ok
+        except ToolCrash:  # the printer may not survive invalid IR
+            return True
+
+
+def _are_same(one: Module, other: Module) -> bool:
+    is_as_long = len(one.walk()) == len(other.walk())
+    return is_as_long and write_generic(one.root, tag) == write_generic(other.root, tag)
+
+
+def _textual(passes: Sequence[Pass]) -> str:
+    def nested(one: Pass) -> str:
+        text = one.name + (f"{{{one.options}}}" if one.options else "")
+        return "".join(f"{anchor}(" for anchor in one.anchors[1:]) + text + ")" * len(one.anchors[1:])
+
+    return f"--pass-pipeline={passes[0].anchors[0]}({','.join(map(nested, passes))})"

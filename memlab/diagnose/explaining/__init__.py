@@ -1,0 +1,1 @@
+"""`explain`: the fault behind a sanitizer's report."""

@@ -1,0 +1,1 @@
+"""Reads a log of IR dumps as a trace."""

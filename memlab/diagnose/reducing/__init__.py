@@ -1,0 +1,1 @@
+"""`reduce`: the smallest program that keeps a fault."""

@@ -1,0 +1,188 @@
+"""Goals that keep a pass guilty: it breaks the program as it did, and nothing is wrong before."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+
+from memlab.checker.replay.replays import MENDABLE
+from memlab.diagnose.blaming.first_broken_stage import Break
+from memlab.diagnose.common.behaviour import Outcome, Trial, attempt, difference, is_reproducible, lasting
+from memlab.diagnose.common.stages import CRASH, INVALID_IR, WRONG_RESULT
+from memlab.diagnose.common.tool_pipeline import UNVERIFIED, ToolPipeline
+from memlab.diagnose.reducing.bug_report import reproducer_text
+from memlab.diagnose.reducing.goals import (
+    CRASHED,
+    RUNS_AT_ONCE,
+    Goal,
+    Inputs,
+    at_once,
+    batch_text,
+    survives,
+    text_for_tool,
+    through_tool,
+)
+from memlab.diagnose.reducing.reproducer_validity import Soundness
+from memlab.errors import Source
+from memlab.interpreter import Fault
+from memlab.ir import Module
+from memlab.ir.reader import read_generic
+from memlab.program import Program
+from memlab.trace import Trace
+
+_FAILURES_OF_A_STEP = 2
+_FAILURES_OF_THE_RESULT = 6
+_MISSES_IN_A_ROW = 5
+
+
+def same_pass(pipeline: ToolPipeline, trace: Trace, found: Break) -> Goal:
+    goals = {CRASH: _SameCrash, INVALID_IR: _SameInvalidIR, WRONG_RESULT: _SameWrongResult}
+    return goals.get(found.kind, _SameNewFault)(pipeline, trace, found)
+
+
+class _SamePass(Goal):
+    def __init__(self, pipeline: ToolPipeline, trace: Trace, found: Break) -> None:
+        self._pipeline, self._trace, self._found = pipeline, trace, found
+        self._guilty = [*pipeline.settings, pipeline.passes[found.number - 1].flag]
+        self._soundness = Soundness(trace[0].program)
+
+    def admits(self, candidate: Program) -> bool:
+        return survives(self._soundness.is_kept_by, candidate)
+
+    def _texts(self, candidates: Sequence[Program]) -> list[str]:
+        return [text_for_tool(c) if survives(self._soundness.stays_aligned, c) else "" for c in candidates]
+
+    def _through(self, texts: list[str], count: int) -> list[str]:
+        """The texts after the first `count` passes."""
+        for flags in self._pipeline.commands(count) or [[]]:
+            texts = through_tool(texts, self._pipeline.tool, flags)
+        return texts
+
+    def _before(self, texts: list[str]) -> list[str]:
+        return ["" if text == CRASHED else text for text in self._through(texts, self._found.number - 1)]
+
+
+class _SameFailure(_SamePass):
+    """A pass that uses memory which it has freed may crash, or make invalid IR, in only some of its runs."""
+
+    width = 12
+    cost = 2
+
+    @cached_property
+    def _fails_as_text(self) -> bool:
+        return self._fails(self._trace[0].program, 1)
+
+    def _fails(self, program: Program, times: int) -> bool:
+        fails = partial(self._pipeline.fails_on, count=self._found.number, kind=self._found.kind)
+        return all(at_once(fails, [reproducer_text(program)] * times))
+
+    def _keeps_failing(self, candidate: Program, times: int) -> bool:
+        """If the bug report's command line shows it for the original, it must for the reproducer."""
+        return survives(self._fails, candidate, times) or not self._fails_as_text
+
+    def admits(self, candidate: Program) -> bool:
+        return super().admits(candidate) and self._keeps_failing(candidate, _FAILURES_OF_A_STEP)
+
+    def repeats(self, candidate: Program) -> bool:
+        return self._keeps_failing(candidate, _FAILURES_OF_THE_RESULT)
+
+
+class _SameCrash(_SameFailure):
+    _misses = 0
+
+    def holds(self, candidates: Sequence[Program]) -> Iterator[bool]:
+        """A crash takes its whole batch with it, so candidates share a run only while crashes are rare."""
+
+        def crashes(text: str) -> bool:
+            return bool(text) and through_tool([text], self._pipeline.tool, self._guilty) == [CRASHED]
+
+        texts = self._before(self._texts(candidates))
+        if self._misses >= _MISSES_IN_A_ROW and not crashes(batch_text(texts)):
+            texts = [""] * len(texts)
+        for start in range(0, len(texts), RUNS_AT_ONCE):
+            for has_crashed in at_once(crashes, texts[start : start + RUNS_AT_ONCE]):
+                self._misses = 0 if has_crashed else self._misses + 1
+                yield has_crashed
+
+
+class _SameInvalidIR(_SameFailure):
+    def holds(self, candidates: Sequence[Program]) -> list[bool]:
+        tool, guilty = self._pipeline.tool, self._guilty
+        befores = self._before(self._texts(candidates))
+        afters = through_tool(befores, tool, guilty)
+        failed = ["" if after else before for before, after in zip(befores, afters)]
+        return list(map(bool, through_tool(failed, tool, [*guilty, UNVERIFIED])))
+
+
+class _SameMiscompile(_SamePass):
+    """The witness shows it: its run is broken after the pass and intact before."""
+
+    @cached_property
+    def _inputs(self) -> Inputs:
+        found, trace = self._found, self._trace
+        assert found.witness
+        return Inputs(found.witness, found.kind, trace[0].program, trace[found.number].program)
+
+    def holds(self, candidates: Sequence[Program]) -> list[bool]:
+        def passes(test: Callable[[Program, Program], bool], candidate: Program, text: str) -> bool:
+            return text not in ("", CRASHED) and survives(lambda: test(candidate, _read(text, candidate)))
+
+        texts = self._texts(candidates)
+        afters = zip(candidates, texts, self._through(texts, self._found.number))
+        broken = [text if passes(self._is_broken, c, after) else "" for c, text, after in afters]
+        return [passes(self._is_intact, c, before) for c, before in zip(candidates, self._before(broken))]
+
+    def _is_broken(self, candidate: Program, after: Program) -> bool:
+        raise NotImplementedError
+
+    def _is_intact(self, candidate: Program, before: Program) -> bool:
+        raise NotImplementedError
+
+
+class _SameNewFault(_SameMiscompile):
+    def _faults(self, candidate: Program, stage: Program) -> list[Fault] | None:
+        run = self._inputs.run(stage, candidate)
+        return None if run.reason else run.faults
+
+    def _is_broken(self, candidate: Program, after: Program) -> bool:
+        faults = self._faults(candidate, after) or []
+        return self._found.kind in [fault.kind for fault in lasting(faults)[:1] or faults]
+
+    def _is_intact(self, candidate: Program, before: Program) -> bool:
+        faults = self._faults(candidate, before)
+        may_leak = self._found.kind not in MENDABLE or self._trace[self._found.number - 1].leaks_pending
+        is_faultless = faults is not None and not (lasting(faults) if may_leak else faults)
+        return is_faultless and self._soundness.initialises(candidate)
+
+
+class _SameWrongResult(_SameMiscompile):
+    def _trial(self, candidate: Program) -> Trial:
+        trial = self._found.trial
+        assert trial
+        types = tuple(parameter.type for parameter in self._inputs.parameters(candidate))
+        return Trial(
+            trial.entry, types, tuple((*trial.seeds, 0)[i] for i in self._inputs.positions(candidate))
+        )
+
+    def _outcomes(self, candidate: Program, stage: Program) -> list[Outcome]:
+        """Empty unless both run to their end."""
+        outcomes = [
+            attempt(p, self._trial(candidate), max_steps=self._inputs.steps) for p in (candidate, stage)
+        ]
+        complete = [outcome for outcome in outcomes if outcome and outcome.is_complete]
+        return complete if len(complete) == 2 else []
+
+    def _is_broken(self, candidate: Program, after: Program) -> bool:
+        outcomes = self._outcomes(candidate, after)
+        return bool(outcomes and difference(*outcomes)) and is_reproducible(
+            candidate, self._trial(candidate), outcomes[0]
+        )
+
+    def _is_intact(self, candidate: Program, before: Program) -> bool:
+        outcomes = self._outcomes(candidate, before)
+        return bool(outcomes) and not difference(*outcomes)
+
+
+def _read(text: str, candidate: Program) -> Program:
+    module = Module(read_generic(text)[0], Source(candidate.name), candidate.module.resources)
+    return Program(module, candidate.contracts, candidate.tool)

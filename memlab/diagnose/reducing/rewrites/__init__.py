@@ -1,0 +1,1 @@
+"""The edits by which the reducer shrinks a program."""

@@ -1,0 +1,239 @@
+"""Rewrites that take control flow out of a program: regions, calls, branches and the cases of a switch."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import product
+
+from memlab.diagnose.reducing.rewrites.editing import EXISTING, ONE, ZERO, Draft, Inapplicable, Rewrite
+from memlab.diagnose.reducing.rewrites.passed_values import condition_at, conditions
+from memlab.ir import I1, Block, Op, Value, attributes
+from memlab.semantics import PARENT, Role
+from memlab.semantics.flow import (
+    Sender,
+    block_channels,
+    entry_operands,
+    forwarded,
+    set_successor_operands,
+    successor_operands,
+)
+from memlab.semantics.model import RegionFlow
+
+
+def _inline(
+    draft: Draft, op: Op, block: Block, arguments: Sequence[Value], counter: str = ZERO
+) -> Sequence[Value]:
+    """Move a block's ops above `op`, and give what it passes on."""
+    leading = block.args[: len(block.args) - len(arguments)]
+    for argument, value in zip(block.args[len(leading) :], arguments):
+        draft.replace(argument, value)
+    for argument in leading:
+        draft.replace(argument, draft.made(argument.type, op, counter))
+    draft.insert(block.ops[:-1], op)
+    return forwarded(block.ops[-1], draft.contracts)
+
+
+def _replace_op(draft: Draft, op: Op, values: Sequence[Value]) -> None:
+    if [value.type for value in values] != [result.type for result in op.results]:
+        raise Inapplicable
+    for result, value in zip(op.results, values):
+        draft.replace(result, value)
+    draft.remove(op)
+
+
+def _inline_regions(draft: Draft, op: Op, numbers: Sequence[int], place: Op) -> Sequence[Value]:
+    values: Sequence[Value] = entry_operands(op, draft.contracts)
+    for turn, number in enumerate(numbers):
+        is_repeat = number in numbers[:turn]
+        regions = (draft.twin(op) if is_repeat else op).regions
+        blocks = regions[number].blocks if number < len(regions) else []
+        if len(blocks) != 1 or not blocks[0].ops or len(blocks[0].args) < len(values):
+            raise Inapplicable
+        values = _inline(draft, place, blocks[0], values, ONE if is_repeat else ZERO)
+    return values
+
+
+def _run_regions(op_id: int, numbers: Sequence[int], draft: Draft) -> None:
+    op = draft.op(op_id)
+    _replace_op(draft, op, _inline_regions(draft, op, numbers, op))
+    if len(numbers) > 1:
+        draft.sweep()  # without its counter and its test, an unrolled loop may be smaller than the loop
+
+
+def _run_both_arms(op_id: int, draft: Draft) -> None:
+    """Run both arms of a choice, and select between what they yield."""
+    op = draft.op(op_id)
+    if any(len(region.blocks) != 1 for region in op.regions):
+        raise Inapplicable
+    condition, selected = op.operands[0], []
+    if cases := op.integers("cases"):  # the default comes first, and runs unless the case matches
+        case = Op("arith.constant", [], f"value = {cases[0]} : index")
+        differs = Op("arith.cmpi", [condition, case.add_result(condition.type)], "predicate = 1 : i64")
+        condition = differs.add_result(I1, "?is_default")
+        draft.insert([case, differs], op)
+    for result, *arms in zip(op.results, *[_inline(draft, op, r.blocks[0], ()) for r in op.regions]):
+        select = Op("arith.select", [condition, *arms])
+        selected.append(select.add_result(result.type, f"?{result.name}"))
+        draft.insert([select], op)
+    _replace_op(draft, op, selected)
+
+
+def _run_if(op_id: int, numbers: Sequence[int], condition: int | str, otherwise: str, draft: Draft) -> None:
+    """Put the plainest op that has regions in the place of a loop or a switch."""
+    op = draft.op(op_id)
+    choice = Op("scf.if", [condition_at(draft, op, condition)])
+    others = [draft.stand_in(result, op, otherwise) for result in op.results]
+    ends = [Op("scf.yield", []), Op("scf.yield", others)]
+    for end in ends:
+        choice.add_region().add_block().set_ops([end])
+    ends[0].operands = list(_inline_regions(draft, op, numbers, ends[0]))
+    draft.insert([choice], op)
+    _replace_op(
+        draft, op, [choice.add_result(v.type, f"?{old.name}") for v, old in zip(ends[0].operands, op.results)]
+    )
+    draft.sweep()
+
+
+def _drop_case(op_id: int, number: int, draft: Draft) -> None:
+    """Regions and successors start with the default, so case `number` comes one later."""
+    op = draft.op(op_id)
+    name = "cases" if op.regions else "case_values"
+    values = list(op.integers(name))
+    if number >= len(values) or len(values) == 1:
+        raise Inapplicable
+    del values[number]
+    if op.regions:
+        op.regions = [region for i, region in enumerate(op.regions) if i != number + 1]
+        op.set_attr(name, attributes.array(values))
+        return
+    set_successor_operands(op, [group for i, group in enumerate(successor_operands(op)) if i != number + 1])
+    op.successors = [block for i, block in enumerate(op.successors) if i != number + 1]
+    op.set_attr(name, f"dense<{values}> : vector<{len(values)}x{op.operands[0].type}>")
+
+
+def _inline_call(call_id: int, may_copy: bool, draft: Draft) -> None:
+    call = draft.op(call_id)
+    callee = draft.symbols.callee(call)
+    if callee is None or callee in call.ancestors() or len(callee.regions[0].blocks) != 1:
+        raise Inapplicable
+    is_only_call = len(draft.calls_of(callee)) == 1
+    if not is_only_call and not may_copy:
+        raise Inapplicable
+    body = (callee if is_only_call else draft.twin(callee)).regions[0].blocks[0]
+    _replace_op(draft, call, _inline(draft, call, body, call.operands))
+    if is_only_call:
+        draft.remove(callee)
+
+
+def _take_branch(op_id: int, number: int, draft: Draft) -> None:
+    op = draft.op(op_id)
+    if number >= len(op.successors):
+        raise Inapplicable
+    op.operands, op.successors = successor_operands(op)[number], [op.successors[number]]
+    op.name, op.properties, op.attributes, op.effects_cache = "cf.br", "", "", None
+
+
+def _merge_blocks(ids: Sequence[int], draft: Draft) -> None:
+    """Join the block of each branch and its successor, if nothing else leads there."""
+    entries = Counter(block for op in draft.module.walk() for block in op.successors)
+    merged: set[Block] = set()
+    for branch in draft.present(ids):
+        if len(branch.successors) == 1 and entries[target := branch.successors[0]] == 1:
+            for argument, value in zip(target.args, branch.operands):
+                draft.replace(argument, value)
+            draft.insert(target.ops, branch)
+            draft.remove(branch)
+            merged.add(target)
+    for region in {block.region for block in merged}:
+        region.blocks = [block for block in region.blocks if block not in merged]
+
+
+def straighten(ids: Sequence[int], number: int, draft: Draft) -> None:
+    """Let these branches go to the same one of their successors, such as the last, and join the blocks."""
+    for op in draft.present(ids):
+        if len(op.successors) > 1:
+            _take_branch(op.id, number, draft)
+    draft.commit()
+    _merge_blocks(ids, draft)
+    draft.sweep()
+
+
+def _pull_up(op_id: int, draft: Draft) -> None:
+    """Run a block's ops on just one of the paths into it, so that it needs no arguments."""
+    branch = draft.op(op_id)
+    if len(branch.successors) != 1 or not (target := branch.successors[0]).args or target is branch.block:
+        raise Inapplicable
+    for argument, value in zip(target.args, branch.operands):
+        draft.replace(argument, value)
+    for sender in block_channels(target.region)[target].senders:
+        groups = successor_operands(sender.op)
+        set_successor_operands(sender.op, [[] if i == sender.successor else g for i, g in enumerate(groups)])
+    draft.insert(target.ops[:-1], branch)
+    target.args, target.ops = [], target.ops[-1:]
+
+
+def _bypass_block(op_id: int, number: int, draft: Draft) -> None:
+    branch = draft.op(op_id)
+    between = branch.successors[number] if number < len(branch.successors) else None
+    if between is None or between.args or len(between.ops) != 1 or len(between.successors) != 1:
+        raise Inapplicable
+    branch.successors = [between.successors[0] if i == number else b for i, b in enumerate(branch.successors)]
+    for value in between.ops[0].operands:
+        Sender(branch, (), number).append(value)
+
+
+def inline_all(ids: Sequence[int], draft: Draft) -> None:
+    """Inline calls, and put in the place of each op with regions the fullest of them."""
+    for op in draft.present(ids):
+        sizes = [sum(len(block.ops) for block in region.blocks) for region in op.regions]
+        with suppress(Inapplicable):
+            if sizes:
+                _run_regions(op.id, [sizes.index(max(sizes))], draft)
+            else:
+                _inline_call(op.id, False, draft)
+
+
+def _short_paths(op: Op, flow: RegionFlow) -> list[list[int]]:
+    """The numbers of the regions that run when control passes through an op, with two iterations at most."""
+    entered = [target for source, target in flow.edges_of(op) if source == PARENT != target] or [0]
+    repeated = {"while": [[0, 1, 0], [0, 1, 0, 1, 0]], "loop": [[0, 0]]}.get(flow.kind, [])
+    return [[number] for number in entered] + repeated
+
+
+def plain_choices(draft: Draft) -> Iterator[Rewrite]:
+    """Loops and switches become `scf.if`, and a function with several callers is copied into one."""
+    for op in draft.module.walk():
+        effects = draft.contracts.effects(op)
+        flow = effects.contract.regions
+        if effects.role is Role.CALL:
+            yield partial(_inline_call, op.id, True)
+        elif flow and flow.kind != "body" and [v.type for v in op.operands] != [I1]:
+            ways = product(_short_paths(op, flow)[:2], conditions(draft, op)[:2], (EXISTING, ZERO, ONE))
+            yield from (partial(_run_if, op.id, *way) for way in ways)
+
+
+def control_flow(draft: Draft) -> Iterator[Rewrite]:
+    for op in draft.module.walk():
+        effects = draft.contracts.effects(op)
+        flow = effects.contract.regions
+        cases = op.integers("cases" if op.regions else "case_values") if op.regions or op.successors else ()
+        yield from (partial(_drop_case, op.id, number) for number in reversed(range(len(cases))))
+        if flow and op.regions and not effects.contract.in_place:
+            yield from (partial(_run_regions, op.id, numbers) for numbers in _short_paths(op, flow))
+            if (
+                flow.kind == "choice"
+                and len(op.regions) == 2
+                and (cases or [v.type for v in op.operands] == [I1])
+            ):
+                yield partial(_run_both_arms, op.id)
+        elif effects.role is Role.CALL:
+            yield partial(_inline_call, op.id, False)
+        elif effects.role is Role.BRANCH and len(op.successors) == 1:
+            yield partial(_merge_blocks, [op.id])
+            yield partial(_pull_up, op.id)
+        elif effects.role is Role.BRANCH:
+            yield from (partial(_take_branch, op.id, number) for number in range(len(op.successors)))
+            yield from (partial(_bypass_block, op.id, number) for number in range(len(op.successors)))

@@ -1,0 +1,277 @@
+"""The moves from which the reducer's rewrites are made. Each keeps every use below its definition."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+
+from memlab.ir import I1, INDEX, Block, Module, Op, Symbols, Type, Value, attributes
+from memlab.ir.cfg import reverse_postorder
+from memlab.ir.copying import copy_module
+from memlab.ir.nodes import SEGMENTS, new_id
+from memlab.passes.framework.builder import segments
+from memlab.semantics import Contracts, Role
+from memlab.semantics.flow import Channel, Sender, set_successor_operands, successor_operands
+
+# What takes the place of a value that is gone: nothing, a value that is already there, or a new one.
+NOTHING, EXISTING, OTHER_EXISTING, ZERO, ONE = "nothing", "existing", "other existing", "zero", "one"
+_LOOK_BACK = 40
+
+
+class Inapplicable(Exception):
+    """The rewrite does not apply to the program as it now is."""
+
+
+class Draft:
+    """A copy of a module under edit. Rewrites name ops by id, so that they outlast other rewrites."""
+
+    def __init__(self, module: Module, contracts: Contracts) -> None:
+        self.module = copy_module(module)
+        self.contracts = contracts
+        self._original = module
+        self._positions: dict[Op, int] = {}
+        self._replaced: dict[Value, Value] = {}
+        self._new_before: dict[Op, list[Op]] = {}
+        self._erased: set[Op] = set()
+        self._calls: dict[Op | None, list[Op]] | None = None
+        self.symbols = Symbols()
+        self._ops = {op.id: op for op in self.module.walk()}
+
+    def op(self, op_id: int) -> Op:
+        if op_id not in self._ops:
+            raise Inapplicable
+        return self._ops[op_id]
+
+    def value(self, value_id: int) -> Value:
+        found = next((v for op in self._ops.values() for v in defined_by(op) if v.id == value_id), None)
+        if found is None:
+            raise Inapplicable
+        return found
+
+    def present(self, ids: Iterable[int]) -> list[Op]:
+        return [self._ops[op_id] for op_id in ids if op_id in self._ops]
+
+    def role(self, op: Op) -> Role:
+        return self.contracts.effects(op).role
+
+    def users(self) -> dict[Value, list[Op]]:
+        found: dict[Value, list[Op]] = {}
+        for op in self._ops.values():
+            for operand in op.operands:
+                found.setdefault(operand, []).append(op)
+        return found
+
+    def calls_of(self, function: Op) -> list[Op]:
+        if self._calls is None:
+            self._calls = {}
+            for op in self._ops.values():
+                if self.role(op) is Role.CALL:
+                    self._calls.setdefault(self.symbols.callee(op), []).append(op)
+        return self._calls.get(function, [])
+
+    def twin(self, op: Op) -> Op:
+        """A copy with new ids that uses the same values from outside."""
+        copy = next(other for other in copy_module(self._original).walk() if other.id == op.id)
+        outside = {value.id: value for other in self._ops.values() for value in defined_by(other)}
+        inside = {value for inner in copy.walk() for value in defined_by(inner)}
+        for inner in copy.walk():
+            inner.operands = [value if value in inside else outside[value.id] for value in inner.operands]
+            nodes: list[Op | Block | Value] = [inner, *blocks_of(inner), *defined_by(inner)]
+            for node in nodes:
+                node.id = new_id()
+        return copy
+
+    def replace(self, old: Value, new: Value) -> None:
+        if self._current(new) is not old:
+            self._replaced[old] = new
+
+    def _current(self, value: Value) -> Value:
+        passed = []
+        while value in self._replaced:
+            passed.append(value)
+            value = self._replaced[value]
+        for old in passed[:-1]:  # or a chain of replacements would take quadratic time
+            self._replaced[old] = value
+        return value
+
+    def insert(self, ops: Iterable[Op], before: Op) -> None:
+        self._new_before.setdefault(before, []).extend(ops)
+
+    def remove(self, op: Op) -> None:
+        self._erased.add(op)
+
+    def erase(self, ops: Sequence[Op], stand_in: str) -> None:
+        """Erase ops. A user of their results gets a stand-in or, if there is none, goes too."""
+        users = self.users()
+        work = list(ops)
+        while work:
+            op = work.pop()
+            if op not in self._erased:
+                self._erased.update(op.walk())
+                if stand_in == NOTHING:
+                    work += (
+                        u for value in op.results for u in users.get(value, ()) if not self.ends_block(u)
+                    )
+        for op in [op for op in self._ops.values() if op in self._erased and op.parent not in self._erased]:
+            for value in op.results:
+                if any(user not in self._erased for user in users.get(value, ())):
+                    self.replace(value, self.stand_in(value, op, stand_in))
+
+    def ends_block(self, op: Op) -> bool:
+        is_last = op is op.block.ops[-1] and self.role(op.block.region.op) is not Role.MODULE
+        return is_last and (not op.results or bool(op.successors))
+
+    def stand_in(self, value: Value, place: Op, choice: str) -> Value:
+        """Another value of the same type that is defined above `place`."""
+        aligned = []
+        if value.op is place:  # what the op was given in the value's position
+            aligned = place.operands[len(place.operands) - len(place.results) :][value.index :][:1]
+        visible = chain(dict.fromkeys(self._alive([*aligned, *place.operands])), self.visible(place))
+        existing = (v for v in visible if v.type is value.type and v is not value)
+        if choice == OTHER_EXISTING:
+            next(existing, None)
+        if choice in (ZERO, ONE):
+            with suppress(Inapplicable):
+                return self.made(value.type, place, choice, value.name)
+        return next(existing, None) or self.made(value.type, place, ZERO, value.name)
+
+    def visible(self, place: Op) -> Iterator[Value]:
+        """Values that are defined shortly above `place`, nearest first."""
+        for op in chain([place], place.ancestors()):
+            if op.parent is None or self.role(op) is Role.FUNCTION:
+                return
+            block = op.block
+            if op not in self._positions:
+                self._positions.update((other, i) for i, other in enumerate(block.ops))
+            position = self._positions[op]
+            for earlier in reversed(block.ops[max(position - _LOOK_BACK, 0) : position]):
+                yield from self._alive(earlier.results)
+            yield from self._alive(block.args)
+            if not block.is_entry:
+                entry = block.region.blocks[0]
+                yield from self._alive([*(r for o in entry.ops[:_LOOK_BACK] for r in o.results), *entry.args])
+
+    def _alive(self, values: Iterable[Value]) -> Iterator[Value]:
+        return (value for value in map(self._current, values) if value.op not in self._erased)
+
+    def made(self, type_: Type, place: Op, choice: str, name: str = "") -> Value:
+        """A new zero or one above `place`. For a buffer, those are one on the heap and one on the stack."""
+        if text := literal(type_, int(choice == ONE)):
+            op = Op("arith.constant", [], f"value = {text}")
+        elif type_.is_buffer and type_.shaped.element_count is not None and not type_.shaped.layout:
+            op = Op("memref.alloca" if choice == ONE else "memref.alloc", [], segments(0, 0))
+        else:
+            raise Inapplicable
+        op.line, op.column = place.line, place.column
+        self.insert([op], place)
+        return op.add_result(type_, f"?{name}" if type_.is_buffer and name else "")
+
+    def drop_positions(self, channel: Channel, positions: Sequence[int], stand_in: str) -> None:
+        """Stop passing some values. Where one is still used, a loop's initial value may take its place."""
+        users = self.users()
+        initial = next((sender.values for sender in channel.senders if sender.op.regions), None)
+        for owner, values in channel.receivers:
+            place = owner if isinstance(owner, Op) else owner.ops[0]
+            for i in (position for position in positions if values[position] in users):
+                other = initial[i] if initial and stand_in == EXISTING else None
+                self.replace(values[i], other or self.stand_in(values[i], place, stand_in))
+            dropped = {values[position] for position in positions}
+            if isinstance(owner, Op):
+                owner.results, owner.effects_cache = [v for v in owner.results if v not in dropped], None
+            else:
+                owner.args = [v for v in owner.args if v not in dropped]
+        for sender in channel.senders:
+            _drop_sent(sender, set(positions))
+
+    def _edited(self, ops: list[Op]) -> Iterator[Op]:
+        """What is inserted may have insertions of its own, as when a nest is inlined all at once."""
+        stack = ops[::-1]
+        while stack:
+            if stack[-1] in self._new_before:
+                stack += self._new_before.pop(stack[-1])[::-1]
+            elif (op := stack.pop()) not in self._erased:
+                yield op
+
+    def commit(self) -> None:
+        """Apply the edits so far, and drop the constants and blocks that nothing needs any more."""
+        stack = [self.module.root]
+        while stack:
+            for region in stack.pop().regions:
+                for block in region.blocks:
+                    block.set_ops(self._edited(block.ops))
+                if len(region.blocks) > 1:
+                    reachable = set(reverse_postorder(region))
+                    region.blocks = [block for block in region.blocks if block in reachable]
+                stack += (op for block in region.blocks for op in block.ops if op.regions)
+        ops = self.module.walk()
+        if self._replaced:
+            for op in ops:
+                op.operands = [self._current(operand) for operand in op.operands]
+        used = {operand for op in ops for operand in op.operands}
+        if not used <= {value for op in ops for value in defined_by(op)}:
+            raise Inapplicable
+        idle = {op for op in ops if self.role(op) is Role.CONSTANT and used.isdisjoint(op.results)}
+        for block in {op.block for op in idle}:
+            block.ops = [op for op in block.ops if op not in idle]
+        self._ops = {op.id: op for op in ops if op not in idle}
+        self._replaced, self._new_before, self._erased = {}, {}, set()
+        self._calls, self._positions, self.symbols = None, {}, Symbols()
+
+    def sweep(self) -> None:
+        """Apply the edits so far, and drop the ops and symbols whose last use they took."""
+        self.commit()
+        before = self._original.walk()
+        was_used = {value.id for op in before for value in op.operands}
+        was_needed = {op.id: not was_used.isdisjoint(value.id for value in op.results) for op in before}
+        users = self.users()
+        for op in reversed(self._ops.values()):
+            is_idle = all(self._erased.issuperset(users.get(result, ())) for result in op.results)
+            if is_idle and op.results and was_needed.get(op.id, not self.contracts.effects(op).reads):
+                self._erased.update(op.walk())
+        gone = named_symbols(before) - named_symbols(
+            op for op in self._ops.values() if op not in self._erased
+        )
+        self._erased.update(op for op in self._ops.values() if gone and op.symbol in gone)
+
+
+Rewrite = Callable[[Draft], None]
+
+
+def defined_by(op: Op) -> Iterator[Value]:
+    yield from op.results
+    for block in blocks_of(op):
+        yield from block.args
+
+
+def named_symbols(ops: Iterable[Op]) -> set[str]:
+    texts = (text for op in ops for text in (op.properties, op.attributes) if "@" in text)
+    return {name for text in texts for name in attributes.symbol_path(text)}
+
+
+def blocks_of(op: Op) -> Iterator[Block]:
+    return (block for region in op.regions for block in region.blocks)
+
+
+def literal(type_: Type, number: int) -> str:
+    if type_ is I1:
+        return "true" if number else "false"
+    if type_.text.startswith(("vector<", "tensor<")) and type_.shaped.element_count is not None:
+        element = literal(type_.shaped.element, number).partition(" : ")[0]
+        return element and f"dense<{element}> : {type_}"
+    if type_.bits is None or type_.text[0] in "su":
+        return ""
+    return f"{number if type_ is INDEX or type_.text[0] == 'i' else float(number)} : {type_}"
+
+
+def _drop_sent(sender: Sender, positions: set[int]) -> None:
+    op = sender.op
+    kept = [value for position, value in enumerate(sender.values) if position not in positions]
+    if sender.successor is not None:
+        groups = successor_operands(op)
+        groups[sender.successor] = kept
+        set_successor_operands(op, groups)
+        return
+    op.operands, op.effects_cache = op.operands[: len(op.operands) - len(sender.values)] + kept, None
+    if sizes := op.integers(SEGMENTS):
+        op.set_attr(SEGMENTS, attributes.array([*sizes[:-1], sizes[-1] - len(positions)], "i32"))

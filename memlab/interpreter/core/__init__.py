@@ -1,0 +1,1 @@
+"""The machine that runs blocks and calls, and its checked heap."""

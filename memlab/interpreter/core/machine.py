@@ -1,0 +1,223 @@
+"""Runs blocks, regions and calls. Each op is turned into a closure the first time that its block runs."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from memlab.display import counted
+from memlab.interpreter.core.heap import Heap
+from memlab.interpreter.core.nontermination import WATCH_EVERY, Trip
+from memlab.interpreter.numeric.layout import mismatch
+from memlab.interpreter.numeric.scalars import is_vector
+from memlab.interpreter.records import faults
+from memlab.interpreter.records.result import Moment
+from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, unknown_part
+from memlab.ir import Block, Module, Op, Region, Value
+from memlab.semantics import Contracts, Role
+from memlab.semantics.flow import forwarded, successor_operands
+
+if TYPE_CHECKING:
+    from memlab.interpreter.core.backward_slice import Relevance
+    from memlab.interpreter.inputs import Outside
+
+
+MAX_CALL_DEPTH = 200_000
+ARRAY_OP_STEPS = 10  # about what one call of NumPy costs
+# A run that cannot finish goes on for this many steps, or this part of its budget, in case a fault shows.
+_LAST_STEPS, _LAST_PART = 500_000, 40
+
+
+class Code(NamedTuple):
+    steps: list[tuple[Op, Step]]
+    end: Op  # the terminator; for a block without one, its last op
+    extra_work: int
+    passed: list[list[Value]]  # what goes to each successor, or the one list that leaves the region
+
+
+class Machine:
+    """The state of one run. `build` gives an op its closure, and `recover` takes over when one raises.
+
+    A branch's closure leaves the number of its successor in the environment under `CHOSEN`.
+    """
+
+    CHOSEN: Any = "successor"
+    outside: Outside
+    slice: Callable[[], Relevance]
+
+    def __init__(
+        self,
+        module: Module,
+        heap: Heap,
+        build: Callable[[Machine, Op], Step],
+        recover: Callable[[Machine, Op, Env, Exception], None],
+        lifetimes_only: bool,
+        externals: Mapping[str, Callable[..., Any]],
+        max_steps: int,
+    ) -> None:
+        self.module = module
+        self.contracts: Contracts = heap.contracts
+        self.heap = heap
+        self.build = build
+        self.recover = recover
+        self.lifetimes_only = lifetimes_only
+        self.externals = externals
+        self.max_steps = max_steps
+        self.extra_work = 0
+        self.output: list[str] = []
+        self.assumptions: dict[str, None] = {}
+        self.globals: dict[Op, Buffer] = {}
+        self.moments: deque[Moment] | None = None
+        self.lane_steps: dict[Op, Step | None] = {}
+        self._code: dict[Block, Code] = {}
+        self._escaping: Exception | None = None
+        self._hopeless: tuple[str, Op] | None = None
+        self.has_raw_pointers = False  # the address of some buffer has been taken
+        self.raw_free: Stop | None = None
+
+    @cached_property
+    def relevance(self) -> Relevance:
+        """A full run needs this only if it meets a long loop."""
+        return self.slice()
+
+    def call(self, function: Op, arguments: Sequence[Any], call: Op | None) -> tuple[Op, list[Any]]:
+        """Run a function. Gives the op that returned and its values."""
+        heap = self.heap
+        callers, scope = heap.calls, heap.scope
+        body = function.regions[0]
+        env: Env = {}
+        if call is None:
+            env.update(zip(body.blocks[0].args, arguments))
+        else:
+            heap.calls = (call, callers, callers[2] + 1 if callers else 1)
+            if heap.calls[2] > MAX_CALL_DEPTH:
+                raise Stop(f"calls nest deeper than the limit of {MAX_CALL_DEPTH:,}", call)
+            bind(env, body.blocks[0].args, arguments, call, "call")
+        heap.scope = []
+        end, results = self.run_region(body, env)
+        for value, result in zip(end.operands, results):
+            if type(result) is Buffer:
+                self.check_layout(end, value, result)
+        heap.close_scope(scope, end)
+        heap.calls = callers
+        return end, results
+
+    def run_region(self, region: Region, env: Env) -> tuple[Op, list[Any]]:
+        """Run from the entry block, whose arguments are bound. Gives the op that left and its values."""
+        heap, block = self.heap, region.blocks[0]
+        jumps, trip = 0, None
+        while True:
+            steps, end, extra_work, passed = self._code.get(block) or self._compile(block)
+            self.extra_work += extra_work
+            if heap.step + self.extra_work > self.max_steps:
+                self.check_budget(end)
+            for op, step in steps:
+                heap.step += 1
+                try:
+                    step(env)
+                except (Stop, MemoryError):
+                    raise
+                except Exception as error:
+                    if error is self._escaping:
+                        raise
+                    self._escaping = error
+                    self.recover(self, op, env, error)
+            if not end.successors:
+                return end, [env[value] for value in passed[0]]
+            chosen = env[self.CHOSEN]
+            if len(passed) > 1:
+                heap.path[end] = (heap.step, "successor", chosen)
+            block = end.successors[chosen]
+            bind(env, block.args, [env[value] for value in passed[chosen]], end, "branch")
+            jumps += 1
+            if not jumps % WATCH_EVERY:
+                trip = Trip(block, env)
+            elif trip and end.dialect != "cf":
+                trip = None  # a witness decides where other branches go
+            elif trip:
+                trip.jump(block, passed[chosen], end.operands[: len(passed) > 1])
+                if block is trip.start:
+                    self.end_trip(trip, end, env)
+                    trip = None
+
+    def _compile(self, block: Block) -> Code:
+        end = block.ops[-1] if block.ops else block.region.op
+        effects = self.contracts.effects(end)
+        if end.successors:
+            passed = successor_operands(end)
+        else:
+            leaves = block.ops and (effects.role in (Role.YIELD, Role.RETURN) or not effects.declared)
+            passed = [forwarded(end, self.contracts) if leaves else []]
+        steps = [(op, self.build(self, op)) for op in block.ops]
+        if self.moments is not None:
+            steps = [(op, self._recording(op, step, self.moments)) for op, step in steps]
+        on_arrays = sum(is_vector(v.type) for op in block.ops for v in op.results if not self.lifetimes_only)
+        code = self._code[block] = Code(steps, end, ARRAY_OP_STEPS * on_arrays, passed)
+        return code
+
+    def _recording(self, op: Op, step: Step, moments: deque[Moment]) -> Step:
+        heap = self.heap
+
+        def recorded(env: Env) -> None:
+            values = {value: env.get(value) for value in op.operands}
+            started = heap.step
+            moments.append(Moment(started, op, heap.calls[2] if heap.calls else 0, values))
+            step(env)
+            if heap.step == started:
+                values.update((value, env[value]) for value in op.results)
+
+        return recorded
+
+    @property
+    def work(self) -> int:
+        """The steps so far, with ops on arrays counted by the time that they take."""
+        return self.heap.step + self.extra_work
+
+    def check_budget(self, op: Op) -> None:
+        if self.work > self.max_steps:
+            steps = counted(self.max_steps, "step")
+            if self._hopeless:
+                raise Stop(f"{self._hopeless[0]}, so it was left after {steps}", self._hopeless[1])
+            raise Stop(f"it used up the budget of {steps}", op)
+
+    def end_trip(self, trip: Trip, op: Op, env: Env) -> None:
+        if trip.repeats(env, self.contracts, self.externals):
+            self.give_up_soon("this loop never ends", op)
+
+    def give_up_soon(self, reason: str, op: Op) -> None:
+        limit = self.work + max(_LAST_STEPS, self.max_steps // _LAST_PART)
+        if self._hopeless is None and limit < self.max_steps:
+            self.max_steps, self._hopeless = limit, (reason, op)
+
+    def computes(self, node: Op | Value) -> bool:
+        return not self.lifetimes_only or self.relevance.matters(node)
+
+    def check_layout(self, op: Op, value: Value, buffer: Buffer) -> None:
+        if self.heap.check_bounds and unknown_part(buffer) is None:
+            problem = mismatch(value.type, buffer.sizes, buffer.strides, buffer.offset)
+            self.bad_layout(op, value, buffer, problem)
+
+    def bad_layout(self, op: Op, value: Value, buffer: Buffer, problem: str) -> None:
+        if problem and self.heap.check_bounds:
+            self.heap.report(faults.BAD_LAYOUT, f"{value!r} is no {value.type}: {problem}", op, buffer)
+
+    def touch_operands(self, op: Op, env: Env) -> None:
+        """Record the reads and writes that the op's contract lists."""
+        effects = self.contracts.effects(op)
+        for kind, positions in (("read", effects.reads), ("write", effects.writes)):
+            for position in positions:
+                self.heap.touch(op, op.operands[position], env[op.operands[position]], kind)
+
+    def leave_unknown(self, op: Op, env: Env, unknown: Unknown) -> None:
+        """The op has not computed its results, nor what it writes."""
+        for position in self.contracts.effects(op).writes:
+            env[op.operands[position]].allocation.unknown = unknown
+        for result in op.results:
+            env[result] = unknown
+
+
+def bind(env: Env, names: Sequence[Value], values: Sequence[Any], op: Op, how: str) -> None:
+    for name, value in zip(names, values):
+        env[name] = value.renamed(name, op, how) if type(value) is Buffer else value

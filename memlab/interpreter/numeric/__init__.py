@@ -1,0 +1,1 @@
+"""MLIR's numbers, as Python numbers and NumPy arrays."""

@@ -1,0 +1,229 @@
+"""Reading and writing buffers: single elements, and copies of whole buffers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.numeric.arithmetic import atomic_combiner
+from memlab.interpreter.numeric.layout import row_major
+from memlab.interpreter.numeric.scalars import codec, element_width, is_data, is_vector
+from memlab.interpreter.ops.indexing import map_of
+from memlab.interpreter.records import faults
+from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, Stop, Unknown, unknown_part
+from memlab.ir import Op, Value
+
+# Below this many elements, a strided copy is quicker than importing NumPy.
+_FEW_ELEMENTS = 4096
+PLAIN_VECTOR_OPS = ("vector.load", "vector.store", "affine.vector_load", "affine.vector_store")
+
+
+def indices_of(machine: Machine, op: Op) -> tuple[Value, Callable[[Env], Sequence[Any]]]:
+    """The buffer that an op accesses, and how to get its indices."""
+    access = machine.contracts.effects(op).contract.access
+    assert access is not None
+    buffer, rest = op.operands[access.buffer], op.operands[access.buffer + 1 :]
+    if access.map:
+        apply = map_of(op, access.map).apply
+        return buffer, lambda env: apply([env[operand] for operand in rest])
+    indices = rest[: len(buffer.type.shaped.shape or ())]
+    return buffer, lambda env: [env[index] for index in indices]
+
+
+def locator(machine: Machine, op: Op, kind: str) -> Callable[[Env], tuple[Allocation, int]]:
+    """Checks an access to one element, and gives its allocation and byte position."""
+    heap = machine.heap
+    value, find_indices = indices_of(machine, op)
+    width = element_width(value.type)
+
+    def locate(env: Env) -> tuple[Allocation, int]:
+        buffer, indices = env[value], find_indices(env)
+        heap.touch(op, value, buffer, kind)
+        element, inside = buffer.offset, True
+        for index, size, stride in zip(indices, buffer.sizes, buffer.strides):
+            element += index * stride
+            if not 0 <= index < size:
+                inside = False
+        position = buffer.shift + element * width
+        escapes = position < 0 or position + width > buffer.allocation.bytes
+        if not inside:
+            shape = "x".join(map(str, buffer.sizes))
+            problem = f"{op.name} {kind}s {value!r}{list(indices)}, but its shape is {shape}"
+            if escapes:
+                heap.out_of_bounds(problem, op, buffer)
+            if heap.check_bounds:
+                # Compiled code reaches a neighbouring element and carries on, so the run does too.
+                heap.record(faults.OUT_OF_BOUNDS, f"{problem} (still within the allocation)", op, buffer)
+        elif escapes:
+            heap.check_reach(op, value, buffer, element, element, width)
+        return buffer.allocation, position
+
+    return locate
+
+
+def trusted(machine: Machine, allocation: Allocation) -> Any:
+    """The bytes of an allocation, for reading."""
+    data = machine.heap.data(allocation)
+    if allocation.unknown is not None:
+        raise TypeError("the contents are not known")
+    return data
+
+
+def writable(machine: Machine, op: Op, allocation: Allocation) -> Any:
+    if allocation.constant:
+        raise Stop(f"{op.name} writes to {allocation.name}, which is constant; that is undefined", op)
+    return machine.heap.data(allocation)
+
+
+def load(machine: Machine, op: Op) -> Step:
+    locate, result = locator(machine, op, "read"), op.results[0]
+    if is_data(result.type):
+        decode = codec(result.type).load
+
+        def step(env: Env) -> None:
+            allocation, position = locate(env)
+            env[result] = decode(trusted(machine, allocation), position)
+
+        return step
+
+    def load_object(env: Env) -> None:
+        allocation, position = locate(env)
+        held = _object_at(machine, op, allocation, position, result)
+        env[result] = held.renamed(result, op, "load") if type(held) is Buffer else held
+
+    return load_object
+
+
+def _object_at(machine: Machine, op: Op, allocation: Allocation, position: int, name: Value) -> Any:
+    if allocation.unknown is not None:
+        raise TypeError("the contents are not known")
+    objects = allocation.objects = allocation.objects or {}
+    if position not in objects:
+        objects[position] = machine.outside.default_element(op, allocation, name)
+    return objects[position]
+
+
+def store(machine: Machine, op: Op) -> Step:
+    access = machine.contracts.effects(op).contract.access
+    assert access is not None and access.value is not None
+    locate, stored = locator(machine, op, "write"), op.operands[access.value]
+    encode = codec(stored.type).store if is_data(stored.type) else None
+
+    def step(env: Env) -> None:
+        allocation, position = locate(env)
+        value = env[stored]
+        if encode is None:
+            allocation.objects = allocation.objects or {}
+            allocation.objects[position] = value
+        elif type(value) is Unknown:
+            allocation.unknown = value
+        else:
+            encode(writable(machine, op, allocation), position, value)
+
+    return step
+
+
+def atomic(machine: Machine, op: Op) -> Step:
+    locate, result = locator(machine, op, "write"), op.results[0]
+    decode, encode = codec(result.type)
+
+    def step(env: Env) -> None:
+        allocation, position = locate(env)
+        old = env[result] = decode(trusted(machine, allocation), position)
+        if op.regions:
+            env[op.regions[0].blocks[0].args[0]] = old
+            (new,) = machine.run_region(op.regions[0], env)[1]
+        else:
+            new = atomic_combiner(op.attr("kind") or "", result.type)(old, env[op.operands[0]])
+        if type(new) is Unknown:
+            allocation.unknown = new
+        else:
+            encode(writable(machine, op, allocation), position, new)
+
+    return step
+
+
+def check_vector_run(machine: Machine, op: Op, value: Value, buffer: Buffer, indices: Sequence[int]) -> None:
+    """An unmasked vector access may cross rows, but not the ends of the allocation."""
+    vector = (op.results or op.operands)[0].type
+    shape = () if is_vector(value.type.shaped.element) else vector.shaped.shape or ()
+    first = buffer.offset + sum(index * stride for index, stride in zip(indices, buffer.strides))
+    last = first + sum(((size or 1) - 1) * stride for size, stride in zip(shape[::-1], buffer.strides[::-1]))
+    machine.heap.check_reach(op, value, buffer, first, last, element_width(value.type))
+
+
+def check_whole(machine: Machine, op: Op, value: Value, buffer: Buffer) -> None:
+    """An op that covers every element of a view needs all of them to lie within the allocation."""
+    if unknown_part(buffer) is None and all(size > 0 for size in buffer.sizes):
+        machine.heap.check_reach(op, value, buffer, *buffer.reach(), element_width(value.type))
+
+
+def read_elements(machine: Machine, op: Op, value: Value, env: Env) -> list[Any]:
+    """Every element of a buffer, in row-major order."""
+    buffer = env[value]
+    machine.heap.touch(op, value, buffer, "read")
+    check_whole(machine, op, value, buffer)
+    data, decode = trusted(machine, buffer.allocation), codec(value.type.shaped.element).load
+    return [decode(data, position) for position in buffer.byte_offsets(element_width(value.type))]
+
+
+def copy_contents(machine: Machine, op: Op, value: Value, source: Buffer, target: Buffer) -> None:
+    """Copy between two buffers of one shape. `value` names either of them."""
+    type_, width, count = value.type, element_width(value.type), math.prod(source.sizes)
+    unknown = next(
+        (u for u in (source.allocation.unknown, *map(unknown_part, (source, target))) if u is not None), None
+    )
+    is_idle = (
+        machine.lifetimes_only
+        and is_data(type_.shaped.element)
+        and not machine.relevance.holds_needed_data(value)
+    )
+    if unknown is not None or is_idle:
+        target.allocation.unknown = Unknown(op) if unknown is None else unknown
+    elif count <= 0:
+        return
+    elif not is_data(type_.shaped.element):
+        machine.outside.fill_with_defaults(op, value, source)
+        held = source.allocation.objects or {}
+        moved = {
+            to: held[at]
+            for at, to in zip(source.byte_offsets(width), target.byte_offsets(width))
+            if at in held
+        }
+        target.allocation.objects = {**(target.allocation.objects or {}), **moved}
+    else:
+        old, new = trusted(machine, source.allocation), writable(machine, op, target.allocation)
+        if tuple(source.strides) == tuple(target.strides) == row_major(source.sizes):
+            at, to = (buffer.shift + buffer.offset * width for buffer in (source, target))
+            new[to : to + count * width] = old[at : at + count * width]
+        elif count <= _FEW_ELEMENTS:
+            for at, to in zip(source.byte_offsets(width), target.byte_offsets(width)):
+                new[to : to + width] = old[at : at + width]
+        else:
+            from memlab.interpreter.numeric.arrays import raw_view
+
+            raw_view(new, target, width)[...] = raw_view(old, source, width)
+
+
+def copy(machine: Machine, op: Op) -> Step:
+    effects = machine.contracts.effects(op)
+    read, written = op.operands[effects.reads[0]], op.operands[effects.writes[0]]
+
+    def step(env: Env) -> None:
+        source, target = env[read], env[written]
+        env.update(dict.fromkeys(op.results))
+        machine.touch_operands(op, env)
+        if unknown_part(source) is None and unknown_part(target) is None:
+            if list(source.sizes) != list(target.sizes):
+                shapes = ["x".join(map(str, buffer.sizes)) for buffer in (source, target)]
+                problem = (
+                    f"{op.name} copies {read!r} of shape {shapes[0]} to {written!r} of shape {shapes[1]}"
+                )
+                machine.heap.out_of_bounds(problem, op, target)
+            check_whole(machine, op, read, source)
+            check_whole(machine, op, written, target)
+        copy_contents(machine, op, written, source, target)
+
+    return step

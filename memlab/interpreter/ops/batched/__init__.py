@@ -1,0 +1,1 @@
+"""Runs many loop trips at once, on NumPy arrays."""

@@ -1,0 +1,84 @@
+"""The values of constants and the first contents of globals."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.numeric.scalars import codec, element_of, element_width, is_vector, literal
+from memlab.interpreter.records.values import Buffer, Env, Step, Unknown, Unsupported
+from memlab.ir import I1, Op, Type
+from memlab.semantics import GLOBAL
+
+_ELEMENT = re.compile(r"\([^()]*\)|[^\s,\[\]]+")
+_BLOB_HEADER_DIGITS = 8  # a resource starts with its alignment
+
+
+def dense_bytes(machine: Machine, text: str, element: Type, count: int) -> bytes:
+    """The elements of a `dense` or `dense_resource` attribute as they lie in memory, in row-major order."""
+    kind, _, rest = text.partition("<")
+    body, width = rest[: rest.rfind("> : ")], element.bytes or 0
+    if kind == "dense_resource":
+        blob = re.compile(rf'(?<![\w.$-]){re.escape(body)}: "0x(\w*)"')
+        found = next(filter(None, map(blob.search, machine.module.resources)), None)
+        data = bytes.fromhex(found[1][_BLOB_HEADER_DIGITS:]) if found else b""
+    elif kind != "dense":
+        raise Unsupported(f"{kind} constants are not supported")
+    elif body.startswith('"0x'):
+        data = bytes.fromhex(body[3:-1])
+        if element is I1 and len(data) != count:
+            data = bytes(byte >> bit & 1 for byte in data for bit in range(8))[:count]
+    else:
+        items = _ELEMENT.findall(body)
+        packed, encode = bytearray(len(items) * width), codec(element).store
+        for position, item in enumerate(items):
+            encode(packed, position * width, literal(item, element))
+        data = bytes(packed)
+    if len(data) == width:
+        return data * count
+    if len(data) != count * width:
+        raise Unsupported("the constant's data is not in the file")
+    return data
+
+
+def fill_global(machine: Machine, buffer: Buffer, type_: Type, text: str | None, definition: Op) -> None:
+    """Arrange for a global to get its initial value when its contents are first needed."""
+    allocation, width = buffer.allocation, element_width(type_)
+
+    def fill() -> None:
+        try:
+            data = dense_bytes(machine, text or "", type_.shaped.element, math.prod(buffer.sizes))
+        except Unsupported as problem:
+            allocation.unknown = Unknown(definition, f"{definition.name} cannot be read: {problem}")
+            return
+        if not type_.shaped.layout:
+            allocation.data[: len(data)] = data
+            return
+        for number, at in enumerate(buffer.byte_offsets(width)):
+            allocation.data[at : at + width] = data[number * width : (number + 1) * width]
+
+    if text and text != "unit":
+        allocation.fill = fill
+
+
+def constant(machine: Machine, op: Op) -> Step:
+    result, text = op.results[0], op.attr("value") or ""
+    type_ = result.type
+    if type_.is_buffer:
+        from memlab.interpreter.ops.lifetimes import new_buffer, sizes_from
+
+        value = new_buffer(machine, op, result, GLOBAL, sizes_from(type_, ()))
+        fill_global(machine, value, type_, text, op)
+    elif is_vector(type_):
+        from memlab.interpreter.numeric.arrays import vector_from_bytes, vector_shape
+
+        data = dense_bytes(machine, text, element_of(type_), math.prod(vector_shape(type_)))
+        value = vector_from_bytes(data, type_)
+    else:
+        value = literal(text if text.startswith("[") else text.partition(" : ")[0], type_)
+
+    def step(env: Env) -> None:
+        env[result] = value
+
+    return step

@@ -1,0 +1,1 @@
+"""Ops and functions whose code is not in the program."""

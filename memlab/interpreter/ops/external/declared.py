@@ -1,0 +1,158 @@
+"""Runs an op or an external function on its contract alone, taking what it computes from the witness."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from memlab.interpreter.core.machine import Machine, bind
+from memlab.interpreter.numeric.layout import mismatch
+from memlab.interpreter.numeric.scalars import element_width, is_data
+from memlab.interpreter.ops.lifetimes import natural_layout, sizes_from
+from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, unknown_part
+from memlab.interpreter.records.witness import BufferInput
+from memlab.ir import INDEX, Op, Value
+from memlab.semantics import PARENT, RegionFlow
+from memlab.semantics.flow import entry_operands
+
+# The C, C++ and MLIR runtime functions that end an allocation, given its address.
+DEALLOCATORS = re.compile(
+    r"@(free|realloc|_?aligned_free|_mlir_memref_to_llvm_free|mgpuMemFree|_Zd[la]Pv\w*)"
+)
+
+
+def on_contract(machine: Machine, op: Op, lack: str) -> Step:
+    """`lack` says why the op cannot really be run."""
+    effects, heap, outside = machine.contracts.effects(op), machine.heap, machine.outside
+    unknown, flow = Unknown(op, lack), effects.contract.regions
+    callee = op.attr("callee") or ""
+    frees_address = DEALLOCATORS.fullmatch(callee) and not any(v.type.is_buffer for v in op.operands)
+    gives_address = effects.touches_buffers and any(
+        result.type.text.startswith(("!llvm.", "!ptr.")) for result in op.results
+    )
+
+    def step(env: Env) -> None:
+        machine.touch_operands(op, env)
+        machine.has_raw_pointers |= gives_address
+        if frees_address and machine.has_raw_pointers and machine.raw_free is None:
+            machine.raw_free = Stop(
+                f"{callee} may free a buffer through a raw pointer, which is not followed", op
+            )
+        given = dict(enumerate(outside.take("results", op) or ()))
+        for position, result in enumerate(op.results):
+            if position in effects.fresh:
+                spec = given.get(position) or _sized_by_operands(op, result, env)
+                env[result] = outside.buffer(op, result, spec, effects.allocator)
+                env[result].allocation.unknown = None if outside.has_defaults else unknown
+            elif not result.type.is_buffer:
+                is_free = outside.has_defaults and is_data(result.type)
+                env[result] = (
+                    outside.scalar(op, result, result.type, given.get(position)) if is_free else unknown
+                )
+        shared = [
+            *effects.views,
+            *((r, among[_choose(machine, op, len(among))]) for r, among in effects.aliases),
+        ]
+        for position, source in shared:
+            result = op.results[position]
+            env[result] = _view(machine, op, result, env[op.operands[source]], given.get(position), unknown)
+        written = outside.take("writes", op) or {}
+        for position in effects.writes:
+            operand = op.operands[position]
+            if position in written:
+                outside.write(op, operand, env[operand], written[position])
+            elif not outside.has_defaults:
+                env[operand].allocation.unknown = unknown
+        outside.kept += [env[op.operands[position]].allocation for position in effects.captures]
+        if flow and op.regions and (not machine.lifetimes_only or machine.relevance.matters(op)):
+            _run_regions(machine, op, flow, env)
+        for position in effects.frees:
+            heap.free(op, op.operands[position], env[op.operands[position]], effects.allocator)
+        if op.successors:
+            env[Machine.CHOSEN] = _choose(machine, op, len(op.successors))
+
+    return step
+
+
+def _sized_by_operands(op: Op, result: Value, env: Env) -> BufferInput | None:
+    """An op that takes one index for each dynamic size, as memref.alloc does, is taken to mean them so."""
+    sizes = [env[operand] for operand in op.operands if operand.type is INDEX]
+    fits = len(sizes) == (result.type.shaped.shape or ()).count(None)
+    if sizes and fits and not op.attr("callee") and all(type(size) is int and size >= 0 for size in sizes):
+        return BufferInput(sizes_from(result.type, sizes))
+    return None
+
+
+def _view(machine: Machine, op: Op, result: Value, source: Buffer, given: Any, unknown: Unknown) -> Buffer:
+    """The source's own descriptor if the result's type allows it, and otherwise one that fits the type."""
+    view = source.renamed(result, op, "view")
+    shape = getattr(given, "shape", None)
+    if (
+        shape is not None
+        or unknown_part(view) is not None
+        or mismatch(result.type, view.sizes, view.strides, view.offset)
+    ):
+        view.sizes = sizes_from(result.type, ()) if shape is None else shape
+        view.strides, view.offset = natural_layout(result.type, view.sizes)
+    if machine.contracts.effects(op).contract.shifts:
+        room = view.allocation.bytes - view.shift - (view.reach()[1] + 1) * element_width(result.type)
+        view.shift += min(max(room, 0), element_width(result.type))
+    if not machine.outside.has_defaults and not any(result.type is operand.type for operand in op.operands):
+        view.allocation.unknown = unknown  # nothing says which of its elements the view covers
+    machine.heap.note_view(op, result, view)
+    return view
+
+
+def _choose(machine: Machine, op: Op, count: int) -> int:
+    choice = machine.outside.take("choices", op) if count > 1 else None
+    return choice if choice is not None and 0 <= choice < count else 0
+
+
+def _run_regions(machine: Machine, op: Op, flow: RegionFlow, env: Env) -> None:
+    heap = machine.heap
+
+    def enter(number: int, values: list[Any], sender: Op) -> tuple[Op, list[Any]]:
+        arguments, outer = op.regions[number].blocks[0].args, heap.scope
+        carried = [] if flow.kind == "body" else arguments[flow.leading_arguments :][: len(values)]
+        for argument in arguments:
+            if argument not in carried:
+                env[argument] = _region_argument(machine, op, argument)
+        if op.name == "gpu.launch":
+            # One thread stands for all, but the sizes of the grid are real.
+            env.update(zip(arguments[6:12], [env[size] for (size,) in op.segments()[1:7]]))
+        bind(env, carried, values, sender, "yield")
+        heap.path[op] = (heap.step, "region", number)
+        heap.scope = [] if flow.scopes_stack else outer
+        end, values = machine.run_region(op.regions[number], env)
+        if flow.scopes_stack:
+            heap.close_scope(outer, end)
+        return end, values
+
+    if flow.kind == "body":
+        for number in (number for number, region in enumerate(op.regions) if region.blocks):
+            times = machine.outside.take("choices", op)
+            for _ in range(1 if times is None else times):
+                enter(number, [], op)
+        return
+    edges = [
+        (a, b) for a, b in flow.edges_of(op) if b == PARENT or (b < len(op.regions) and op.regions[b].blocks)
+    ]
+    at, sender, values = PARENT, op, [env[operand] for operand in entry_operands(op, machine.contracts)]
+    visited: list[int] = []
+    while True:
+        targets = list(dict.fromkeys(target for source, target in edges if source == at)) or [PARENT]
+        choice = machine.outside.take("choices", op) if len(targets) > 1 else None
+        unseen = [target for target in targets if target != PARENT and target not in visited]
+        at = choice if choice in targets else (unseen or [min(targets)])[0]
+        if at == PARENT:
+            break
+        visited.append(at)
+        sender, values = enter(at, values, sender)
+    # Results that nothing is forwarded to, such as a token, come first.
+    bind(env, op.results[max(0, len(op.results) - len(values)) :], values, sender, "yield")
+
+
+def _region_argument(machine: Machine, op: Op, argument: Value) -> Any:
+    if argument.type.is_buffer:
+        return machine.outside.buffer(op, argument, None, "stack")
+    return machine.outside.scalar(op, argument, argument.type, None)

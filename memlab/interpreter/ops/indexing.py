@@ -1,0 +1,69 @@
+"""The affine dialect's index arithmetic. It works on integers and on arrays of them alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+from memlab.interpreter.records.values import Env, Step
+from memlab.ir import Op, Value
+from memlab.ir.attributes import DYNAMIC
+
+if TYPE_CHECKING:
+    from memlab.ir.affine import AffineMap
+
+
+def map_of(op: Op, name: str) -> AffineMap:
+    from memlab.ir.affine import affine_map
+
+    return affine_map(op.attr(name) or "")
+
+
+def mixed(static: Sequence[int], dynamic: Sequence[Value], env: Env) -> list[Any]:
+    """A list in which operands fill the places that the attribute leaves open."""
+    rest = iter(dynamic)
+    return [env[next(rest)] if item == DYNAMIC else item for item in static]
+
+
+def _from_map(pick: Callable[[Any, Any], Any]) -> Callable[[Op], Step]:
+    def build(op: Op) -> Step:
+        mapping, result = map_of(op, "map"), op.results[0]
+
+        def step(env: Env) -> None:
+            env[result] = reduce(pick, mapping.apply([env[operand] for operand in op.operands]))
+
+        return step
+
+    return build
+
+
+def _delinearize(op: Op) -> Step:
+    def step(env: Env) -> None:
+        rest, basis = env[op.operands[0]], mixed(op.integers("static_basis"), op.operands[1:], env)
+        for result, size in zip(op.results[:0:-1], basis[::-1]):
+            rest, env[result] = divmod(rest, size)
+        env[op.results[0]] = rest
+
+    return step
+
+
+def _linearize(op: Op) -> Step:
+    indices, dynamic = op.segments()
+
+    def step(env: Env) -> None:
+        basis, total = mixed(op.integers("static_basis"), dynamic, env), env[indices[0]]
+        for index, size in zip(indices[1:], basis[len(basis) - len(indices) + 1 :]):
+            total = total * size + env[index]
+        env[op.results[0]] = total
+
+    return step
+
+
+BUILDERS: dict[str, Callable[[Op], Step]] = {
+    "affine.apply": _from_map(lambda a, b: a),
+    "affine.min": _from_map(lambda a, b: a + (b < a) * (b - a)),
+    "affine.max": _from_map(lambda a, b: a + (b > a) * (b - a)),
+    "affine.delinearize_index": _delinearize,
+    "affine.linearize_index": _linearize,
+}

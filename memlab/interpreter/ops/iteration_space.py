@@ -1,0 +1,105 @@
+"""The loops that a linalg op stands for, and which elements of its operands they reach."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.ops.access import check_whole
+from memlab.interpreter.records.values import Buffer, Env, Unknown, unknown_part
+from memlab.ir import Op
+from memlab.ir.syntax import split_list
+
+if TYPE_CHECKING:
+    from memlab.ir.affine import Expression
+
+Map = tuple["Expression", ...]
+
+
+class Space(NamedTuple):
+    extents: list[int]
+    maps: list[Map]  # one for each operand
+
+
+def indexing_maps(op: Op) -> list[Map] | None:
+    """None for ops that are not a nest of loops around their body."""
+    if text := op.attr("indexing_maps") or op.attr("linalg.memoized_indexing_maps"):
+        return decode_maps(text)
+    if not op.regions:
+        return None
+    ranks = [len(v.type.shaped.shape or ()) if v.type.is_buffer else 0 for v in op.operands]
+    axes = tuple(("input", axis) for axis in range(max(ranks)))
+    if op.name == "linalg.transpose":
+        order = op.integers("permutation")
+        return [tuple(axes[order.index(axis)] for axis in range(len(order))), axes]
+    if op.name in ("linalg.broadcast", "linalg.reduce"):
+        kept = tuple(axis for axis in axes if axis[1] not in op.integers("dimensions"))
+        return [axes if rank == len(axes) else kept for rank in ranks]
+    if all(rank in (0, len(axes)) for rank in ranks) and ranks[-1] == len(axes):
+        return [axes[:rank] for rank in ranks]
+    return None
+
+
+@lru_cache(maxsize=1 << 12)
+def decode_maps(text: str) -> list[Map]:
+    from memlab.ir.affine import affine_map
+
+    return [affine_map(item).results for item in split_list(text[1:-1])]
+
+
+def check_operands(machine: Machine, op: Op, env: Env) -> Space | None:
+    """Check that the loops stay within every operand, and every operand within its allocation."""
+    buffers = [(i, value, env[value]) for i, value in enumerate(op.operands) if value.type.is_buffer]
+    maps = indexing_maps(op)
+    if maps is None or any(unknown_part(buffer) is not None for *_, buffer in buffers):
+        for _, value, buffer in buffers:
+            check_whole(machine, op, value, buffer)
+        return None
+    # As in MLIR's lowering, the first operand that shows a loop by itself gives its extent.
+    found: dict[int, int] = {}
+    for position, _, buffer in buffers:
+        for expression, size in zip(maps[position], buffer.sizes):
+            if not isinstance(expression, int) and expression[0] == "input":
+                found.setdefault(expression[1], size)
+    space = Space([max(found.get(axis, 1), 0) for axis in range(max(found, default=-1) + 1)], maps)
+    if 0 in space.extents:
+        return space
+    for position, value, buffer in buffers:
+        sizes = [_highest(expression, space.extents) + 1 for expression in maps[position]]
+        reached = Buffer(buffer.allocation, buffer.shift, buffer.offset, sizes, buffer.strides, buffer.name)
+        for axis, (needed, size) in enumerate(zip(reached.sizes, buffer.sizes)):
+            if needed > size:
+                problem = (
+                    f"{op.name} reaches index {needed - 1} on axis {axis} of {value!r}, whose size is {size}"
+                )
+                machine.heap.out_of_bounds(problem, op, buffer)
+        check_whole(machine, op, value, reached)
+    return space
+
+
+def _highest(expression: Expression, extents: list[int]) -> int:
+    if isinstance(expression, int):
+        return expression
+    if expression[0] == "input":
+        return int(extents[expression[1]] - 1)
+    from memlab.ir.affine import evaluate, linear_form
+
+    if form := linear_form(expression, len(extents)):
+        return form[-1] + sum(max(0, factor * (extent - 1)) for factor, extent in zip(form, extents))
+    return int(evaluate(expression, [extent - 1 for extent in extents]))
+
+
+def skipped_body(machine: Machine, op: Op) -> Callable[[Env, Space | None], None]:
+    """Runs the body of an op that is not computed once, if it uses buffers that are not its operands."""
+    uses_buffers = bool(op.regions and machine.relevance.outer_uses(op))
+
+    def run(env: Env, space: Space | None) -> None:
+        if uses_buffers and not (space and 0 in space.extents):
+            env.update(dict.fromkeys(op.regions[0].blocks[0].args, Unknown(op)))
+            env[op] = defaultdict(lambda: Unknown(op))
+            machine.run_region(op.regions[0], env)
+
+    return run

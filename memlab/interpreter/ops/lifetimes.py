@@ -1,0 +1,169 @@
+"""Ops that begin or end the life of a buffer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.numeric.layout import row_major
+from memlab.interpreter.numeric.scalars import element_width
+from memlab.interpreter.ops.access import check_whole, copy_contents
+from memlab.interpreter.ops.constants import fill_global
+from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, Stop, Unchecked, Unsupported
+from memlab.ir import Op, Type, Value
+from memlab.semantics import GLOBAL
+
+
+def natural_layout(type_: Type, sizes: Sequence[int]) -> tuple[list[int], int]:
+    """The densest strides and offset that a type allows for these sizes."""
+    form = type_.shaped.strided if type_.shaped.layout else None
+    if form is None or len(form[0]) != len(sizes):
+        return list(row_major(sizes)), 0
+    span = 1 + sum((size - 1) * abs(stride) for size, stride in zip(sizes, form[0]) if stride and size)
+    strides = []
+    for size, stride in zip(reversed(sizes), reversed(form[0])):
+        strides.append(span if stride is None else stride)
+        span *= max(size, 1) if stride is None else 1
+    return strides[::-1], form[1] or 0
+
+
+def new_buffer(
+    machine: Machine,
+    op: Op,
+    value: Value,
+    allocator: str,
+    sizes: Sequence[int],
+    type_: Type | None = None,
+    layout: tuple[Sequence[int], int] | None = None,
+) -> Buffer:
+    """A fresh allocation just large enough for a buffer of `type_`, which defaults to that of `value`."""
+    type_ = type_ or value.type
+    if any(size < 0 for size in sizes):
+        raise Stop(f"{op.name} asks for a buffer of negative size: {'x'.join(map(str, sizes))}", op)
+    strides, offset = layout or natural_layout(type_, sizes)
+    spans = [(size - 1) * stride for size, stride in zip(sizes, strides)]
+    below = max(0, -offset - sum(span for span in spans if span < 0))
+    count = below + offset + sum(span for span in spans if span > 0) + 1 if math.prod(sizes) else 0
+    width = element_width(type_)
+    buffer = machine.heap.allocate(op, value, allocator, count * width, sizes, strides)
+    buffer.offset, buffer.shift = offset, below * width
+    return buffer
+
+
+def sizes_from(type_: Type, dynamic: Sequence[int]) -> list[int]:
+    """The type's sizes, with these for the dynamic ones, and 1 if they run out."""
+    rest = iter(dynamic)
+    return [next(rest, 1) if size is None else size for size in type_.shaped.shape or ()]
+
+
+def allocate(machine: Machine, op: Op) -> Step:
+    result, allocator = op.results[0], machine.contracts.effects(op).allocator
+    dynamic = op.segments()[-2]
+
+    def step(env: Env) -> None:
+        env.update(dict.fromkeys(op.results))
+        env[result] = new_buffer(
+            machine, op, result, allocator, sizes_from(result.type, [env[v] for v in dynamic])
+        )
+
+    return step
+
+
+def free(machine: Machine, op: Op) -> Step:
+    effects = machine.contracts.effects(op)
+    freed = [op.operands[position] for position in effects.frees]
+
+    def step(env: Env) -> None:
+        for value in freed:
+            machine.heap.free(op, value, env[value], effects.allocator)
+        for token in op.results:
+            env[token] = None
+
+    return step
+
+
+def conditional_free(machine: Machine, op: Op) -> Step:
+    entries, conditions, retained = op.segments()
+    allocator = machine.contracts.effects(op).allocator
+
+    def step(env: Env) -> None:
+        # As in compiled code, the first entry of an allocation decides whether it is freed.
+        first: dict[Allocation, tuple[Value, Value]] = {}
+        owned = set()
+        for entry, condition in zip(entries, conditions):
+            first.setdefault(env[entry].allocation, (entry, condition))
+            if env[condition]:
+                owned.add(env[entry].allocation)
+        kept = [env[value].allocation for value in retained]
+        env.update((result, int(allocation in owned)) for result, allocation in zip(op.results, kept))
+        for allocation in kept:
+            first.pop(allocation, None)
+        for entry, condition in first.values():
+            if env[condition]:
+                machine.heap.free(op, entry, env[entry], allocator)
+
+    return step
+
+
+def clone(machine: Machine, op: Op) -> Step:
+    original, result, allocator = op.operands[0], op.results[0], machine.contracts.effects(op).allocator
+
+    def step(env: Env) -> None:
+        source = env[original]
+        machine.heap.touch(op, original, source, "read")
+        env[result] = new_buffer(machine, op, result, allocator, source.sizes)
+        _fill_from(machine, op, source, env[result])
+
+    return step
+
+
+def _fill_from(machine: Machine, op: Op, source: Buffer, target: Buffer) -> None:
+    try:
+        check_whole(machine, op, op.operands[0], source)
+    except Unchecked:
+        target.allocation.unknown = machine.outside.unknown(op, "reads past the end of a buffer")
+    else:
+        copy_contents(machine, op, op.results[0], source, target)
+
+
+def reallocate(machine: Machine, op: Op) -> Step:
+    original, result, allocator = op.operands[0], op.results[0], machine.contracts.effects(op).allocator
+    heap = machine.heap
+
+    def step(env: Env) -> None:
+        old, sizes = env[original], sizes_from(result.type, [env[v] for v in op.operands[1:]])
+        if 0 <= sizes[0] <= old.sizes[0]:
+            # As in compiled code, a buffer that does not grow stays where it is.
+            view = env[result] = old.renamed(result, op, "view")
+            view.sizes = sizes
+            heap.note_view(op, result, view)
+            return
+        heap.touch(op, original, old, "read")
+        new = env[result] = new_buffer(machine, op, result, allocator, sizes)
+        _fill_from(machine, op, old, Buffer(new.allocation, 0, 0, old.sizes, new.strides, new.name))
+        heap.free(op, original, old, allocator)
+
+    return step
+
+
+def get_global(machine: Machine, op: Op) -> Step:
+    result = op.results[0]
+    definition = machine.outside.keys.symbols.lookup(op, op.attr("name") or "")
+    if definition is None:
+        raise Unsupported(f"{op.attr('name')} is not defined")
+
+    def step(env: Env) -> None:
+        buffer = machine.globals.get(definition)
+        if buffer is None:
+            buffer = machine.globals[definition] = new_buffer(
+                machine, op, result, GLOBAL, sizes_from(result.type, ())
+            )
+            buffer.allocation.constant = definition.attr("constant") is not None
+            fill_global(machine, buffer, result.type, definition.attr("initial_value"), definition)
+        name = (result, op, GLOBAL, None, 1)
+        env[result] = Buffer(
+            buffer.allocation, buffer.shift, buffer.offset, buffer.sizes, buffer.strides, name
+        )
+
+    return step

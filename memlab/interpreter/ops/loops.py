@@ -1,0 +1,218 @@
+"""Loops: their bounds, their trips and their reductions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from typing import Any
+
+from memlab.interpreter.core.machine import Machine, bind
+from memlab.interpreter.core.nontermination import WATCH_EVERY, Trip
+from memlab.interpreter.numeric.arithmetic import atomic_combiner, numbers
+from memlab.interpreter.numeric.scalars import fitter
+from memlab.interpreter.ops.indexing import map_of, mixed
+from memlab.interpreter.records.values import Env, Step, Stop, Unknown, stop_for
+from memlab.ir import Op, attributes
+from memlab.ir.syntax import split_list
+from memlab.semantics.flow import entry_operands
+
+# Past this many steps, a full run tries loops on arrays, and a lifetimes-only run keeps just the first and
+# last trip of a loop that cannot matter.
+_PATIENCE = 20_000
+_WORTH_A_SURVEY = 1000
+_TRIPS_TO_SETTLE = 30_000  # by then a loop has been shortened or put on arrays, if it ever will be
+_IDENTITIES = (0, -1, 1, -math.inf, math.inf)
+
+
+def _while(machine: Machine, op: Op) -> Step:
+    heap, (before, after) = machine.heap, op.regions
+
+    def step(env: Env) -> None:
+        end, values, trips = op, [env[operand] for operand in op.operands], 0
+        trip = None
+        while True:
+            heap.path[op] = (heap.step, "iteration", trips)
+            bind(env, before.blocks[0].args, values, end, "yield")
+            if trip:
+                condition = before.blocks[0].ops[-1]
+                trip.jump(after.blocks[0], condition.operands[1:], condition.operands[:1])
+                trip.jump(before.blocks[0], end.operands, ())
+                machine.end_trip(trip, op, env)
+            trip = Trip(before.blocks[0], env) if trips and not trips % WATCH_EVERY else None
+            end, values = machine.run_region(before, env)
+            if type(again := env[end.operands[0]]) is Unknown:
+                raise stop_for(again, end)
+            if not again:
+                break
+            bind(env, after.blocks[0].args, values, end, "yield")
+            end, values = machine.run_region(after, env)
+            trips += 1
+        heap.path[op] = (heap.step, "trips", trips)
+        bind(env, op.results, values, end, "yield")
+
+    return step
+
+
+def _span(op: Op, low: int, high: int, stride: int) -> range:
+    if stride <= 0 and low < high:
+        raise Stop(f"{op.name} has step {stride}, and so never ends", op)
+    return range(low, high, max(stride, 1))
+
+
+def _for_spans(op: Op, env: Env) -> list[range]:
+    kit = numbers(op.operands[0].type)
+    read = kit.u if "unsignedCmp" in op.properties else kit.s
+    return [_span(op, *[read(env[operand]) for operand in op.operands[:3]])]
+
+
+def _affine_for_spans(op: Op, env: Env) -> list[range]:
+    lower, upper = ([env[value] for value in group] for group in op.segments()[:2])
+    low, high = max(map_of(op, "lowerBoundMap").apply(lower)), min(map_of(op, "upperBoundMap").apply(upper))
+    return [_span(op, low, high, attributes.integer(op.attr("step") or "1"))]
+
+
+def _parallel_spans(op: Op, env: Env) -> list[range]:
+    return [_span(op, *[env[value] for value in bounds]) for bounds in zip(*op.segments()[:3])]
+
+
+def _forall_spans(op: Op, env: Env) -> list[range]:
+    names = ("staticLowerBound", "staticUpperBound", "staticStep")
+    bounds = [mixed(op.integers(name), group, env) for name, group in zip(names, op.segments())]
+    return [_span(op, *axis) for axis in zip(*bounds)]
+
+
+def _affine_parallel_spans(op: Op, env: Env) -> list[range]:
+    inputs, bounds = [env[operand] for operand in op.operands], []
+    for side, pick in (("lower", max), ("upper", min)):
+        mapping = map_of(op, f"{side}BoundsMap")
+        results = iter(mapping.apply(inputs))
+        inputs = inputs[mapping.dimensions + mapping.symbols :]
+        bounds.append([pick(next(results) for _ in range(n)) for n in op.integers(f"{side}BoundsGroups")])
+    return [_span(op, *axis) for axis in zip(*bounds, op.integers("steps"))]
+
+
+SPANS: dict[str, Callable[[Op, Env], list[range]]] = {
+    "scf.for": _for_spans,
+    "affine.for": _affine_for_spans,
+    "scf.parallel": _parallel_spans,
+    "scf.forall": _forall_spans,
+    "affine.parallel": _affine_parallel_spans,
+}
+
+
+def trip_count(span: range) -> int:
+    """Unlike `len`, this is not limited to 63 bits."""
+    return max(0, -((span.start - span.stop) // span.step))
+
+
+def _points(spans: Sequence[range]) -> Iterator[tuple[int, ...]]:
+    """Unlike `product`, this holds no axis in memory."""
+    if len(spans) == 1:
+        return zip(spans[0])
+    return ((first, *rest) for first in spans[0] for rest in _points(spans[1:])) if spans else iter([()])
+
+
+def _trips(machine: Machine, op: Op, env: Env, spans: list[range]) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """The number and the induction variables of each trip that has to run."""
+    heap, total = machine.heap, math.prod(map(trip_count, spans))
+    may_shorten = machine.lifetimes_only and total > 2 and not machine.relevance.matters(op)
+    for number, point in enumerate(_points(spans) if total else ()):
+        if may_shorten and heap.step > _PATIENCE:
+            may_shorten = False
+            if not machine.relevance.users_of_dead_buffers(op, env):
+                corners = product(*[sorted({span[0], span[-1]}) for span in spans])
+                for corner in (corner for corner in corners if corner >= point):
+                    places = [span.index(index) for span, index in zip(spans, corner)]
+                    later = [math.prod(map(trip_count, spans[axis + 1 :])) for axis in range(len(spans))]
+                    yield sum(place * count for place, count in zip(places, later)), corner
+                return
+        yield number, point
+
+
+def _loop(machine: Machine, op: Op) -> Step:
+    heap, region, find_spans = machine.heap, op.regions[0], SPANS[op.name]
+    arguments = region.blocks[0].args
+    carries = op.name.endswith(".for")
+    initial = _initial_values(machine, op, carries)
+    combine = None if carries or not op.results else _reducer(machine, op)
+    wraps = fitter(arguments[0].type) if "unsignedCmp" in op.properties else None
+
+    failures = 0
+
+    def batch(env: Env, spans: list[range], values: list[Any], steps_ahead: int) -> list[Any] | None:
+        nonlocal failures
+        if steps_ahead < _WORTH_A_SURVEY << failures:
+            return None
+        from memlab.interpreter.ops.batched.nests import run_nest
+
+        results = run_nest(machine, op, env, spans, values)
+        failures = 0 if results is not None else failures + 1
+        return results
+
+    def step(env: Env) -> None:
+        spans, end, values, expected = find_spans(op, env), op, initial(env), 0
+        total, started = math.prod(map(trip_count, spans)), machine.work
+        row = math.prod(map(trip_count, spans[1:]))
+        may_batch = not machine.lifetimes_only and machine.moments is None
+        for number, point in _trips(machine, op, env, spans):
+            if may_batch and number and not number % row and machine.work > _PATIENCE:
+                may_batch = False
+                rest = [range(point[0], spans[0].stop, spans[0].step), *spans[1:]]
+                if (
+                    results := batch(env, rest, values, (machine.work - started) * (total - number) // number)
+                ) is not None:
+                    values = results
+                    break
+            if number != expected:
+                values = [Unknown(op)] * len(values)
+            elif number == _TRIPS_TO_SETTLE and not may_batch and total > machine.max_steps:
+                machine.give_up_soon(f"this loop has {total:,} trips, more than the budget has steps", op)
+            expected = number + 1
+            heap.path[op] = (heap.step, "iteration", number)
+            env.update(zip(arguments, map(wraps, point) if wraps else point))
+            if carries and values:
+                bind(env, arguments[1:], values, end, "yield")
+            end, yielded = machine.run_region(region, env)
+            values = combine(env, values, yielded) if combine else yielded
+        heap.path[op] = (heap.step, "trips", total)
+        bind(env, op.results, values, end, "yield")
+
+    return step
+
+
+def _initial_values(machine: Machine, op: Op, carries: bool) -> Callable[[Env], list[Any]]:
+    if op.name == "affine.parallel":
+        identities = [_identity(op, i) for i in range(len(op.results))]
+        return lambda env: identities
+    operands = entry_operands(op, machine.contracts) if carries else op.segments()[3]
+    return lambda env: [env[operand] for operand in operands]
+
+
+def _reduction_kinds(op: Op) -> list[str]:
+    return split_list((op.attr("reductions") or "[]")[1:-1])
+
+
+def _identity(op: Op, position: int) -> Any:
+    """The candidate that leaves all the other candidates as they are."""
+    type_ = op.results[position].type
+    combine, fit = atomic_combiner(_reduction_kinds(op)[position], type_), fitter(type_)
+    top = 1 << ((type_.bits or 1) - 1)
+    candidates = [fit(x) for x in (_IDENTITIES if type(fit(0)) is float else (0, -1, 1, top, top - 1))]
+    return next(c for c in candidates if all(combine(c, other) == other for other in candidates))
+
+
+def _reducer(machine: Machine, op: Op) -> Callable[[Env, list[Any], list[Any]], list[Any]]:
+    def reduce_one(env: Env, position: int, pair: tuple[Any, Any]) -> Any:
+        if op.name == "affine.parallel":
+            unknown = next((x for x in pair if type(x) is Unknown), None)
+            combine = atomic_combiner(_reduction_kinds(op)[position], op.results[position].type)
+            return combine(*pair) if unknown is None else unknown
+        region = op.regions[0].blocks[0].ops[-1].regions[position]
+        bind(env, region.blocks[0].args, pair, op, "yield")
+        return machine.run_region(region, env)[1][0]
+
+    return lambda env, totals, parts: [reduce_one(env, *item) for item in enumerate(zip(totals, parts))]
+
+
+BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {"scf.while": _while, **dict.fromkeys(SPANS, _loop)}

@@ -1,0 +1,157 @@
+"""Vector loads, stores and transfers. Each comes down to an element position and a mask for every lane."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.numeric.arrays import Array, as_array, flat_view, settled, vector_shape
+from memlab.interpreter.numeric.scalars import element_width, is_vector
+from memlab.interpreter.ops import access
+from memlab.interpreter.ops.indexing import map_of
+from memlab.interpreter.records.values import Buffer, Env, Step, Unsupported
+from memlab.ir import I1, Op, Value
+
+# Gives the position of each lane, counted from the aligned pointer, and which lanes are active.
+Lanes = Callable[[Env, Buffer], tuple[Array, Array | None]]
+
+
+# The key under which the environment holds the loop trips that are active, if only some are.
+GUARD: Any = "guard"
+
+
+def enclosing_mask(op: Op) -> Value | None:
+    parent = op.block.region.op
+    return parent.operands[0] if parent.name == "vector.mask" else None
+
+
+def move(
+    machine: Machine, op: Op, value: Value, lanes: Lanes, stored: Value | None, fallback: Value | None = None
+) -> Step:
+    """Store `stored` in the buffer `value`, or load the op's result with `fallback` in inactive lanes."""
+    element, width, heap = value.type.shaped.element, element_width(value.type), machine.heap
+    if is_vector(element):
+        raise Unsupported("the buffer's elements are vectors")
+    rank = len(vector_shape((stored or op.results[0]).type))
+
+    def step(env: Env) -> None:
+        buffer = env[value]
+        heap.touch(op, value, buffer, "write" if stored else "read")
+        positions, mask = lanes(env, buffer)
+        positions = np.asarray(positions, np.int64)
+        items: Any = as_array(env[given], element) if (given := stored or fallback) else None
+        if (guard := env.get(GUARD)) is not None:
+            guard = guard[(..., *[None] * rank)]
+            mask, items = (
+                guard if mask is None else guard & mask,
+                as_array(0, element) if items is None else items,
+            )
+        if mask is not None:
+            positions, mask, items = np.broadcast_arrays(positions, as_array(mask, I1), items)
+            positions = positions[mask]
+        if positions.size:
+            heap.check_reach(op, value, buffer, int(positions.min()), int(positions.max()), width)
+        data = (
+            access.writable(machine, op, buffer.allocation)
+            if stored
+            else access.trusted(machine, buffer.allocation)
+        )
+        flat, start = flat_view(data, buffer, element)
+        positions = positions + start if start else positions
+        if stored:
+            flat[positions] = items if mask is None else items[mask]
+            return
+        loaded = flat[positions]
+        if mask is not None:
+            loaded, found = np.array(items), loaded
+            loaded[mask] = found
+        env[op.results[0]] = settled(loaded.view(np.uint8) if element is I1 else loaded, op.results[0].type)
+
+    return step
+
+
+def start_of(buffer: Buffer, indices: Sequence[Any]) -> Any:
+    # Adding the small arrays first keeps the large sums few.
+    terms = sorted((index * stride for index, stride in zip(indices, buffer.strides)), key=np.size)
+    return np.asarray(sum(terms, buffer.offset))
+
+
+def _block(start: Array, buffer: Buffer, shape: Sequence[int]) -> Array:
+    """The positions of a vector that lies along the buffer's last axes."""
+    if len(shape) > max(len(buffer.strides), 1):
+        raise Unsupported("the vector has more axes than the buffer")
+    strides = [*buffer.strides[len(buffer.strides) - len(shape) : -1], 1]
+    return start[(..., *[None] * len(shape))] + sum(
+        i * s for i, s in zip(np.indices(shape, sparse=True), strides)
+    )
+
+
+def plain(machine: Machine, op: Op) -> Step:
+    """An unmasked load or store, of a vector or of one element."""
+    value, indices = access.indices_of(machine, op)
+    stored = None if op.results else op.operands[0]
+    type_ = (stored or op.results[0]).type
+    if is_vector(type_) and value.type.shaped.element is type_:
+        return access.store(machine, op) if stored else access.load(machine, op)
+    shape = vector_shape(type_)
+    return move(
+        machine, op, value, lambda env, b: (_block(start_of(b, indices(env)), b, shape), None), stored
+    )
+
+
+def _masked(machine: Machine, op: Op) -> Step:
+    """Masked, expanding and indexed accesses all end in a mask and a vector."""
+    value, mask, vector = op.operands[0], op.operands[-2], op.operands[-1]
+    indices = op.operands[1 : 1 + len(value.type.shaped.shape or ())]
+    outer = enclosing_mask(op)
+
+    def lanes(env: Env, buffer: Buffer) -> tuple[Array, Array]:
+        start, active = start_of(buffer, [env[index] for index in indices]), np.asarray(env[mask])
+        if op.name in ("vector.gather", "vector.scatter"):
+            return start + np.asarray(env[op.operands[-3]], np.int64), active & env[
+                outer
+            ] if outer else active
+        if op.name in ("vector.expandload", "vector.compressstore"):
+            return start + np.cumsum(active).reshape(active.shape) - 1, active
+        return _block(start, buffer, vector_shape(vector.type)), active
+
+    return move(machine, op, value, lanes, None if op.results else vector, vector)
+
+
+def _transfer(machine: Machine, op: Op) -> Step:
+    value, find_indices = access.indices_of(machine, op)
+    stored = None if op.results else op.operands[0]
+    shape = vector_shape((stored or op.results[0]).type)
+    # The buffer's axis for each of the vector's; a constant stands for a broadcast.
+    axes = [None if isinstance(e, int) else e[1] for e in map_of(op, "permutation_map").results]
+    promised = op.integers("in_bounds") or (0,) * len(shape)
+    mask = next(iter(op.segments()[3]), None) or enclosing_mask(op)
+    used = sorted(axis for axis in axes if axis is not None)
+
+    def lanes(env: Env, buffer: Buffer) -> tuple[Array, Array | None]:
+        indices, active = list(find_indices(env)), None
+        for axis, lane, is_inside in zip(axes, np.indices(shape, sparse=True), promised):
+            if axis is not None:
+                indices[axis] = indices[axis] + lane
+                if not is_inside:
+                    active = (indices[axis] < buffer.sizes[axis]) & (True if active is None else active)
+        if mask:
+            # A mask's axes are in the buffer's order, without the broadcast ones.
+            given = np.asarray(env[mask]).reshape([shape[axes.index(axis)] for axis in used])
+            given = given.transpose([used.index(axis) for axis in axes if axis is not None])
+            given = given[tuple(None if axis is None else slice(None) for axis in axes)]
+            active = given if active is None else given & active
+        return np.broadcast_to(start_of(buffer, indices), shape), active
+
+    return move(machine, op, value, lanes, stored, None if stored else op.segments()[2][0])
+
+
+BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
+    **dict.fromkeys(access.PLAIN_VECTOR_OPS, plain),
+    **dict.fromkeys(("vector.maskedload", "vector.expandload", "vector.gather"), _masked),
+    **dict.fromkeys(("vector.maskedstore", "vector.compressstore", "vector.scatter"), _masked),
+    **dict.fromkeys(("vector.transfer_read", "vector.transfer_write"), _transfer),
+}

@@ -1,0 +1,1 @@
+"""The plain data of a run: witnesses, values, faults and results."""

@@ -1,0 +1,1 @@
+"""Passes that rewrite loads and stores: view folding and flattening."""

@@ -1,0 +1,90 @@
+"""`flatten-buffers`: accesses take one linear index, and a buffer with no other use is allocated flat."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from memlab.ir import Op, Value
+from memlab.ir.types import strided_layout
+from memlab.passes.accesses.access import BufferAccess, IndexMath
+from memlab.passes.framework.builder import Builder, Size, stem
+from memlab.passes.framework.context import PassContext
+from memlab.semantics import GLOBAL, Role
+
+
+def run(context: PassContext) -> None:
+    for function in context.functions:
+        ops = context.ops(function)
+        accesses: dict[Value, list[BufferAccess]] = {}
+        for op in ops:
+            if (access := BufferAccess.of(op, context.contracts)) and _can_flatten(access):
+                accesses.setdefault(access.buffer, []).append(access)
+        uses = Counter(
+            v for op in ops if not _is_plain_free(context, op) for v in op.operands if v in accesses
+        )
+        for buffer, group in accesses.items():
+            _flatten(context, buffer, group, is_only_accessed=uses[buffer] == len(group))
+
+
+def _is_plain_free(context: PassContext, op: Op) -> bool:
+    effects = context.contracts.effects(op)
+    return bool(effects.frees) and effects.role is not Role.CALL and not op.results
+
+
+def _can_flatten(access: BufferAccess) -> bool:
+    strided = access.buffer.type.shaped.strided
+    if strided is None or len(access.indices) < 2 or not access.is_movable or access.span > 1:
+        return False
+    return all(stride is None or stride >= 0 for stride in strided[0]) and (
+        not access.span or strided[0][-1] == 1
+    )
+
+
+def _flatten(
+    context: PassContext, buffer: Value, accesses: list[BufferAccess], is_only_accessed: bool
+) -> None:
+    about, source = buffer.type.shaped, buffer.op
+    strides: Sequence[Size]
+    if (
+        source
+        and is_only_accessed
+        and not about.layout
+        and about.element_count
+        and _only_allocates(context, source)
+    ):
+        sentence = "{buffer} is only ever loaded from and stored to, so it is allocated with one axis."
+        context.step("flatten-allocation", source, sentence, buffer=buffer)
+        strides = [stride or 0 for stride in (about.strided or ((), 0))[0]]
+        flat, buffer.type = buffer, about._replace(shape=(about.element_count,)).type
+    else:
+        sentence = "{buffer} gets a view with one axis, for its accesses to use."
+        step = context.step("flat-view", source or accesses[0].op, sentence, buffer=buffer)
+        place = context.rewriter.after(source) if source else context.rewriter.first_in(buffer.block)
+        flat, strides = _flat_view(context.builder(step, place, buffer.block), buffer)
+    for access in accesses:
+        math = IndexMath(access)
+        index = math.total([math.scaled(i, stride) for i, stride in zip(access.indices, strides)])
+        sentence = "{op} indexes {flat} with the sum of each index times its stride."
+        step = context.step("linear-index", access.op, sentence, op=access.op.name, flat=flat)
+        access.retarget(context.before(access.anchor, step), flat, [index], math.inputs)
+
+
+def _only_allocates(context: PassContext, op: Op) -> bool:
+    effects = context.contracts.effects(op)
+    is_builtin = op.name not in context.contracts.declared
+    return bool(effects.fresh) and effects.role is Role.PLAIN and effects.allocator != GLOBAL and is_builtin
+
+
+def _flat_view(build: Builder, buffer: Value) -> tuple[Value, list[Size]]:
+    about = buffer.type.shaped
+    assert about.shape is not None and about.strided is not None
+    static = [about.strided[1], *about.shape, *about.strided[0]]
+    actual = build.metadata(buffer)[1:] if None in static else []
+    offset, *extents = (actual[i] if number is None else number for i, number in enumerate(static))
+    sizes, strides = extents[: len(about.shape)], extents[len(about.shape) :]
+    extent = build.extent(sizes, strides)
+    layout = "" if offset == 0 else strided_layout([1], about.strided[1])
+    flat_type = about._replace(shape=(extent if isinstance(extent, int) else None,), layout=layout).type
+    name = "memref.reinterpret_cast"
+    return build.view(name, buffer, flat_type, [offset], [extent], [1], wish=f"{stem(buffer)}_flat"), strides

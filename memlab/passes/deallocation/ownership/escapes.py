@@ -1,0 +1,64 @@
+"""Buffers that are stored in memory, where no value keeps them alive.
+
+One is kept to the end of its region if the memory that holds it cannot be reached after that.
+Any other is refused.
+"""
+
+from __future__ import annotations
+
+from memlab.analysis import Origins
+from memlab.ir import INDEX, Value
+from memlab.passes.deallocation.ownership.scope import Scope
+from memlab.passes.deallocation.ownership.state import Plan
+from memlab.semantics import Role
+
+
+def pin_stored_buffers(scope: Scope, origins: Origins, plan: Plan) -> dict[Value, None]:
+    flow, allocator = origins.flow, plan.allocator
+    pinned: dict[Value, None] = {}
+    returned = {key for op in flow.returns for value in op.operands for key in origins.keys(value)}
+    for op, stored in flow.captured:
+        effects = scope.context.contracts.effects(op)
+        container = (
+            op.operands[effects.writes[0]] if effects.role is not Role.CALL and effects.writes else None
+        )
+        for origin in flow.origins(stored):
+            buffer = origin.value
+            if origin.kind != allocator or buffer.op is None or not scope.may_manage(buffer.op):
+                continue
+            if container is None:
+                problem = f"'{op.name}' keeps a reference to it"
+            elif origins.outside_origins(container) or origins.keys(container) & (
+                returned | origins.escaped_keys
+            ):
+                problem = f"it is stored in {container!r}, which outlives the function"
+            elif mover := next(
+                (o for o, v in flow.emptied if origins.keys(v) & origins.keys(container)), None
+            ):
+                problem = f"it is stored in {container!r}, whose contents '{mover.name}' may copy elsewhere"
+            elif not _dies_with_container(origins, buffer, container):
+                problem = f"it is stored in {container!r}, which outlives the block that allocates it"
+            else:
+                pinned[buffer] = None
+                continue
+            if scope.input_has_frees and stored.type is INDEX:  # as for MLIR's @dealloc_helper
+                plan.doubtful_addresses[op] = None
+                continue
+            advice = "to free it yourself, mark this op {bufferization.manual_deallocation}"
+            raise scope.context.refusal(op, f"{buffer!r} escapes: {problem}", (buffer, advice))
+    for op, value in flow.lingering:
+        for buffer in (origin.value for origin in flow.origins(value) if origin.kind == allocator):
+            if buffer.block.successors and not buffer.block.is_entry and scope.may_manage(buffer.op or op):
+                raise scope.context.refusal(op, f"'{op.name}' goes on using {buffer!r} beyond its block")
+            pinned[buffer] = None
+    return pinned
+
+
+def _dies_with_container(origins: Origins, buffer: Value, container: Value) -> bool:
+    block, flow = buffer.block, origins.flow
+    if block.successors and not block.is_entry:
+        return False
+    if block.region.op is flow.function:
+        return True
+    names = (name for origin in flow.origins(container) for name in flow.resolve(origin.value))
+    return all(block.region.encloses(name.block.region) for name in names)

@@ -1,0 +1,1 @@
+"""What a pass is built from: its context, builder, rewriter and steps."""

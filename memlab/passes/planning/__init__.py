@@ -1,0 +1,1 @@
+"""Passes that lower the peak: buffer reuse and the arena."""

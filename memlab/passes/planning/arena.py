@@ -1,0 +1,158 @@
+"""`plan-arena`: static buffers become views of one allocation, and overlap where their lives do not."""
+
+from __future__ import annotations
+
+from itertools import accumulate
+from typing import NamedTuple
+
+from memlab.ir import I1, INDEX, Op, Type, Value
+from memlab.passes.framework.context import PassContext
+from memlab.passes.planning.simple_allocations import SimpleAllocation, alignment_of, find_simple_allocations
+from memlab.semantics import HEAP
+
+_MALLOC_ALIGNMENT = 16
+# A buffer that starts while this many others live gets room of its own. It keeps the packing linear.
+_MOST_NEIGHBOURS = 256
+
+
+class Slot(NamedTuple):
+    start: int
+    end: int
+    size: int
+    alignment: int
+
+
+def run(context: PassContext) -> None:
+    context.refuse_unknown_ops()
+    for function in context.functions:
+        found = find_simple_allocations(context, function)[0].values()
+        members = [s for s in found if _suits_an_arena(s.buffer) and _runs_alone(context, s.op, function)]
+        if len(members) > 1:
+            _plan(context, function, members)
+
+
+def _suits_an_arena(buffer: Value) -> bool:
+    """Small tables of flags and addresses stay apart, where the checker can follow what they hold."""
+    about = buffer.type.shaped
+    is_table = (
+        about.element in (I1, INDEX) and len(about.shape or ()) == 1 and (about.element_count or 0) <= 256
+    )
+    return not about.space and not is_table
+
+
+def _runs_alone(context: PassContext, op: Op, function: Op) -> bool:
+    """Lanes of a parallel op each need a buffer of their own."""
+    for outer in op.ancestors():
+        if outer is function:
+            break
+        flow = context.contracts.effects(outer).contract.regions
+        if flow is None or flow.kind == "body" or outer.dialect not in ("scf", "affine", "memref"):
+            return False
+    return True
+
+
+def _plan(context: PassContext, function: Op, members: list[SimpleAllocation]) -> None:
+    position = {op: i for i, op in enumerate(context.ops(function))}
+    slots = [
+        Slot(
+            position[member.op],
+            position[member.free],
+            member.size,
+            max(
+                alignment_of(member.op),
+                _MALLOC_ALIGNMENT,
+                _power_of_two(member.buffer.type.shaped.element.bytes),
+            ),
+        )
+        for member in members
+    ]
+    offsets = pack(slots)
+    size = max(offset + slot.size for offset, slot in zip(offsets, slots))
+    sentence = (
+        "The arena of {function} holds {count} buffers in {size} bytes; "
+        "the lower bound is {bound} bytes, and apart they take {total}."
+    )
+    facts = {
+        "count": len(slots),
+        "size": size,
+        "bound": lower_bound(slots),
+        "total": sum(s.size for s in slots),
+    }
+    step = context.step("arena", function, sentence, function=function, **facts)
+    first = _outermost(members[0].op, function)
+    last = _outermost(max((member.free for member in members), key=position.__getitem__), function)
+    entry = function.regions[0].blocks[0]
+    build = context.before(first if first.block is last.block else entry.ops[0], step)
+    alignment = max(slot.alignment for slot in slots)
+    arena = build.allocate(
+        Type(f"memref<{size}xi8>"),
+        [size],
+        "arena",
+        f"{alignment} : i64" if alignment > _MALLOC_ALIGNMENT else None,
+    )
+    if first.block is last.block:
+        context.after(last, step).free(arena, HEAP)
+    else:
+        for end in context.analysis.flow(function).returns:
+            context.before(end, step).free(arena, HEAP)
+    for member, offset in zip(members, offsets):
+        sentence = (
+            "{buffer} takes bytes {offset} to {end} of the arena, which nothing else uses while it lives."
+        )
+        step = context.step(
+            "arena-slot", member.op, sentence, buffer=member.buffer, offset=offset, end=offset + member.size
+        )
+        build = context.before(member.op, step)
+        view = build.op("memref.view", [arena, build.constant(offset)])
+        view.results, member.buffer.owner = [member.buffer], view
+        context.erase(member.op, step)
+        context.erase(member.free, step)
+
+
+def _power_of_two(size: int | None) -> int:
+    return (size or 1) & -(size or 1)
+
+
+def _outermost(op: Op, function: Op) -> Op:
+    return next(outer for outer in (op, *op.ancestors()) if outer.parent is function)
+
+
+def pack(slots: list[Slot]) -> list[int]:
+    """Offsets for slots in order of their start. The largest go first, each into the tightest gap."""
+    neighbours: list[list[int]] = [[] for _ in slots]
+    crowded: list[int] = []
+    alive: list[int] = []
+    for i, slot in enumerate(slots):
+        alive = [j for j in alive if slots[j].end > slot.start]
+        if len(alive) >= _MOST_NEIGHBOURS:
+            crowded.append(i)
+            continue
+        for j in alive:
+            neighbours[i].append(j)
+            neighbours[j].append(i)
+        alive.append(i)
+    offsets: dict[int, int] = {}
+    for i in sorted(sorted(set(range(len(slots))).difference(crowded)), key=lambda i: -slots[i].size):
+        gaps, free_from = [], 0
+        for start, end in sorted(
+            (offsets[j], offsets[j] + slots[j].size) for j in neighbours[i] if j in offsets
+        ):
+            if (offset := _aligned(free_from, slots[i])) + slots[i].size <= start:
+                gaps.append((start - offset, offset))
+            free_from = max(free_from, end)
+        offsets[i] = min(gaps)[1] if gaps else _aligned(free_from, slots[i])
+    top = max(offset + slots[i].size for i, offset in offsets.items())
+    for i in crowded:
+        offsets[i] = _aligned(top, slots[i])
+        top = offsets[i] + slots[i].size
+    return [offsets[i] for i in range(len(slots))]
+
+
+def _aligned(offset: int, slot: Slot) -> int:
+    return -(-offset // slot.alignment) * slot.alignment
+
+
+def lower_bound(slots: list[Slot]) -> int:
+    """The most bytes that are alive at once. No packing can do with less."""
+    changes = sorted([(slot.start, slot.size) for slot in slots] + [(slot.end, -slot.size) for slot in slots])
+    return max(accumulate(change for _, change in changes))

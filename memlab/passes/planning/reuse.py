@@ -1,0 +1,184 @@
+"""`reuse-buffers`: a register allocator for buffers, over IR that already has its frees.
+
+First an op's output takes over an input that dies there, if the op's contract allows. Then a new buffer
+takes over a dead one of its size, unless keeping that alive until then would raise the peak.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from memlab.ir import Op, Value
+from memlab.ir.types import dense_strides
+from memlab.passes.framework.context import PassContext
+from memlab.passes.framework.steps import Step
+from memlab.passes.planning.simple_allocations import (
+    SimpleAllocation,
+    alignment_of,
+    find_simple_allocations,
+    is_static_allocation,
+)
+from memlab.semantics import GLOBAL, STACK, Role
+from memlab.semantics.selectors import buffers
+
+# How many allocations and frees may lie between a buffer's death and its reuse. It keeps the search linear.
+_LONGEST_WAIT = 200
+
+
+def run(context: PassContext) -> None:
+    context.refuse_unknown_ops()
+    for function in context.functions:
+        _Reuse(context, function).in_place()
+    context.commit()
+    for function in context.functions:
+        _Reuse(context, function).dead_buffers()
+
+
+class _Reuse:
+    def __init__(self, context: PassContext, function: Op) -> None:
+        self._context = context
+        self._function = function
+        self._origins = context.analysis.origins(function)
+        self._simple, self._intervals = find_simple_allocations(context, function)
+        self._storage: dict[Value, SimpleAllocation] = {}  # where each merged buffer now lives
+
+    def in_place(self) -> None:
+        contracts, root = self._context.contracts, self._origins.root
+        used: set[Value] = set()  # buffers that some op has named, other than to take a view of them
+        first_named: dict[Value, Op] = {}
+        for op in self._context.ops(self._function):
+            effects = contracts.effects(op)
+            if not effects.touches_buffers:
+                continue
+            for output, source in self._permitted_pairs(op):
+                old, new = self._simple.get(root(source)), root(output)
+                if (
+                    old
+                    and new not in used
+                    and self._may_take_over(op, source, output, first_named.get(new, op))
+                ):
+                    sentence = (
+                        "{op} is the last use of {old} and may work in place, so {new} takes its memory."
+                    )
+                    step = self._context.step("in-place", op, sentence, op=op, old=old.buffer, new=new)
+                    self._merge(old, new, step, first_named.get(new, op))
+                    if effects.role is Role.COPY:
+                        self._context.erase(op, step)
+                    break
+            for operand in op.operands:
+                if operand.type.is_buffer:
+                    first_named.setdefault(root(operand), op)
+                    if effects.writes or effects.reads or len(effects.views) != 1:
+                        used.add(root(operand))
+
+    def _permitted_pairs(self, op: Op) -> Iterator[tuple[Value, Value]]:
+        effects = self._context.contracts.effects(op)
+        permitted = effects.contract.in_place
+        for output, selector in (permitted(op) if callable(permitted) else permitted).items():
+            inputs = buffers(selector, op, op.operands)
+            for i in inputs if output < len(op.operands) else ():
+                # Any other operand that overlaps the two would see elements change under it.
+                keys = self._origins.local_keys(op.operands[i]) | self._origins.local_keys(
+                    op.operands[output]
+                )
+                others = (
+                    v
+                    for j, v in enumerate(op.operands)
+                    if j != output and not (j in inputs and v is op.operands[i])
+                )
+                inner = (v for nested in op.walk()[1:] for v in nested.operands)
+                if not any(keys & self._origins.local_keys(v) for v in (*others, *inner)):
+                    yield op.operands[output], op.operands[i]
+
+    def _may_take_over(self, op: Op, source: Value, output: Value, first_use: Op) -> bool:
+        old, new = self._simple[self._origins.root(source)], self._origins.root(output)
+        if not (new.op and is_static_allocation(new.op, self._context.contracts)):
+            return False
+        if not (op.block is old.op.block is new.block is first_use.block) or source.type is not output.type:
+            return False
+        about, position = source.type.shaped, self._intervals.position
+        is_whole = not about.layout and about.total_bytes == old.size == new.type.shaped.total_bytes
+        return (
+            is_whole
+            and not self._origins.shifted & {source, output}
+            and self._fits(old, new)
+            and position(old.op) < position(first_use)
+            and self._intervals.last_use(op.block, [old.buffer]) == position(op)
+        )
+
+    def _fits(self, old: SimpleAllocation, new: Value) -> bool:
+        """A buffer that leaves the block must be the storage itself: it is freed under its own name."""
+        storage = self._storage.get(old.buffer, old).buffer
+        # The size of a cast is no affine symbol, as that of an allocation is.
+        may_cast = new in self._simple and new.block.region.op is self._function
+        return storage.type is new.type or (may_cast and _kind(storage) == _kind(new))
+
+    def _merge(self, old: SimpleAllocation, new: Value, step: Step, first_use: Op) -> None:
+        context = self._context
+        storage = self._storage[new] = self._storage.get(old.buffer, old)
+        assert new.op is not None
+        if alignment_of(new.op) > alignment_of(storage.op):
+            storage.op.set_attr("alignment", new.op.attr("alignment"))
+        replacement = storage.buffer
+        if replacement.type is not new.type:
+            shape = new.type.shaped.shape or ()
+            extents = ([0], [size or 0 for size in shape], [stride or 0 for stride in dense_strides(shape)])
+            build = context.before(first_use, step)
+            replacement = build.view("memref.reinterpret_cast", replacement, new.type, *extents)
+            replacement.name = new.name
+        context.rewriter.replace(new, replacement)
+        context.erase(new.op, step)
+        context.erase(old.free, step)
+        if new in self._simple:
+            free = next(op for op in self._simple[new].free.walk() if context.contracts.effects(op).frees)
+            free.operands = [storage.buffer, *free.operands[1:]]
+
+    def dead_buffers(self) -> None:
+        for block in dict.fromkeys(simple.op.block for simple in self._simple.values()):
+            events = {op: simple for simple in self._of_block(block.ops) for op in (simple.op, simple.free)}
+            stretch: list[tuple[Op, SimpleAllocation]] = []
+            for op in block.ops:
+                if op in events:
+                    stretch.append((op, events[op]))
+                elif self._may_allocate(op):
+                    self._reuse_within(stretch)
+                    stretch = []
+            self._reuse_within(stretch)
+
+    def _of_block(self, ops: list[Op]) -> list[SimpleAllocation]:
+        return [self._simple[op.results[0]] for op in ops if op.results and op.results[0] in self._simple]
+
+    def _may_allocate(self, op: Op) -> bool:
+        every = map(self._context.contracts.effects, op.walk())
+        return any(e.role is Role.CALL or (e.fresh and e.allocator not in (STACK, GLOBAL)) for e in every)
+
+    def _reuse_within(self, stretch: list[tuple[Op, SimpleAllocation]]) -> None:
+        """No other memory is allocated along a stretch, so its peak is known."""
+        live, total = [], 0
+        for op, simple in stretch:
+            total += simple.size if op is simple.op else -simple.size
+            live.append(total)
+        peak = max([0, *live])
+        dead: dict[object, list[tuple[int, SimpleAllocation]]] = {}
+        for now, (op, simple) in enumerate(stretch):
+            waiting = dead.setdefault(_kind(simple.buffer), [])
+            if op is not simple.op:
+                waiting.append((now, simple))
+            elif (
+                waiting
+                and self._fits(waiting[-1][1], simple.buffer)
+                and now - waiting[-1][0] <= _LONGEST_WAIT
+                and max(live[waiting[-1][0] : now]) + simple.size <= peak
+            ):
+                died, old = waiting.pop()
+                live[died:now] = [bytes_ + simple.size for bytes_ in live[died:now]]
+                sentence = "{new} fits the dead {old}, and takes its memory without raising the peak."
+                step = self._context.step(
+                    "reuse-dead-buffer", op, sentence, old=old.buffer, new=simple.buffer
+                )
+                self._merge(old, simple.buffer, step, op)
+
+
+def _kind(buffer: Value) -> object:
+    about = buffer.type.shaped
+    return about.element, about.element_count, about.space

@@ -1,0 +1,169 @@
+"""How values travel along branches and through regions, and how to send one more with them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from memlab.ir import Block, Op, Region, Type, Value, attributes
+from memlab.ir.nodes import SEGMENTS
+from memlab.semantics.model import PARENT, Role
+from memlab.semantics.selectors import positions
+from memlab.semantics.table import Contracts
+
+_CASE_SEGMENTS = "case_operand_segments"
+
+
+def successor_operands(op: Op) -> list[list[Value]]:
+    """What a branch passes to each of its successors."""
+    sizes = _successor_sizes(op)
+    start = len(op.operands) - sum(sizes)
+    groups = []
+    for size in sizes:
+        groups.append(op.operands[start : start + size])
+        start += size
+    return groups
+
+
+def _successor_sizes(op: Op) -> Sequence[int]:
+    segments = op.integers(SEGMENTS)
+    if op.attr(_CASE_SEGMENTS) is not None:
+        return (segments[1], *op.integers(_CASE_SEGMENTS))
+    if len(segments) >= len(op.successors):
+        return segments[len(segments) - len(op.successors) :]
+    return [len(op.operands)] if len(op.successors) == 1 else [len(block.args) for block in op.successors]
+
+
+def set_successor_operands(op: Op, groups: Sequence[Sequence[Value]]) -> None:
+    own = op.operands[: len(op.operands) - sum(_successor_sizes(op))]
+    sizes, segments = [len(group) for group in groups], op.integers(SEGMENTS)
+    op.operands = own + [value for group in groups for value in group]
+    op.effects_cache = None
+    if op.attr(_CASE_SEGMENTS) is not None:
+        op.set_attr(_CASE_SEGMENTS, attributes.array(sizes[1:], "i32"))
+        op.set_attr(SEGMENTS, attributes.array([segments[0], sizes[0], sum(sizes[1:])], "i32"))
+    elif segments:
+        op.set_attr(SEGMENTS, attributes.array([*segments[: -len(sizes)], *sizes], "i32"))
+
+
+def forwarded(op: Op, contracts: Contracts) -> list[Value]:
+    """What a yield or a return passes on."""
+    selector = contracts.effects(op).contract.forwards
+    return (
+        list(op.operands)
+        if selector == "all"
+        else [op.operands[i] for i in positions(selector, op, op.operands)]
+    )
+
+
+def entry_operands(op: Op, contracts: Contracts) -> list[Value]:
+    """What an op passes into its regions."""
+    flow = contracts.effects(op).contract.regions
+    return [op.operands[i] for i in positions(flow.operands, op, op.operands)] if flow else []
+
+
+def exits(region: Region, contracts: Contracts) -> list[Op]:
+    """The terminators that leave a region."""
+    ends = (block.ops[-1] for block in region.blocks if block.ops and not block.successors)
+    return [
+        op for op in ends if (e := contracts.effects(op)).role in (Role.YIELD, Role.RETURN) or not e.declared
+    ]
+
+
+class Sender(NamedTuple):
+    """An op that forwards `values`: a branch to one successor, a terminator, or an op into its regions."""
+
+    op: Op
+    values: Sequence[Value]
+    successor: int | None = None
+
+    def append(self, value: Value) -> None:
+        op = self.op
+        if self.successor is not None:
+            groups = successor_operands(op)
+            groups[self.successor].append(value)
+            set_successor_operands(op, groups)
+            return
+        op.operands = [*op.operands, value]
+        op.effects_cache = None
+        if segments := op.integers(SEGMENTS):
+            op.set_attr(SEGMENTS, attributes.array([*segments[:-1], segments[-1] + 1], "i32"))
+
+
+class Receiver(NamedTuple):
+    """The arguments of a block or the results of an op, as the place where forwarded values arrive."""
+
+    owner: Block | Op
+    values: Sequence[Value]
+
+    def append(self, type_: Type, name: str) -> Value:
+        if isinstance(self.owner, Block):
+            return self.owner.add_argument(type_, name)
+        return self.owner.add_result(type_, name)
+
+
+class Channel:
+    """Senders and receivers that must agree in their types, such as a loop's four lists of carried values."""
+
+    __slots__ = ("receivers", "senders")
+
+    def __init__(self, senders: list[Sender], receivers: list[Receiver]) -> None:
+        self.senders = senders
+        self.receivers = receivers
+
+
+def block_channels(region: Region) -> dict[Block, Channel]:
+    """The channel into each block that something branches to."""
+    channels: dict[Block, Channel] = {}
+    for block in region.blocks:
+        if block.successors:
+            branch = block.ops[-1]
+            for number, (target, values) in enumerate(zip(branch.successors, successor_operands(branch))):
+                if target not in channels:
+                    channels[target] = Channel([], [Receiver(target, list(target.args))])
+                channels[target].senders.append(Sender(branch, values, number))
+    return channels
+
+
+def region_channels(op: Op, contracts: Contracts) -> list[Channel]:
+    """The channels into, between and out of an op's regions."""
+    flow = contracts.effects(op).contract.regions
+    if flow is None:
+        return []
+    groups = _joined_edges(
+        tuple(map(tuple, flow.edges_of(op))), tuple([bool(region.blocks) for region in op.regions])
+    )
+
+    def senders(source: int) -> list[Sender]:
+        if source == PARENT:
+            return [Sender(op, entry_operands(op, contracts))]
+        return [Sender(end, forwarded(end, contracts)) for end in exits(op.regions[source], contracts)]
+
+    def receiver(target: int) -> Receiver:
+        if target == PARENT:
+            return Receiver(op, list(op.results))
+        entry = op.regions[target].blocks[0]
+        return Receiver(entry, entry.args[flow.leading_arguments :])
+
+    return [
+        Channel([s for source in sources for s in senders(source)], list(map(receiver, targets)))
+        for sources, targets in groups
+    ]
+
+
+@cache
+def _joined_edges(
+    edges: tuple[tuple[int, ...], ...], has_blocks: tuple[bool, ...]
+) -> list[tuple[list[int], list[int]]]:
+    """Edges that share a source or a target carry the same types, and so form one channel."""
+    groups: list[tuple[set[int], set[int]]] = []
+    for source, target in edges:
+        if all(end == PARENT or (end < len(has_blocks) and has_blocks[end]) for end in (source, target)):
+            sources, targets = {source}, {target}
+            for group in [g for g in groups if source in g[0] or target in g[1]]:
+                groups.remove(group)
+                sources |= group[0]
+                targets |= group[1]
+            groups.append((sources, targets))
+    return [(sorted(sources), sorted(targets)) for sources, targets in groups]

@@ -1,0 +1,187 @@
+"""The table of contracts: the built-in ones and whatever the user adds."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any
+
+from memlab.ir import Op, Symbols, attributes
+from memlab.ir.nodes import SEGMENTS
+from memlab.ir.symbols import has_body
+from memlab.semantics.builtin import BUILTIN
+from memlab.semantics.model import HEAP, Contract, Effects, Role
+from memlab.semantics.selectors import buffers, positions
+from memlab.semantics.validation import SELECTOR_FIELDS, check_contract
+
+MANUAL = "bufferization.manual_deallocation"
+_NO_CONTRACT = Contract()
+
+
+class Contracts:
+    """An immutable table. Its keys are op names, `dialect.*` for the rest of a dialect, and `@function`.
+
+    >>> Contracts({"my.print": Contract(reads="all"), "@release": Contract(frees=0)})
+    Contracts(my.print, @release)
+    """
+
+    def __init__(self, declared: Mapping[str, Contract] | None = None) -> None:
+        self.declared = dict(declared or {})
+        for name, contract in self.declared.items():
+            check_contract(name, contract)
+        self._all = {**BUILTIN, **self.declared}
+        self._has_functions = any(name.startswith("@") for name in self.declared)
+        self._resolved: dict[Hashable, Effects] = {}
+        self._computed: dict[str, list[Callable[[Op], Any]]] = {}
+
+    def __repr__(self) -> str:
+        return f"Contracts({', '.join(self.declared)})"
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Contract]]]:
+        return Contracts, (self.declared,)
+
+    def __or__(self, other: Contracts | Mapping[str, Contract]) -> Contracts:
+        return Contracts({**self.declared, **(other.declared if isinstance(other, Contracts) else other)})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Contracts:
+        """The built-in contracts and those of a TOML file."""
+        from memlab.files import display_name, read_text
+        from memlab.semantics.toml_format import read_contracts
+
+        return cls(read_contracts(read_text(path), display_name(path)))
+
+    @classmethod
+    def from_toml(cls, text: str) -> Contracts:
+        from memlab.files import clean_text
+        from memlab.semantics.toml_format import read_contracts
+
+        return cls(read_contracts(clean_text(text), "<contracts>"))
+
+    def lookup(self, name: str) -> Contract | None:
+        return self._all.get(name) or self._all.get(name.partition(".")[0] + ".*")
+
+    def freeing_op(self, allocator: str) -> str | None:
+        """The op, or the `@function`, that gives a buffer back to this allocator."""
+        if allocator == HEAP:
+            return "memref.dealloc"
+        frees = (
+            n for n, c in self._all.items() if c.allocator == allocator and c.frees != () and c.fresh == ()
+        )
+        return next(frees, None)
+
+    def effects(self, op: Op) -> Effects:
+        """What the op itself does. The ops within its regions have effects of their own."""
+        cached: Effects | None = op.effects_cache
+        if cached is None or cached.table is not self:
+            cached = op.effects_cache = self._effects(op)
+        return cached
+
+    def unknown_ops(self, root: Op) -> list[Op]:
+        """The ops that touch buffers, themselves or within their regions, in a way no contract covers."""
+        return self.unknown_among(root.walk())
+
+    def unknown_among(self, ops: Iterable[Op]) -> list[Op]:
+        found = []
+        for op in ops:
+            effects = self.effects(op)
+            if not effects.known or (
+                op.regions and has_unknown_regions(op, effects) and self._holds_buffers(op)
+            ):
+                found.append(op)
+        return found
+
+    def _holds_buffers(self, op: Op) -> bool:
+        return any(self.effects(inner).touches_buffers for inner in op.walk())
+
+    def _effects(self, op: Op) -> Effects:
+        """Ops of one name whose buffers stand in the same places share their effects."""
+        shape = [value.type.is_buffer for value in op.operands + op.results]
+        key: Hashable = op.name
+        if True in shape:
+            selected = [_frozen(selector(op)) for selector in self._computed_selectors(op.name)]
+            key = (op.name, op.attr(SEGMENTS), len(op.results), *shape, *selected)
+        effects = self._resolved.get(key)
+        if effects is None:
+            effects = self._resolved[key] = self._apply(self.lookup(op.name), op, True in shape)
+        if self._has_functions and effects.role is Role.CALL:
+            return self._apply_function_contract(op, effects)
+        return effects
+
+    def _computed_selectors(self, name: str) -> list[Callable[[Op], Any]]:
+        if name not in self._computed:
+            c = self.lookup(name) or _NO_CONTRACT
+            facts = [*(getattr(c, field) for field in SELECTOR_FIELDS), c.views, *c.aliases.values()]
+            self._computed[name] = [fact for fact in facts if callable(fact)]
+        return self._computed[name]
+
+    def _apply_function_contract(self, call: Op, default: Effects) -> Effects:
+        path = attributes.symbol_path(call.attr("callee") or "")
+        contract = self._all.get(f"@{path[-1]}") if path else None
+        if contract is None or ((callee := Symbols().callee(call)) and has_body(callee)):
+            return default
+        return self._apply(contract, call, default.touches_buffers)._replace(role=Role.CALL)
+
+    def _apply(self, contract: Contract | None, op: Op, touches_buffers: bool) -> Effects:
+        if contract is None:
+            return Effects(self, _NO_CONTRACT, Role.PLAIN, not touches_buffers, False, touches_buffers)
+        declared = contract.role is not Role.CALL
+        if not touches_buffers:
+            return Effects(self, contract, contract.role, True, declared)
+        operands, results = op.operands, op.results
+
+        def pairs(mapping: Mapping[int, Any]) -> list[tuple[int, tuple[int, ...]]]:
+            found = (
+                (r, buffers(s, op, operands)) for key, s in mapping.items() for r in buffers(key, op, results)
+            )
+            return [(result, sources) for result, sources in found if sources]
+
+        overwrites = [(result, sources[0]) for result, sources in pairs(contract.overwrites)]
+        views = pairs(contract.views(op) if callable(contract.views) else contract.views)
+        aliases = pairs(contract.aliases)
+        fresh = buffers(contract.fresh, op, results)
+        explained = {*fresh, *(result for result, _ in (*overwrites, *views, *aliases))}
+        flows = contract.role is Role.LOAD or bool(contract.regions and contract.regions.kind != "body")
+        return Effects(
+            self,
+            contract,
+            contract.role,
+            known=flows or explained.issuperset(buffers("all", op, results)),
+            declared=declared,
+            touches_buffers=True,
+            reads=buffers(contract.reads, op, operands),
+            writes=buffers(contract.writes, op, operands) + tuple(operand for _, operand in overwrites),
+            frees=buffers(contract.frees, op, operands),
+            captures=buffers(contract.captures, op, operands),
+            lingers=buffers(contract.lingers, op, operands),
+            fresh=fresh,
+            views=(*overwrites, *((result, sources[0]) for result, sources in views)),
+            aliases=tuple(aliases),
+            handles=tuple(
+                i for i in positions(contract.handles, op, results) if not results[i].type.is_buffer
+            ),
+        )
+
+
+def _frozen(selected: Iterable[int] | Mapping[int, int]) -> Hashable:
+    return tuple(selected.items() if isinstance(selected, dict) else selected)
+
+
+def has_unknown_regions(op: Op, effects: Effects) -> bool:
+    """Whether the op has regions and nothing says when they run."""
+    return (
+        bool(op.regions) and not effects.contract.regions and effects.role not in (Role.MODULE, Role.FUNCTION)
+    )
+
+
+def how_to_declare(op: Op) -> str:
+    """The advice that goes with every complaint about an unknown op."""
+    facts = ['reads = "all"', 'writes = "all"']
+    if any(result.type.is_buffer for result in op.results):
+        facts.append('fresh = "all"')
+    if op.regions:
+        facts.append('regions = "body"')
+    return (
+        "declare it under [ops] in a contracts file (--contracts, or contracts= in Python), "
+        f'for example: "{op.name}" = {{ {", ".join(facts)} }}'
+    )

@@ -1,0 +1,89 @@
+"""Contracts files. docs/contracts.md describes the format."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from typing import Any
+
+from memlab.errors import InputError, Source
+from memlab.semantics.model import PARENT, Contract, RegionFlow, Role
+from memlab.semantics.validation import MAPPING_FIELDS, SELECTOR_FIELDS, find_problem
+
+VERSION = 1
+_KEY_OF = {"ops": "{}", "dialects": "{}.*", "functions": "@{}"}
+_ROLES = {"yield": Role.YIELD, "return": Role.RETURN, "branch": Role.BRANCH}
+_ROLES |= {"function": Role.FUNCTION, "call": Role.CALL, "module": Role.MODULE}
+_FIELDS = (*SELECTOR_FIELDS, *MAPPING_FIELDS, "allocator", "shifts", "regions", "role")
+
+
+def read_contracts(text: str, file: str) -> dict[str, Contract]:
+    source = Source(file, text)
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        message, _, place = str(error).partition(" (at ")
+        line, column = map(int, re.findall(r"\d+", place) or (len(source.lines), 1))
+        raise InputError(source.at(line, column, f"not valid TOML: {message}")) from None
+
+    def fail(near: str, message: str) -> InputError:
+        lines = (n for n, line in enumerate(source.lines, 1) if near in line.partition("#")[0])
+        return InputError(source.at(next(lines, 0), 1, message))
+
+    if (version := document.pop("version", VERSION)) != VERSION:
+        raise fail("version", f"this memlab reads contracts of version {VERSION}, not {version}")
+    contracts = {}
+    for section, entries in document.items():
+        if section not in _KEY_OF or not isinstance(entries, dict):
+            raise fail(section, f"'{section}' is not one of the sections [ops], [dialects] and [functions]")
+        for name, facts in _with_dotted_names(entries) if section == "ops" else entries.items():
+            key = _KEY_OF[section].format(name.removeprefix("@"))
+            try:
+                contracts[key] = _contract(facts)
+                problem = find_problem(key, contracts[key])
+            except (ValueError, TypeError) as error:
+                problem = str(error)
+            if problem:
+                raise fail(name, f"the contract of '{name}': {problem}")
+    return contracts
+
+
+def _with_dotted_names(entries: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
+    """TOML reads an unquoted `my.op = {...}` as nested tables."""
+    found = []
+    for name, facts in entries.items():
+        is_prefix = isinstance(facts, dict) and facts and all(isinstance(v, dict) for v in facts.values())
+        if is_prefix and not set(facts) & set(_FIELDS):
+            found += _with_dotted_names(facts, f"{prefix}{name}.")
+        else:
+            found.append((prefix + name, facts))
+    return found
+
+
+def _contract(facts: object) -> Contract:
+    if not isinstance(facts, dict):
+        raise ValueError('expected a table such as { reads = "all", writes = "all" }')
+    fields = dict(facts)
+    for field, value in facts.items():
+        if field not in _FIELDS:
+            raise ValueError(f"there is no fact '{field}'; choose from {', '.join(_FIELDS)}")
+        if field in MAPPING_FIELDS and isinstance(value, dict):
+            fields[field] = {int(k) if k.lstrip("-").isdigit() else k: v for k, v in value.items()}
+    if "role" in facts:
+        if not isinstance(facts["role"], str) or facts["role"] not in _ROLES:
+            raise ValueError(f"role must be one of {', '.join(_ROLES)}")
+        fields["role"] = _ROLES[facts["role"]]
+        if facts["role"] == "call":
+            fields = {"reads": "all", "writes": "all", "fresh": "all", **fields}
+    if "regions" in facts:
+        fields["regions"] = _region_flow(facts["regions"])
+    return Contract(**fields)
+
+
+def _region_flow(value: Any) -> RegionFlow:
+    if not isinstance(value, dict):
+        return RegionFlow(value)
+    if unknown := set(value) - set(RegionFlow._fields):
+        raise ValueError(f"regions has no fact '{min(unknown)}'; choose from {', '.join(RegionFlow._fields)}")
+    edges = [tuple(PARENT if end == "parent" else end for end in edge) for edge in value.get("edges", ())]
+    return RegionFlow(**{"kind": "graph", **value, "edges": edges})

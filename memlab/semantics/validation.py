@@ -1,0 +1,50 @@
+"""Rejects a contract that cannot mean anything, before it is ever applied."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from memlab.errors import InputError
+from memlab.semantics.model import PARENT, REGION_KINDS, Contract
+from memlab.semantics.selectors import is_valid
+
+SELECTOR_FIELDS = ("reads", "writes", "frees", "captures", "lingers", "fresh", "handles", "forwards")
+MAPPING_FIELDS = ("views", "overwrites", "aliases", "in_place")
+_KEY = re.compile(r"@.+|[^\s*.@]+(\.\*|[^\s*]*)")
+_SELECTOR_FORMS = 'a position, "all", a slice such as "1:", "segment N", or a list of those'
+
+
+def check_contract(name: str, contract: object) -> None:
+    if problem := find_problem(name, contract):
+        raise InputError(f"the contract of '{name}': {problem}")
+
+
+def find_problem(name: str, contract: object) -> str | None:
+    if not _KEY.fullmatch(name):
+        return "the name must be 'dialect.op', 'dialect.*' or '@function'"
+    if not isinstance(contract, Contract):
+        return f"expected a Contract, not {type(contract).__name__}"
+    for field in SELECTOR_FIELDS:
+        if not is_valid(getattr(contract, field)):
+            return f"{field} must be {_SELECTOR_FORMS}"
+    for field in MAPPING_FIELDS:
+        mapping = getattr(contract, field)
+        if not callable(mapping) and not (
+            isinstance(mapping, Mapping) and all(type(k) is int and is_valid(v) for k, v in mapping.items())
+        ):
+            return f"{field} must map positions to operands, as in {{ 0 = 1 }}"
+    if not isinstance(contract.allocator, str) or not isinstance(contract.shifts, bool):
+        return "allocator must be a name, and shifts true or false"
+    flow = contract.regions
+    if flow is None:
+        return None
+    if getattr(flow, "kind", None) not in REGION_KINDS:
+        return f"regions must be a RegionFlow of one of the kinds {', '.join(REGION_KINDS)}"
+    if not is_valid(flow.operands) or type(flow.leading_arguments) is not int:
+        return f"the operands of regions must be {_SELECTOR_FORMS}, and leading_arguments a number"
+    if not all(
+        len(edge) == 2 and all(type(end) is int and end >= PARENT for end in edge) for edge in flow.edges
+    ):
+        return 'each edge must be a pair of region numbers or "parent"'
+    return None

@@ -1,0 +1,1 @@
+"""SVG, graph layout, and the wording and assets that panes share."""

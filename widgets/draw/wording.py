@@ -1,0 +1,48 @@
+"""Glyphs and phrases that several views share."""
+
+from __future__ import annotations
+
+from memlab.analysis.lanes import RECEIVED
+from memlab.ir import Op, Value
+from memlab.semantics import GLOBAL, HEAP, STACK
+
+_ORIGIN_GLYPHS = {
+    HEAP: "■",
+    STACK: "▲",
+    GLOBAL: "◆",
+    "argument": "▷",
+    "memory": "↧",
+    "unknown": "?",
+    RECEIVED: "↳",
+}
+
+
+def origin_look(kind: str, generated: bool = False) -> tuple[str, str, str]:
+    """The glyph, the colour class and the name of a kind of origin."""
+    if generated and kind not in (STACK, GLOBAL):
+        return "✱", "ml-generated", "made by a pass"
+    if kind in _ORIGIN_GLYPHS:
+        return _ORIGIN_GLYPHS[kind], f"ml-{kind}", "loaded" if kind == "memory" else kind
+    return "▣", "ml-device", kind
+
+
+def size_in_words(size: int | None, at_least: bool = False) -> str:
+    if at_least:
+        return f"≥{size_in_words(size)}"
+    if size is None:
+        return "size unknown"
+    amount = float(size)
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if amount < 1024:
+            return f"{amount:.0f} {unit}" if unit == "B" or amount >= 100 else f"{amount:.3g} {unit}"
+        amount /= 1024
+    return f"{amount:,.0f} TiB"
+
+
+def place(node: Op | Value) -> str:
+    return f"line {node.line}" if node.line else "no source line"
+
+
+def made_by(op: Op) -> str:
+    """Which pass and rule made the op, or "" if the user wrote it."""
+    return ": ".join(filter(None, op.generated or ()))

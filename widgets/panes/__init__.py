@@ -1,0 +1,1 @@
+"""One model for each pane: what its script draws."""

@@ -1,0 +1,139 @@
+"""The IR as rows to draw, compared by identity with the stage before."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from memlab.widgets.draw.wording import made_by
+
+from memlab.diagnose.blaming.op_diff import changes
+from memlab.frontend.listing import Line
+from memlab.ir import Module, Op
+from memlab.passes.framework.steps import Step
+from memlab.program import Program
+from memlab.semantics import Role
+
+ADDED, REMOVED, CHANGED, MOVED = "added", "removed", "changed", "moved"
+_WORDS = {"erased": REMOVED, "rewritten": CHANGED}
+_LONGEST_PIECE = 600
+_SHORT_LISTING = 150  # lines; a longer one opens with its scalar bodies folded
+
+
+class Row(NamedTuple):
+    line: Line
+    change: str = ""
+
+
+def changes_by_id(before: Module, after: Module) -> dict[int, str]:
+    """What became of each op that differs. New names and new numbers are no change."""
+    return (
+        {op.id: _WORDS.get(action, action) for action, op in changes(before, after)}
+        if before is not after
+        else {}
+    )
+
+
+def merged(lines: Sequence[Line], old_lines: Sequence[Line], changed: dict[int, str]) -> list[Row]:
+    """The new lines, with those of removed ops back where they stood."""
+    removed_before: dict[tuple[int, int] | None, list[Row]] = {}
+    new_keys = _keys(lines)
+    present = set(new_keys)
+    waiting: list[Row] = []
+    for key, line in zip(_keys(old_lines), old_lines):
+        if changed.get(key[0]) == REMOVED:
+            waiting.append(Row(line, REMOVED))
+        elif waiting and key in present and changed.get(key[0]) != MOVED:
+            removed_before[key], waiting = waiting, []
+    old_names = {line.block.id: _value_ids(line) for line in old_lines if line.block}
+    rows: list[Row] = []
+    for key, line in zip(new_keys, lines):
+        change = changed.get(key[0], "")
+        if line.block and change != ADDED:
+            change = CHANGED if old_names.get(line.block.id, _value_ids(line)) != _value_ids(line) else ""
+        elif change == CHANGED and not line.starts_op:
+            change = ""
+        if key in removed_before:
+            # What is removed reads best above what replaces it.
+            at = len(rows)
+            while at and rows[at - 1].change == ADDED:
+                at -= 1
+            rows[at:at] = removed_before[key]
+        rows.append(Row(line, change))
+    return rows + waiting
+
+
+def _keys(lines: Sequence[Line]) -> list[tuple[int, int]]:
+    """Each line's op, and which of that op's lines it is."""
+    seen: dict[int, int] = {}
+    keys = []
+    for line in lines:
+        owner = line.op.id if line.op else 0
+        seen[owner] = seen.get(owner, -1) + 1
+        keys.append((owner, seen[owner]))
+    return keys
+
+
+def _value_ids(line: Line) -> list[int]:
+    return [value.id for _, value in line.pieces if value]
+
+
+def listing_rows(
+    program: Program,
+    rows: Sequence[Row],
+    old_lines: Sequence[Line],
+    steps: Sequence[Step],
+    functions: Mapping[Op, str],
+) -> list[dict[str, Any]]:
+    """The fields of a row are described in static/types.js."""
+    made_at, erased_at = (
+        {op.id: i for i, step in enumerate(steps) for top in tops(step) for op in top.walk()}
+        for tops in (attrgetter("created"), attrgetter("erased"))
+    )
+    concerned_at = {step.op.id: i for i, step in reversed(list(enumerate(steps)))}
+    decided_at = {ADDED: made_at, MOVED: made_at, REMOVED: erased_at, CHANGED: concerned_at}
+    was = {node.id: line for line in old_lines if (node := line.block or (line.starts_op and line.op))}
+    last_row = {line.op: i for i, (line, _) in enumerate(rows)}
+    folded = _scalar_bodies(program) if len(rows) > _SHORT_LISTING else set()
+    drawn = []
+    for i, (line, change) in enumerate(rows):
+        op, node = line.op, line.block or line.op
+        row: dict[str, Any] = {"text": _pieces(line), "id": node.id if node else 0}
+        if op and line.starts_op:
+            facts = {
+                "made": made_by(op),
+                "span": last_row[op] - i,
+                "folded": op in folded,
+                "function": functions.get(op),
+            }
+            row |= {"line": op.line, **{key: fact for key, fact in facts.items() if fact}}
+        if op and change:
+            row["change"] = change
+            if op.id in decided_at[change]:
+                row["decision"] = decided_at[change][op.id]
+            if change == CHANGED and row["id"] in was:
+                row["was"] = _pieces(was[row["id"]])
+        drawn.append(row)
+    return drawn
+
+
+def _pieces(line: Line) -> list[str | int]:
+    pieces: list[str | int] = []
+    for text, value in line.pieces:
+        pieces.append(text if len(text) <= _LONGEST_PIECE else f"{text[:_LONGEST_PIECE]}…{text[-80:]}")
+        if value:
+            pieces.append(value.id)
+    return pieces
+
+
+def _scalar_bodies(program: Program) -> set[Op]:
+    """Ops such as linalg.generic, whose regions never touch a buffer."""
+    effects = program.contracts.effects
+    ops = program.module.walk()
+    busy: set[Op | None] = set()
+    for op in reversed(ops):
+        if op in busy or effects(op).touches_buffers:
+            busy.add(op.parent)
+    bodies = (op for op in ops if op.regions and op not in busy)
+    return {op for op in bodies if effects(op).role not in (Role.FUNCTION, Role.MODULE)}

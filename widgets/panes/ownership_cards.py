@@ -1,0 +1,276 @@
+"""Control flow as cards, each a stretch of a block with what it owns, frees and hands over."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from memlab.widgets.panes.holdings import Holdings
+
+from memlab.analysis.lifetimes import frees_by
+from memlab.checker.ownership import BORROWED, Holding
+from memlab.ir import I1, Block, Op, Region, Value
+from memlab.semantics import GLOBAL, Role
+from memlab.semantics.flow import entry_operands, exits, forwarded, successor_operands
+from memlab.semantics.model import PARENT
+from memlab.trace import Stage
+
+_ROWS_A_CARD = 14
+_MOST_COMPARED = 32
+
+
+class Entry(NamedTuple):
+    """A buffer as the card gets or makes it, and what the card does with it."""
+
+    value: Value
+    holding: Holding
+    fate: str = ""
+
+
+class Card(NamedTuple):
+    block: Block
+    title: str
+    around: tuple[Op, ...]  # the ops whose regions it is in, outermost first
+    entries: Sequence[Entry]
+
+
+class HandOver(NamedTuple):
+    sent: Value
+    received: Value
+    holding: Holding
+
+
+class Transfer(NamedTuple):
+    """Control passes from one card to another, by their positions."""
+
+    source: int
+    target: int
+    label: str
+    hand_overs: Sequence[HandOver] = ()
+
+
+class OwnershipCards:
+    """An op whose regions allocate, free or pass buffers cuts its block in two. Other regions are folded."""
+
+    def __init__(self, stage: Stage, function: Op) -> None:
+        program = stage.program
+        self.cards: list[Card] = []
+        self.transfers: list[Transfer] = []
+        self.folded = 0
+        self._contracts = program.contracts
+        self._effects = program.contracts.effects
+        self._origins = program.analysis.origins(function)
+        self._liveness = program.analysis.liveness(function)
+        self._holdings = Holdings(stage)
+        self._first: dict[Block, int] = {}
+        self._last: dict[Block, int] = {}
+        self._unfolded = self._ops_to_unfold(function)
+        self._add_region(function.regions[0], f"@{function.symbol}", ())
+
+    def _guarded_frees(self, op: Op) -> list[Op]:
+        """The frees of `scf.if %flag { memref.dealloc ... }`, which reads as one conditional free."""
+        flow = self._effects(op).contract.regions
+        if (
+            not flow
+            or flow.kind != "choice"
+            or op.results
+            or len(op.operands) != 1
+            or op.operands[0].type is not I1
+        ):
+            return []
+        then, *others = (
+            [inner for block in region.blocks for inner in block.ops[:-1]] for region in op.regions
+        )
+        effects = [self._effects(inner) for inner in then]
+        if (
+            any(others)
+            or any(inner.regions for inner in then)
+            or any(e.fresh or e.reads or e.writes for e in effects)
+        ):
+            return []
+        return [inner for inner, e in zip(then, effects) if e.frees and e.role is not Role.CONDITIONAL_FREE]
+
+    def _ops_to_unfold(self, function: Op) -> set[Op]:
+        unfolded: set[Op] = set()
+        holds_news: set[Op | None] = set()
+        for op in reversed(function.walk()[1:]):
+            effects = self._effects(op)
+            passes_buffers = bool(op.regions) and any(result.type.is_buffer for result in op.results)
+            if (op in holds_news or passes_buffers) and not self._guarded_frees(op):
+                unfolded.add(op)
+            elif op.regions and op not in holds_news:
+                self.folded += 1
+            if (
+                op in holds_news
+                or passes_buffers
+                or effects.frees
+                or (effects.fresh and effects.allocator != GLOBAL)
+            ):
+                holds_news.add(op.parent)
+        return unfolded
+
+    def _add_region(self, region: Region, title: str, around: tuple[Op, ...]) -> None:
+        for block in region.blocks:
+            self._add_block(block, title if block.is_entry else repr(block), around)
+        for block in region.blocks:
+            if block.successors:
+                branch = block.ops[-1]
+                for i, (target, sent) in enumerate(zip(branch.successors, successor_operands(branch))):
+                    self._connect(
+                        self._last[block], self._first[target], _branch_label(branch, i), branch, sent, target
+                    )
+
+    def _add_block(self, block: Block, title: str, around: tuple[Op, ...]) -> None:
+        self._first[block] = len(self.cards)
+        arrivals: Sequence[Value] = block.args
+        if not block.is_entry:
+            live = filter(lambda value: self._is_held(value, block), self._liveness.live_in(block))
+            arrivals = [
+                *arrivals,
+                *sorted((v for v in live if v.block.region is block.region), key=lambda v: v.id),
+            ]
+        start = 0
+        for i, op in enumerate(block.ops):
+            if op in self._unfolded:
+                self._add_cards(block, title, around, arrivals, block.ops[start:i], op)
+                before = len(self.cards) - 1
+                for number, region in enumerate(op.regions):
+                    self._add_region(region, self._region_title(op, number), (*around, op))
+                if i + 1 < len(block.ops):
+                    self._connect_regions(op, before, len(self.cards), block.ops[i + 1])
+                title, arrivals, start = f"after {op.name}", op.results, i + 1
+        if start < len(block.ops):
+            self._add_cards(block, title, around, arrivals, block.ops[start:], block.ops[-1])
+        elif len(self.cards) == self._first[block]:
+            self.cards.append(Card(block, title, around, ()))
+        self._last[block] = len(self.cards) - 1
+
+    def _is_held(self, value: Value, block: Block) -> bool:
+        return value.type.is_buffer and self._holdings.before(block.ops[0], value).state != BORROWED
+
+    def _region_title(self, op: Op, number: int) -> str:
+        flow = self._effects(op).contract.regions
+        if flow and flow.kind == "choice" and len(op.regions) == 2 and not op.integers("cases"):
+            return ("then", "else")[number]
+        if flow and flow.kind == "while":
+            return ("condition", "body")[number]
+        if cases := op.integers("cases"):
+            return f"case {cases[number - 1]}" if number else "default"
+        return "body" if len(op.regions) == 1 else f"region {number}"
+
+    def _add_cards(
+        self,
+        block: Block,
+        title: str,
+        around: tuple[Op, ...],
+        arrivals: Sequence[Value],
+        ops: Sequence[Op],
+        end: Op,
+    ) -> None:
+        entries = self._entries(arrivals, ops, end)
+        if len(entries) > _ROWS_A_CARD:  # a model's weights would fill the first pages
+            entries.sort(key=lambda entry: entry.holding.state == BORROWED and not entry.fate)
+        for i in range(0, max(len(entries), 1), _ROWS_A_CARD):
+            if i:
+                self.transfers.append(Transfer(len(self.cards) - 1, len(self.cards), ""))
+            self.cards.append(
+                Card(block, f"{title}, continued" if i else title, around, entries[i : i + _ROWS_A_CARD])
+            )
+
+    def _entries(self, arrivals: Sequence[Value], ops: Sequence[Op], end: Op) -> list[Entry]:
+        start = ops[0] if ops else end
+        asked_at = {self._unviewed(value): start for value in arrivals if value.type.is_buffer}
+        fates: dict[Value, list[str]] = {}
+        for op, following in zip(ops, [*ops[1:], end]):
+            effects = self._effects(op)
+            made = [*effects.fresh, *(result for result, _ in effects.aliases)]
+            asked_at.update((op.results[i], following) for i in made if op.results[i].type.is_buffer)
+            for value, fate in self._fates(op):
+                asked_at.setdefault(self._unviewed(value), start)
+                fates.setdefault(self._unviewed(value), []).append(fate)
+        return [
+            Entry(value, self._holdings.before(op, value), ", ".join(dict.fromkeys(fates.get(value, ()))))
+            for value, op in asked_at.items()
+        ]
+
+    def _unviewed(self, value: Value) -> Value:
+        while value.op and (source := dict(self._effects(value.op).views).get(value.index)) is not None:
+            value = value.op.operands[source]
+        return value
+
+    def _fates(self, op: Op) -> Iterator[tuple[Value, str]]:
+        effects = self._effects(op)
+        if effects.role is Role.CONDITIONAL_FREE:
+            retained = op.segments()[2]
+            for value, flag in frees_by(op, self._origins, self._contracts):
+                unless = " unless retained" * any(
+                    self._may_be(value, other) for other in retained[:_MOST_COMPARED]
+                )
+                yield value, (f"freed if {flag!r}" if flag else "freed") + unless
+            yield from ((value, "retained") for value in retained)
+        elif effects.role is Role.RETURN:
+            yield from ((value, "returned") for value in op.operands if value.type.is_buffer)
+        elif op.regions:
+            for free in self._guarded_frees(op):
+                yield from (
+                    (free.operands[i], f"freed if {op.operands[0]!r}") for i in self._effects(free).frees
+                )
+        else:
+            yield from ((op.operands[i], "freed") for i in effects.frees)
+
+    def _may_be(self, a: Value, b: Value) -> bool:
+        return self._origins.same_allocation(a, b).same is not False
+
+    def _connect_regions(self, op: Op, before: int, after: int, following: Op) -> None:
+        flow = self._effects(op).contract.regions
+        present = [i for i, region in enumerate(op.regions) if region.blocks]
+        edges = (
+            flow.edges_of(op)
+            if flow and flow.kind != "body"
+            else [e for i in present for e in ((PARENT, i), (i, PARENT))]
+        )
+        for source, target in dict.fromkeys(edges):
+            if not {source, target} <= {PARENT, *present}:
+                continue
+            senders = [(before, op, entry_operands(op, self._contracts))]
+            if source != PARENT:
+                ends = exits(op.regions[source], self._contracts)
+                senders = [(self._last[end.block], end, forwarded(end, self._contracts)) for end in ends]
+            receiver = op if target == PARENT else op.regions[target].blocks[0]
+            card = after if isinstance(receiver, Op) else self._first[receiver]
+            label = ""
+            if source == target == PARENT:
+                label = "zero trips" if flow and flow.kind == "loop" else "otherwise"
+            elif PARENT != target <= source:
+                label = "again"
+            for position, sender, sent in senders:
+                self._connect(position, card, label, sender, sent, receiver, following)
+
+    def _connect(
+        self,
+        source: int,
+        target: int,
+        label: str,
+        sender: Op,
+        sent: Sequence[Value],
+        to: Block | Op,
+        then: Op | None = None,
+    ) -> None:
+        """The values that are sent arrive as the last arguments of a block, or as the results of an op."""
+        received: Sequence[Value] = to.results if isinstance(to, Op) else to.args
+        first = then if isinstance(to, Op) else to.ops[0] if to.ops else None
+        origin = dict(zip(reversed(received), reversed(sent)))
+        hand_overs = [
+            HandOver(origin[value], value, self._holdings.along(sender, first, value, origin))
+            for value in received
+            if first and value.type.is_buffer and value in origin
+        ]
+        self.transfers.append(Transfer(source, target, label, hand_overs))
+
+
+def _branch_label(branch: Op, number: int) -> str:
+    if len(branch.successors) == 1 or not branch.operands:
+        return ""
+    if cases := branch.integers("case_values"):
+        return f"case {cases[number - 1]}" if number else "default"
+    return f"if {'not ' * bool(number)}{branch.operands[0]!r}" if branch.operands[0].type is I1 else ""

@@ -1,0 +1,1 @@
+"""What an open view knows about its trace, and how it answers the front end."""

@@ -1,0 +1,186 @@
+"""What the views know about a whole trace."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any
+
+from memlab.widgets.draw.wording import size_in_words
+from memlab.widgets.panes.listing import Row, changes_by_id, listing_rows, merged
+from memlab.widgets.session.stage_model import StageModel
+from memlab.widgets.session.subjects import Subject, through_passes
+
+from memlab.checker import CheckResult
+from memlab.diagnose import Log
+from memlab.diagnose.common.stages import REFUSED, ToolStage
+from memlab.errors import MemlabError
+from memlab.frontend.listing import Line
+from memlab.passes.framework.steps import Step
+from memlab.passes.registry import OWNERSHIP, PASSES
+from memlab.trace import INPUT, Stage
+
+_STAGES_KEPT = 16  # a log may have hundreds
+_MOST_NOTES = 20
+_DEALLOCATING = ("expand-realloc", OWNERSHIP)
+
+
+class PipelineModel:
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.stages = subject.trace.stages
+        self.model = lru_cache(_STAGES_KEPT)(self._model)
+        # A stage's steps are its decisions and then the pass as a whole.
+        self.last_steps = [total - 1 for total in accumulate(len(stage.steps) + 1 for stage in self.stages)]
+
+    def _model(self, index: int) -> StageModel:
+        subject = self.subject
+        if index == subject.stage:
+            return StageModel(self.stages[index], subject.faults, subject.run)
+        return StageModel(self.stages[index])
+
+    def _before(self, index: int) -> StageModel | None:
+        """The stage that this one is compared with, if that can be read."""
+        with suppress(MemlabError):
+            return self.model(index - 1) if index else None
+        return None
+
+    @property
+    def is_upstream(self) -> bool:
+        return all(stage.upstream for stage in self.stages[1:]) and len(self.stages) > 1
+
+    def outline(self) -> dict[str, Any]:
+        subject = self.subject
+        trace = subject.trace
+        name = trace.name if isinstance(trace, Log) else self.model(0).program.name
+        refusal = subject.refusal
+        flags = [
+            f"--{s.name}={s.options}" if s.options else f"--{s.name}" for s in self.stages if s.name != INPUT
+        ]
+        command = ["mlir-opt"] if self.is_upstream else ["memlab", "opt"]
+        return {
+            "name": name,
+            "label": "MLIR" if self.is_upstream else "memlab" if flags or refusal else "as written",
+            "stages": self._stage_outlines(),
+            "command": shlex.join([*command, name, *flags]) if flags and not isinstance(trace, Log) else "",
+            "summary": subject.summary,
+            "refusal": str(refusal or ""),
+            "refused": [[d.line, d.message] for d in refusal.diagnostics if d.severity == "error"]
+            if refusal
+            else [],
+        }
+
+    def _stage_outlines(self) -> list[dict[str, Any]]:
+        """An idle stage names the earlier ones that have its pictures and its listing."""
+        outlines: list[dict[str, Any]] = []
+        for i, (stage, last) in enumerate(zip(self.stages, self.last_steps)):
+            before = self.stages[i - 1]
+            is_idle = i and type(stage) is type(before) is Stage and stage.program is before.program
+            twin = outlines[-1]["twin"] if is_idle else i
+            is_plain = is_idle and not (stage.steps or before.steps) and (i == 1 or twin < i - 1)
+            outline = {
+                "name": stage.name,
+                "about": _about(stage),
+                "decisions": len(stage.steps),
+                "last": last,
+            }
+            outlines.append({**outline, "twin": twin, "listed": outlines[-1]["listed"] if is_plain else i})
+        return outlines
+
+    def counterpart(self) -> Subject:
+        """The same input through MLIR's deallocation or, if that is what this trace did, through memlab's."""
+        starts = (i for i, stage in enumerate(self.stages) if i and stage.name in _DEALLOCATING)
+        program = self.stages[next(starts, 1) - 1].program
+        return through_passes(program, upstream=not self.is_upstream)
+
+    def rows(self, index: int, base: int | None = None) -> tuple[list[Row], Sequence[Line]]:
+        """The stage's lines as a diff against stage `base`, or the one before; and that stage's lines."""
+        model, before = self.model(index), self._before(index if base is None else base + 1)
+        old_lines: Sequence[Line] = ()
+        changed: dict[int, str] = {}
+        if before:
+            with suppress(MemlabError):
+                old_lines = before.lines
+                changed = changes_by_id(before.program.module, model.program.module)
+        return merged(model.lines, old_lines, changed), old_lines
+
+    def listing(self, index: int, base: int | None = None) -> dict[str, Any]:
+        model = self.model(index)
+        steps = model.stage.steps if base is None else ()
+        return {
+            "rows": listing_rows(model.program, *self.rows(index, base), steps, model.function_names),
+            "functions": list(model.functions),
+            "busiest": model.busiest,
+            "decisions": [_decision(step, model) for step in steps],
+        }
+
+    def summary(self, index: int) -> dict[str, Any]:
+        model, before = self.model(index), self._before(index)
+        changed = changes_by_id(before.program.module, model.program.module) if before else {}
+        lifetimes = [model.lifetimes(function) for function in model.program.functions]
+        peak = max((each.peak_bytes for each in lifetimes), default=0)
+        return {
+            "counts": {**model.stage.counts, "peak_bytes": peak},
+            "peak": size_in_words(peak, any(each.may_be_higher for each in lifetimes)),
+            "changes": Counter(changed.values()),
+            "idle": bool(before) and not changed and not model.stage.steps,
+        }
+
+    def verdict(self, index: int) -> dict[str, Any]:
+        stage = self.stages[index]
+        if isinstance(stage, ToolStage) and (failure := stage.failure):
+            said = "\n".join(map(str, failure.diagnostics))
+            verdict = "undecided" if failure.kind == REFUSED else "fault"
+            return {
+                "verdict": verdict,
+                "label": failure.kind.replace("-ir", " IR"),
+                "about": said,
+                "notes": [],
+            }
+        model = self.model(index)
+        if model.faults:
+            kinds = list(dict.fromkeys(fault.kind.replace("-", " ") for fault in model.faults))
+            label = kinds[0] + f" +{len(kinds) - 1}" * (len(kinds) > 1)
+            return {"verdict": "fault", "label": label, "about": model.faults[0].message, "notes": []}
+        return _verdict_without_fault(model.stage.check())
+
+
+def _verdict_without_fault(checked: CheckResult) -> dict[str, Any]:
+    if checked.questions:
+        verdict, label, about = "undecided", "undecided", "No proof, and no input that fails."
+        notes = [f"Line {q.line}: {q.reason}. To settle it, {q.remedy}." for q in checked.questions]
+    elif checked.pending:
+        verdict, label = "pending", "pending"
+        about = "Nothing is misused for any input. Leaks are pending until deallocation has run."
+        notes = [f"Line {question.line}: {question.reason}." for question in checked.pending]
+    else:
+        verdict, label = "safe", "safe"
+        about = (
+            "Proved for all inputs and any trip count: no double free, use after free, invalid free or leak."
+        )
+        notes = [f"Assumed that {assumption}." for assumption in checked.assumptions]
+    hidden = len(notes) - _MOST_NOTES
+    notes = notes[:_MOST_NOTES] + [f"And {hidden:,} more."] * (hidden > 0)
+    return {"verdict": verdict, "label": label, "about": about, "notes": notes}
+
+
+def _about(stage: Stage) -> str:
+    if stage.name == INPUT:
+        return "The program as it came."
+    summary = f"{PASSES[stage.name].summary.capitalize()}." if stage.name in PASSES else ""
+    return f"{summary} Run by the opt tool.".strip() if stage.upstream else summary
+
+
+def _decision(step: Step, model: StageModel) -> dict[str, Any]:
+    reason = step.reason
+    return {
+        "rule": step.rule,
+        "reason": reason if reason.endswith(".") else f"{reason}.",
+        "op": step.op.id,
+        "values": [value.id for value in step.values],
+        "function": model.function_around(step.op),
+    }

@@ -1,0 +1,105 @@
+"""What a view can be given, and where it then opens."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any, NamedTuple
+
+from memlab.checker import CheckResult
+from memlab.diagnose import Finding, is_log, load_log
+from memlab.display import progress
+from memlab.errors import InputError, MemlabError
+from memlab.interpreter import Fault, RunResult
+from memlab.passes.deallocation.faulty_input import FaultyInput
+from memlab.passes.pass_list import MLIR_PIPELINE, default_pipeline
+from memlab.program import Program, load
+from memlab.trace import INPUT, Stage, Trace
+
+BUFFERIZE = "one-shot-bufferize=bufferize-function-boundaries"
+_QUICK_TO_CHECK = 2000  # ops
+
+
+class Subject(NamedTuple):
+    """`faults` and `run` belong to stage number `stage`. `refusal` ended the trace early."""
+
+    trace: Trace
+    stage: int = 0
+    faults: tuple[Fault, ...] = ()
+    run: RunResult | None = None
+    summary: str = ""
+    refusal: MemlabError | None = None
+
+
+def as_subject(thing: Any, deallocate: bool = False) -> Subject:
+    """Text and paths are loaded. A program is shown as it is unless `deallocate` says otherwise."""
+    match thing:
+        case Subject():
+            return thing
+        case Trace():
+            return Subject(thing)
+        case Stage():
+            return Subject(Trace([thing]))
+        case Finding():
+            faults = (thing.fault,) if thing.fault else ()
+            return Subject(thing.trace, thing.stage, faults, summary=thing.summary)
+        case Fault():
+            return _as_it_is(thing.program)._replace(faults=(thing,))
+        case CheckResult():
+            return _as_it_is(thing.program)._replace(faults=tuple(thing.faults))
+        case RunResult():
+            return _as_it_is(thing.program)._replace(faults=tuple(thing.faults), run=thing)
+        case str() | PathLike() | bytes() if is_log(thing):
+            return Subject(load_log(thing))
+    program = thing if isinstance(thing, Program) else load(thing)
+    return through_passes(program) if deallocate else _as_it_is(program)
+
+
+def _as_it_is(program: Program | None) -> Subject:
+    if program is None:
+        raise InputError("this result has no program to show; get it from Program.check or Program.run")
+    return Subject(Trace([Stage(INPUT, program)]))
+
+
+def through_passes(program: Program, passes: str = "", upstream: bool = False, **options: bool) -> Subject:
+    """The stages as far as the passes get. `passes` is as on a command line; by default they deallocate."""
+    try:
+        flags = shlex.split(passes) or _deallocation(program, upstream, options)
+    except ValueError as error:
+        raise InputError(f"cannot read the passes: {error}") from None
+    try:
+        trace = program.apply(
+            *flags, upstream=upstream, progress=lambda todo: progress(iterable=todo, unit="pass", delay=2)
+        )
+        return Subject(trace, stage=int(not passes and BUFFERIZE in flags))
+    except MemlabError as error:
+        if error.trace is None or isinstance(error, InputError):
+            raise
+        stages = list(error.trace)
+        while len(stages) > 1 and stages[-1].program is stages[-2].program:
+            stages.pop()
+        faults = tuple(error.faults) if isinstance(error, FaultyInput) else ()
+        return Subject(Trace(stages), len(stages) - 1, faults, refusal=error)
+
+
+def _deallocation(program: Program, upstream: bool, options: Mapping[str, bool]) -> list[str]:
+    """A program that has only tensors is bufferized first."""
+    types = {result.type for op in program.module.walk() for result in op.results}
+    only_tensors = any(t.text.startswith("tensor<") for t in types) and not any(t.is_buffer for t in types)
+    return [BUFFERIZE] * only_tensors + ([MLIR_PIPELINE] if upstream else default_pipeline(**options))
+
+
+def opening_traits(subject: Subject) -> dict[str, Any]:
+    """The workbench opens on what the user came for."""
+    stage = subject.trace[subject.stage]
+    is_quick = (
+        type(stage) is Stage
+        and len(subject.trace) == 1
+        and len(stage.program.module.walk()) < _QUICK_TO_CHECK
+    )
+    if subject.faults or subject.summary or ((subject.refusal or is_quick) and stage.check().faults):
+        panes = ["ir", "faults"]
+    else:
+        panes = ["ir", "timeline" if subject.run else "origins"]
+    return {"panes": panes, "inputs": {} if subject.run else None}
