@@ -2,7 +2,7 @@
 
 from memlab.ir.nodes import Block, Generated, Module, Op, Region, Value
 from memlab.ir.symbols import Symbols
-from memlab.ir.types import I1, INDEX, Shaped, Type
+from memlab.ir.types import I1, INDEX, Shaped, Type, TypeKind
 
 __all__ = [
     "I1",
@@ -15,5 +15,6 @@ __all__ = [
     "Shaped",
     "Symbols",
     "Type",
+    "TypeKind",
     "Value",
 ]

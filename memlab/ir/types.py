@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from functools import cache
+from enum import Enum, auto
+from functools import cached_property, lru_cache
 from typing import ClassVar, NamedTuple
+from weakref import WeakValueDictionary
 
 from memlab.ir.syntax import skip_brackets, split_list
 
@@ -18,21 +20,75 @@ _STRIDED = re.compile(r"strided<\[(.*)\](?:, offset: (.*))?>")
 _WIDTH = re.compile(r"(?:[su]?i|bf|tf|f)(\d+)\w*")
 
 
-class Type:
-    """Equal types are one object, so compare them with `is`."""
+class TypeKind(Enum):
+    """What sort of thing a type describes. Nothing outside `ir` tells this from a type's text."""
 
-    __slots__ = ("is_buffer", "text")
-    _interned: ClassVar[dict[str, Type]] = {}
+    INTEGER = auto()  # `index` too
+    FLOAT = auto()
+    COMPLEX = auto()
+    VECTOR = auto()
+    TENSOR = auto()
+    MEMREF = auto()
+    POINTER = auto()  # `!llvm.ptr` and `!ptr.ptr`
+    AGGREGATE = auto()  # the other types of those two dialects, such as a descriptor struct
+    TOKEN = auto()  # stands for work that may still be running
+    OPAQUE = auto()  # any other type of a dialect
+    OTHER = auto()  # function types, tuples and `none`
+
+
+_KIND_BY_PREFIX = {
+    "memref<": TypeKind.MEMREF,
+    "tensor<": TypeKind.TENSOR,
+    "vector<": TypeKind.VECTOR,
+    "complex<": TypeKind.COMPLEX,
+    "!llvm.ptr": TypeKind.POINTER,
+    "!ptr.ptr": TypeKind.POINTER,
+    "!llvm.": TypeKind.AGGREGATE,
+    "!ptr.": TypeKind.AGGREGATE,
+    "!": TypeKind.OPAQUE,
+}
+
+
+def _kind_of(text: str) -> TypeKind:
+    if text == "index" or _WIDTH.fullmatch(text):
+        return TypeKind.INTEGER if text[0] in "isu" else TypeKind.FLOAT
+    kind = next((kind for prefix, kind in _KIND_BY_PREFIX.items() if text.startswith(prefix)), TypeKind.OTHER)
+    return TypeKind.TOKEN if kind is TypeKind.OPAQUE and "token" in text else kind
+
+
+class Type:
+    """Equal types are one object, so compare them with `is`.
+
+    `is_buffer` asks whether a value refers to an allocation that the engines follow. Whether it has sizes
+    and a layout is another question: ask `is_memref` or `is_shaped` before reading `shaped`.
+    """
+
+    _interned: ClassVar[WeakValueDictionary[str, Type]] = WeakValueDictionary()
     text: str
+    kind: TypeKind
     is_buffer: bool
+    is_memref: bool
+    is_tensor: bool
+    is_vector: bool
+    is_integer: bool
+    is_float: bool
+    bits: int | None  # the width of an integer, index or float type
+    integer_bits: int  # the width of an integer or index type, and 0 for any other
 
     def __new__(cls, text: str) -> Type:
-        known = cls._interned.get(text)
-        if known is None:
-            known = cls._interned[text] = super().__new__(cls)
-            known.text = text
-            known.is_buffer = text.startswith("memref<")
-        return known
+        self = cls._interned.get(text)
+        if self is None:
+            self = super().__new__(cls)
+            self.text = text
+            kind = self.kind = _kind_of(text)
+            self.is_buffer = self.is_memref = kind is TypeKind.MEMREF
+            self.is_tensor, self.is_vector = kind is TypeKind.TENSOR, kind is TypeKind.VECTOR
+            self.is_integer, self.is_float = kind is TypeKind.INTEGER, kind is TypeKind.FLOAT
+            width = _WIDTH.fullmatch(text)
+            self.bits = 64 if text == "index" else int(width[1]) if width else None
+            self.integer_bits = (self.bits or 0) if self.is_integer else 0
+            self = cls._interned.setdefault(text, self)
+        return self
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return Type, (self.text,)
@@ -42,20 +98,47 @@ class Type:
 
     @property
     def is_shaped(self) -> bool:
-        return self.text.startswith(("memref<", "tensor<", "vector<"))
+        return self.is_memref or self.is_tensor or self.is_vector
 
     @property
+    def is_complex(self) -> bool:
+        return self.kind is TypeKind.COMPLEX
+
+    @property
+    def is_token(self) -> bool:
+        return self.kind is TypeKind.TOKEN
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether it is a raw pointer, or a struct or array that may hold one."""
+        return self.kind in (TypeKind.POINTER, TypeKind.AGGREGATE)
+
+    @property
+    def is_of_a_dialect(self) -> bool:
+        """Whether it is no builtin type, so that its values may refer to anything."""
+        return self.text[0] == "!"
+
+    @property
+    def is_signless(self) -> bool:
+        return self.is_integer and self.text[0] == "i"
+
+    @property
+    def is_unsigned(self) -> bool:
+        return self.is_integer and self.text[0] == "u"
+
+    @cached_property
     def shaped(self) -> Shaped:
         """The parts of a memref, tensor or vector type."""
         return _decode_shaped(self.text)
 
-    @property
-    def bits(self) -> int | None:
-        """The width of an integer, index or float type."""
-        width = _WIDTH.fullmatch(self.text)
-        return 64 if self is INDEX else int(width[1]) if width else None
+    @cached_property
+    def element(self) -> Type:
+        """What a shaped or complex type is made of. Any other type is its own element."""
+        if self.is_complex:
+            return Type(self.text[len("complex<") : -1])
+        return self.shaped.element if self.is_shaped else self
 
-    @property
+    @cached_property
     def bytes(self) -> int | None:
         """The room that one value of this type takes in a buffer, on a 64-bit target."""
         return _storage_bytes(self)
@@ -113,7 +196,7 @@ def strided_layout(strides: Sequence[Extent], offset: Extent) -> str:
     return f"strided<[{', '.join(map(_show, strides))}]{tail}>"
 
 
-@cache
+@lru_cache(maxsize=1 << 12)
 def function_type(text: str) -> tuple[tuple[Type, ...], tuple[Type, ...]]:
     """The inputs and results of `(a, b) -> c`."""
     end = skip_brackets(text, 0)
@@ -134,7 +217,6 @@ def _extent(text: str) -> Extent:
     return None if text == "?" else int(text.strip("[]"))
 
 
-@cache
 def _decode_shaped(text: str) -> Shaped:
     form = _SHAPED.fullmatch(text)
     if form is None:
@@ -147,7 +229,7 @@ def _decode_shaped(text: str) -> Shaped:
     return Shaped(kind, shape, Type(element), layout, "".join(others), "[" in sizes)
 
 
-@cache
+@lru_cache(maxsize=1 << 12)
 def _strides_of_map(layout: str) -> tuple[tuple[Extent, ...], Extent] | None:
     from memlab.ir.affine import OPERATORS, affine_map, evaluate, linear_form
 
@@ -168,23 +250,22 @@ def _strides_of_map(layout: str) -> tuple[tuple[Extent, ...], Extent] | None:
     return tuple(strides), offset
 
 
-@cache
 def _storage_bytes(type_: Type) -> int | None:
     if type_.bits is not None:
         return _power_of_two((type_.bits + 7) // 8)
-    if type_.text.startswith("complex<"):
-        part = Type(type_.text[len("complex<") : -1]).bytes
+    if type_.is_complex:
+        part = type_.element.bytes
         return part and 2 * part
-    if type_.is_buffer:
+    if type_.is_memref:
         shape = type_.shaped.shape
         return 16 if shape is None else 24 + 16 * len(shape)
-    if type_.text.startswith("vector<"):
+    if type_.is_vector:
         vector = type_.shaped
         if vector.element_count is None or vector.element.bits is None:
             return None
         row = (vector.shape or (1,))[-1] or 1
         return vector.element_count // row * _power_of_two((row * vector.element.bits + 7) // 8)
-    return 8 if type_.text.startswith("!llvm.ptr") else None
+    return 8 if type_.kind is TypeKind.POINTER else None
 
 
 def _power_of_two(size: int) -> int:
