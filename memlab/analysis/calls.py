@@ -6,10 +6,11 @@ import re
 from functools import cached_property
 
 from memlab.ir import Module, Op, Symbols
-from memlab.ir.cfg import postorder
+from memlab.ir.graphs import postorder
 from memlab.ir.symbols import has_body, is_private, signature
 from memlab.ir.syntax import STRING
 from memlab.semantics import Contracts, Role
+from memlab.semantics.flow import enclosing_function
 
 _REFERENCE = re.compile(rf"{STRING}|((?:(?:::)?@(?:{STRING}|[\w$.\-]+))+)")
 
@@ -53,7 +54,8 @@ class CallGraph:
 
     def function_of(self, op: Op) -> Op | None:
         """The function that is, or holds, this op."""
-        return op if op in self.ops else next((outer for outer in op.ancestors() if outer in self.ops), None)
+        function = enclosing_function(op, self._contracts)
+        return function if function in self.ops else None
 
     @cached_property
     def referenced(self) -> dict[Op, Op]:
@@ -102,6 +104,6 @@ class CallGraph:
     @cached_property
     def callees_first(self) -> list[Op]:
         """Every function after those it calls, as far as recursion allows."""
-        return postorder(
-            self.ops, lambda function: filter(None, map(self.callee.get, self.calls_in[function]))
+        return list(
+            postorder(self.ops, lambda function: filter(None, map(self.callee.get, self.calls_in[function])))
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memlab.analysis.handles import derived_results, is_pointer, may_be_handle, stores_pointer
 from memlab.ir import Block, Op, Value
-from memlab.ir.cfg import postorder
+from memlab.ir.graphs import postorder
 from memlab.semantics import GLOBAL, MANUAL, Contracts, Effects, Role
 from memlab.semantics.flow import Channel, block_channels, region_channels
 from memlab.semantics.selectors import positions
@@ -132,7 +132,8 @@ class Flow:
     def order(self) -> list[Value]:
         """The values of the graph, each after its sources as far as cycles allow."""
         targets = self.targets
-        return postorder((*self.entries, *targets), lambda v: [e.target for e in targets.get(v, ())])[::-1]
+        order = postorder((*self.entries, *targets), lambda v: [e.target for e in targets.get(v, ())])
+        return list(order)[::-1]
 
     def _link(self, source: Value, target: Value, kind: str, op: Op) -> None:
         edge = Edge(source, target, kind, op)

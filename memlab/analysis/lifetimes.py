@@ -24,7 +24,7 @@ from memlab.analysis.lanes import (
 from memlab.analysis.origins import Origins
 from memlab.analysis.whole_module import Analysis
 from memlab.ir import Block, Op, Value, attributes
-from memlab.ir.cfg import reverse_postorder
+from memlab.ir.graphs import reverse_postorder
 from memlab.semantics import GLOBAL, STACK, Contracts, Role
 
 

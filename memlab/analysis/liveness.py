@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Set
 
 from memlab.ir import Block, Op, Region, Value
-from memlab.ir.cfg import reverse_postorder
+from memlab.ir.graphs import reverse_postorder
 from memlab.semantics import Contracts
 
 _NONE: frozenset[Value] = frozenset()

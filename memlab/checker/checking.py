@@ -6,11 +6,11 @@ from memlab.checker import questions as findings
 from memlab.checker.refinement import Inquiry
 from memlab.checker.replay.replays import MENDABLE
 from memlab.checker.result import CheckResult
-from memlab.checker.structure.components import reachable
 from memlab.checker.structure.module_facts import Survey
 from memlab.checker.symbolic.decision_diagrams import room_to_work
 from memlab.interpreter.records.faults import ABI_VIOLATION, LEAK
 from memlab.ir import Module, Op
+from memlab.ir.graphs import reachable
 from memlab.semantics import GLOBAL, STACK, Contracts
 from memlab.semantics.flow import exits
 

@@ -17,9 +17,9 @@ from memlab.checker.proof.summaries import Summaries
 from memlab.checker.proof.symbolic_execution import Walker
 from memlab.checker.structure.module_facts import Survey
 from memlab.checker.symbolic.decision_diagrams import FALSE, Diagrams, Exhausted, room_to_work
-from memlab.interpreter.records.witness import enclosing_function
 from memlab.ir import I1, Block, Op, Value
 from memlab.semantics import Role
+from memlab.semantics.flow import enclosing_function
 
 if TYPE_CHECKING:
     import pandas as pd

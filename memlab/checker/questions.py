@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from memlab.checker.domain.alarms import ESCAPE, Alarm
 from memlab.checker.structure.module_facts import Survey
 from memlab.interpreter.records import faults
-from memlab.interpreter.records.witness import enclosing_function
 from memlab.ir import Op
+from memlab.semantics.flow import enclosing_function
 from memlab.semantics.table import how_to_declare
 
 UNKNOWN_OP, LIMIT = "unknown-op", "limit"

@@ -15,6 +15,13 @@ from memlab.semantics.table import Contracts
 _CASE_SEGMENTS = "case_operand_segments"
 
 
+def enclosing_function(op: Op, contracts: Contracts) -> Op:
+    """The function that is or holds the op. For an op outside every function, the root module."""
+    while contracts.effects(op).role is not Role.FUNCTION and (parent := op.parent):
+        op = parent
+    return op
+
+
 def successor_operands(op: Op) -> list[list[Value]]:
     """What a branch passes to each of its successors."""
     sizes = _successor_sizes(op)

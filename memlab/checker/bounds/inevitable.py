@@ -8,11 +8,11 @@ from itertools import zip_longest
 from memlab.checker.bounds.input_independence import Fixed
 from memlab.checker.bounds.intervals import Span, Spans
 from memlab.checker.proof.entries import is_program
-from memlab.checker.structure.components import components
 from memlab.checker.structure.module_facts import Survey
 from memlab.interpreter import Fault
 from memlab.interpreter.records.faults import ASSERTION
 from memlab.ir import INDEX, Op, Type, attributes
+from memlab.ir.graphs import components
 from memlab.semantics import Effects, Role
 
 # How much there is to suspect: nothing, something that a run may show, or indices that look too large.

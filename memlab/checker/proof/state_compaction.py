@@ -17,12 +17,12 @@ from memlab.checker.domain.alarms import Group
 from memlab.checker.domain.state import State
 from memlab.checker.proof.boundary_encoding import decode_pointer, encode_pointer
 from memlab.checker.proof.live_diagrams import Liveness
-from memlab.checker.structure.components import components
 from memlab.checker.structure.control_graph import Items
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE, Exhausted
 from memlab.checker.symbolic.joint_values import combinations
 from memlab.checker.transfer.joins import Pending
 from memlab.ir import Op, Value
+from memlab.ir.graphs import components
 
 # The work before the first look, which leaves short walks exact, and between later ones.
 FIRST_PAUSE, PAUSE = 20_000, 1000

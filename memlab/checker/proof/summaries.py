@@ -19,7 +19,6 @@ from memlab.checker.proof.build_summary import (
 )
 from memlab.checker.proof.relations import eventually, relate, successors
 from memlab.checker.proof.symbolic_execution import Walker
-from memlab.checker.structure.components import components
 from memlab.checker.structure.control_graph import Loop
 from memlab.checker.structure.module_facts import Survey
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE, Diagrams
@@ -27,6 +26,7 @@ from memlab.checker.symbolic.terms import Term
 from memlab.checker.transfer.joins import Arrival, Pending, depart, gather
 from memlab.checker.transfer.op_effects import execute
 from memlab.ir import Op, Value
+from memlab.ir.graphs import components
 from memlab.semantics import Role
 
 _MOST_TESTS = 8

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from memlab.checker.domain.state import State
-from memlab.checker.structure.components import reachable
 from memlab.checker.structure.module_facts import Survey, integer_bits
 from memlab.checker.symbolic.quick_models import Model
 from memlab.checker.symbolic.terms import Term
 from memlab.interpreter.records.witness import BufferInput, Keys, Witness
 from memlab.ir import I1, Op, Type, Value
+from memlab.ir.graphs import reachable
 from memlab.semantics import Role
 
 _ROOMY_SIZES = (4, 64, 1024)

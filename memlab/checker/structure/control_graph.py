@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from memlab.checker.structure.branch_operands import Counting, branch_selector, counting, region_selector
-from memlab.checker.structure.components import components
 from memlab.ir import Block, Op, Region, Value
+from memlab.ir.graphs import components
 from memlab.semantics import PARENT, Contracts, RegionFlow, Role
 from memlab.semantics.flow import entry_operands, forwarded, successor_operands
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import cache, cached_property
 
 from memlab.checker.domain.abstract_heap import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
-from memlab.checker.structure.components import components, reachable
 from memlab.checker.structure.control_graph import Items, function_graph
 from memlab.interpreter.ops.external.declared import DEALLOCATORS
 from memlab.ir import INDEX, Module, Op, Symbols, Type, Value
 from memlab.ir.attributes import entries as attribute_entries
 from memlab.ir.attributes import integer
+from memlab.ir.graphs import components, reachable
 from memlab.ir.symbols import has_body, is_private
 from memlab.semantics import GLOBAL, MANUAL, Contracts, Effects, Role
 from memlab.semantics.flow import block_channels, exits, forwarded, region_channels

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from memlab.diagnose.explaining.sanitizer_reports import ALLOCATED, FAULTING, FREED, Frame, ReportedError
 from memlab.interpreter.records.faults import Fault
-from memlab.interpreter.records.witness import enclosing_function
 from memlab.ir import Op
 from memlab.ir.syntax import STRING, unquote
 from memlab.program import Program
 from memlab.semantics import Role
+from memlab.semantics.flow import enclosing_function
 
 _FILE_POSITION = re.compile(rf"({STRING}):(\d+):(\d+)")
 _NATIVE_SOURCE = re.compile(r"\.(?:c|cc|cpp|cxx|h|hpp|inc|S|rs)$")

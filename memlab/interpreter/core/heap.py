@@ -13,9 +13,9 @@ from memlab.interpreter.records import faults
 from memlab.interpreter.records.faults import Decision, Fault
 from memlab.interpreter.records.result import UNMANAGED, HeapEvent
 from memlab.interpreter.records.values import BORROWED, Allocation, Buffer, Stop, Unchecked, chain_of
-from memlab.interpreter.records.witness import enclosing_function
 from memlab.ir import Op, Value
 from memlab.semantics import GLOBAL, HEAP, MANUAL, STACK, Contracts
+from memlab.semantics.flow import enclosing_function
 
 _DETAILED_EVENTS = 100_000
 _DECISIONS_KEPT = 32

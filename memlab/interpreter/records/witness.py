@@ -16,6 +16,7 @@ from memlab.files import display_name, read_text, write_text
 from memlab.ir import Module, Op, Symbols, attributes
 from memlab.ir.symbols import has_body
 from memlab.semantics import Contracts, Role
+from memlab.semantics.flow import enclosing_function
 
 VERSION = 1
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})
@@ -257,8 +258,3 @@ class Keys:
                 self._ops[inner] = f"{self.function(function)}/{inner.name}#{seen[inner.name]}"
                 seen[inner.name] += 1
         return self._ops[op]
-
-
-def enclosing_function(op: Op, contracts: Contracts) -> Op:
-    around = [op, *op.ancestors()]
-    return next((outer for outer in around if contracts.effects(outer).role is Role.FUNCTION), around[-1])

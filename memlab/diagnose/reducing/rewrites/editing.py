@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import chain
 
 from memlab.ir import I1, INDEX, Block, Module, Op, Symbols, Type, Value, attributes
-from memlab.ir.cfg import reverse_postorder
 from memlab.ir.copying import copy_module
+from memlab.ir.graphs import reverse_postorder
 from memlab.ir.nodes import SEGMENTS, new_id
 from memlab.passes.framework.builder import segments
 from memlab.semantics import Contracts, Role

@@ -18,7 +18,14 @@ from memlab.ir import I1, Op, Type, Value
 from memlab.ir.symbols import has_body
 from memlab.ir.types import function_type_text
 from memlab.semantics import Role
-from memlab.semantics.flow import Channel, Receiver, Sender, block_channels, region_channels
+from memlab.semantics.flow import (
+    Channel,
+    Receiver,
+    Sender,
+    block_channels,
+    enclosing_function,
+    region_channels,
+)
 
 
 def _channels(draft: Draft, op: Op) -> list[Channel]:
@@ -83,8 +90,8 @@ def passed_values(draft: Draft) -> Iterator[Rewrite]:
 
 def new_parameter(draft: Draft, place: Op, type_: Type, choice: str) -> Value:
     """A parameter of the function around `place`. Its callers pass a constant, out of folding's reach."""
-    function = next((op for op in place.ancestors() if draft.role(op) is Role.FUNCTION), None)
-    if function is None or function.symbol == "main":
+    function = enclosing_function(place, draft.contracts)
+    if draft.role(function) is not Role.FUNCTION or function.symbol == "main":
         raise Inapplicable
     for call in draft.calls_of(function):
         Sender(call, ()).append(draft.made(type_, call, choice))

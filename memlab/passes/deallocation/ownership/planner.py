@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from memlab.ir import INDEX, Block, Op, Region, Value
-from memlab.ir.cfg import has_cycle, reverse_postorder
+from memlab.ir.graphs import has_cycle, reverse_postorder
 from memlab.passes.deallocation.early_frees import freed_by
 from memlab.passes.deallocation.ownership.actions import Note, Send, Site, Within
 from memlab.passes.deallocation.ownership.facts import FunctionFacts

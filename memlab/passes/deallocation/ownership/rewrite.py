@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from memlab.ir import I1, Op, Value
-from memlab.ir.cfg import reverse_postorder
+from memlab.ir.graphs import reverse_postorder
 from memlab.ir.syntax import quote
 from memlab.passes.deallocation.conditional_free import emit_frees
 from memlab.passes.deallocation.ownership.actions import (

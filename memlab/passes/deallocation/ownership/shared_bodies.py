@@ -13,7 +13,7 @@ from memlab.analysis.flow import ResultSummary
 from memlab.analysis.origins import OUTSIDE
 from memlab.analysis.summaries import BORROWED
 from memlab.ir import Op, Value, attributes
-from memlab.ir.cfg import has_cycle, reverse_postorder
+from memlab.ir.graphs import has_cycle, reverse_postorder
 from memlab.ir.syntax import quote
 from memlab.passes.framework.builder import stem
 from memlab.passes.framework.context import PassContext
