@@ -3,76 +3,84 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from memlab.analysis import Analysis
-from memlab.errors import Diagnostic, InputError, MemlabError, ToolError
+from memlab.errors import Diagnostic, InputError, ToolError
 from memlab.frontend.tagged import errors_on_source, run_tool
-from memlab.ir import Module
+from memlab.frontend.tool import OptTool
+from memlab.ir import Module, Op
 from memlab.ir.copying import copy_module
 from memlab.ir.memory import collector_paused
 from memlab.ir.names import name_values
 from memlab.ir.nodes import new_id
-from memlab.passes.framework.context import Checker, PassContext
+from memlab.passes.framework.context import CheckReport, PassContext
 from memlab.passes.framework.generated_locations import verify_generated_allocations
 from memlab.passes.framework.steps import Step
 from memlab.passes.pass_list import DEFAULT, LOWER, MLIR_PIPELINE, Pass, PassLike, expand
-from memlab.passes.registry import OWNERSHIP, PASSES, parse_options
-from memlab.program import Program
+from memlab.passes.registry import PASSES, parse_options
 from memlab.semantics import Contracts, Role
-from memlab.trace import INPUT, Stage, Trace
+
+if TYPE_CHECKING:
+    from memlab.interpreter import Fault
+
+P = TypeVar("P", bound="PassInput")
+
+
+class PassInput(Protocol):
+    """What running passes needs of a `Program`."""
+
+    module: Module
+    contracts: Contracts
+    tool: OptTool
+
+    def with_module(self: P, module: Module) -> P: ...
+
+    def function(self, name: str) -> Op: ...
+
+    def check(self, *, leaks_pending: bool) -> CheckReport: ...
 
 
 def run_passes(
-    program: Program,
-    flags: Sequence[PassLike],
-    function: str | None,
-    upstream: bool,
-    progress: Callable[[list[Pass]], Iterable[Pass]],
-) -> Trace:
-    passes = _prepare(program, flags, function, upstream)
-    pending = True
-    stages = [Stage(INPUT, program, leaks_pending=pending)]
+    program: P, passes: Iterable[Pass], function: str | None
+) -> Iterator[tuple[Pass, P, list[Step]]]:
+    """Yield each pass with the program that it made and its steps. No program is changed afterwards."""
     spare: Analysis | None = None  # a copy that the last pass left unchanged
-    for one in progress(passes):
+    for one in passes:
         steps: list[Step] = []
-        try:
-            if one.upstream:
-                program, spare = _run_theirs(one, program), None
-            else:
-                before = spare or Analysis(copy_module(program.module), program.contracts)
-                after, steps = _run_ours(one, before, program, function)
-                spare = after if after is before and not one.function else None
-                if spare is None:
-                    name_values(after.module.root)
-                    program = Program(after.module, program.contracts, program.tool)
-        except MemlabError as error:
-            error.trace = Trace(stages)
-            raise
-        pending = pending and one.name not in (OWNERSHIP, "buffer-deallocation")
-        stages.append(Stage(one.name, program, steps, one.options, one.upstream, pending))
-    return Trace(stages)
+        if one.upstream:
+            program, spare = _run_in_tool(one, program), None
+        else:
+            before = spare or Analysis(copy_module(program.module), program.contracts)
+            after, steps = _run_in_memlab(one, before, program, function)
+            spare = after if after is before and not one.function else None
+            if spare is None:
+                name_values(after.module.root)
+                program = program.with_module(after.module)
+        yield one, program, steps
 
 
 def transform(
-    program: Program, flags: Sequence[PassLike], function: str | None, upstream: bool
-) -> tuple[Program, list[Step]]:
-    """Only the result and the steps. This saves the copies that a trace keeps, and uses up `program`."""
-    analysis, steps = program.analysis, []
-    for one in _prepare(program, flags, function, upstream):
+    program: P, flags: Sequence[PassLike], function: str | None, upstream: bool
+) -> tuple[P, list[Step]]:
+    """Run passes in place and return the result and the steps. `program` must not be used afterwards."""
+    analysis, steps = Analysis(program.module, program.contracts), []
+    for one in select_passes(program, flags, function, upstream):
         if one.upstream:
-            program = _run_theirs(one, program)
-            analysis = program.analysis
+            program = _run_in_tool(one, program)
+            analysis = Analysis(program.module, program.contracts)
         else:
-            analysis, more = _run_ours(one, analysis, program, function)
+            analysis, more = _run_in_memlab(one, analysis, program, function)
             steps += more
     if steps:
         name_values(program.module.root)
-    return Program(program.module, program.contracts, program.tool), steps
+    return program.with_module(program.module), steps
 
 
-def _prepare(program: Program, flags: Sequence[PassLike], function: str | None, upstream: bool) -> list[Pass]:
+def select_passes(
+    program: PassInput, flags: Sequence[PassLike], function: str | None, upstream: bool
+) -> list[Pass]:
     passes = expand(flags, upstream) or expand([MLIR_PIPELINE if upstream else DEFAULT], upstream)
     if function is not None:
         program.function(function)
@@ -81,72 +89,69 @@ def _prepare(program: Program, flags: Sequence[PassLike], function: str | None, 
     return passes
 
 
-def _run_theirs(one: Pass, program: Program) -> Program:
+def _run_in_tool(one: Pass, program: P) -> P:
     from memlab.frontend.tool_passes import run_tool_pass
 
-    return Program(
-        run_tool_pass(program.module, program.tool, [one.flag], one.name), program.contracts, program.tool
-    )
+    return program.with_module(run_tool_pass(program.module, program.tool, [one.flag], one.name))
 
 
-def _run_ours(
-    one: Pass, analysis: Analysis, program: Program, function: str | None
+def _run_in_memlab(
+    one: Pass, analysis: Analysis, program: PassInput, function: str | None
 ) -> tuple[Analysis, list[Step]]:
-    """Changes the analysed module. The analysis that comes back is the same one if nothing changed."""
-
-    first_new_id = new_id()
-
-    def verify() -> None:
-        nonlocal first_new_id
-        first, first_new_id = first_new_id, new_id()
-        if first_new_id > first + 1:
-            verify_generated_allocations(context, first)
-
-    def check(asking: PassContext, leaks_pending: bool) -> Any:
-        verify()
-        return _check_as_lowered(asking, program, leaks_pending)
-
+    """Run a pass on the analysed module, in place. The same analysis is returned if nothing changed."""
     with collector_paused():
-        only = function and function.removeprefix("@")
-        context = PassContext(one.name, analysis, only, Checker(check, _inevitable_faults))
+        run = _PassRun(one.name, analysis, function and function.removeprefix("@"), program)
+        context = run.context
         if one.function:
             one.function(context)
         else:
             PASSES[one.name].run(context, **parse_options(one.name, one.options))
         context.commit()
-        verify()
+        run.verify_new_allocations()
         if one.function:
             _verify_with_tool(context, program)
     return context.analysis, context.steps
 
 
-def _inevitable_faults(module: Module, contracts: Contracts) -> list[Any]:
-    from memlab.checker.replay.probing import inevitable_faults
+class _PassRun:
+    """One run of a pass. It is the `Checker` of the pass's context."""
 
-    return inevitable_faults(module, contracts)
+    def __init__(self, name: str, analysis: Analysis, only: str | None, program: PassInput) -> None:
+        self._program = program
+        self._first_new_id = new_id()
+        self.context = PassContext(name, analysis, only, self)
+
+    def verify_new_allocations(self) -> None:
+        first, self._first_new_id = self._first_new_id, new_id()
+        if self._first_new_id > first + 1:
+            verify_generated_allocations(self.context, first)
+
+    def inevitable_faults(self, context: PassContext) -> Sequence[Fault]:
+        from memlab.checker.replay.probing import inevitable_faults
+
+        return inevitable_faults(context.module, context.contracts)
+
+    def check(self, context: PassContext, leaks_pending: bool) -> CheckReport:
+        """Check the module as memlab lowers it. MLIR treats a buffer that a dealloc lists twice otherwise."""
+        self.verify_new_allocations()
+        ops = context.module.walk()
+        name_values(context.module.root)
+        effects = map(context.contracts.effects, ops)
+        if not any(len(e.frees) > 1 and e.role is Role.CONDITIONAL_FREE for e in effects):
+            return self._program.with_module(context.module).check(leaks_pending=leaks_pending)
+        lowered = context.on_copy()
+        PASSES[LOWER].run(lowered)
+        lowered.commit()
+        name_values(lowered.module.root)
+        result = self._program.with_module(lowered.module).check(leaks_pending=leaks_pending)
+        original = {op.id: op for op in ops}
+        result.unsettled = {original[op.id] for op in result.unsettled}
+        result.borrowed_returns = {original[op.id] for op in result.borrowed_returns}
+        return result
 
 
-def _check_as_lowered(context: PassContext, program: Program, leaks_pending: bool) -> Any:
-    """The checker reads a dealloc that lists a buffer twice as MLIR lowers it; passes need memlab's way."""
-    ops = context.module.walk()
-    name_values(context.module.root)
-    if not any(
-        len(e.frees) > 1 and e.role is Role.CONDITIONAL_FREE for e in map(context.contracts.effects, ops)
-    ):
-        return Program(context.module, program.contracts, program.tool).check(leaks_pending=leaks_pending)
-    lowered = context.on_copy()
-    PASSES[LOWER].run(lowered)
-    lowered.commit()
-    name_values(lowered.module.root)
-    result = Program(lowered.module, program.contracts, program.tool).check(leaks_pending=leaks_pending)
-    original = {op.id: op for op in ops}
-    result.unsettled = {original[op.id] for op in result.unsettled}
-    result.borrowed_returns = {original[op.id] for op in result.borrowed_returns}
-    return result
-
-
-def _verify_with_tool(context: PassContext, program: Program) -> None:
-    """A user's pass may make IR that is not valid, which no verdict should be given for."""
+def _verify_with_tool(context: PassContext, program: PassInput) -> None:
+    """Raise an error if a user's pass made invalid IR, so that no verdict is given for it."""
     outcome = run_tool(context.module, program.tool, ["-o", os.devnull])
     if not outcome.ok:
         made = Diagnostic(f"pass {context.name} made this IR", severity="note")

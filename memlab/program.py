@@ -102,6 +102,10 @@ class Program:
         """The same IR with these contracts added to its own."""
         return Program(self.module, self.contracts | as_contracts(contracts), self.tool)
 
+    def with_module(self, module: Module) -> Program:
+        """Other IR with the same contracts and opt tool."""
+        return Program(module, self.contracts, self.tool)
+
     @cached_property
     def functions(self) -> list[Op]:
         """The functions that have a body."""
@@ -157,7 +161,7 @@ class Program:
         return self._adopt(run(self.module, self.contracts, entry, *args, **options))
 
     def _adopt(self, result: Result) -> Result:
-        """Let a result and its faults lead back here, so that a workbench can open on either."""
+        """Set `program` on a result and its faults, so that a workbench can open on either."""
         holders: list[Any] = [result, *result.faults]
         for holder in holders:
             holder.program = self
@@ -174,9 +178,11 @@ class Program:
 
         `upstream` asks for MLIR's version of memlab's passes. `progress`, such as `tqdm`, wraps their list.
         """
-        from memlab.pipeline import run_passes
+        from memlab.pipeline import run_passes, select_passes
+        from memlab.trace import record
 
-        return run_passes(self, passes, function=function, upstream=upstream, progress=progress)
+        selected = select_passes(self, passes, function, upstream)
+        return record(self, run_passes(self, progress(selected), function))
 
     def deallocate(
         self, *, function: str | None = None, reuse: bool = False, arena: bool = False, **options: Any

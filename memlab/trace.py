@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from memlab.display import counted, table
-from memlab.errors import InputError
+from memlab.errors import InputError, MemlabError
 from memlab.passes.framework.steps import Step
+from memlab.passes.registry import OWNERSHIP
 from memlab.semantics import GLOBAL, STACK, Role
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from memlab.checker import CheckResult
+    from memlab.passes.pass_list import Pass
     from memlab.program import Program
 
 INPUT = "input"
@@ -142,3 +144,16 @@ class Trace:
         import pandas as pd
 
         return pd.DataFrame(self._rows())
+
+
+def record(program: Program, runs: Iterable[tuple[Pass, Program, list[Step]]]) -> Trace:
+    """Collect the runs of passes on `program`. If one raises an error, that gets the stages before it."""
+    stages = [Stage(INPUT, program, leaks_pending=True)]
+    try:
+        for one, result, steps in runs:
+            pending = stages[-1].leaks_pending and one.name not in (OWNERSHIP, "buffer-deallocation")
+            stages.append(Stage(one.name, result, steps, one.options, one.upstream, pending))
+    except MemlabError as error:
+        error.trace = Trace(stages)
+        raise
+    return Trace(stages)

@@ -57,7 +57,7 @@ class ResultSummary(NamedTuple):
         return {kind for kind, _ in self.others} | ({ARGUMENT} if self.arguments else set())
 
 
-class Summary(NamedTuple):
+class FunctionSummary(NamedTuple):
     """What callers need to know of a function's body."""
 
     results: Mapping[int, ResultSummary]
@@ -76,7 +76,7 @@ class Flow:
         function: Op,
         ops: Sequence[Op],
         contracts: Contracts,
-        summary_of: Callable[[Op], Summary | None],
+        summary_of: Callable[[Op], FunctionSummary | None],
     ) -> None:
         self.function = function
         self.ops = ops
@@ -327,7 +327,7 @@ class Flow:
 
 
 def _holds_buffers(value: Value) -> bool:
-    return value.type.is_buffer and "memref<" in value.type.text[7:] and value.type.shaped.element.is_buffer
+    return value.type.is_memref and value.type.element.is_buffer
 
 
 def reach(starts: Iterable[Value], neighbours: Callable[[Value], Iterable[Value]]) -> list[Value]:

@@ -11,12 +11,12 @@ _NARROW_POINTER = Type("i32")
 
 
 def is_pointer(type_: Type) -> bool:
-    return type_ in _POINTER_SIZED or type_ is _NARROW_POINTER or type_.text.startswith(("!llvm.", "!ptr."))
+    return type_ in _POINTER_SIZED or type_ is _NARROW_POINTER or type_.is_raw
 
 
 def may_be_handle(type_: Type) -> bool:
     """Whether the type is one that refers to memory even where no integer is taken for an address."""
-    return type_.text.startswith(("tensor<", "!"))
+    return type_.is_tensor or type_.is_of_a_dialect
 
 
 def stores_pointer(op: Op, effects: Effects) -> bool:
@@ -30,7 +30,7 @@ def stores_pointer(op: Op, effects: Effects) -> bool:
 
 def derived_results(op: Op, effects: Effects, handle: Value) -> list[Value]:
     """A number that is read through a handle is no handle; a tensor, pointer or token made from one is."""
-    if handle.type.text.startswith("tensor<"):
+    if handle.type.is_tensor:
         outputs = positions(effects.contract.writes, op, op.operands)
         if outputs and all(op.operands[i] is not handle for i in outputs):
             return []

@@ -10,8 +10,8 @@ from memlab.analysis.flow import (
     MEMORY,
     UNKNOWN,
     Flow,
+    FunctionSummary,
     ResultSummary,
-    Summary,
     reach,
 )
 from memlab.analysis.handles import is_pointer
@@ -19,12 +19,12 @@ from memlab.analysis.origins import Origins
 from memlab.ir import Op, Value
 from memlab.semantics import GLOBAL, HEAP, STACK
 
-NOTHING_YET = Summary({})
+NOTHING_YET = FunctionSummary({})
 # The kinds of origin that a function never owns.
 BORROWED = frozenset((ARGUMENT, GLOBAL, STACK, MEMORY, UNKNOWN, MANUALLY_FREED))
 
 
-def summarize(origins: Origins) -> Summary:
+def summarize(origins: Origins) -> FunctionSummary:
     flow = origins.flow
     arguments = flow.function.regions[0].blocks[0].args
     argument_number: dict[Value, int] = {arg: i for i, arg in enumerate(arguments)}
@@ -58,7 +58,7 @@ def summarize(origins: Origins) -> Summary:
         o.kind == MEMORY for _, value in flow.captured for o in origins.outside_origins(value)
     )
     takes_pointers = any(is_pointer(arg.type) for arg in arguments)
-    return Summary(
+    return FunctionSummary(
         results,
         arguments_among(flow.captured),
         arguments_among(flow.freed),
@@ -83,12 +83,12 @@ def _stores_an_argument(flow: Flow, arguments: Sequence[Value]) -> bool:
     return any(is_pointer(v.type) and v in given for v in reach(stored, inputs))
 
 
-def of_indirect_call(targets: Sequence[Summary]) -> Summary:
+def of_indirect_call(targets: Sequence[FunctionSummary]) -> FunctionSummary:
     """Whatever any of the functions that it may reach can do."""
     handles: dict[int, ResultSummary] = {}
     for i, result in (item for target in targets for item in target.results.items() if not item[1].is_buffer):
         handles[i] = result._replace(arguments=result.arguments | handles.get(i, result).arguments)
-    return Summary(
+    return FunctionSummary(
         handles,
         frozenset().union(*(target.captures for target in targets)),
         frozenset().union(*(target.frees for target in targets)),
@@ -98,7 +98,7 @@ def of_indirect_call(targets: Sequence[Summary]) -> Summary:
     )
 
 
-def after_cloning(summary: Summary) -> Summary:
+def after_cloning(summary: FunctionSummary) -> FunctionSummary:
     """The summary of the function once it returns a copy of each buffer that it does not own."""
 
     def owned(result: ResultSummary) -> ResultSummary:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from memlab.analysis.calls import CallGraph
-from memlab.analysis.flow import Flow, Origin, Summary
+from memlab.analysis.flow import Flow, FunctionSummary, Origin
 from memlab.analysis.liveness import Liveness
 from memlab.analysis.origins import Answer, Origins
 from memlab.analysis.summaries import NOTHING_YET, after_cloning, of_indirect_call, summarize
@@ -82,10 +82,10 @@ class Analysis:
         return self.origins(function).same_allocation(a, b)
 
     @cached_property
-    def summaries(self) -> dict[Op, Summary]:
+    def summaries(self) -> dict[Op, FunctionSummary]:
         """Of each function that is called. Recursive ones are analysed again until nothing changes."""
         calls = self.calls
-        summaries: dict[Op, Summary] = {}
+        summaries: dict[Op, FunctionSummary] = {}
         pending = dict.fromkeys(
             f for f in calls.callees_first if f in calls.calls_of or f in calls.indirect_calls_of
         )
@@ -103,8 +103,8 @@ class Analysis:
                 summaries[function] = summary
         return summaries
 
-    def _analyse(self, function: Op, summaries: dict[Op, Summary]) -> Origins:
-        def summary_of(call: Op) -> Summary | None:
+    def _analyse(self, function: Op, summaries: dict[Op, FunctionSummary]) -> Origins:
+        def summary_of(call: Op) -> FunctionSummary | None:
             callee = self.calls.callee.get(call)
             if targets := self.calls.targets.get(call):
                 return of_indirect_call([summaries.get(target, NOTHING_YET) for target in targets])

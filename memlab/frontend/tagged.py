@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from memlab.errors import Diagnostic
 from memlab.frontend.messages import tool_diagnostics
-from memlab.frontend.tool import PART_MARKER, SPLIT, OptTool, Outcome
+from memlab.frontend.tool import PART_MARKER, SPLIT, OptTool, ToolOutput
 from memlab.ir import Module, Op
 from memlab.ir.nodes import Argument
 from memlab.ir.writer import Locate, write_generic
@@ -25,7 +25,7 @@ def generic_text(module: Module, locate: Locate, separator: str) -> str:
     return f"{separator}\n".join(f"{write_generic(part, locate)}\n{resources}\n" for part, resources in parts)
 
 
-def run_tool(module: Module, tool: OptTool, flags: Sequence[str], locate: Locate = tag) -> Outcome:
+def run_tool(module: Module, tool: OptTool, flags: Sequence[str], locate: Locate = tag) -> ToolOutput:
     split = SPLIT if len(module.parts) > 1 else ()
     return tool.run([*flags, *split], generic_text(module, locate, PART_MARKER))
 

@@ -23,7 +23,7 @@ _ON_FIRST_LINE = re.compile(r'(<stdin>(?::1 offset )?"?:1:)(\d+)')
 _CRASH_REPORT = re.compile(r"^(PLEASE submit a bug report|Please report issues|Stack dump)", re.M)
 
 
-class Outcome(NamedTuple):
+class ToolOutput(NamedTuple):
     ok: bool
     output: str
     errors: str
@@ -41,13 +41,13 @@ class OptTool:
     def __repr__(self) -> str:
         return f"OptTool({self.path!r})"
 
-    def run(self, flags: Sequence[str], data: str | bytes) -> Outcome:
+    def run(self, flags: Sequence[str], data: str | bytes) -> ToolOutput:
         """Feed `data` to the tool. An error that it reports is an outcome; a crash or hang is raised."""
         if self.is_bundled and isinstance(data, str) and "index." in data and _INDEX_OP.search(data):
             return self._run_with_index_dialect(flags, data)
         return self._run(flags, data.encode(errors="replace") if isinstance(data, str) else data)
 
-    def _run_with_index_dialect(self, flags: Sequence[str], text: str) -> Outcome:
+    def _run_with_index_dialect(self, flags: Sequence[str], text: str) -> ToolOutput:
         """The bundled tool does not register `index`, but loads it along with the `transform` dialect."""
         text = _LOADS_INDEX + text.replace(PART_MARKER, PART_MARKER + _LOADS_INDEX)
         ok, *said = self._run(flags, text.encode(errors="replace"))
@@ -55,9 +55,9 @@ class OptTool:
         def unshift(place: re.Match[str]) -> str:
             return f"{place[1]}{max(int(place[2]) - len(_LOADS_INDEX), 1)}"
 
-        return Outcome(ok, *(_ON_FIRST_LINE.sub(unshift, part) for part in said))
+        return ToolOutput(ok, *(_ON_FIRST_LINE.sub(unshift, part) for part in said))
 
-    def _run(self, flags: Sequence[str], data: bytes) -> Outcome:
+    def _run(self, flags: Sequence[str], data: bytes) -> ToolOutput:
         seconds = _time_limit(len(data))
         command = [self.path, "--allow-unregistered-dialect", *flags]
         # Symbolising the stack of a crash takes seconds and is of no use here.
@@ -76,7 +76,7 @@ class OptTool:
             how = f"signal {-done.returncode}" if done.returncode < 0 else f"exit status {done.returncode}"
             said = errors[: report.start() if report else None].strip()[-600:]
             raise ToolCrash(f"{self.name} crashed ({how})" + (f": {said}" if said else ""))
-        return Outcome(
+        return ToolOutput(
             done.returncode == 0, done.stdout.decode(errors="replace").replace("\r\n", "\n"), errors
         )
 

@@ -79,7 +79,7 @@ def _restore_identity(root: Op, old_root: Op, pass_name: str) -> None:
 
 def _restore_argument(arg: Argument, old: Argument | None, claimed: set[int]) -> None:
     arg.location = ""
-    if old is not None and old.id not in claimed and (old.type is arg.type or arg.type.is_buffer):
+    if old is not None and old.id not in claimed and (old.type is arg.type or arg.type.is_memref):
         claimed.add(old.id)
         arg.position, arg.location = old.position, old.location
         _inherit(arg, old)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from memlab.errors import Diagnostic, Refusal
 from memlab.passes.framework.context import PassContext
+
+if TYPE_CHECKING:
+    from memlab.interpreter import Fault
 
 WRONG_FREES = ("double-free", "use-after-free", "invalid-free")
 _OF_BOUNDS = ("out-of-bounds", "bad-layout")
@@ -15,7 +18,7 @@ _OF_BOUNDS = ("out-of-bounds", "bad-layout")
 class FaultyInput(Refusal):
     """Carries the checker's faults, whose reports follow the message."""
 
-    def __init__(self, diagnostic: Diagnostic, faults: list[Any]) -> None:
+    def __init__(self, diagnostic: Diagnostic, faults: list[Fault]) -> None:
         super().__init__(diagnostic)
         self.faults = faults
 
@@ -25,7 +28,7 @@ class FaultyInput(Refusal):
 
 def refuse_faults(
     context: PassContext,
-    found: Iterable[Any],
+    found: Iterable[Fault],
     kinds: Collection[str] = WRONG_FREES,
     why: str = "the input has this fault, which adding frees cannot mend",
 ) -> None:
@@ -33,6 +36,6 @@ def refuse_faults(
         raise FaultyInput(Diagnostic(f"{context.name} refuses: {why}", context.module.source.name), faults)
 
 
-def refuse_bounds_faults(context: PassContext, found: Iterable[Any]) -> None:
+def refuse_bounds_faults(context: PassContext, found: Iterable[Fault]) -> None:
     why = "the input has this fault on every run; --deallocate=verify-bounds=false goes on regardless"
     refuse_faults(context, found, _OF_BOUNDS, why)

@@ -2,28 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 from memlab.analysis import Analysis
 from memlab.errors import Diagnostic, Located, Refusal
-from memlab.ir import Block, Generated, Module, Op
+from memlab.ir import Block, Generated, Op
 from memlab.ir.copying import copy_module
 from memlab.passes.framework.builder import Builder
 from memlab.passes.framework.rewriter import Rewriter
 from memlab.passes.framework.steps import Step
-from memlab.semantics import Contracts, Role
+from memlab.semantics import Role
 from memlab.semantics.builtin import BUILTIN_DIALECTS
 from memlab.semantics.table import how_to_declare
+
+if TYPE_CHECKING:
+    from memlab.interpreter import Fault
 
 _MOST_UNKNOWN_OPS = 50
 
 
-class Checker(NamedTuple):
-    """What passes may ask of the checker, which they do not import."""
+class CheckReport(Protocol):
+    """The part of the checker's result that passes read."""
 
-    check: Callable[[PassContext, bool], Any]
-    inevitable_faults: Callable[[Module, Contracts], list[Any]]
+    unsettled: set[Op]  # the allocating ops for which a leak is not ruled out
+    borrowed_returns: set[Op]  # the entry points that may return a buffer that they do not own
+
+    @property
+    def faults(self) -> Sequence[Fault]: ...
+
+    @property
+    def questions(self) -> Sequence[object]: ...
+
+
+class Checker(Protocol):
+    """What passes may ask of the checker. They do not import it; the pipeline supplies it."""
+
+    def check(self, context: PassContext, leaks_pending: bool) -> CheckReport: ...
+
+    def inevitable_faults(self, context: PassContext) -> Sequence[Fault]: ...
 
 
 class PassContext:
@@ -44,13 +61,13 @@ class PassContext:
     def functions(self) -> list[Op]:
         return [function for function in self.analysis.calls.ops if self.only in (None, function.symbol)]
 
-    def check(self, leaks_pending: bool = True) -> Any:
+    def check(self, leaks_pending: bool = True) -> CheckReport:
         """The checker's result for the module as it now stands."""
         return self._checker.check(self, leaks_pending)
 
-    def inevitable_faults(self) -> list[Any]:
+    def inevitable_faults(self) -> Sequence[Fault]:
         """The faults of bounds that `check` would report, found without the cost of a proof."""
-        return self._checker.inevitable_faults(self.module, self.contracts)
+        return self._checker.inevitable_faults(self)
 
     def on_copy(self) -> PassContext:
         """A context in which to try something out."""

@@ -15,7 +15,7 @@ _MALLOC_ALIGNMENT = 16
 _MOST_NEIGHBOURS = 256
 
 
-class Slot(NamedTuple):
+class ArenaSlot(NamedTuple):
     start: int
     end: int
     size: int
@@ -54,7 +54,7 @@ def _runs_alone(context: PassContext, op: Op, function: Op) -> bool:
 def _plan(context: PassContext, function: Op, members: list[SimpleAllocation]) -> None:
     position = {op: i for i, op in enumerate(context.ops(function))}
     slots = [
-        Slot(
+        ArenaSlot(
             position[member.op],
             position[member.free],
             member.size,
@@ -117,7 +117,7 @@ def _outermost(op: Op, function: Op) -> Op:
     return next(outer for outer in (op, *op.ancestors()) if outer.parent is function)
 
 
-def pack(slots: list[Slot]) -> list[int]:
+def pack(slots: list[ArenaSlot]) -> list[int]:
     """Offsets for slots in order of their start. The largest go first, each into the tightest gap."""
     neighbours: list[list[int]] = [[] for _ in slots]
     crowded: list[int] = []
@@ -148,11 +148,11 @@ def pack(slots: list[Slot]) -> list[int]:
     return [offsets[i] for i in range(len(slots))]
 
 
-def _aligned(offset: int, slot: Slot) -> int:
+def _aligned(offset: int, slot: ArenaSlot) -> int:
     return -(-offset // slot.alignment) * slot.alignment
 
 
-def lower_bound(slots: list[Slot]) -> int:
+def lower_bound(slots: list[ArenaSlot]) -> int:
     """The most bytes that are alive at once. No packing can do with less."""
     changes = sorted([(slot.start, slot.size) for slot in slots] + [(slot.end, -slot.size) for slot in slots])
     return max(accumulate(change for _, change in changes))

@@ -5,7 +5,7 @@ from support import run_natively
 
 import memlab
 from harness import workloads
-from memlab.passes.planning.arena import Slot, lower_bound, pack
+from memlab.passes.planning.arena import ArenaSlot, lower_bound, pack
 
 BUFFER = 64 * 64 * 4
 
@@ -106,7 +106,8 @@ def test_an_arena_reports_its_size_beside_the_lower_bound():
 )
 def test_packed_buffers_that_live_together_never_overlap(buffers):
     slots = [
-        Slot(2 * i, 2 * (i + life) - 1, size, alignment) for i, (life, size, alignment) in enumerate(buffers)
+        ArenaSlot(2 * i, 2 * (i + life) - 1, size, alignment)
+        for i, (life, size, alignment) in enumerate(buffers)
     ]
     placed = list(zip(pack(slots), slots))
     assert max(offset + slot.size for offset, slot in placed) >= lower_bound(slots)

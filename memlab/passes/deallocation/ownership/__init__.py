@@ -14,12 +14,12 @@ from typing import Literal
 from memlab.errors import Refusal
 from memlab.ir import Op, Value
 from memlab.passes.deallocation.faulty_input import refuse_faults
+from memlab.passes.deallocation.ownership.actions import Plan
 from memlab.passes.deallocation.ownership.boundary import plan_returns
 from memlab.passes.deallocation.ownership.needs import Gaps, find_needs, is_complete
 from memlab.passes.deallocation.ownership.planner import Planner
 from memlab.passes.deallocation.ownership.rewrite import Rewrite
 from memlab.passes.deallocation.ownership.scope import Scope, decide_scope
-from memlab.passes.deallocation.ownership.state import Plan
 from memlab.passes.framework.context import PassContext
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from memlab.analysis.summaries import BORROWED
 from memlab.ir import Op, Value
-from memlab.passes.deallocation.ownership.actions import Action, MakeOwned, Note, Site
+from memlab.passes.deallocation.ownership.actions import Action, MakeOwned, Note, Plan, Site
 from memlab.passes.deallocation.ownership.scope import Scope
-from memlab.passes.deallocation.ownership.state import Plan
 from memlab.passes.deallocation.ownership.transfer import compare
 from memlab.passes.framework.builder import Builder, Size
 from memlab.passes.framework.flags import FALSE, TRUE, Flag, any_of

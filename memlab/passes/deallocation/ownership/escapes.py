@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from memlab.analysis import Origins
 from memlab.ir import INDEX, Value
+from memlab.passes.deallocation.ownership.actions import Plan
 from memlab.passes.deallocation.ownership.scope import Scope
-from memlab.passes.deallocation.ownership.state import Plan
 from memlab.semantics import Role
 
 

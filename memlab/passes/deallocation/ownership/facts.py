@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence, Set
 from memlab.analysis import Liveness
 from memlab.analysis.flow import MEMORY
 from memlab.ir import Op, Value
+from memlab.passes.deallocation.ownership.actions import Plan
 from memlab.passes.deallocation.ownership.escapes import pin_stored_buffers
 from memlab.passes.deallocation.ownership.scope import Scope
-from memlab.passes.deallocation.ownership.state import Ledger, Loans, Merge, Owners, Plan
+from memlab.passes.deallocation.ownership.state import Ledger, Loans, Merge, Owners
 from memlab.passes.framework.flags import TRUE
 from memlab.passes.framework.signatures import result_channel, result_types
 from memlab.semantics.flow import Channel, Receiver, Sender
@@ -75,9 +76,11 @@ class FunctionFacts:
             self._senders[channel] = {(sender.op, sender.successor): sender for sender in channel.senders}
         return self._senders[channel].get((op, successor)) or Sender(op, ())
 
-    def arrivals(self, merge: Merge, values: Sequence[Value], owners: Owners) -> list[Loans]:
-        """Make owners of the values that arrive with ownership, and say what each borrows."""
-        found = []
+    def arrivals(self, merge: Merge, receiver: Receiver, owners: Owners) -> list[Loans]:
+        """Update `owners` with the ownership that arrives at a merge, and return what each value borrows."""
+        if merge.carried:
+            owners.update(self.plan.carried_flags(merge, receiver.owner))
+        values, found = receiver.values, []
         for i, value in enumerate(values[: len(merge.owned)]):
             loans: Loans = dict.fromkeys(merge.outer[i])
             loans.update({values[peer]: None for peer in merge.peers[i] if merge.owned[peer] is not False})
@@ -88,9 +91,7 @@ class FunctionFacts:
         return found
 
     def receive(self, merge: Merge, receiver: Receiver, owners: Owners) -> None:
-        if merge.carried:
-            owners.update(self.plan.carried_flags(merge, receiver.owner))
-        for value, loans in zip(receiver.values, self.arrivals(merge, receiver.values, owners)):
+        for value, loans in zip(receiver.values, self.arrivals(merge, receiver, owners)):
             if loans:
                 self.ledger.lend(value, loans)
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from memlab.analysis import Flow
 from memlab.analysis.summaries import BORROWED
 from memlab.passes.deallocation.faulty_input import refuse_bounds_faults, refuse_faults
-from memlab.passes.framework.context import PassContext
+from memlab.passes.framework.context import CheckReport, PassContext
 from memlab.semantics import MANUAL
 
 
@@ -45,7 +45,7 @@ def find_needs(context: PassContext, verify_bounds: bool) -> Needs:
     return Needs(bool(gaps.leaking or gaps.borrowed_returns), gaps)
 
 
-def _gaps(context: PassContext, checked: Any) -> Gaps:
+def _gaps(context: PassContext, checked: CheckReport) -> Gaps:
     """While leaks are pending, the checker does not try to refute its suspicions of them."""
     is_decided = not checked.questions
     if is_decided and not checked.faults and (checked.unsettled or checked.borrowed_returns):
@@ -56,7 +56,7 @@ def _gaps(context: PassContext, checked: Any) -> Gaps:
     return Gaps(leaking, borrowed, is_decided)
 
 
-def is_complete(context: PassContext, checked: Any, before: Gaps) -> bool:
+def is_complete(context: PassContext, checked: CheckReport, before: Gaps) -> bool:
     """Whether it is proved that no free is wrong or missing, but for manual ones that were missing before."""
     if checked.faults or checked.questions:
         return False

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Sequence
 from memlab.ir import INDEX, Block, Op, Region, Value
 from memlab.ir.graphs import has_cycle, reverse_postorder
 from memlab.passes.deallocation.early_frees import freed_by
-from memlab.passes.deallocation.ownership.actions import Note, Send, Site, Within
+from memlab.passes.deallocation.ownership.actions import Note, Plan, Send, Site, Within
 from memlab.passes.deallocation.ownership.facts import FunctionFacts
 from memlab.passes.deallocation.ownership.scope import Scope
-from memlab.passes.deallocation.ownership.state import NO_LOANS, Merge, Owners, Plan
+from memlab.passes.deallocation.ownership.state import NO_LOANS, Merge, Owners
 from memlab.passes.deallocation.ownership.transfer import Loan, hand_over, release
 from memlab.passes.deallocation.ownership.walk import BlockWalk
 from memlab.passes.framework.flags import TRUE, Flag

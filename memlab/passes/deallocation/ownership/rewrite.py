@@ -14,6 +14,7 @@ from memlab.passes.deallocation.ownership.actions import (
     Define,
     MakeOwned,
     Note,
+    Plan,
     Release,
     Send,
     Site,
@@ -21,7 +22,7 @@ from memlab.passes.deallocation.ownership.actions import (
 )
 from memlab.passes.deallocation.ownership.boundary import emit_copy
 from memlab.passes.deallocation.ownership.scope import Scope
-from memlab.passes.deallocation.ownership.state import Merge, Plan
+from memlab.passes.deallocation.ownership.state import Merge
 from memlab.passes.framework.builder import Builder, stem
 from memlab.passes.framework.flags import FALSE, TRUE, Flag, flag_of, settled
 from memlab.passes.framework.signatures import extend_signature

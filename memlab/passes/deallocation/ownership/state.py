@@ -9,9 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence, Set
 
-from memlab.ir import Block, Op, Value
-from memlab.passes.deallocation.ownership.actions import Action
-from memlab.passes.framework.flags import FALSE, TRUE, Flag, Pending
+from memlab.ir import Value
+from memlab.passes.framework.flags import FALSE, TRUE, Flag
 from memlab.semantics.flow import Channel
 
 # The owners that the current block answers for, with their flags.
@@ -66,40 +65,6 @@ class Merge:
 
 def _known(flag: Flag) -> bool | None:
     return True if flag is TRUE else False if flag is FALSE else None
-
-
-class Plan:
-    """The decisions for the buffers of one allocator in one function."""
-
-    def __init__(self, function: Op, allocator: str, results: Merge) -> None:
-        self.function = function
-        self.allocator = allocator
-        self.results = results
-        self.is_finished = False
-        self.actions: dict[Block, list[Action]] = {}  # the last visit of a block replaces the earlier ones
-        self.merges: dict[Channel, Merge] = {}
-        self.indicators: dict[Value, Pending] = {}
-        self.carried_indicators: dict[tuple[Block | Op, Value], Pending] = {}
-        self.returned: dict[Op, tuple[Sequence[Flag], Sequence[Sequence[int]]]] = {}  # flags and peers
-        # Guesses about the input's own deallocation, which the checker must then confirm: that these ops free
-        # none of these owners, and that these pass on an address only to compare it.
-        self.doubtful_frees: dict[Op, list[Value]] = {}
-        self.doubtful_addresses: dict[Op, None] = {}
-
-    def indicator(self, value: Value) -> Pending:
-        """The flag that arrives together with this block argument or result."""
-        if value not in self.indicators:
-            self.indicators[value] = Pending()
-        return self.indicators[value]
-
-    def carried_flags(self, merge: Merge, place: Block | Op) -> Owners:
-        """The flags of a merge's carried owners, in a block that it leads to or after its op."""
-        return {
-            owner: self.carried_indicators.setdefault((place, owner), Pending())
-            if owned is None
-            else (TRUE if owned else FALSE)
-            for owner, owned in merge.carried.items()
-        }
 
 
 class Ledger:

@@ -41,4 +41,4 @@ def copy_escaping_tensors(context: PassContext, may_manage: Callable[[Op], bool]
 
 
 def _is_ranked_tensor(value: Value) -> bool:
-    return value.type.text.startswith("tensor<") and value.type.shaped.shape is not None
+    return value.type.is_tensor and value.type.shaped.shape is not None

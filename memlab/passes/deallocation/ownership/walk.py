@@ -122,9 +122,7 @@ class BlockWalk:
         return owner in self.owners and not self._ledger.is_needed(owner, self._is_live)
 
     def receive(self, merge: Merge, receiver: Receiver) -> None:
-        if merge.carried:
-            self.owners.update(self._facts.plan.carried_flags(merge, receiver.owner))
-        self._lend(receiver.values, self._facts.arrivals(merge, receiver.values, self.owners))
+        self._lend(receiver.values, self._facts.arrivals(merge, receiver, self.owners))
 
     def _is_live(self, value: Value) -> bool:
         return self._last_use.get(value, -1) > self.position or value in self._live_out
@@ -207,7 +205,7 @@ class BlockWalk:
         callee = facts.scope.analysis.calls.callee.get(op)
         results = list(op.results)
         if callee is not None and callee in facts.scope.dynamic:
-            all_loans = facts.arrivals(self._results_of(callee), results, self.owners)
+            all_loans = facts.arrivals(self._results_of(callee), Receiver(op, results), self.owners)
             for result in results:
                 if result in self.owners:
                     sentence = "{callee} hands {buffer} to its caller" + (
