@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import memlab
-from memlab.semantics.builtin import BUILTIN_DIALECTS
+from memlab.semantics.dialects import BUILTIN_DIALECTS
 
 TESTS = Path(__file__).parents[2] / "tests"
 

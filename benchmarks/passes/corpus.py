@@ -11,7 +11,7 @@ from pathlib import Path
 
 import memlab
 from memlab.passes.deallocation.faulty_input import FaultyInput
-from memlab.semantics.builtin import BUILTIN_DIALECTS
+from memlab.semantics.dialects import BUILTIN_DIALECTS
 
 CONTRACTS = Path(__file__).parents[2] / "tests" / "corpus_contracts.toml"
 

@@ -9,7 +9,7 @@ from typing import Any
 from memlab.ir import Op, Symbols, attributes
 from memlab.ir.nodes import SEGMENTS
 from memlab.ir.symbols import has_body
-from memlab.semantics.builtin import BUILTIN
+from memlab.semantics.dialects import BUILTIN
 from memlab.semantics.model import HEAP, Contract, Effects, Role
 from memlab.semantics.selectors import buffers, positions
 from memlab.semantics.validation import SELECTOR_FIELDS, check_contract

@@ -10,7 +10,7 @@ from harness import generator
 from memlab.checker.symbolic import solver, terms
 from memlab.checker.symbolic.decision_diagrams import Diagrams
 from memlab.checker.symbolic.integers import Integers
-from memlab.semantics.builtin import BUILTIN_DIALECTS
+from memlab.semantics.dialects import BUILTIN_DIALECTS
 
 
 @settings(max_examples=10)

@@ -12,7 +12,7 @@ from memlab import Contract, Witness, check_layout, infer_layout
 from memlab.interpreter import dispatch
 from memlab.interpreter.numeric.layout import LayoutError
 from memlab.interpreter.ops.vector_access import BUILDERS as VECTOR_ACCESSES
-from memlab.semantics.builtin import BUILTIN
+from memlab.semantics.dialects import BUILTIN
 
 GRID = np.zeros((4, 6), np.float32)
 

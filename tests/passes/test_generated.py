@@ -7,7 +7,7 @@ import memlab
 from benchmarks.passes.corpus import CONTRACTS, outcome
 from benchmarks.passes.generated import problems
 from harness import generator
-from memlab.semantics.builtin import BUILTIN_DIALECTS
+from memlab.semantics.dialects import BUILTIN_DIALECTS
 
 
 @pytest.mark.parametrize("first", [0, 4])

@@ -7,7 +7,7 @@ from collections import Counter
 from memlab.ir import Block, Module, Op, Value
 from memlab.passes.framework.flags import Flag
 from memlab.semantics import Contracts, Role
-from memlab.semantics.builtin import BUILTIN_DIALECTS
+from memlab.semantics.dialects import BUILTIN_DIALECTS
 
 # What passes emit only for the sake of other ops.
 _SUPPORT = frozenset(

@@ -1,10 +1,17 @@
-"""What a structured linalg op reads, writes and may do in place."""
+"""The `linalg` dialect: what a structured op reads, writes and may do in place."""
 
 from __future__ import annotations
 
 from memlab.ir import Op
 from memlab.ir.nodes import SEGMENTS
 from memlab.ir.syntax import split_list
+from memlab.semantics.definition import (
+    BODY,
+    PURE,
+    YIELD,
+    Ops,
+)
+from memlab.semantics.model import Contract
 
 _ELEMENTWISE = frozenset(
     f"linalg.{name}"
@@ -62,3 +69,18 @@ def _same_elements(op: Op, maps: list[str], operand: int) -> bool:
         return False
     axes = zip(target.shaped.shape or (), affine_map(maps[operand]).results, affine_map(maps[-1]).results)
     return all(size == 1 or read == written for size, read, written in axes)
+
+
+OPS: Ops = {
+    "*": Contract(
+        reads=read_operands,
+        writes=outputs,
+        in_place=in_place_pairs,
+        regions=BODY,
+    ),
+    "pack unpack softmax winograd_filter_transform winograd_input_transform": Contract(reads=0, writes=1),
+    "winograd_output_transform": Contract(reads=0, writes=1),
+    "index": PURE,
+    "yield": YIELD,
+}
+DIALECTS = {"linalg": OPS}

@@ -1,0 +1,36 @@
+"""The `builtin` and `func` dialects: modules, functions and calls."""
+
+from __future__ import annotations
+
+from memlab.ir import Op
+from memlab.semantics.definition import (
+    FUNCTION,
+    MODULE,
+    PURE,
+    RETURN,
+    Ops,
+)
+from memlab.semantics.model import GLOBAL, Contract, Role
+
+# The function-boundary ABI: arguments are lent for the call, and results belong to the caller.
+CALL = Contract(reads="all", writes="all", fresh="all", role=Role.CALL)
+
+
+def _buffer_to_buffer(op: Op) -> dict[int, int]:
+    return {0: 0} if len(op.operands) == len(op.results) == 1 else {}
+
+
+def _buffers_from_elsewhere(op: Op) -> list[int]:
+    return [] if any(value.type.is_buffer for value in op.operands) else list(range(len(op.results)))
+
+
+DIALECTS: dict[str, Ops] = {
+    "builtin": {
+        "module": MODULE,
+        # A buffer cast from something else is memory that belongs to no one here, like a global.
+        "unrealized_conversion_cast": Contract(
+            views=_buffer_to_buffer, handles="all", fresh=_buffers_from_elsewhere, allocator=GLOBAL
+        ),
+    },
+    "func": {"func": FUNCTION, "call call_indirect": CALL, "return": RETURN, "constant": PURE},
+}
