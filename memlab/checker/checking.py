@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from memlab.checker import questions as findings
-from memlab.checker.refinement import Inquiry
+from memlab.checker.questions import assumptions, exhausted, pending, raw_free, unknown_op, unreplayed
+from memlab.checker.refinement import Refinement
 from memlab.checker.replay.replays import MENDABLE
 from memlab.checker.result import CheckResult
-from memlab.checker.structure.module_facts import Survey
+from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.decision_diagrams import room_to_work
 from memlab.interpreter.records.faults import ABI_VIOLATION, LEAK
 from memlab.ir import Module, Op
@@ -33,43 +33,43 @@ def check(
     max_steps      the ops that all replays together may run
     """
     with room_to_work():
-        survey = Survey(module, contracts)
-        inquiry = Inquiry(survey, leaks_pending, max_work, max_steps)
-        inquiry.conclude()
-        remaining, faults = inquiry.remaining(), inquiry.replays.faults()
+        facts = ModuleFacts(module, contracts)
+        refinement = Refinement(facts, leaks_pending, max_work, max_steps)
+        refinement.conclude()
+        remaining, faults = refinement.remaining(), refinement.replays.faults()
         alarms = sorted(remaining, key=lambda alarm: (alarm.op.line, alarm.op.column))
-        pending = [alarm for alarm in alarms if leaks_pending and alarm.kind in MENDABLE]
-        questions = [findings.unknown_op(survey, op) for op in survey.unknown]
-        questions += [findings.raw_free(survey, op) for op in survey.raw_frees]
-        questions += [findings.exhausted(survey, entry) for entry in inquiry.exhausted]
+        mendable = [alarm for alarm in alarms if leaks_pending and alarm.kind in MENDABLE]
+        questions = [unknown_op(facts, op) for op in facts.unknown]
+        questions += [raw_free(facts, op) for op in facts.raw_frees]
+        questions += [exhausted(facts, entry) for entry in refinement.exhausted]
         # What follows from an op that is not understood is not worth asking yet.
-        is_blind = survey.unknown or survey.raw_frees
+        is_blind = facts.unknown or facts.raw_frees
         questions += [
-            findings.unreplayed(survey, alarm, inquiry.replays.stopped.get(remaining[alarm]))
+            unreplayed(facts, alarm, refinement.replays.stopped.get(remaining[alarm]))
             for alarm in alarms
             if not is_blind and not (leaks_pending and alarm.kind in MENDABLE)
         ]
-        unseen = survey.entries if is_blind else inquiry.exhausted
+        unseen = facts.entries if is_blind else refinement.exhausted
         return CheckResult(
-            survey,
+            facts,
             faults,
             [] if faults else questions,
-            [findings.pending(survey, alarm) for alarm in pending],
-            findings.assumptions(survey),
-            {alarm.op for alarm in alarms if alarm.kind == LEAK} | _allocations(survey, unseen),
+            [pending(facts, alarm) for alarm in mendable],
+            assumptions(facts),
+            {alarm.op for alarm in alarms if alarm.kind == LEAK} | _allocations(facts, unseen),
             {remaining[alarm] for alarm in alarms if alarm.kind == ABI_VIOLATION}
-            | {entry for entry in unseen if _returns_buffers(survey, entry)},
+            | {entry for entry in unseen if _returns_buffers(facts, entry)},
         )
 
 
-def _allocations(survey: Survey, entries: list[Op]) -> set[Op]:
-    functions = reachable(entries, survey.callees.__getitem__)
-    ops = (op for function in functions for op in survey.ops[function] if op not in survey.callee)
+def _allocations(facts: ModuleFacts, entries: list[Op]) -> set[Op]:
+    functions = reachable(entries, facts.callees.__getitem__)
+    ops = (op for function in functions for op in facts.ops[function] if op not in facts.callee)
     return {
-        op for op in ops if (e := survey.contracts.effects(op)).fresh and e.allocator not in (GLOBAL, STACK)
+        op for op in ops if (e := facts.contracts.effects(op)).fresh and e.allocator not in (GLOBAL, STACK)
     }
 
 
-def _returns_buffers(survey: Survey, function: Op) -> bool:
-    ends = exits(function.regions[0], survey.contracts)
+def _returns_buffers(facts: ModuleFacts, function: Op) -> bool:
+    ends = exits(function.regions[0], facts.contracts)
     return any(value.type.is_buffer for end in ends for value in end.operands)

@@ -11,11 +11,12 @@ from bisect import bisect_right
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from memlab.checker.domain.abstract_heap import ABSENT, DEAD, FOREIGN, LENT, Pool, Shares, owned_in
-from memlab.checker.domain.state import State, Values
+from memlab.checker.domain.abstract_heap import FOREIGN, Pool, Shares, owned_in
+from memlab.checker.domain.state import AbstractState, Values
 from memlab.checker.proof.summaries import Summaries
-from memlab.checker.proof.symbolic_execution import Walker
-from memlab.checker.structure.module_facts import Survey
+from memlab.checker.proof.symbolic_execution import Executor
+from memlab.checker.structure.module_facts import ModuleFacts
+from memlab.checker.structure.statuses import ABSENT, DEAD, LENT
 from memlab.checker.symbolic.decision_diagrams import FALSE, Diagrams, Exhausted, room_to_work
 from memlab.ir import I1, Block, Op, Value
 from memlab.semantics import Role
@@ -45,14 +46,14 @@ class Holding(NamedTuple):
 class Ownership:
     """A point is an op, for the moment before it runs, or a block, for its start."""
 
-    def __init__(self, survey: Survey) -> None:
-        self._survey = copy.copy(survey)
-        self._survey.statuses = tuple(dict.fromkeys((*survey.statuses, LENT)))
-        self._summaries = Summaries(self._survey, Diagrams())
+    def __init__(self, facts: ModuleFacts) -> None:
+        self._facts = copy.copy(facts)
+        self._facts.statuses = tuple(dict.fromkeys((*facts.statuses, LENT)))
+        self._summaries = Summaries(self._facts, Diagrams())
         self._diaries: dict[Op, _Diary | None] = {}
 
     def __repr__(self) -> str:
-        return f"<Ownership in {self._survey.module.source.name}>"
+        return f"<Ownership in {self._facts.module.source.name}>"
 
     def of(self, value: Value, point: Op | Block) -> Holding | None:
         """None if no run gets there with the value defined."""
@@ -74,7 +75,7 @@ class Ownership:
 
         rows = [
             (op.line, op.name, repr(value), held.state, held.flag and repr(held.flag))
-            for op in self._survey.ops[function]
+            for op in self._facts.ops[function]
             for value in op.operands
             if value.type.is_buffer and (held := self.of(value, op))
         ]
@@ -82,16 +83,16 @@ class Ownership:
 
     def _locate(self, point: Op | Block) -> tuple[Op, _Diary | None]:
         op = point if isinstance(point, Op) else point.ops[0] if point.ops else point.region.op
-        function = enclosing_function(op, self._survey.contracts)
+        function = enclosing_function(op, self._facts.contracts)
         if function not in self._diaries:
-            self._diaries[function] = self._record(function) if function in self._survey.ops else None
+            self._diaries[function] = self._record(function) if function in self._facts.ops else None
         return op, self._diaries[function]
 
     def _record(self, function: Op) -> _Diary | None:
         """Three iterations show what a loop does with its buffers. Deep nests get one."""
         d = self._summaries.d
         for depth in (3, 1):
-            d.fuel = _WORK + _WORK_PER_OP * self._survey.size
+            d.fuel = _WORK + _WORK_PER_OP * self._facts.size
             with room_to_work(), suppress(Exhausted):
                 return _Diary(function, self._summaries, depth)
         return None
@@ -104,7 +105,7 @@ class _Entry(NamedTuple):
 
 
 class _Values(Values):
-    def __init__(self, state: State, diary: _Diary) -> None:
+    def __init__(self, state: AbstractState, diary: _Diary) -> None:
         super().__init__(state)
         self._diary = diary
 
@@ -115,20 +116,20 @@ class _Values(Values):
 
 class _Diary:
     def __init__(self, function: Op, summaries: Summaries, depth: int) -> None:
-        state = self._state = State(summaries.survey, summaries.d)
+        state = self._state = AbstractState(summaries.facts, summaries.d)
         self.buffers: dict[Value, None] = {}
         self._clock = 0
         self._values: dict[Value, list[tuple[int, _Entry]]] = {}
         self._pools: dict[Pool, list[tuple[int, tuple[int, tuple[Pool, int] | None]]]] = {}
         self._merges_followed: dict[tuple[Pool, int], tuple[int, tuple[Pool, int]]] = {}
         self._visits: dict[Op, list[tuple[int, int]]] = {}
-        self._guards = _guards(function, summaries.survey)
+        self._guards = _guards(function, summaries.facts)
         state.frame.values = _Values(state, self)
         state.heap.on_change = self._note_pool
         for parameter in function.regions[0].blocks[0].args:
             lent = state.heap.allocate(state.d.leaf(LENT), FALSE) if parameter.type.is_buffer else None
             state.define_parameter(parameter, lent)
-        Walker(state, summaries, depth, self).run_body(function)
+        Executor(state, summaries, depth, self).run_body(function)
 
     def note_value(self, value: Value, node: int) -> None:
         if value.type.is_buffer or value.type is I1:
@@ -140,7 +141,7 @@ class _Diary:
     def _note_pool(self, pool: Pool) -> None:
         self._pools.setdefault(pool, []).append((self._clock, (pool.status, pool.merged)))
 
-    def before(self, state: State, op: Op) -> None:
+    def before(self, state: AbstractState, op: Op) -> None:
         if isinstance(state.frame.values, _Values):
             self._visits.setdefault(op, []).append((self._clock, state.path))
             self._clock += 1
@@ -194,7 +195,7 @@ class _Diary:
         owned, borrowed, freed = (any(case[i] for case in cases) for i in (1, 2, 3))
         if not owned:
             return Holding(FREED if freed else BORROWED if borrowed else MAYBE)
-        root = _viewed(value, self._state.survey)
+        root = _viewed(value, self._state.facts)
         siblings = [*root.op.results, *root.op.operands] if root.op else root.block.args
         guards = self._guards.get(root, {})
         for flag in (candidate for candidate in (*siblings, *guards) if candidate.type is I1):
@@ -219,22 +220,22 @@ def _as_of(history: list[tuple[int, T]], time: int) -> T | None:
     return history[position - 1][1] if position else None
 
 
-def _viewed(value: Value, survey: Survey) -> Value:
-    while value.op and (views := dict(survey.contracts.effects(value.op).views)) and value.index in views:
+def _viewed(value: Value, facts: ModuleFacts) -> Value:
+    while value.op and (views := dict(facts.contracts.effects(value.op).views)) and value.index in views:
         value = value.op.operands[views[value.index]]
     return value
 
 
-def _guards(function: Op, survey: Survey) -> dict[Value, dict[Value, None]]:
+def _guards(function: Op, facts: ModuleFacts) -> dict[Value, dict[Value, None]]:
     """Each buffer with the conditions of its frees. Such a flag may disown what another name owns."""
     pairs: list[tuple[Value, Value]] = []
-    for op in survey.ops[function]:
-        effects = survey.contracts.effects(op)
+    for op in facts.ops[function]:
+        effects = facts.contracts.effects(op)
         if effects.role is Role.CONDITIONAL_FREE:
             pairs += zip(*op.segments()[:2])
         elif effects.frees and op.parent:
             pairs += [(op.operands[i], flag) for i in effects.frees for flag in op.parent.operands[:1]]
     guards: dict[Value, dict[Value, None]] = {}
     for buffer, flag in pairs:
-        guards.setdefault(_viewed(buffer, survey), {})[flag] = None
+        guards.setdefault(_viewed(buffer, facts), {})[flag] = None
     return guards

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from memlab.checker.domain.alarms import ESCAPE, Alarm
-from memlab.checker.structure.module_facts import Survey
+from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter.records import faults
 from memlab.ir import Op
 from memlab.semantics.flow import enclosing_function
@@ -13,7 +13,7 @@ from memlab.semantics.table import how_to_declare
 
 UNKNOWN_OP, LIMIT = "unknown-op", "limit"
 _MOST_NAMES = 6
-_DOUBTS = {
+_DESCRIPTIONS = {
     faults.LEAK: "{buffer} may never be freed",
     faults.ABI_VIOLATION: "a buffer that the caller must not free may be returned here",
     faults.DOUBLE_FREE: "{op} may free a buffer that is already freed",
@@ -45,57 +45,57 @@ class Question(NamedTuple):
         return {**self._asdict(), "op": self.op.name}
 
 
-def _question(survey: Survey, kind: str, op: Op, reason: str, remedy: str) -> Question:
-    function = enclosing_function(op, survey.contracts).symbol or op.symbol or ""
+def _question(facts: ModuleFacts, kind: str, op: Op, reason: str, remedy: str) -> Question:
+    function = enclosing_function(op, facts.contracts).symbol or op.symbol or ""
     return Question(kind, op, function, reason, remedy, op.line, op.column)
 
 
-def _doubt(alarm: Alarm) -> str:
+def _describe(alarm: Alarm) -> str:
     buffer = next((repr(result) for result in alarm.op.results if result.type.is_buffer), "")
-    return _DOUBTS[alarm.kind].format(op=alarm.op.name, buffer=buffer)
+    return _DESCRIPTIONS[alarm.kind].format(op=alarm.op.name, buffer=buffer)
 
 
-def pending(survey: Survey, alarm: Alarm) -> Question:
-    return _question(survey, alarm.kind, alarm.op, _doubt(alarm), "run the deallocation passes")
+def pending(facts: ModuleFacts, alarm: Alarm) -> Question:
+    return _question(facts, alarm.kind, alarm.op, _describe(alarm), "run the deallocation passes")
 
 
-def unreplayed(survey: Survey, alarm: Alarm, stopped: str | None) -> Question:
+def unreplayed(facts: ModuleFacts, alarm: Alarm, stopped: str | None) -> Question:
     if stopped:
         reason, remedy = (
             f"the run that would show it stopped: {stopped}",
             "remove that obstacle, or raise max_steps",
         )
-    elif alarm.kind == ESCAPE or survey.opaque:
+    elif alarm.kind == ESCAPE or facts.opaque:
         reason = "references kept in memory or in handles are followed only in simple cases"
         remedy = "pass the buffer as an SSA value, or run the program on the inputs that matter"
     else:
         reason = "no input that was tried shows it, so it may rest on values that the proof does not follow"
         remedy = "carry ownership in an i1 flag beside the buffer, or run the program on an input that fails"
-    return _question(survey, alarm.kind, alarm.op, f"{_doubt(alarm)}; {reason}", remedy)
+    return _question(facts, alarm.kind, alarm.op, f"{_describe(alarm)}; {reason}", remedy)
 
 
-def unknown_op(survey: Survey, op: Op) -> Question:
+def unknown_op(facts: ModuleFacts, op: Op) -> Question:
     return _question(
-        survey, UNKNOWN_OP, op, f"no contract says what {op.name} does with buffers", how_to_declare(op)
+        facts, UNKNOWN_OP, op, f"no contract says what {op.name} does with buffers", how_to_declare(op)
     )
 
 
-def raw_free(survey: Survey, op: Op) -> Question:
+def raw_free(facts: ModuleFacts, op: Op) -> Question:
     reason = f"{op.attr('callee')} may free a buffer through a raw pointer, which is not followed"
-    return _question(survey, ESCAPE, op, reason, "free buffers with memref.dealloc")
+    return _question(facts, ESCAPE, op, reason, "free buffers with memref.dealloc")
 
 
-def exhausted(survey: Survey, entry: Op) -> Question:
+def exhausted(facts: ModuleFacts, entry: Op) -> Question:
     reason = f"the proof for @{entry.symbol} went past the limit on its work"
-    return _question(survey, LIMIT, entry, reason, "raise max_work (--max-work), or check smaller functions")
+    return _question(facts, LIMIT, entry, reason, "raise max_work (--max-work), or check smaller functions")
 
 
-def assumptions(survey: Survey) -> list[str]:
+def assumptions(facts: ModuleFacts) -> list[str]:
     def listed(names: dict[str, None]) -> str:
         more = len(names) - _MOST_NAMES
         return ", ".join(list(names)[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
-    has_buffer_arguments = any(v.type.is_buffer for f in survey.entries for v in f.regions[0].blocks[0].args)
+    has_buffer_arguments = any(v.type.is_buffer for f in facts.entries for v in f.regions[0].blocks[0].args)
     candidates = [
         (True, "accesses stay in bounds, which is not proved"),
         (
@@ -103,17 +103,17 @@ def assumptions(survey: Survey) -> list[str]:
             "callers pass live buffers, keep them alive during the call, and free the results",
         ),
         (
-            survey.externals,
+            facts.externals,
             "external code keeps and frees no argument, and returns distinct new buffers: "
-            + listed(survey.externals),
+            + listed(facts.externals),
         ),
-        (survey.declared, f"these do what their contracts say: {listed(survey.declared)}"),
+        (facts.declared, f"these do what their contracts say: {listed(facts.declared)}"),
         (
-            survey.frees_manually and has_buffer_arguments,
+            facts.frees_manually and has_buffer_arguments,
             "arguments that a manual free takes are handed over by agreement, and share no allocation",
         ),
-        (survey.addresses, "different allocations never have the same address, even after one is freed"),
-        (survey.lingers, "each transfer is awaited by its own tag, in the loop or call that starts it"),
-        (survey.outside, "ops outside any function do not run"),
+        (facts.addresses, "different allocations never have the same address, even after one is freed"),
+        (facts.lingers, "each transfer is awaited by its own tag, in the loop or call that starts it"),
+        (facts.outside, "ops outside any function do not run"),
     ]
     return [text for applies, text in candidates if applies]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 
-from memlab.checker.domain.alarms import Alarm, Group, unpack
-from memlab.checker.domain.state import State
+from memlab.checker.domain.alarms import Alarm, AlarmGroup, unpack
+from memlab.checker.domain.state import AbstractState
 from memlab.checker.proof.entries import is_program, run_entry
 from memlab.checker.proof.summaries import Summaries
 from memlab.checker.replay.replays import MENDABLE, Replays
 from memlab.checker.replay.witnesses import guesses, witness_of
-from memlab.checker.structure.module_facts import Survey, integer_bits
+from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.decision_diagrams import Diagrams, Exhausted
 from memlab.checker.symbolic.quick_models import Model, search
 from memlab.ir import Op
@@ -27,36 +27,38 @@ _STEPS_GUESSED_AFTER_A_FAULT = 4000
 _MOST_SOLVER_CALLS = 200
 
 
-class Inquiry:
+class Refinement:
     """After `conclude`, `states` has the closest look at each entry, and `exhausted` those without any."""
 
-    def __init__(self, survey: Survey, leaks_pending: bool, max_work: int, max_steps: int) -> None:
-        self.survey = survey
-        self.summaries = Summaries(survey, Diagrams(room=max_work * 2 // 3))
-        self.replays = Replays(survey, max_steps, leaks_pending)
-        self.states: dict[Op, State] = {}
+    def __init__(self, facts: ModuleFacts, leaks_pending: bool, max_work: int, max_steps: int) -> None:
+        self.facts = facts
+        self.summaries = Summaries(facts, Diagrams(room=max_work * 2 // 3))
+        self.replays = Replays(facts, max_steps, leaks_pending)
+        self.states: dict[Op, AbstractState] = {}
         self.exhausted: list[Op] = []
         self._ignored = MENDABLE if leaks_pending else ()
         self._max_work = max_work
         self._listed = self._guessed = 0
-        self._visits: Counter[Group] = Counter()
+        self._visits: Counter[AlarmGroup] = Counter()
         self._solver_calls = 0
 
     def conclude(self) -> None:
-        entries = sorted(self.survey.entries, key=lambda entry: not is_program(entry))
+        entries = sorted(self.facts.entries, key=lambda entry: not is_program(entry))
         first, borrowers_first = self.summaries, sorted(entries, key=self._may_borrow, reverse=True)
         self.exhausted = self._prove_all(borrowers_first, self._max_work // 4)
         if self.exhausted:
-            self.summaries = Summaries(self.survey, first.d, inlines=True)
+            self.summaries = Summaries(self.facts, first.d, inlines=True)
             self.exhausted = self._prove_all(self.exhausted, self._max_work * 3 // 4)
-        doubtful = [entry for entry in entries if entry in self.states and self._examine(entry)]
+        unsettled = [entry for entry in entries if entry in self.states and self._examine(entry)]
         if first.abridged or self.summaries.abridged:
-            exact = Summaries(self.survey, first.d, self.summaries.inlines, exact=True)
+            exact = Summaries(self.facts, first.d, self.summaries.inlines, exact=True)
             self._refuel(self._max_work)
-            doubtful = [entry for entry in doubtful if not self._prove(entry, exact) or self._examine(entry)]
+            unsettled = [
+                entry for entry in unsettled if not self._prove(entry, exact) or self._examine(entry)
+            ]
         for depth in _DEPTHS:
-            self._refuel(_WORK_PER_ROUND + _WORK_PER_OP_AND_ROUND * self.survey.size)
-            doubtful = [e for e in doubtful if self._prove(e, self.summaries, depth) and self._examine(e)]
+            self._refuel(_WORK_PER_ROUND + _WORK_PER_OP_AND_ROUND * self.facts.size)
+            unsettled = [e for e in unsettled if self._prove(e, self.summaries, depth) and self._examine(e)]
         for entry in entries:
             self._guess(entry)
             self.replays.probe(entry)
@@ -66,7 +68,7 @@ class Inquiry:
 
     def remaining(self) -> dict[Alarm, Op]:
         """The alarms that stand, each with an entry that raises it."""
-        visits: Counter[Group] = Counter()
+        visits: Counter[AlarmGroup] = Counter()
         found: dict[Alarm, Op] = {}
         for entry, state in self.states.items():
             for _, item in state.heap.alarms:
@@ -77,10 +79,10 @@ class Inquiry:
     def _prove_all(self, entries: list[Op], work: int) -> list[Op]:
         """The entries that this much work is not enough for. Those after one still get a little."""
         d, failed = self.summaries.d, list[Op]()
-        d.fuel = work + _WORK_PER_OP * self.survey.size
+        d.fuel = work + _WORK_PER_OP * self.facts.size
         for entry in entries:
             if failed:
-                d.fuel = work // (8 * len(failed)) + _WORK_PER_OP * len(self.survey.ops[entry])
+                d.fuel = work // (8 * len(failed)) + _WORK_PER_OP * len(self.facts.ops[entry])
             if not self._prove(entry, self.summaries):
                 failed.append(entry)
             elif self._may_borrow(entry) and not self.states[entry].heap.alarms:
@@ -89,12 +91,12 @@ class Inquiry:
 
     def _may_borrow(self, entry: Op) -> bool:
         """Whether its proof as an entry would serve its callers too, and spare them a long summary."""
-        survey = self.survey
+        facts = self.facts
         return (
-            entry in survey.first_call
-            and len(survey.ops[entry]) > _LONG_FUNCTION
-            and not any(v.type.is_buffer or integer_bits(v.type) for v in survey.first_call[entry].results)
-            and not (survey.frees_manually or survey.has_hidden_references)
+            entry in facts.first_call
+            and len(facts.ops[entry]) > _LONG_FUNCTION
+            and not any(v.type.is_buffer or v.type.integer_bits for v in facts.first_call[entry].results)
+            and not (facts.frees_manually or facts.has_hidden_references)
         )
 
     def _prove(self, entry: Op, summaries: Summaries, depth: int = 0) -> bool:
@@ -106,7 +108,7 @@ class Inquiry:
         return True
 
     def _open_alarms(
-        self, item: Alarm | Group, visits: Counter[Group], directly: bool = False
+        self, item: Alarm | AlarmGroup, visits: Counter[AlarmGroup], directly: bool = False
     ) -> list[Alarm]:
         """Those that no run has shown. Past a limit, what many entries share is listed for a few only."""
         shared = self._listed > _ALARMS_LISTED_IN_FULL
@@ -118,7 +120,7 @@ class Inquiry:
         """Replay or refute each alarm. True if some are left."""
         state, replays = self.states[entry], self.replays
         tries: Counter[Alarm] = Counter()
-        visits: Counter[Group] = Counter()
+        visits: Counter[AlarmGroup] = Counter()
         models: dict[int, Model | bool] = {}
         for where, item in state.heap.alarms:
             if where in models or replays.steps <= 0:
@@ -132,14 +134,14 @@ class Inquiry:
         state.heap.alarms = [
             (where, item) for where, item in state.heap.alarms if models.get(where) is not False
         ]
-        return self._has_doubts(entry)
+        return self._has_open_alarms(entry)
 
-    def _has_doubts(self, entry: Op) -> bool:
-        visits: Counter[Group] = Counter()
+    def _has_open_alarms(self, entry: Op) -> bool:
+        visits: Counter[AlarmGroup] = Counter()
         state = self.states.get(entry)
         return state is None or any(self._open_alarms(item, visits) for _, item in state.heap.alarms)
 
-    def _model(self, state: State, where: int) -> Model | bool:
+    def _model(self, state: AbstractState, where: int) -> Model | bool:
         """Inputs for which a condition holds, or else whether there may be any."""
         model = search(state.integers, where)
         if model or self.replays.any_fault or self._solver_calls >= _MOST_SOLVER_CALLS:
@@ -152,10 +154,10 @@ class Inquiry:
     def _guess(self, entry: Op) -> None:
         """Try inputs at random. Once there is a fault to show, the others are worth little more time."""
         replays = self.replays
-        for witness in guesses(entry, self.survey, replays.keys):
+        for witness in guesses(entry, self.facts, replays.keys):
             if self._guessed > _STEPS_GUESSED_AFTER_A_FAULT * (1 if replays.any_fault else 100):
                 return
-            if not self._has_doubts(entry):
+            if not self._has_open_alarms(entry):
                 return
             before = replays.steps
             replays.attempt(entry, witness, briefly=True)

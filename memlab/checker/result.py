@@ -1,4 +1,4 @@
-"""The outcome of a check."""
+"""The exit_codes of a check."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from memlab.checker.ownership import Ownership
 from memlab.checker.questions import Question
-from memlab.checker.structure.module_facts import Survey
+from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.display import counted, preformatted
 from memlab.interpreter import Fault
 from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
@@ -15,8 +16,6 @@ from memlab.ir import Op
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from memlab.checker.ownership import Ownership
 
 _MOST_QUESTIONS_SHOWN = 10
 
@@ -37,7 +36,7 @@ class CheckResult:
 
     def __init__(
         self,
-        survey: Survey,
+        facts: ModuleFacts,
         faults: list[Fault],
         questions: list[Question],
         pending: list[Question],
@@ -45,8 +44,8 @@ class CheckResult:
         unsettled: set[Op],
         borrowed_returns: set[Op],
     ) -> None:
-        self._survey = survey
-        self.source = survey.module.source
+        self._facts = facts
+        self.source = facts.module.source
         self.faults = faults
         self.questions = questions
         self.pending = pending
@@ -61,9 +60,7 @@ class CheckResult:
 
     @cached_property
     def ownership(self) -> Ownership:
-        from memlab.checker.ownership import Ownership
-
-        return Ownership(self._survey)
+        return Ownership(self._facts)
 
     def summary(self) -> str:
         if self.faults:
@@ -72,7 +69,7 @@ class CheckResult:
         elif self.questions:
             detail = f"{UNDECIDED}: {counted(len(self.questions), 'open question')}"
         else:
-            detail = f"{SAFE} for all inputs of {counted(len(self._survey.entries), 'entry point')}"
+            detail = f"{SAFE} for all inputs of {counted(len(self._facts.entries), 'entry point')}"
         return detail + (f", with {len(self.pending):,} pending until deallocation" if self.pending else "")
 
     def report(self) -> str:

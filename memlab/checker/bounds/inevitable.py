@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import cached_property
 from itertools import zip_longest
 
-from memlab.checker.bounds.input_independence import Fixed
-from memlab.checker.bounds.intervals import Span, Spans
+from memlab.checker.bounds.input_independence import InputIndependence
+from memlab.checker.bounds.intervals import Interval, Intervals
 from memlab.checker.proof.entries import is_program
-from memlab.checker.structure.module_facts import Survey
+from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter import Fault
 from memlab.interpreter.records.faults import ASSERTION
 from memlab.ir import INDEX, Op, Type, attributes
@@ -21,19 +21,19 @@ _PROBE_STEPS = (0, 30_000, 1_000_000)
 
 
 class Bounds:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
-        self._effects = survey.contracts.effects
-        self._spans = Spans(survey)
-        self._fixed = Fixed(survey, self._spans)
+    def __init__(self, facts: ModuleFacts) -> None:
+        self._facts = facts
+        self._effects = facts.contracts.effects
+        self._intervals = Intervals(facts)
+        self._independence = InputIndependence(facts, self._intervals)
         self._suspicion: dict[bool, dict[Op, int]] = {False: {}, True: {}}
 
     def steps_to_probe(self, entry: Op) -> int:
         """How long a run of this entry is worth, for the sake of bounds and assertions alone."""
         has_inputs = self._has_inputs(entry)
-        known, callees = self._suspicion[has_inputs], self._survey.callees
+        known, callees = self._suspicion[has_inputs], self._facts.callees
         for group in components([entry], lambda function: [f for f in callees[function] if f not in known]):
-            own = [self._suspect(op, has_inputs) for function in group for op in self._survey.ops[function]]
+            own = [self._suspect(op, has_inputs) for function in group for op in self._facts.ops[function]]
             inner = [known.get(callee, CLEAR) for function in group for callee in callees[function]]
             known.update(dict.fromkeys(group, max(own + inner, default=CLEAR)))
         return _PROBE_STEPS[known[entry]]
@@ -46,10 +46,12 @@ class Bounds:
         if not (has_assumptions or is_on_device or self._has_inputs(entry)):
             return True
         if fault.kind == ASSERTION:
-            is_certain = all(op.block.is_entry and op.parent in self._survey.ops for op in places)
+            is_certain = all(op.block.is_entry and op.parent in self._facts.ops for op in places)
         else:
-            is_certain = all(map(self._fixed.is_reached, places)) and not self._widens_foreign_memory(fault)
-        return is_certain and self._fixed.has_operands(fault.op)
+            is_certain = all(
+                map(self._independence.has_independent_path, places)
+            ) and not self._widens_foreign_memory(fault)
+        return is_certain and self._independence.has_independent_operands(fault.op)
 
     def _widens_foreign_memory(self, fault: Fault) -> bool:
         """A buffer that comes from elsewhere may have more memory behind it than its type shows."""
@@ -68,9 +70,9 @@ class Bounds:
     @cached_property
     def _globals(self) -> set[tuple[bool, bool]]:
         """For each global that is used: whether it is constant, and whether the module gives its contents."""
-        survey = self._survey
-        uses = (op for ops in survey.ops.values() for op in ops if self._effects(op).role is Role.GLOBAL)
-        defined = filter(None, {survey.symbols.lookup(op, op.attr("name") or "") for op in uses})
+        facts = self._facts
+        uses = (op for ops in facts.ops.values() for op in ops if self._effects(op).role is Role.GLOBAL)
+        defined = filter(None, {facts.symbols.lookup(op, op.attr("name") or "") for op in uses})
         return {(op.attr("constant") is not None, "initial_value = " in op.properties) for op in defined}
 
     def _suspect(self, op: Op, has_inputs: bool) -> int:
@@ -87,12 +89,18 @@ class Bounds:
             level = CLEAR if self._stays_within(op, op.operands[effects.views[0][1]].type) else UNSURE
         else:
             used = (op.operands[position].type for position in (*effects.reads, *effects.writes))
-            level = UNSURE if any(type_.shaped.element_count is None for type_ in used) else CLEAR
-        return level if level and (not has_inputs or self._fixed.has_operands(op)) else CLEAR
+            level = (
+                UNSURE
+                if any(not type_.is_shaped or type_.shaped.element_count is None for type_ in used)
+                else CLEAR
+            )
+        return (
+            level if level and (not has_inputs or self._independence.has_independent_operands(op)) else CLEAR
+        )
 
     def _stays_within(self, op: Op, source: Type) -> bool:
         view = op.results[0].type
-        if op.name in ("memref.extract_strided_metadata", "memref.transpose") or not view.is_buffer:
+        if op.name in ("memref.extract_strided_metadata", "memref.transpose") or not view.is_memref:
             return True
         if op.name == "memref.cast":
             return _forgets_only(source, view)
@@ -106,7 +114,7 @@ class Bounds:
                 )
             return False
         strides, offset = view.shaped.strided or ((), None)
-        shift = self._spans.of(op.operands[1]) if op.name == "memref.view" else (0, 0)
+        shift = self._intervals.of(op.operands[1]) if op.name == "memref.view" else (0, 0)
         if offset is None or None in strides or shift is None:
             return False
         reach = (
@@ -117,32 +125,36 @@ class Bounds:
         room = source.shaped.total_bytes or 0
         return shift[0] >= 0 and shift[1] + reach * (view.shaped.element.bytes or 1) <= room
 
-    def _subview_ends(self, op: Op) -> list[Span] | None:
+    def _subview_ends(self, op: Op) -> list[Interval] | None:
         """The lowest and highest index that a subview of static sizes and strides takes on each axis."""
         dynamic, ends = iter(op.segments()[1]), []
         for offset, size, stride in zip(
             *map(op.integers, ("static_offsets", "static_sizes", "static_strides"))
         ):
-            span = self._spans.of(next(dynamic)) if offset == attributes.DYNAMIC else (offset, offset)
-            if span is None or min(size, stride) < 0:
+            interval = self._intervals.of(next(dynamic)) if offset == attributes.DYNAMIC else (offset, offset)
+            if interval is None or min(size, stride) < 0:
                 return None
-            ends.append((span[0], span[1] + (size - 1) * stride))
+            ends.append((interval[0], interval[1] + (size - 1) * stride))
         return ends
 
     def _access(self, op: Op, effects: Effects) -> int:
         form = effects.contract.access
         assert form
-        shape = self._spans.shape(op.operands[form.buffer])
+        shape = self._intervals.shape(op.operands[form.buffer])
         indices = [value for value in op.operands[form.buffer + 1 :] if value.type is INDEX]
         text = form.map and op.attr(form.map)
-        spans = self._spans.mapped(text, indices) if text else [self._spans.of(index) for index in indices]
+        intervals = (
+            self._intervals.mapped(text, indices)
+            if text
+            else [self._intervals.of(index) for index in indices]
+        )
         moved = (op.operands[form.value] if form.value is not None else op.results[0]).type
-        lanes = moved.shaped.shape or () if moved.text.startswith("vector<") else ()
+        lanes = moved.shaped.shape or () if moved.is_vector else ()
         level = CLEAR
-        for span, size, width in zip(spans, shape, [1] * (len(shape) - len(lanes)) + list(lanes)):
-            if span is None or size is None:
+        for interval, size, width in zip(intervals, shape, [1] * (len(shape) - len(lanes)) + list(lanes)):
+            if interval is None or size is None:
                 level = max(level, UNSURE)
-            elif span[0] <= span[1] and (span[0] < 0 or span[1] + (width or 1) > size):
+            elif interval[0] <= interval[1] and (interval[0] < 0 or interval[1] + (width or 1) > size):
                 level = max(level, UNSURE if lanes else LIKELY)
         return level
 
@@ -150,8 +162,8 @@ class Bounds:
 def _forgets_only(source: Type, cast: Type) -> bool:
     """Whether a cast claims no size, stride or offset that its source's type leaves open."""
 
-    def facts(type_: Type) -> list[int | None]:
+    def geometry(type_: Type) -> list[int | None]:
         strides, offset = type_.shaped.strided or ((), None)
         return [offset, *(type_.shaped.shape or ()), *strides]
 
-    return all(claim in (None, known) for claim, known in zip_longest(facts(cast), facts(source)))
+    return all(claim in (None, known) for claim, known in zip_longest(geometry(cast), geometry(source)))

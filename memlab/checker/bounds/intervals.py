@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from memlab.checker.structure.branch_operands import counting
-from memlab.checker.structure.module_facts import Survey
+from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.ir import Op, Value, attributes
 from memlab.ir.affine import affine_map, linear_form
 from memlab.semantics import Role
 
-Span = tuple[int, int]
+Interval = tuple[int, int]
 _CORNERS: dict[str, Callable[[int, int], int]] = {
     "arith.addi": int.__add__,
     "arith.subi": int.__sub__,
@@ -21,54 +21,62 @@ _CORNERS: dict[str, Callable[[int, int], int]] = {
 Shape = Sequence[int | None]
 
 
-class Spans:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
-        self._effects = survey.contracts.effects
-        self._spans: dict[Value, Span | None] = {}
+class Intervals:
+    def __init__(self, facts: ModuleFacts) -> None:
+        self._facts = facts
+        self._effects = facts.contracts.effects
+        self._intervals: dict[Value, Interval | None] = {}
         self._shapes: dict[Value, Shape] = {}
 
     @cached_property
     def calls(self) -> dict[Op, list[Op]]:
         calls: dict[Op, list[Op]] = {}
-        for call, callee in self._survey.callee.items():
+        for call, callee in self._facts.callee.items():
             calls.setdefault(callee, []).append(call)
         return calls
 
-    def mapped(self, text: str, operands: Sequence[Value]) -> list[Span | None]:
-        spans = [self.of(value) for value in operands]
+    def mapped(self, text: str, operands: Sequence[Value]) -> list[Interval | None]:
+        intervals = [self.of(value) for value in operands]
 
-        def span_of(form: list[int] | None) -> Span | None:
-            if form is None or any(factor and not span for factor, span in zip(form, spans)):
+        def interval_of(form: list[int] | None) -> Interval | None:
+            if form is None or any(factor and not interval for factor, interval in zip(form, intervals)):
                 return None
-            terms = [sorted(factor * end for end in span) for factor, span in zip(form, spans) if span]
+            terms = [
+                sorted(factor * end for end in interval)
+                for factor, interval in zip(form, intervals)
+                if interval
+            ]
             return form[-1] + sum(low for low, _ in terms), form[-1] + sum(high for _, high in terms)
 
-        return [span_of(linear_form(result, len(operands))) for result in affine_map(text).results]
+        return [interval_of(linear_form(result, len(operands))) for result in affine_map(text).results]
 
-    def of(self, value: Value) -> Span | None:
+    def of(self, value: Value) -> Interval | None:
         """The least and the greatest that an index can be, where constants and loop bounds tell."""
-        if value not in self._spans:
-            self._spans[value] = None
-            self._spans[value] = self._result_span(value.op) if value.op else self._counter_span(value)
-        return self._spans[value]
+        if value not in self._intervals:
+            self._intervals[value] = None
+            self._intervals[value] = (
+                self._of_result(value.op) if value.op else self._of_induction_variable(value)
+            )
+        return self._intervals[value]
 
-    def _result_span(self, op: Op) -> Span | None:
+    def _of_result(self, op: Op) -> Interval | None:
         if self._effects(op).role is Role.CONSTANT:
             return (number := attributes.integer(op.attr("value") or "0")), number
         if op.name in ("affine.apply", "affine.min", "affine.max"):
-            spans = self.mapped(op.attr("map") or "", op.operands)
+            intervals = self.mapped(op.attr("map") or "", op.operands)
             pick = max if op.name == "affine.max" else min
-            known = [span for span in spans if span]
+            known = [interval for interval in intervals if interval]
             return (
-                (pick(s[0] for s in known), pick(s[1] for s in known)) if len(known) == len(spans) else None
+                (pick(s[0] for s in known), pick(s[1] for s in known))
+                if len(known) == len(intervals)
+                else None
             )
         if op.name in _CORNERS and (a := self.of(op.operands[0])) and (b := self.of(op.operands[1])):
             corners = [_CORNERS[op.name](x, y) for x in a for y in b]
             return min(corners), max(corners)
         return None
 
-    def _counter_span(self, value: Value) -> Span | None:
+    def _of_induction_variable(self, value: Value) -> Interval | None:
         count = counting(value.block.region.op)
         if count is None or count.variable is not value:
             return None
@@ -92,13 +100,13 @@ class Spans:
         op = buffer.op
         if op is None:
             function = buffer.block.region.op
-            if not buffer.block.is_entry or function in self._survey.referenced:
+            if not buffer.block.is_entry or function in self._facts.referenced:
                 return ()
             passed = [self.shape(call.operands[buffer.index]) for call in self.calls.get(function, ())]
             return [None if None in sizes else min(size or 0 for size in sizes) for sizes in zip(*passed)]
         if op.name == "memref.cast":
             return self.shape(op.operands[0])
         if op.name in ("memref.alloc", "memref.alloca"):
-            given = (span and span[0] for span in map(self.of, op.operands))
+            given = (interval and interval[0] for interval in map(self.of, op.operands))
             return [next(given) if size is None else size for size in declared]
         return ()

@@ -10,20 +10,14 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from memlab.checker.domain.alarms import ESCAPE, Alarm, Group
+from memlab.checker.domain.alarms import ESCAPE, Alarm, AlarmGroup
+from memlab.checker.structure.statuses import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE, Diagrams
 from memlab.checker.symbolic.integers import Integers
 from memlab.interpreter.records.faults import DOUBLE_FREE, INVALID_FREE, USE_AFTER_FREE
 from memlab.ir import Op
 from memlab.semantics import STACK
 
-# A status is one of these, STACK, or the name of the allocator that a live buffer came from.
-ABSENT = "(absent)"  # never made on this path, or not followed in this scenario
-DEAD = "(dead)"
-LENT = "(lent)"  # an entry argument that a manual free may take
-EXPOSED = "(exposed)"  # alive, and referred to from somewhere that is not followed
-EXPOSED_STACK = "(exposed stack)"
-KEPT = "(kept)"  # exposed to an op whose contract says that it stays reachable, so it cannot leak
 _NOT_OWNED = (ABSENT, DEAD, LENT, STACK, EXPOSED_STACK, KEPT)
 
 # The marks of pointers: to an allocation made here, to the one that the caller follows, to one that is
@@ -67,11 +61,11 @@ class Pointer(NamedTuple):
 Shares = dict[Pool, int]
 
 
-class Heap:
+class AbstractHeap:
     def __init__(self, integers: Integers) -> None:
         self.d: Diagrams = integers.diagrams
         self.integers = integers
-        self.alarms: list[tuple[int, Alarm | Group]] = []
+        self.alarms: list[tuple[int, Alarm | AlarmGroup]] = []
         self.incoming = Pool(self.d.leaf(ABSENT), FALSE)
         self.on_change: Callable[[Pool], None] = lambda _: None
         self._pools: list[Pool] = []
@@ -79,14 +73,14 @@ class Heap:
         self._intact: dict[int, bool] = {}
         self._parents: dict[int, list[int]] = {}
 
-    def alarm(self, where: int, item: Alarm | Group) -> None:
+    def alarm(self, where: int, item: Alarm | AlarmGroup) -> None:
         if where != FALSE:
             self.alarms.append((where, item))
 
     def pointer(self, mark: int, pool: Pool | None = None, shift: Hashable = 0) -> int:
         return self.d.leaf(Pointer(mark, pool, shift), mark)
 
-    def stranger(self, mark: int = FOREIGN) -> int:
+    def unknown_pointer(self, mark: int = FOREIGN) -> int:
         """A pointer that is not known to equal any other."""
         return self.pointer(mark, None, object())
 

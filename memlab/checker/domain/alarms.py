@@ -19,16 +19,16 @@ class Alarm(NamedTuple):
     op: Op
 
 
-class Group:
+class AlarmGroup:
     """Alarms that stand or fall together. Callers share a callee's groups, so call chains stay linear."""
 
     __slots__ = ("members",)
 
-    def __init__(self, members: Iterable[Alarm | Group] = ()) -> None:
+    def __init__(self, members: Iterable[Alarm | AlarmGroup] = ()) -> None:
         self.members = list(members)
 
 
-def unpack(item: Alarm | Group, visits: Counter[Group], most_visits: int = 1) -> Iterator[Alarm]:
+def unpack(item: Alarm | AlarmGroup, visits: Counter[AlarmGroup], most_visits: int = 1) -> Iterator[Alarm]:
     """The alarms in an item, without those of groups that have been visited often enough."""
     work = [item]
     while work:

@@ -9,8 +9,8 @@ from __future__ import annotations
 from itertools import product
 
 from memlab.checker.domain.abstract_heap import FOREIGN, POINTER
-from memlab.checker.domain.state import Descriptor, State
-from memlab.checker.structure.module_facts import holds_buffers, integer_bits
+from memlab.checker.domain.state import AbstractState, Descriptor
+from memlab.checker.structure.module_facts import holds_buffers
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import Input
 from memlab.ir import Op, Value
@@ -19,15 +19,15 @@ from memlab.semantics import Access, Effects, Role
 _MOST_CELLS_AT_ONCE = 16
 
 
-def track(state: State, buffer: Value) -> None:
+def track(state: AbstractState, buffer: Value) -> None:
     """Start to follow the contents of a new buffer."""
-    element = buffer.type.shaped.element
-    if element.is_buffer or integer_bits(element):
+    element = buffer.type.element
+    if element.is_buffer or element.integer_bits:
         table = state.descriptor(buffer)
         table.cells, table.born, table.holds_pointers = {}, state.path, element.is_buffer
 
 
-def track_shared(state: State, buffer: Value, key: Op | Value) -> None:
+def track_shared(state: AbstractState, buffer: Value, key: Op | Value) -> None:
     """Follow what is stored in a global or an entry argument that holds buffers."""
     if holds_buffers(buffer.type):
         table = state.shared_tables.get(key)
@@ -37,7 +37,7 @@ def track_shared(state: State, buffer: Value, key: Op | Value) -> None:
         state.frame.descriptors[buffer] = table
 
 
-def forget(state: State, table: Descriptor | None, op: Op) -> None:
+def forget(state: AbstractState, table: Descriptor | None, op: Op) -> None:
     if table and table.cells is not None:
         if table.holds_pointers:
             for pointer in table.cells.values():
@@ -45,7 +45,7 @@ def forget(state: State, table: Descriptor | None, op: Op) -> None:
         table.cells, table.holds_pointers = None, False
 
 
-def forget_shared(state: State, op: Op, written: Descriptor | None = None) -> None:
+def forget_shared(state: AbstractState, op: Op, written: Descriptor | None = None) -> None:
     """Code that is not followed may run here, or `written` changes, which another name may reach."""
     state.inputs_read.clear()
     globals_ = [table for key, table in state.shared_tables.items() if isinstance(key, Op)]
@@ -54,7 +54,7 @@ def forget_shared(state: State, op: Op, written: Descriptor | None = None) -> No
             forget(state, table, op)
 
 
-def yield_to_memory(state: State, op: Op) -> None:
+def yield_to_memory(state: AbstractState, op: Op) -> None:
     """What the body of a linalg op yields goes to no result, but into its outputs."""
     flow = op.parent and state.effects(op.parent).contract.regions
     for value in op.operands if flow and flow.kind == "body" else ():
@@ -62,11 +62,11 @@ def yield_to_memory(state: State, op: Op) -> None:
             state.heap.expose(state.frame.values[value], state.path, op)
 
 
-def touch(state: State, op: Op, effects: Effects) -> None:
+def touch(state: AbstractState, op: Op, effects: Effects) -> None:
     """Account for an op that is no plain load or store."""
     descriptors = state.frame.descriptors
     renames = effects.views or effects.aliases or effects.captures or effects.handles or not effects.known
-    stored = [op.operands[position].type.shaped.element for position in effects.writes]
+    stored = [op.operands[position].type.element for position in effects.writes]
     for position, value in enumerate(op.operands):
         if not value.type.is_buffer:
             continue
@@ -82,7 +82,7 @@ def touch(state: State, op: Op, effects: Effects) -> None:
                 state.inputs_read.clear()
 
 
-def access(state: State, op: Op, effects: Effects) -> bool:
+def access(state: AbstractState, op: Op, effects: Effects) -> bool:
     """Run a load or store of one element of a known buffer. False if this is none."""
     form = effects.contract.access
     if form is None:
@@ -90,10 +90,10 @@ def access(state: State, op: Op, effects: Effects) -> bool:
     buffer = op.operands[form.buffer]
     table = state.frame.descriptors.get(buffer)
     value = op.results[0] if form.value is None else op.operands[form.value]
-    if table is None or value.type is not buffer.type.shaped.element:
+    if table is None or value.type is not buffer.type.element:
         return False
     if table.cells is None:
-        is_input = effects.role is Role.LOAD and table.parameter and integer_bits(value.type)
+        is_input = effects.role is Role.LOAD and table.parameter and value.type.integer_bits
         return bool(is_input) and _read_input(state, op, form, table)
     places = _places(state, buffer, _indices(state, op, form))
     if places is None or (form.value is not None and value in state.frame.handles):
@@ -121,7 +121,7 @@ def access(state: State, op: Op, effects: Effects) -> bool:
     return True
 
 
-def _read_input(state: State, op: Op, form: Access, table: Descriptor) -> bool:
+def _read_input(state: AbstractState, op: Op, form: Access, table: Descriptor) -> bool:
     assert table.parameter
     key = (table.parameter, _indices(state, op, form))
     node = state.inputs_read.get(key)
@@ -133,16 +133,14 @@ def _read_input(state: State, op: Op, form: Access, table: Descriptor) -> bool:
     return True
 
 
-def _indices(state: State, op: Op, form: Access) -> tuple[int, ...]:
-    nodes = [
-        state.frame.values[value] for value in op.operands[form.buffer + 1 :] if integer_bits(value.type)
-    ]
+def _indices(state: AbstractState, op: Op, form: Access) -> tuple[int, ...]:
+    nodes = [state.frame.values[value] for value in op.operands[form.buffer + 1 :] if value.type.integer_bits]
     text = form.map and op.attr(form.map)
     return tuple(state.integers.affine(text, nodes) if text else nodes)
 
 
 def _places(
-    state: State, buffer: Value, indices: tuple[int, ...]
+    state: AbstractState, buffer: Value, indices: tuple[int, ...]
 ) -> list[tuple[tuple[int, ...], int]] | None:
     """The cells that the indices may mean, each with its condition."""
     d, shaped = state.d, buffer.type.shaped

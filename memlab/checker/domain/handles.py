@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from memlab.checker.domain.abstract_heap import INCOMING, LOCAL, POINTER
-from memlab.checker.domain.state import State
-from memlab.checker.structure.module_facts import integer_bits
+from memlab.checker.domain.state import AbstractState
 from memlab.checker.symbolic.decision_diagrams import FALSE
 from memlab.ir import Op, Value
 from memlab.semantics import GLOBAL, Effects, Role
@@ -15,19 +14,18 @@ from memlab.semantics.selectors import positions
 _MOST_REFERENTS = 16
 
 
-def is_raw(value: Value) -> bool:
-    """Whether a handle is of a sort that can be kept in memory."""
-    return not value.type.text.startswith(("tensor<", "memref<")) and "token" not in value.type.text
+def is_storable(handle: Value) -> bool:
+    """Whether a handle is of a type that can be kept in memory."""
+    return not (handle.type.is_tensor or handle.type.is_buffer or handle.type.is_token)
 
 
 def can_refer(value: Value) -> bool:
-    type_ = value.type
-    if type_.text.startswith("vector<"):
-        type_ = type_.shaped.element
-    return type_.text.startswith(("!", "tensor<")) or integer_bits(type_) >= 32
+    """Whether a value of this type can refer to a buffer."""
+    type_ = value.type.element if value.type.is_vector else value.type
+    return type_.is_of_a_dialect or type_.is_tensor or type_.integer_bits >= 32
 
 
-def bounded(state: State, pointers: Iterable[int], op: Op) -> tuple[int, ...]:
+def bounded(state: AbstractState, pointers: Iterable[int], op: Op) -> tuple[int, ...]:
     """The pointers for a handle to keep. Those beyond a limit are exposed instead."""
     found = [p for p in dict.fromkeys(pointers) if state.d.marks[p] & (LOCAL | INCOMING)]
     for pointer in found[_MOST_REFERENTS:]:
@@ -35,11 +33,11 @@ def bounded(state: State, pointers: Iterable[int], op: Op) -> tuple[int, ...]:
     return tuple(found[:_MOST_REFERENTS])
 
 
-def consume(state: State, op: Op, effects: Effects) -> list[tuple[Value, int]]:
+def consume(state: AbstractState, op: Op, effects: Effects) -> list[tuple[Value, int]]:
     """Count the op as a use of all that its operands refer to, and return those."""
     found = [(value, pointer) for value in op.operands for pointer in state.referents(value)]
     for value, pointer in found:
-        if is_raw(value) and _may_store(op, effects, value):
+        if is_storable(value) and _may_store(op, effects, value):
             state.heap.expose(pointer, state.path, op)
         else:
             state.heap.use(pointer, state.path, op)
@@ -53,7 +51,7 @@ def _may_store(op: Op, effects: Effects, value: Value) -> bool:
     return bool(effects.writes) or (looks_like_store and not op.results)
 
 
-def linger(state: State, op: Op, effects: Effects) -> None:
+def linger(state: AbstractState, op: Op, effects: Effects) -> None:
     """An op such as a DMA goes on using its buffers until another op uses the last of them, its tag."""
     frame = state.frame
     if effects.lingers:
@@ -72,7 +70,7 @@ def makes_handles(op: Op, effects: Effects) -> bool:
     return bool(effects.handles or (op.regions and op.results and effects.contract.handles != ()))
 
 
-def hand_on(state: State, op: Op, effects: Effects, consumed: Sequence[tuple[Value, int]]) -> None:
+def propagate(state: AbstractState, op: Op, effects: Effects, consumed: Sequence[tuple[Value, int]]) -> None:
     """Let the results refer to what the contract says, and to what the operands referred to."""
     d, heap, values = state.d, state.heap, state.frame.values
     if consumed and effects.allocator == GLOBAL:
@@ -87,7 +85,7 @@ def hand_on(state: State, op: Op, effects: Effects, consumed: Sequence[tuple[Val
         pointers = [pointer for value, pointer in inherited if _passes(op, effects, value, result)]
         if position in declared and not result.type.is_buffer:
             used = [values[value] for value in _buffers_from_outside(op)]
-            if "token" in result.type.text and result not in state.survey.used:
+            if result.type.is_token and result not in state.facts.used:
                 for pointer in used:  # nothing waits for this op to end
                     heap.expose(pointer, state.path, op)
             pointers += used + [values[op.results[position]] for position in effects.fresh]
@@ -107,14 +105,12 @@ def _buffers_from_outside(op: Op) -> list[Value]:
     ]
 
 
-def _buffer_from(state: State, consumed: Sequence[tuple[Value, int]]) -> int:
+def _buffer_from(state: AbstractState, consumed: Sequence[tuple[Value, int]]) -> int:
     """A buffer made from a handle lies within what that refers to, or is someone else's copy."""
-    heap, options = state.heap, [state.heap.stranger()]
+    heap, options = state.heap, [state.heap.unknown_pointer()]
     for handle, pointer in consumed:
         # A slice of a tensor becomes a subview, which keeps the aligned pointer.
-        keeps_address = handle.type.text.startswith("tensor<") or (
-            handle.op and state.effects(handle.op).handles
-        )
+        keeps_address = handle.type.is_tensor or (handle.op and state.effects(handle.op).handles)
         view = pointer if keeps_address else heap.shifted(pointer, object())
         options.append(state.d.pick(heap.marked(pointer, POINTER), view, options[0]))
     return state.integers.any_of(options)
@@ -122,9 +118,9 @@ def _buffer_from(state: State, consumed: Sequence[tuple[Value, int]]) -> int:
 
 def _passes(op: Op, effects: Effects, operand: Value, result: Value) -> bool:
     """A tensor's elements and sizes refer to nothing, and a computed tensor at most to its destination."""
-    if not operand.type.text.startswith("tensor<"):
-        return not (operand.type.text.startswith("!") and 0 < integer_bits(result.type) < 64)
+    if not operand.type.is_tensor:
+        return not (operand.type.is_of_a_dialect and 0 < result.type.integer_bits < 64)
     destinations = [op.operands[i] for i in positions(effects.contract.writes, op, op.operands)]
     if destinations and operand not in destinations:
         return False
-    return result.type is operand.type or not (op.regions or integer_bits(result.type))
+    return result.type is operand.type or not (op.regions or result.type.integer_bits)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from memlab.checker.domain.abstract_heap import ABSENT, EXPOSED, EXPOSED_STACK, FOREIGN, KEPT, Pointer, Pool
-from memlab.checker.domain.state import State
+from memlab.checker.domain.abstract_heap import FOREIGN, Pointer, Pool
+from memlab.checker.domain.state import AbstractState
+from memlab.checker.structure.statuses import ABSENT, EXPOSED, EXPOSED_STACK, KEPT
 from memlab.checker.symbolic.decision_diagrams import EITHER, FALSE, TRUE
 
 _UNLESS_FOLLOWED = "unless followed"
@@ -11,21 +12,23 @@ _OUT_OF_SIGHT = (ABSENT, EXPOSED, EXPOSED_STACK, KEPT)
 _NEW_POOL = Pool(FALSE, FALSE)
 
 
-def same(state: State, p: int, q: int, by_address: bool) -> int:
+def same(state: AbstractState, p: int, q: int, by_address: bool) -> int:
     """Where they have one address, or one allocation. EITHER stands for "not known"."""
     d = state.d
     answer = _compare(state, d.table(("same", by_address)), p, q, by_address)
-    if answer <= EITHER or not (doubtful := d.among(answer, (_UNLESS_FOLLOWED,))):
+    if answer <= EITHER or not (unsettled := d.among(answer, (_UNLESS_FOLLOWED,))):
         return answer
     shares = state.heap.total_shares((p, q))
     followed = d.any(
         [d.both(at, d.negate(d.among(pool.status, _OUT_OF_SIGHT))) for pool, at in shares.items()]
     )
     settled = d.map("settled", lambda value: FALSE if value == _UNLESS_FOLLOWED else d.leaf(value), answer)
-    return d.ite(d.both(doubtful, d.negate(followed)), EITHER, settled)
+    return d.ite(d.both(unsettled, d.negate(followed)), EITHER, settled)
 
 
-def _compare(state: State, known: dict[tuple[int, int], int], p: int, q: int, by_address: bool) -> int:
+def _compare(
+    state: AbstractState, known: dict[tuple[int, int], int], p: int, q: int, by_address: bool
+) -> int:
     if p == q:
         return TRUE
     d = state.d
@@ -44,7 +47,7 @@ def _compare(state: State, known: dict[tuple[int, int], int], p: int, q: int, by
     return result
 
 
-def _typical(state: State, leaf: int, diagram: int) -> int:
+def _typical(state: AbstractState, leaf: int, diagram: int) -> int:
     """A leaf that is newer than a diagram is not in it, so any like it gives the same answers."""
     value = state.d.value[leaf]
     if not isinstance(value, Pointer) or value.pool is _NEW_POOL or (value.pool and value.pool.is_union):
@@ -55,7 +58,7 @@ def _typical(state: State, leaf: int, diagram: int) -> int:
     return state.heap.pointer(value.mark, _NEW_POOL) if is_new else leaf
 
 
-def _compare_leaves(state: State, a: object, b: object, by_address: bool) -> int:
+def _compare_leaves(state: AbstractState, a: object, b: object, by_address: bool) -> int:
     if not isinstance(a, Pointer) or not isinstance(b, Pointer):
         both_numbers = isinstance(a, int) and isinstance(b, int)
         null_and_pointer = 0 in (a, b) and Pointer in (type(a), type(b))
@@ -66,6 +69,6 @@ def _compare_leaves(state: State, a: object, b: object, by_address: bool) -> int
         exact = isinstance(a.shift, int) and isinstance(b.shift, int)
         return TRUE if not by_address else FALSE if exact else EITHER
     # Unless buffers come out of memory, a foreign one is none that this module allocates.
-    if a.mark != b.mark and FOREIGN in (a.mark, b.mark) and not state.survey.opaque:
+    if a.mark != b.mark and FOREIGN in (a.mark, b.mark) and not state.facts.opaque:
         return FALSE
     return state.d.leaf(_UNLESS_FOLLOWED) if a.pool or b.pool else EITHER

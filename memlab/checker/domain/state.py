@@ -6,8 +6,8 @@ import weakref
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memlab.checker.domain.abstract_heap import INCOMING, LOCAL, Heap
-from memlab.checker.structure.module_facts import Survey, integer_bits
+from memlab.checker.domain.abstract_heap import INCOMING, LOCAL, AbstractHeap
+from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE, Diagrams
 from memlab.checker.symbolic.integers import Integers
 from memlab.checker.symbolic.terms import Input
@@ -35,7 +35,7 @@ class Descriptor:
 class Values(dict[Value, int]):
     """A value that is used above its definition, as in a graph region, is an unknown."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: AbstractState) -> None:
         super().__init__()
         self._state = weakref.proxy(state)  # the collector is paused, so a cycle would last
 
@@ -43,12 +43,12 @@ class Values(dict[Value, int]):
         return self._state.unknown(value) or FALSE
 
 
-class Frame:
+class AbstractFrame:
     """The values of one call. `handles` has the pointers that a tensor, token or raw pointer refers to."""
 
     __slots__ = ("descriptors", "handles", "returns", "scopes", "stack", "unrolls", "values")
 
-    def __init__(self, state: State, unrolls: bool = False) -> None:
+    def __init__(self, state: AbstractState, unrolls: bool = False) -> None:
         self.values = Values(state)
         self.descriptors: dict[Value, Descriptor] = {}
         self.handles: dict[Value, tuple[int, ...]] = {}
@@ -58,7 +58,7 @@ class Frame:
         self.unrolls = unrolls
 
 
-class Outside(NamedTuple):
+class ExternalInput(NamedTuple):
     """Something that a witness decides each time `op` runs, which is `where`: its results, or its choice."""
 
     op: Op
@@ -67,26 +67,26 @@ class Outside(NamedTuple):
     is_choice: bool = False
 
 
-class State:
+class AbstractState:
     """`path` is the condition on which control gets here. A value has its meaning only on that condition."""
 
-    def __init__(self, survey: Survey, diagrams: Diagrams, first_variable: int = 0) -> None:
-        self.survey = survey
-        self.effects = survey.contracts.effects
+    def __init__(self, facts: ModuleFacts, diagrams: Diagrams, first_variable: int = 0) -> None:
+        self.facts = facts
+        self.effects = facts.contracts.effects
         self.d = diagrams
         self.integers = Integers(diagrams, first_variable)
-        self.heap = Heap(self.integers)
-        self.frame = Frame(self)
+        self.heap = AbstractHeap(self.integers)
+        self.frame = AbstractFrame(self)
         self.path = TRUE
-        self.outside: list[Outside] = []
+        self.outside: list[ExternalInput] = []
         self.shared_tables: dict[Op | Value, Descriptor] = {}
         self.inputs_read: dict[tuple[Value, tuple[int, ...]], int] = {}
 
     def unknown(self, value: Value, source: Input | None = None) -> int | None:
         """Any value of this one's type, or None for a type that is of no interest."""
         if value.type.is_buffer:
-            return self.heap.stranger()
-        bits = integer_bits(value.type)
+            return self.heap.unknown_pointer()
+        bits = value.type.integer_bits
         return self.integers.unknown(bits, source) if bits else None
 
     def define(self, value: Value, node: int | None, handles: tuple[int, ...] = ()) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from memlab.checker.domain import buffer_cells as memory
-from memlab.checker.domain import handles
-from memlab.checker.domain.abstract_heap import ABSENT, DEAD, EXPOSED_STACK, Pool, Shares
-from memlab.checker.domain.alarms import Alarm, Group
-from memlab.checker.domain.state import State
-from memlab.checker.proof.boundary_encoding import BEFORE, Layout, Slot, decode, encode, is_pointer
+from memlab.checker.domain import buffer_cells, handles
+from memlab.checker.domain.abstract_heap import Pool, Shares
+from memlab.checker.domain.alarms import Alarm, AlarmGroup
+from memlab.checker.domain.state import AbstractState
+from memlab.checker.proof.boundary_encoding import BEFORE, BitField, Boundary, decode, encode, is_pointer
+from memlab.checker.structure.statuses import ABSENT, DEAD, EXPOSED_STACK
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import Input, Term
 from memlab.checker.transfer.joins import Arrival
@@ -21,11 +21,11 @@ from memlab.semantics import STACK
 _MOST_PATTERNS = 200
 
 
-class Outcome(NamedTuple):
+class ExitCodes(NamedTuple):
     """Diagrams over the entry variables, the summary's `tests`, and `choices` that may have any values.
 
     Each but `returns` gives a code. `affected` are the inputs that it may free, expose or give back, and
-    `bears` says that it may come back with a new allocation.
+    `allocates` says that it may come back with a new allocation.
     """
 
     returns: int
@@ -35,58 +35,58 @@ class Outcome(NamedTuple):
     route: int
     choices: Sequence[int]
     affected: frozenset[int]
-    bears: bool
+    allocates: bool
 
 
-class Summary(NamedTuple):
+class BodySummary(NamedTuple):
     """What a function or loop does with any one allocation, whatever its arguments are.
 
     `tests` has the comparisons of integer parameters that matter, and `numbers` the integer results that
     follow from parameters alone.
     """
 
-    layout: Layout
-    outcome: Outcome
-    alarms: dict[int, Group]
-    origins: Sequence[Alarm | Group]
+    boundary: Boundary
+    exit_codes: ExitCodes
+    alarms: dict[int, AlarmGroup]
+    origins: Sequence[Alarm | AlarmGroup]
     tests: dict[int, Term]
     numbers: dict[int, int | Term]
 
 
-class Crossing:
+class SummaryCall:
     """One call, or one entry into a loop. It picks the allocation to follow and spells the inputs as bits.
 
-    `names` are the caller's for the values given. Without `may_bear`, nothing new comes back.
+    `names` are the caller's for the values given. Without `may_allocate`, nothing new comes back.
     """
 
     def __init__(
         self,
-        state: State,
-        layout: Layout,
+        state: AbstractState,
+        boundary: Boundary,
         given: Arrival,
         names: Sequence[Value | None],
         op: Op,
-        may_bear: bool,
+        may_allocate: bool,
     ) -> None:
         d, heap = state.d, state.heap
-        self._state, self._layout, self._given, self._names, self._op = state, layout, given, names, op
-        memory.forget_shared(state, op)
-        self._lent = _lend_handles(state, layout, given, op)
-        self._pointers = pointers_among(layout.inputs, given.nodes)
+        self._state, self._boundary, self._given, self._names, self._op = state, boundary, given, names, op
+        buffer_cells.forget_shared(state, op)
+        self._lent = _lend_handles(state, boundary, given, op)
+        self._pointers = pointers_among(boundary.inputs, given.nodes)
         self._shares = dict(zip(self._pointers, heap.all_shares(list(self._pointers.values()))))
         pools = list(dict.fromkeys(pool for found in self._shares.values() for pool in found))
-        chosen, conditions = heap.choose(pools, or_none=may_bear or not pools)
+        chosen, conditions = heap.choose(pools, or_none=may_allocate or not pools)
         self._picked = dict(zip(pools, conditions))
         self._absent = d.among(chosen.status, (ABSENT,))
         self._is_it = {
             i: d.both(d.negate(self._absent), picked_among(state, found, self._picked))
             for i, found in self._shares.items()
         }
-        self.bits = layout.status.spell(d, BEFORE, status_code(state, chosen.status))
-        for i, slot in enumerate(layout.inputs):
-            if slot:
-                self.bits |= slot.spell(
-                    d, BEFORE, encode(state, slot, given.nodes[i], self._is_it.get(i, FALSE))
+        self.bits = boundary.status.to_bits(d, BEFORE, status_code(state, chosen.status))
+        for i, field in enumerate(boundary.inputs):
+            if field:
+                self.bits |= field.to_bits(
+                    d, BEFORE, encode(state, field, given.nodes[i], self._is_it.get(i, FALSE))
                 )
 
     def inputs(self) -> int:
@@ -105,96 +105,105 @@ class Crossing:
             ]
         return d.any([pattern for _, pattern in patterns])
 
-    def finish(self, summary: Summary) -> tuple[Arrival, int]:
+    def finish(self, summary: BodySummary) -> tuple[Arrival, int]:
         """The results, and the number of the exit taken."""
-        state, layout, outcome, entered = self._state, self._layout, summary.outcome, self._given.where
+        state, boundary, exit_codes, entered = (
+            self._state,
+            self._boundary,
+            summary.exit_codes,
+            self._given.where,
+        )
         d, translate = state.d, state.integers.translate
         bits = self.bits | {
             variable: translate(term, self._argument) for variable, term in summary.tests.items()
         }
-        bits |= layout.origin(len(summary.origins)).spell(d, BEFORE, FALSE)
-        bits |= {variable: state.integers.condition() for variable in outcome.choices}
+        bits |= boundary.origin(len(summary.origins)).to_bits(d, BEFORE, FALSE)
+        bits |= {variable: state.integers.condition() for variable in exit_codes.choices}
         here = partial(d.compose, conditions=bits, cache={})
         for where, group in summary.alarms.items():
             state.heap.alarm(d.both(entered, here(where)), group)
-        state.path = d.both(entered, here(outcome.returns))
+        state.path = d.both(entered, here(exit_codes.returns))
         it = self._change_heap(summary, here)
         nodes: list[int | None] = []
-        for i, (slot, code) in enumerate(zip(layout.outputs, outcome.outputs)):
-            if slot and code is not None:
-                nodes.append(decode(state, slot, d.restrict(here(code), state.path), it))
+        for i, (field, code) in enumerate(zip(boundary.outputs, exit_codes.outputs)):
+            if field and code is not None:
+                nodes.append(decode(state, field, d.restrict(here(code), state.path), it))
             elif (number := summary.numbers.get(i)) is not None:
                 nodes.append(d.leaf(number) if isinstance(number, int) else translate(number, self._argument))
             else:
-                nodes.append(state.unknown(layout.results[i]))
+                nodes.append(state.unknown(boundary.results[i]))
         for pointer in self._lent:
             state.heap.use(pointer, entered, self._op)
         referents = [
-            self._lent if self._lent and handles.can_refer(result) else () for result in layout.results
+            self._lent if self._lent and handles.can_refer(result) else () for result in boundary.results
         ]
-        return Arrival(state.path, nodes, referents), here(outcome.route)
+        return Arrival(state.path, nodes, referents), here(exit_codes.route)
 
     def _argument(self, source: Input) -> int:
-        position = self._layout.names.index(source.value)
+        position = self._boundary.names.index(source.value)
         name, node = self._names[position], self._given.nodes[position]
         if source.axis is not None and name:
             return self._state.size(name, source.axis)
         return node if source.axis is None and node is not None else self._state.integers.unknown(64)
 
-    def _change_heap(self, summary: Summary, here: Callable[[int], int]) -> int:
+    def _change_heap(self, summary: BodySummary, here: Callable[[int], int]) -> int:
         """Give the followed allocation its new status, and return a pointer to it."""
-        state, outcome = self._state, summary.outcome
-        d, heap, statuses = state.d, state.heap, state.survey.statuses
-        affected = [i for i in self._pointers if i in outcome.affected]
-        status = d.map(("status of", statuses), lambda code: d.leaf(statuses[code]), here(outcome.status))
-        _settle(
+        state, exit_codes = self._state, summary.exit_codes
+        d, heap, statuses = state.d, state.heap, state.facts.statuses
+        affected = [i for i in self._pointers if i in exit_codes.affected]
+        status = d.map(("status of", statuses), lambda code: d.leaf(statuses[code]), here(exit_codes.status))
+        _update_statuses(
             state,
             heap.sum([share for i in affected for share in self._shares[i].items()]),
             self._picked,
             status,
         )
         options = [(self._is_it[i], heap.unshifted(self._pointers[i])) for i in affected if self._is_it[i]]
-        if outcome.bears:
-            origin = d.map(None, lambda code: d.leaf(summary.origins[code]), here(outcome.origin))
-            options.append((self._absent, _adopt(state, d.both(state.path, self._absent), status, origin)))
-        it = options[0][1] if options else heap.stranger()
+        if exit_codes.allocates:
+            origin = d.map(None, lambda code: d.leaf(summary.origins[code]), here(exit_codes.origin))
+            options.append(
+                (self._absent, _add_allocation(state, d.both(state.path, self._absent), status, origin))
+            )
+        it = options[0][1] if options else heap.unknown_pointer()
         for where, pointer in options[1:]:
             it = d.pick(where, pointer, it)
         return it
 
 
-def pointers_among(slots: Sequence[Slot | None], nodes: Sequence[int | None]) -> dict[int, int]:
-    return {i: node for i, node in enumerate(nodes) if is_pointer(slots[i]) and node is not None}
+def pointers_among(fields: Sequence[BitField | None], nodes: Sequence[int | None]) -> dict[int, int]:
+    return {i: node for i, node in enumerate(nodes) if is_pointer(fields[i]) and node is not None}
 
 
-def picked_among(state: State, shares: Shares, picked: Shares) -> int:
+def picked_among(state: AbstractState, shares: Shares, picked: Shares) -> int:
     return state.d.any([state.d.both(picked.get(pool, FALSE), where) for pool, where in shares.items()])
 
 
-def status_code(state: State, status: int) -> int:
-    statuses = state.survey.statuses
+def status_code(state: AbstractState, status: int) -> int:
+    statuses = state.facts.statuses
     return state.d.map(("code of", statuses), lambda name: state.d.leaf(statuses.index(name)), status)
 
 
-def hidden_referents(state: State, slots: Sequence[Slot | None], given: Arrival) -> list[tuple[int, int]]:
-    """The position and pointer of each reference that no slot carries."""
+def hidden_referents(
+    state: AbstractState, fields: Sequence[BitField | None], given: Arrival
+) -> list[tuple[int, int]]:
+    """The position and pointer of each reference that no field carries."""
     found = [(i, pointer) for i, pointers in enumerate(given.referents) for pointer in pointers]
-    loose = [(i, node) for i, node in enumerate(given.nodes) if node is not None and slots[i] is None]
+    loose = [(i, node) for i, node in enumerate(given.nodes) if node is not None and fields[i] is None]
     return found + [(i, node) for i, node in loose if state.d.marks[node]]
 
 
-def _lend_handles(state: State, layout: Layout, given: Arrival, op: Op) -> tuple[int, ...]:
+def _lend_handles(state: AbstractState, boundary: Boundary, given: Arrival, op: Op) -> tuple[int, ...]:
     """The callee cannot tell that it has handles, so it is taken to use them until it ends."""
     lent = []
-    for i, pointer in hidden_referents(state, layout.inputs, given):
-        if state.survey.opaque or handles.is_raw(layout.names[i]):
+    for i, pointer in hidden_referents(state, boundary.inputs, given):
+        if state.facts.opaque or handles.is_storable(boundary.names[i]):
             state.heap.expose(pointer, given.where, op)
         else:
             lent.append(pointer)
     return handles.bounded(state, lent, op)
 
 
-def _settle(state: State, touched: dict[Pool, int], picked: Shares, status: int) -> None:
+def _update_statuses(state: AbstractState, touched: dict[Pool, int], picked: Shares, status: int) -> None:
     """The allocation that was followed gets its new status. What became of the others is not known here."""
     d = state.d
     for pool, where in touched.items():
@@ -204,7 +213,7 @@ def _settle(state: State, touched: dict[Pool, int], picked: Shares, status: int)
             state.heap.suspect(pool)
 
 
-def _adopt(state: State, born: int, status: int, origin: int) -> int:
+def _add_allocation(state: AbstractState, born: int, status: int, origin: int) -> int:
     d = state.d
     status = d.ite(born, status, d.leaf(ABSENT))
     pointer = state.heap.allocate(status, origin, may_be_dead=d.among(status, (DEAD,)) != FALSE)

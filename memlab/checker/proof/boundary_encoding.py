@@ -11,14 +11,14 @@ from itertools import count
 from typing import NamedTuple
 
 from memlab.checker.domain.abstract_heap import FOREIGN, OTHER, Pointer
-from memlab.checker.domain.state import State
-from memlab.checker.structure.module_facts import Survey
+from memlab.checker.domain.state import AbstractState
+from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.decision_diagrams import FALSE, Diagrams
 from memlab.ir import I1, Value
 
 # Each bit has three variables side by side: on entry, at the next iteration, and on exit.
 BEFORE, NEXT, AFTER = range(3)
-_VARIABLES_PER_SLOT = 3 * 20
+_VARIABLES_PER_FIELD = 3 * 20
 # The codes of a pointer. An address may also be null, or an integer about which nothing is known.
 _OTHER, _IT, _IT_SHIFTED, _FOREIGN, _NULL, _NUMBER = range(6)
 
@@ -31,28 +31,28 @@ class Sort(Enum):
     ADDRESS = 6
 
 
-def sort_of(value: Value, survey: Survey) -> Sort | None:
+def sort_of(value: Value, facts: ModuleFacts) -> Sort | None:
     """None for a value that crosses boundaries as an unknown."""
     if value.type.is_buffer:
         return Sort.BUFFER
-    return Sort.FLAG if value.type is I1 else Sort.ADDRESS if value in survey.addresses else None
+    return Sort.FLAG if value.type is I1 else Sort.ADDRESS if value in facts.addresses else None
 
 
-class Slot(NamedTuple):
+class BitField(NamedTuple):
     position: int
     codes: int
 
     def variables(self, moment: int) -> range:
-        first = self.position * _VARIABLES_PER_SLOT + moment
+        first = self.position * _VARIABLES_PER_FIELD + moment
         return range(first, first + 3 * (self.codes - 1).bit_length(), 3)
 
     def read(self, d: Diagrams, options: Sequence[int] | None = None) -> int:
-        """The option, or the code, that the slot holds on entry."""
+        """The option, or the code, that the field holds on entry."""
         bits = [d.node(variable) for variable in self.variables(BEFORE)]
         return d.tree(bits, options or [d.leaf(code) for code in range(self.codes)])
 
-    def spell(self, d: Diagrams, moment: int, code: int) -> dict[int, int]:
-        """The condition for each of the slot's variables when it holds this code."""
+    def to_bits(self, d: Diagrams, moment: int, code: int) -> dict[int, int]:
+        """The condition for each of the field's variables when it holds this code."""
         return {variable: _bit(d, code, number) for number, variable in enumerate(self.variables(moment))}
 
 
@@ -60,71 +60,73 @@ def _bit(d: Diagrams, code: int, number: int) -> int:
     return d.map(("bit", number), lambda value: value >> number & 1, code)
 
 
-class Layout:
-    """The slots of a function or loop. `inputs` and `outputs` have one for each value that has a sort."""
+class Boundary:
+    """The fields of a function or loop. `inputs` and `outputs` have one for each value that has a sort."""
 
     def __init__(
         self,
-        survey: Survey,
+        facts: ModuleFacts,
         inputs: Sequence[Sequence[Value]],
         outputs: Sequence[Value],
-        kin: Sequence[Value | None] = (),
+        counterparts: Sequence[Value | None] = (),
     ) -> None:
         self.names = [value for group in inputs for value in group]
-        self.inputs: list[Slot | None] = []
+        self.inputs: list[BitField | None] = []
         for group in inputs:
-            self.inputs += _place(group, survey, 1 + len(self.inputs))
+            self.inputs += _place(group, facts, 1 + len(self.inputs))
         self.results = outputs
-        self.outputs = _place(outputs, survey, 1)
-        if kin:
+        self.outputs = _place(outputs, facts, 1)
+        if counterparts:
             slot_of = dict(zip(self.names, self.inputs))
-            self.outputs = _beside_kin(self.outputs, [slot_of[v] if v else None for v in kin])
+            self.outputs = _align_with_inputs(self.outputs, [slot_of[v] if v else None for v in counterparts])
         top = 1 + len(self.inputs) + len(self.outputs)
-        self.status = Slot(top, len(survey.statuses))
+        self.status = BitField(top, len(facts.statuses))
         self._route = top + 1
-        self.first_free_variable = (top + 2) * _VARIABLES_PER_SLOT
+        self.first_free_variable = (top + 2) * _VARIABLES_PER_FIELD
 
-    def origin(self, sites: int) -> Slot:
+    def origin(self, sites: int) -> BitField:
         """Which op allocated it."""
-        return Slot(0, max(sites, 1))
+        return BitField(0, max(sites, 1))
 
-    def route(self, ways: int) -> Slot:
+    def route(self, ways: int) -> BitField:
         """By which header a loop is entered, or by which exit it is left."""
-        return Slot(self._route, max(ways, 1))
+        return BitField(self._route, max(ways, 1))
 
 
-def _place(values: Sequence[Value], survey: Survey, start: int) -> list[Slot | None]:
+def _place(values: Sequence[Value], facts: ModuleFacts, start: int) -> list[BitField | None]:
     """Passes append one flag per buffer. Diagrams stay small if each stands next to its buffer."""
-    sorts = [sort_of(value, survey) for value in values]
+    sorts = [sort_of(value, facts) for value in values]
     rank: dict[int, int] = {}
     for sort in Sort:
         members = [i for i in range(len(values)) if sorts[i] is sort]
         rank.update({i: n - len(members) for n, i in enumerate(members)})
     position = {i: start + n for n, i in enumerate(sorted(rank, key=rank.__getitem__))}
-    return [sort and Slot(position[i], sort.value) for i, sort in enumerate(sorts)]
+    return [sort and BitField(position[i], sort.value) for i, sort in enumerate(sorts)]
 
 
-def _beside_kin(outputs: list[Slot | None], kin: list[Slot | None]) -> list[Slot | None]:
+def _align_with_inputs(
+    outputs: list[BitField | None], counterparts: list[BitField | None]
+) -> list[BitField | None]:
     """An output that copies an input must stand beside it, or their relation is exponential."""
-    taken = {slot.position: i for i, slot in enumerate(kin) if slot and outputs[i]}
+    taken = {field.position: i for i, field in enumerate(counterparts) if field and outputs[i]}
     position = {i: place for place, i in taken.items()}
     free = (place for place in count(1) if place not in taken)
-    for _, i in sorted((slot.position, i) for i, slot in enumerate(outputs) if slot and i not in position):
+    for _, i in sorted((field.position, i) for i, field in enumerate(outputs) if field and i not in position):
         position[i] = next(free)
-    return [slot and Slot(position[i], slot.codes) for i, slot in enumerate(outputs)]
+    return [field and BitField(position[i], field.codes) for i, field in enumerate(outputs)]
 
 
-def is_pointer(slot: Slot | None) -> bool:
-    return slot is not None and slot.codes != Sort.FLAG.value
+def is_pointer(field: BitField | None) -> bool:
+    return field is not None and field.codes != Sort.FLAG.value
 
 
-def encode(state: State, slot: Slot, node: int | None, is_it: int) -> int:
+def encode(state: AbstractState, field: BitField, node: int | None, is_it: int) -> int:
     if node is None:
         return FALSE
-    return encode_pointer(state, node, is_it) if is_pointer(slot) else state.integers.decide(node)
+    return encode_pointer(state, node, is_it) if is_pointer(field) else state.integers.decide(node)
 
 
-def encode_pointer(state: State, node: int, is_it: int) -> int:
+def encode_pointer(state: AbstractState, node: int, is_it: int) -> int:
     d = state.d
 
     def unless_it(value: object) -> int:
@@ -138,18 +140,18 @@ def encode_pointer(state: State, node: int, is_it: int) -> int:
     return d.ite(is_it, d.map("if it", if_it, node) if is_it else FALSE, d.map("unless it", unless_it, node))
 
 
-def decode(state: State, slot: Slot, code: int, it: int) -> int:
-    return decode_pointer(state, code, it) if is_pointer(slot) else code
+def decode(state: AbstractState, field: BitField, code: int, it: int) -> int:
+    return decode_pointer(state, code, it) if is_pointer(field) else code
 
 
-def decode_pointer(state: State, code: int, it: int) -> int:
+def decode_pointer(state: AbstractState, code: int, it: int) -> int:
     d, heap = state.d, state.heap
 
     def meaning(number: int) -> int:
         if number in (_IT, _IT_SHIFTED):
             return it if number == _IT else heap.shifted(it, object())
         if number in (_OTHER, _FOREIGN):
-            return heap.stranger(OTHER if number == _OTHER else FOREIGN)
+            return heap.unknown_pointer(OTHER if number == _OTHER else FOREIGN)
         return FALSE if number == _NULL else state.integers.unknown(64)
 
     first, *rest = (d.value[leaf] for leaf in d.few_leaves(code) or ())

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memlab.checker.domain.abstract_heap import ABSENT, EXPOSED_STACK
-from memlab.checker.domain.alarms import ESCAPE, Alarm, Group
-from memlab.checker.domain.state import State
+from memlab.checker.domain.alarms import ESCAPE, Alarm, AlarmGroup
+from memlab.checker.domain.state import AbstractState
 from memlab.checker.proof.apply_summary import (
-    Outcome,
+    ExitCodes,
     hidden_referents,
     picked_among,
     pointers_among,
     status_code,
 )
-from memlab.checker.proof.boundary_encoding import AFTER, BEFORE, NEXT, Layout, Slot, encode, is_pointer
+from memlab.checker.proof.boundary_encoding import AFTER, BEFORE, NEXT, BitField, Boundary, encode, is_pointer
 from memlab.checker.proof.relations import solve
+from memlab.checker.structure.statuses import ABSENT, EXPOSED_STACK
 from memlab.checker.symbolic.decision_diagrams import FALSE, Diagrams
 from memlab.checker.symbolic.terms import Term
 from memlab.checker.transfer.joins import Arrival
@@ -25,7 +25,7 @@ from memlab.ir import Op
 _MOST_ORIGINS = 8
 
 
-class Ending(NamedTuple):
+class EncodedExit(NamedTuple):
     """The state at the end of a body, as codes. `origin` has alarms for leaves and counts where `born`."""
 
     where: int
@@ -35,16 +35,18 @@ class Ending(NamedTuple):
     origin: int
 
 
-def ending(state: State, layout: Layout, slots: Sequence[Slot | None], arrival: Arrival, op: Op) -> Ending:
+def encode_exit(
+    state: AbstractState, boundary: Boundary, fields: Sequence[BitField | None], arrival: Arrival, op: Op
+) -> EncodedExit:
     """If no allocation was followed on entry, any one that leaves may be followed from now on."""
     d, heap, where = state.d, state.heap, arrival.where
-    for _, pointer in hidden_referents(state, slots, arrival):
+    for _, pointer in hidden_referents(state, fields, arrival):
         heap.expose(pointer, where, op)
     for table in state.shared_tables.values():
         for pointer in (table.cells or {}).values():
             heap.expose(pointer, where, op)
-    nodes = [node and d.restrict(node, where) for node in arrival.nodes] or [None] * len(slots)
-    pointers = pointers_among(slots, nodes)
+    nodes = [node and d.restrict(node, where) for node in arrival.nodes] or [None] * len(fields)
+    pointers = pointers_among(fields, nodes)
     kept = heap.total_shares(list(pointers.values()))
     heap.report_leaks(where, kept)
     for pool in heap.pools:
@@ -54,50 +56,50 @@ def ending(state: State, layout: Layout, slots: Sequence[Slot | None], arrival: 
     pools = [pool for pool in kept if pool is not heap.incoming]
     chosen, conditions = heap.choose(pools, or_none=True)
     picked = dict(zip(pools, conditions))
-    was_absent = layout.status.read(d, [status == ABSENT for status in state.survey.statuses])
+    was_absent = boundary.status.read(d, [status == ABSENT for status in state.facts.statuses])
     born = d.both(
         d.both(was_absent, picked_among(state, kept, picked)), d.negate(d.among(chosen.status, (ABSENT,)))
     )
     codes: list[int | None] = []
-    for i, (slot, node) in enumerate(zip(slots, nodes)):
+    for i, (field, node) in enumerate(zip(fields, nodes)):
         shares = heap.shares(pointers[i]) if i in pointers else {}
         is_it = d.either(shares.get(heap.incoming, FALSE), d.both(born, picked_among(state, shares, picked)))
-        codes.append(slot and encode(state, slot, node, is_it))
+        codes.append(field and encode(state, field, node, is_it))
     # The scenarios that lose sight of the caller's allocation add nothing to those that follow it.
     followed = d.either(was_absent, d.negate(d.among(heap.incoming.status, (ABSENT,))))
     status = status_code(state, d.ite(born, chosen.status, heap.incoming.status))
-    return Ending(d.both(where, followed), codes, status, born, chosen.origin)
+    return EncodedExit(d.both(where, followed), codes, status, born, chosen.origin)
 
 
 def number_origins(
-    d: Diagrams, ends: Sequence[Ending], otherwise: int, shared: Alarm | Group | None = None
-) -> tuple[list[Alarm | Group], list[int]]:
+    d: Diagrams, ends: Sequence[EncodedExit], otherwise: int, shared: Alarm | AlarmGroup | None = None
+) -> tuple[list[Alarm | AlarmGroup], list[int]]:
     """The origins of what may be born, and for each end the number of the one that is."""
     born = [d.ite(d.both(end.where, end.born), end.origin, FALSE) for end in ends]
-    origins: list[Alarm | Group] = [d.value[leaf] for leaf in d.leaves(*born) if leaf != FALSE]
-    if isinstance(shared, Group):
+    origins: list[Alarm | AlarmGroup] = [d.value[leaf] for leaf in d.leaves(*born) if leaf != FALSE]
+    if isinstance(shared, AlarmGroup):
         shared.members += origins
         return [shared], [FALSE] * len(ends)
     if len(origins) > _MOST_ORIGINS or not origins:
-        return [Group(origins)], [FALSE] * len(ends)
+        return [AlarmGroup(origins)], [FALSE] * len(ends)
     numbers = {origin: d.leaf(i) for i, origin in enumerate(origins)}
     codes = [d.map(None, lambda origin: numbers.get(origin, FALSE), node) for node in born]
     return origins, [d.ite(end.born, code, otherwise) for end, code in zip(ends, codes)]
 
 
-def spell(
-    d: Diagrams, layout: Layout, slots: Sequence[Slot | None], moment: int, end: Ending
+def to_bits(
+    d: Diagrams, boundary: Boundary, fields: Sequence[BitField | None], moment: int, end: EncodedExit
 ) -> dict[int, int]:
-    bits = layout.status.spell(d, moment, end.status)
-    for slot, code in sorted(
-        (slot, code) for slot, code in zip(slots, end.codes) if slot and code is not None
+    bits = boundary.status.to_bits(d, moment, end.status)
+    for field, code in sorted(
+        (field, code) for field, code in zip(fields, end.codes) if field and code is not None
     ):
-        bits |= slot.spell(d, moment, code)
+        bits |= field.to_bits(d, moment, code)
     return bits
 
 
-def divide_variables(
-    state: State, layout: Layout, roots: list[int], most: int
+def split_variables(
+    state: AbstractState, boundary: Boundary, roots: list[int], most: int
 ) -> tuple[dict[int, Term], set[int]]:
     """The variables that a caller will work out for itself, and those that it does not see."""
     meaning = state.integers.meaning
@@ -106,37 +108,43 @@ def divide_variables(
         relevant = [state.d.support(*roots), state.d.support(*(where for where, _ in state.heap.alarms))]
         ranked = list(dict.fromkeys(variable for support in relevant for variable in sorted(support & outer)))
         outer = set(ranked[:most])
-    hidden = set(range(layout.first_free_variable, state.integers.next_variable)) - outer
+    hidden = set(range(boundary.first_free_variable, state.integers.next_variable)) - outer
     return {variable: meaning[variable] for variable in sorted(outer)}, hidden
 
 
-def group_alarms(state: State, hidden: set[int], groups: dict[int, Group]) -> dict[int, Group]:
+def group_alarms(
+    state: AbstractState, hidden: set[int], groups: dict[int, AlarmGroup]
+) -> dict[int, AlarmGroup]:
     cache: dict[int, int] = {}
     for where, item in state.heap.alarms:
-        groups.setdefault(state.d.exists(where, hidden, cache), Group()).members.append(item)
+        groups.setdefault(state.d.exists(where, hidden, cache), AlarmGroup()).members.append(item)
     return groups
 
 
-def solve_outcome(d: Diagrams, layout: Layout, relation: int, slots: Sequence[Slot | None]) -> Outcome:
-    variables = [v for slot in sorted(filter(None, slots), reverse=True) for v in slot.variables(AFTER)]
+def solve_exit_codes(
+    d: Diagrams, boundary: Boundary, relation: int, fields: Sequence[BitField | None]
+) -> ExitCodes:
+    variables = [v for field in sorted(filter(None, fields), reverse=True) for v in field.variables(AFTER)]
     returns, functions = solve(d, relation, variables)
 
-    def code(slot: Slot) -> int:
-        bits = [d.restrict(functions[variable], returns) for variable in slot.variables(AFTER)]
-        return d.tree(bits, [d.leaf(number) for number in range(slot.codes)])
+    def code(field: BitField) -> int:
+        bits = [d.restrict(functions[variable], returns) for variable in field.variables(AFTER)]
+        return d.tree(bits, [d.leaf(number) for number in range(field.codes)])
 
-    route, status, origin, *outputs = [slot and code(slot) for slot in slots]
+    route, status, origin, *outputs = [field and code(field) for field in fields]
     assert route is not None and status is not None and origin is not None
-    pointers = [node for node, slot in zip(outputs, layout.outputs) if node is not None and is_pointer(slot)]
+    pointers = [
+        node for node, field in zip(outputs, boundary.outputs) if node is not None and is_pointer(field)
+    ]
     telling = d.support(returns, status, *pointers)
     affected = [
         i
-        for i, slot in enumerate(layout.inputs)
-        if slot and is_pointer(slot) and telling & {*slot.variables(BEFORE)}
+        for i, field in enumerate(boundary.inputs)
+        if field and is_pointer(field) and telling & {*field.variables(BEFORE)}
     ]
     # ABSENT is status 0.
-    bears = d.compose(status, layout.status.spell(d, BEFORE, FALSE)) != FALSE
+    allocates = d.compose(status, boundary.status.to_bits(d, BEFORE, FALSE)) != FALSE
     choices = sorted(
         d.support(route, status, origin, *filter(None, outputs)) & {v - AFTER + NEXT for v in variables}
     )
-    return Outcome(returns, outputs, status, origin, route, choices, frozenset(affected), bears)
+    return ExitCodes(returns, outputs, status, origin, route, choices, frozenset(affected), allocates)

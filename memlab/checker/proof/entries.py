@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-from memlab.checker.domain import buffer_cells as memory
-from memlab.checker.domain.abstract_heap import DEAD, EXPOSED_STACK, FOREIGN, LENT
+from memlab.checker.domain import buffer_cells
+from memlab.checker.domain.abstract_heap import FOREIGN
 from memlab.checker.domain.alarms import ESCAPE, Alarm
-from memlab.checker.domain.state import State
+from memlab.checker.domain.state import AbstractState
 from memlab.checker.proof.summaries import Summaries
-from memlab.checker.proof.symbolic_execution import Walker
+from memlab.checker.proof.symbolic_execution import Executor
+from memlab.checker.structure.statuses import DEAD, EXPOSED_STACK, LENT
 from memlab.checker.symbolic.decision_diagrams import FALSE
 from memlab.interpreter.records.faults import ABI_VIOLATION
 from memlab.ir import Op, Value
 from memlab.semantics import STACK
 
 
-def run_entry(function: Op, summaries: Summaries, depth: int = 0) -> State:
+def run_entry(function: Op, summaries: Summaries, depth: int = 0) -> AbstractState:
     """The state at the end, whose heap has the alarms."""
-    state = State(summaries.survey, summaries.d)
+    state = AbstractState(summaries.facts, summaries.d)
     d, heap = state.d, state.heap
     for parameter in function.regions[0].blocks[0].args:
-        may_be_taken = parameter.type.is_buffer and state.survey.frees_manually
+        may_be_taken = parameter.type.is_buffer and state.facts.frees_manually
         state.define_parameter(parameter, heap.allocate(d.leaf(LENT), FALSE) if may_be_taken else None)
-        memory.track_shared(state, parameter, parameter)
-    Walker(state, summaries, depth).run_body(function)
+        buffer_cells.track_shared(state, parameter, parameter)
+    Executor(state, summaries, depth).run_body(function)
 
     returns = state.frame.returns
     anywhere = d.any([where for _, where, _ in returns])
@@ -46,7 +47,7 @@ def is_program(function: Op) -> bool:
     return function.symbol == "main" and not function.regions[0].blocks[0].args
 
 
-def _check_return(state: State, function: Op, op: Op, where: int, values: list[Value]) -> list[int]:
+def _check_return(state: AbstractState, function: Op, op: Op, where: int, values: list[Value]) -> list[int]:
     """Check what the caller is left with, and list the pointers that it can reach."""
     d, heap, frame = state.d, state.heap, state.frame
     results = [frame.values[value] for value in values if value.type.is_buffer]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, islice
 
-from memlab.checker.domain.state import State
-from memlab.checker.structure.control_graph import Items, Loop, Node
+from memlab.checker.domain.state import AbstractState
+from memlab.checker.structure.control_graph import FlowNode, Items, Loop
 from memlab.checker.transfer.joins import Pending
 from memlab.ir import Op, Value
 
@@ -14,21 +14,23 @@ _LOOK_AHEAD = 64
 _WEIGHT_OF_A_PATH = 8
 
 
-class Liveness:
+class LiveDiagrams:
     """Follows one walk over `items`, whose ops it numbers. The `lasting` values are used after the walk."""
 
-    def __init__(self, state: State, items: Items, pending: Pending, lasting: Sequence[Value]) -> None:
+    def __init__(
+        self, state: AbstractState, items: Items, pending: Pending, lasting: Sequence[Value]
+    ) -> None:
         self.position: dict[Op, int] = {}
         self._state, self._pending = state, pending
-        self._first: dict[Value | Node, int] = {}
-        self._last: dict[Value | Node, int] = {}
-        self._crossings: set[int] = set()
+        self._first: dict[Value | FlowNode, int] = {}
+        self._last: dict[Value | FlowNode, int] = {}
+        self._summary_calls: set[int] = set()
         self._live: list[Value] = []
         self._seen = 0
         returned: list[Value] = []
         for item in items:
             if isinstance(item, Loop):
-                self._crossings.add(len(self.position))
+                self._summary_calls.add(len(self.position))
                 self._mention([*item.captured, *item.headers, *item.exits])
             else:
                 self._number(item)
@@ -36,29 +38,29 @@ class Liveness:
         self._mention([*lasting, *returned])
         changes = [0] * (len(self.position) + 2)
         for subject, first in self._first.items():
-            weight = _WEIGHT_OF_A_PATH if isinstance(subject, Node) else 1
+            weight = _WEIGHT_OF_A_PATH if isinstance(subject, FlowNode) else 1
             changes[first + 1] += weight
             changes[self._last[subject] + 1] -= weight
         self._load = list(accumulate(changes))
 
-    def _number(self, node: Node) -> None:
+    def _number(self, node: FlowNode) -> None:
         self._mention([node, *node.parameters])
         for op in node.ops:
             self.position[op] = len(self.position) + 1
             self._mention([*op.operands, *op.results])
-            if op in self._state.survey.callee:
-                self._crossings.add(len(self.position))
+            if op in self._state.facts.callee:
+                self._summary_calls.add(len(self.position))
         self._mention([node.selector, *(x for edge in node.edges for x in (edge.target, *edge.values))])
 
-    def _mention(self, subjects: Iterable[Value | Node | None]) -> None:
+    def _mention(self, subjects: Iterable[Value | FlowNode | None]) -> None:
         for subject in filter(None, subjects):
             self._last[subject] = now = len(self.position)
             self._first.setdefault(subject, now)
 
-    def calmest(self, start: int) -> int:
+    def fewest_live(self, start: int) -> int:
         """The position with the fewest live values and waiting paths, from here to the next loop or call."""
         ahead = range(start, min(start + _LOOK_AHEAD, len(self.position)) + 1)
-        end = next((position for position in ahead if position in self._crossings), ahead[-1])
+        end = next((position for position in ahead if position in self._summary_calls), ahead[-1])
         return min(range(start, end + 1), key=self._load.__getitem__)
 
     def advance(self, now: int) -> None:

@@ -1,7 +1,7 @@
 """Replaces what a long walk has come to by the set of states that it may be in.
 
 Each loop, call and branch adds variables, so the diagrams of a buffer that passes through many of them
-spell out its whole history. Here a few new variables take their place, and range over the same combinations
+to_bits out its whole history. Here a few new variables take their place, and range over the same combinations
 of values. Every run is still some assignment, whichever diagrams are rewritten: one that is left out loses
 only its connection with the others.
 """
@@ -12,12 +12,13 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from memlab.checker.domain.abstract_heap import ABSENT, INCOMING, LOCAL, POINTER, Pool, owned_in
-from memlab.checker.domain.alarms import Group
-from memlab.checker.domain.state import State
+from memlab.checker.domain.abstract_heap import INCOMING, LOCAL, POINTER, Pool, owned_in
+from memlab.checker.domain.alarms import AlarmGroup
+from memlab.checker.domain.state import AbstractState
 from memlab.checker.proof.boundary_encoding import decode_pointer, encode_pointer
-from memlab.checker.proof.live_diagrams import Liveness
+from memlab.checker.proof.live_diagrams import LiveDiagrams
 from memlab.checker.structure.control_graph import Items
+from memlab.checker.structure.statuses import ABSENT
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE, Exhausted
 from memlab.checker.symbolic.joint_values import combinations
 from memlab.checker.transfer.joins import Pending
@@ -26,7 +27,7 @@ from memlab.ir.graphs import components
 
 # The work before the first look, which leaves short walks exact, and between later ones.
 FIRST_PAUSE, PAUSE = 20_000, 1000
-# A tangle is condensed if it has this many more variables than diagrams.
+# A cluster is condensed if it has this many more variables than diagrams.
 SURPLUS = 4
 # Its states are listed one by one, and there can be exponentially many.
 _MOST_DIAGRAMS = 16
@@ -35,7 +36,7 @@ _WORK, _WORK_PER_NODE = 100_000, 50
 _TESTS_KEPT = 2
 
 
-class _Tangle(NamedTuple):
+class _Cluster(NamedTuple):
     """Diagrams and pools that depend on one another, through these variables of their history."""
 
     nodes: list[int]
@@ -43,17 +44,19 @@ class _Tangle(NamedTuple):
     variables: list[int]
 
 
-class Condenser:
+class Compactor:
     """Looks after one walk over `items`. It is to be told of each op while the fuel is below `due`."""
 
-    def __init__(self, state: State, items: Items, pending: Pending, lasting: Sequence[Value]) -> None:
+    def __init__(
+        self, state: AbstractState, items: Items, pending: Pending, lasting: Sequence[Value]
+    ) -> None:
         self._state, self._items, self._pending, self._lasting = state, items, pending, lasting
         self._planned = self._failures = 0
         self.due = state.d.fuel - FIRST_PAUSE
 
     @cached_property
-    def _liveness(self) -> Liveness:
-        return Liveness(self._state, self._items, self._pending, self._lasting)
+    def _liveness(self) -> LiveDiagrams:
+        return LiveDiagrams(self._state, self._items, self._pending, self._lasting)
 
     def before(self, op: Op) -> bool:
         """Whether anything was condensed."""
@@ -61,7 +64,7 @@ class Condenser:
         now = liveness.position.get(op)
         if now is None:
             return False
-        self._planned = self._planned or liveness.calmest(now)
+        self._planned = self._planned or liveness.fewest_live(now)
         if now < self._planned:
             return False
         self._planned = 0
@@ -78,15 +81,15 @@ class Condenser:
         d.spend(len(nodes))
         flags = [node for node in nodes if max(d.low[node], d.high[node]) <= TRUE]
         kept = d.support(*self._liveness.paths(), *flags)
-        tangles = _tangles(state, nodes, kept)
+        clusters = _clusters(state, nodes, kept)
         size, wasted = start - d.fuel, 0
         replaced: dict[int, int] = {}
-        for tangle in tangles:
-            if len(tangle.nodes) <= min(len(tangle.variables) - SURPLUS, _MOST_DIAGRAMS):
+        for cluster in clusters:
+            if len(cluster.nodes) <= min(len(cluster.variables) - SURPLUS, _MOST_DIAGRAMS):
                 before = d.fuel
                 try:
                     with d.at_most(_WORK + _WORK_PER_NODE * size):
-                        replaced |= _condense(state, tangle, kept)
+                        replaced |= _compact(state, cluster, kept)
                 except Exhausted:
                     wasted += before - d.fuel
         d.tidy(size)
@@ -95,12 +98,12 @@ class Condenser:
         return replaced
 
 
-def _history(state: State, roots: Sequence[int], kept: Collection[int]) -> list[int]:
+def _history(state: AbstractState, roots: Sequence[int], kept: Collection[int]) -> list[int]:
     first = state.integers.first_variable
     return sorted(v for v in state.d.support(*roots) if v >= first and v not in kept)
 
 
-def _tangles(state: State, nodes: list[int], kept: Collection[int]) -> list[_Tangle]:
+def _clusters(state: AbstractState, nodes: list[int], kept: Collection[int]) -> list[_Cluster]:
     d, heap = state.d, state.heap
     # The vertices are diagrams, pools, and variables as their complements.
     links: dict[int | Pool, list[int | Pool]] = {}
@@ -118,7 +121,7 @@ def _tangles(state: State, nodes: list[int], kept: Collection[int]) -> list[_Tan
     for pool in dict.fromkeys([heap.incoming, *(pool for shares in all_shares for pool in shares)]):
         link(pool, [pool.status])
     return [
-        _Tangle(
+        _Cluster(
             sorted(v for v in group if isinstance(v, int) and v >= 0),
             [v for v in group if isinstance(v, Pool)],
             [~v for v in group if isinstance(v, int) and v < 0],
@@ -127,34 +130,34 @@ def _tangles(state: State, nodes: list[int], kept: Collection[int]) -> list[_Tan
     ]
 
 
-def _condense(state: State, tangle: _Tangle, kept: Collection[int]) -> dict[int, int]:
+def _compact(state: AbstractState, cluster: _Cluster, kept: Collection[int]) -> dict[int, int]:
     """Give the pools new statuses, and return the new form of each diagram. One local pool is left."""
     d, heap = state.d, state.heap
-    local = [pool for pool in tangle.pools if pool is not heap.incoming] or [Pool(d.leaf(ABSENT), FALSE)]
+    local = [pool for pool in cluster.pools if pool is not heap.incoming] or [Pool(d.leaf(ABSENT), FALSE)]
     own = heap.merge(local) if len(local) > 1 else local[0]
-    pools = [own, *(pool for pool in tangle.pools if pool is heap.incoming)]
+    pools = [own, *(pool for pool in cluster.pools if pool is heap.incoming)]
     is_followed = d.negate(d.among(own.status, (ABSENT,)))
     codes: dict[int, tuple[int, int]] = {}
-    for pointer in (node for node in tangle.nodes if d.marks[node] & POINTER):
+    for pointer in (node for node in cluster.nodes if d.marks[node] & POINTER):
         shares = heap.shares(pointer)
         is_incoming = shares.get(heap.incoming, FALSE)
         is_it = d.either(is_incoming, d.both(shares.get(own, FALSE), is_followed))
         codes[pointer] = encode_pointer(state, pointer, is_it), is_incoming
-    roots = [root for node in tangle.nodes for root in codes.get(node, (node,))]
+    roots = [root for node in cluster.nodes for root in codes.get(node, (node,))]
     renewed = _renewed(state, list(dict.fromkeys([*(pool.status for pool in pools), *roots])), kept)
 
-    found = {node: renewed[node] for node in tangle.nodes if node not in codes}
+    found = {node: renewed[node] for node in cluster.nodes if node not in codes}
     for pointer, (code, is_incoming) in codes.items():
         it = d.pick(renewed[is_incoming], heap.pointer(INCOMING, heap.incoming), heap.pointer(LOCAL, own))
         found[pointer] = decode_pointer(state, renewed[code], it)
     origins = d.leaves(d.ite(owned_in(d, own.status), own.origin, FALSE))
-    own.origin = d.leaf(Group(d.value[leaf] for leaf in origins if leaf != FALSE))
+    own.origin = d.leaf(AlarmGroup(d.value[leaf] for leaf in origins if leaf != FALSE))
     for pool in pools:
         pool.status = renewed[pool.status]
     return found
 
 
-def _renewed(state: State, roots: list[int], kept: Collection[int]) -> dict[int, int]:
+def _renewed(state: AbstractState, roots: list[int], kept: Collection[int]) -> dict[int, int]:
     """The roots over new variables, which pick one of the combinations that their history allows."""
     d, integers = state.d, state.integers
     history = _history(state, roots, kept)

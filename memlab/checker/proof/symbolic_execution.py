@@ -3,56 +3,66 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from memlab.checker.domain import buffer_cells as memory
-from memlab.checker.domain.state import Frame, State
-from memlab.checker.proof.apply_summary import Crossing
-from memlab.checker.proof.boundary_encoding import BEFORE, sort_of
-from memlab.checker.proof.state_compaction import Condenser
-from memlab.checker.structure.control_graph import Items, Loop, Node
+from memlab.checker.domain import buffer_cells
+from memlab.checker.domain.state import AbstractFrame, AbstractState
+from memlab.checker.proof.apply_summary import BodySummary, SummaryCall
+from memlab.checker.proof.boundary_encoding import BEFORE, Boundary, sort_of
+from memlab.checker.proof.state_compaction import Compactor
+from memlab.checker.structure.control_graph import FlowNode, Items, Loop
 from memlab.checker.symbolic.decision_diagrams import FALSE
 from memlab.checker.transfer.edge_conditions import edge_conditions
 from memlab.checker.transfer.joins import Arrival, Pending, arrive, depart, gather, join
 from memlab.checker.transfer.op_effects import execute
 from memlab.ir import I1, Op, Value
 
-if TYPE_CHECKING:
-    from memlab.checker.proof.summaries import Summaries
-
 _DEEPEST_INLINING = 40
 _TRIPS_PER_DEPTH = 16
 _TRIPS_OVER_POINTERS = 1 << 12
 
 
+class SummarySource(Protocol):
+    """What the executor needs of `Summaries`, which in turn runs the executor on each body."""
+
+    exact: bool
+    inlines: bool
+    abridged: bool
+    borrowers: set[Op]
+
+    def of_function(self, function: Op) -> BodySummary: ...
+    def of_loop(self, loop: Loop, call: SummaryCall) -> BodySummary: ...
+    def loop_boundary(self, loop: Loop) -> Boundary: ...
+
+
 class Observer(Protocol):
-    def before(self, state: State, op: Op) -> None: ...
+    def before(self, state: AbstractState, op: Op) -> None: ...
 
 
-class Walker:
+class Executor:
     """With a `depth` above 0, calls and that many iterations of each loop are followed op by op.
 
     An observer is told of each op before it runs. It wants neither calls nor long counted loops followed.
     """
 
     def __init__(
-        self, state: State, summaries: Summaries, depth: int = 0, observer: Observer | None = None
+        self, state: AbstractState, summaries: SummarySource, depth: int = 0, observer: Observer | None = None
     ) -> None:
         self.state = state
         self.summaries = summaries
         self.depth = depth
         self.observer = observer
         self._inlined: list[Op] = []
-        self._condenser: Condenser | None = None
+        self._compactor: Compactor | None = None
 
     def run_body(self, function: Op) -> None:
         """Run a function whose arguments are defined. The frame then lists its returns."""
         state = self.state
-        first, *rest = state.survey.graph(function)
-        assert isinstance(first, Node)
+        first, *rest = state.facts.graph(function)
+        assert isinstance(first, FlowNode)
         pending: Pending = {}
         if not self._inlined:
-            self._watch(state.survey.graph(function), pending)
+            self._watch(state.facts.graph(function), pending)
         self._run_node(first, pending)
         self.run(rest, pending)
 
@@ -62,7 +72,7 @@ class Walker:
 
     def _watch(self, items: Items, pending: Pending, lasting: Sequence[Value] = ()) -> None:
         if not self.depth and not self.summaries.exact:
-            self._condenser = Condenser(self.state, items, pending, lasting)
+            self._compactor = Compactor(self.state, items, pending, lasting)
 
     def leave(self, function: Op, names: Sequence[Value]) -> Arrival:
         """End the frame's stack buffers and join its returns."""
@@ -85,8 +95,8 @@ class Walker:
                 arrive(state, arrival, item.parameters)
                 self._run_node(item, pending)
 
-    def _run_node(self, node: Node, pending: Pending) -> None:
-        state, frame, callees = self.state, self.state.frame, self.state.survey.callee
+    def _run_node(self, node: FlowNode, pending: Pending) -> None:
+        state, frame, callees = self.state, self.state.frame, self.state.facts.callee
         state.d.spend(1 + len(node.ops))
         if node.closes:
             start = frame.scopes[node.closes]
@@ -96,11 +106,11 @@ class Walker:
             # An op whose regions have just run was seen before they did.
             if self.observer and (node.block or op is not node.ops[0]):
                 self.observer.before(state, op)
-            if self._condenser and state.d.fuel < self._condenser.due and not self._inlined:
-                self.summaries.abridged |= self._condenser.before(op)
+            if self._compactor and state.d.fuel < self._compactor.due and not self._inlined:
+                self.summaries.abridged |= self._compactor.before(op)
             if op in callees:
                 self._call(op, callees[op], op.operands)
-            elif op in state.survey.targets:
+            elif op in state.facts.targets:
                 self._call_indirectly(op)
             else:
                 execute(state, op, state.effects(op))
@@ -117,7 +127,7 @@ class Walker:
                 arrival = depart(state, where, edge.values, edge.target.parameters, node.end)
                 self._send(edge.target, arrival, pending)
 
-    def _send(self, target: Node, arrival: Arrival, pending: Pending) -> None:
+    def _send(self, target: FlowNode, arrival: Arrival, pending: Pending) -> None:
         if arrival.where != FALSE:
             pending[target] = join(self.state, pending.get(target), arrival, target.end)
 
@@ -129,8 +139,8 @@ class Walker:
         """The callee is any function of that type whose address is taken, or an external one."""
         state, d, entered = self.state, self.state.d, self.state.path
         source = op.operands[0].op
-        named = source and state.survey.symbols.lookup(op, source.attr("value") or "")
-        targets = state.survey.targets[op]
+        named = source and state.facts.symbols.lookup(op, source.attr("value") or "")
+        targets = state.facts.targets[op]
         options = [named] if named in targets else [*targets, None]
         joined = None
         for callee, chosen in zip(options, state.integers.cases(len(options))):
@@ -149,29 +159,31 @@ class Walker:
         # Only by following it can one see what a callee does with an array of pointers.
         over_pointers = self._has_cells(arguments, of_pointers=True)
         allowed = max(0 if self.observer else self.depth, over_pointers)
-        allowed = max(allowed, self.summaries.inlines and callee not in state.survey.recursive)
+        allowed = max(allowed, self.summaries.inlines and callee not in state.facts.recursive)
         if self._inlined.count(callee) < allowed and len(self._inlined) < _DEEPEST_INLINING:
             returned = self._inline(op, callee, arguments, over_pointers)
         else:
-            returned = self._cross_call(op, callee, arguments)
+            returned = self._call_by_summary(op, callee, arguments)
         state.path = returned.where
         arrive(state, returned, op.results)
 
-    def _cross_call(self, op: Op, callee: Op, arguments: Sequence[Value]) -> Arrival:
+    def _call_by_summary(self, op: Op, callee: Op, arguments: Sequence[Value]) -> Arrival:
         state = self.state
         given = depart(state, state.path, arguments, callee.regions[0].blocks[0].args, op)
         if callee in self.summaries.borrowers and not any(
             state.d.both(state.path, state.heap.dead(node)) for node in given.nodes if node is not None
         ):
-            memory.forget_shared(state, op)
+            buffer_cells.forget_shared(state, op)
             self.summaries.abridged = True
             return Arrival(state.path, (), ())
         summary = self.summaries.of_function(callee)
-        return Crossing(state, summary.layout, given, arguments, op, summary.outcome.bears).finish(summary)[0]
+        return SummaryCall(
+            state, summary.boundary, given, arguments, op, summary.exit_codes.allocates
+        ).finish(summary)[0]
 
     def _inline(self, op: Op, callee: Op, arguments: Sequence[Value], unrolls: bool) -> Arrival:
         state, caller = self.state, self.state.frame
-        frame = Frame(state, unrolls or caller.unrolls)
+        frame = AbstractFrame(state, unrolls or caller.unrolls)
         for parameter, value in zip(callee.regions[0].blocks[0].args, arguments):
             if value in caller.values:
                 frame.values[parameter] = state.condition(value) if value.type is I1 else caller.values[value]
@@ -205,7 +217,7 @@ class Walker:
                 leaving = {node: arrivals.pop(node) for node in loop.exits if node in arrivals}
                 guesses, trips = guesses - bool(leaving), trips - 1
             else:
-                leaving, arrivals = self._cross_loop(loop, arrivals, entered), {}
+                leaving, arrivals = self._loop_by_summary(loop, arrivals, entered), {}
             for target, arrival in leaving.items():
                 self._send(target, arrival, pending)
             if leaving and loop.live_out:
@@ -218,7 +230,7 @@ class Walker:
     def _is_idle(self, loop: Loop, arrivals: Pending) -> bool:
         """Whether every iteration is like any other, as far as lifetimes go."""
         state = self.state
-        if not loop.passive or any(sort_of(value, state.survey) for value in loop.carried):
+        if not loop.passive or any(sort_of(value, state.facts) for value in loop.carried):
             return False
         if any(pointers for arrival in arrivals.values() for pointers in arrival.referents):
             return False
@@ -230,8 +242,8 @@ class Walker:
         state, d, op = self.state, self.state.d, loop.headers[0].end
         entered = d.any([arrival.where for arrival in arrivals.values()])
         for value in loop.captured:
-            memory.forget(state, state.frame.descriptors.get(value), op)
-        memory.forget_shared(state, op)
+            buffer_cells.forget(state, state.frame.descriptors.get(value), op)
+        buffer_cells.forget_shared(state, op)
         inner = {
             header: depart(
                 state, d.both(entered, chosen), [None] * len(header.parameters), header.parameters, op
@@ -245,17 +257,17 @@ class Walker:
                     target, arrival._replace(where=entered) if len(loop.exits) == 1 else arrival, pending
                 )
 
-    def _cross_loop(self, loop: Loop, arrivals: Pending, entered: int) -> Pending:
+    def _loop_by_summary(self, loop: Loop, arrivals: Pending, entered: int) -> Pending:
         state, op = self.state, loop.headers[0].end
         state.path = entered
         carried, header = gather(state, loop.headers, arrivals)
         captured = depart(state, entered, loop.captured, loop.captured, op)
         given = Arrival(entered, [*carried.nodes, *captured.nodes], [*carried.referents, *captured.referents])
         names = [*[None] * len(loop.carried), *loop.captured]
-        layout = self.summaries.loop_layout(loop)
-        crossing = Crossing(state, layout, given, names, op, may_bear=not loop.passive)
-        crossing.bits = layout.route(len(loop.headers)).spell(state.d, BEFORE, header) | crossing.bits
-        result, number = crossing.finish(self.summaries.of_loop(loop, crossing))
+        boundary = self.summaries.loop_boundary(loop)
+        call = SummaryCall(state, boundary, given, names, op, may_allocate=not loop.passive)
+        call.bits = boundary.route(len(loop.headers)).to_bits(state.d, BEFORE, header) | call.bits
+        result, number = call.finish(self.summaries.of_loop(loop, call))
         leaving, start = {}, 0
         for i, target in enumerate(loop.exits):
             part = slice(start, start := start + len(target.parameters))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from memlab.checker.replay.replays import Replays
-from memlab.checker.structure.module_facts import Survey
+from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.decision_diagrams import room_to_work
 from memlab.interpreter import Fault
 from memlab.ir import Module
@@ -13,8 +13,8 @@ from memlab.semantics import Contracts
 def inevitable_faults(module: Module, contracts: Contracts) -> list[Fault]:
     """What the runs that `check` makes for the sake of bounds come upon, with leaks pending."""
     with room_to_work():
-        survey = Survey(module, contracts)
-        replays = Replays(survey, 0, leaks_pending=True)
-        for entry in survey.entries:
+        facts = ModuleFacts(module, contracts)
+        replays = Replays(facts, 0, leaks_pending=True)
+        for entry in facts.entries:
             replays.probe(entry)
         return replays.faults()

@@ -8,7 +8,7 @@ from memlab.checker.bounds.inevitable import Bounds
 from memlab.checker.domain.alarms import Alarm
 from memlab.checker.proof.entries import is_program
 from memlab.checker.replay.witnesses import roomier
-from memlab.checker.structure.module_facts import Survey
+from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.transfer.op_effects import is_ownership_assertion
 from memlab.errors import InputError
 from memlab.interpreter import Fault, Keys, RunResult, Witness, run
@@ -26,14 +26,14 @@ _RAN, _STUCK, _TOO_LONG = "ran", "stuck", "too long"
 class Replays:
     """`steps` is what is left of the budget for all runs. `stopped` says why an entry's run was cut short."""
 
-    def __init__(self, survey: Survey, steps: int, leaks_pending: bool) -> None:
-        self.keys = Keys(survey.module, survey.contracts)
+    def __init__(self, facts: ModuleFacts, steps: int, leaks_pending: bool) -> None:
+        self.keys = Keys(facts.module, facts.contracts)
         self.steps = steps
         self.stopped: dict[Op, str] = {}
-        self._survey = survey
-        self._bounds = Bounds(survey)
+        self._facts = facts
+        self._bounds = Bounds(facts)
         self._leaks_pending = leaks_pending
-        self._brief = _BRIEF_STEPS + 2 * survey.size
+        self._brief = _BRIEF_STEPS + 2 * facts.size
         self._endings: dict[str, str] = {}
         self._first: dict[tuple[str, Op, Op | None], Fault] = {}
         self._later: dict[tuple[str, Op, Op | None], Fault] = {}  # met only after another fault
@@ -84,7 +84,7 @@ class Replays:
             self._run(entry, Witness(self.keys.function(entry)), steps)
 
     def _run(self, entry: Op, witness: Witness, most_steps: int) -> RunResult | None:
-        module, contracts = self._survey.module, self._survey.contracts
+        module, contracts = self._facts.module, self._facts.contracts
         try:
             result = run(
                 module,
@@ -112,7 +112,7 @@ class Replays:
     def _counts(self, entry: Op, fault: Fault, result: RunResult) -> bool:
         if fault.kind in _OF_BOUNDS or (fault.kind == ASSERTION and not is_ownership_assertion(fault.op)):
             return self._bounds.is_inevitable(fault, entry, bool(result.assumptions))
-        if fault.kind == LEAK and self._survey.raw_frees:
+        if fault.kind == LEAK and self._facts.raw_frees:
             return False  # a run does not see those frees
         return not (self._leaks_pending and fault.kind in MENDABLE)
 

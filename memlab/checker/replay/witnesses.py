@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from memlab.checker.domain.state import State
-from memlab.checker.structure.module_facts import Survey, integer_bits
+from memlab.checker.domain.state import AbstractState
+from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.quick_models import Model
 from memlab.checker.symbolic.terms import Term
 from memlab.interpreter.records.witness import BufferInput, Keys, Witness
@@ -23,12 +23,12 @@ _ELEMENTS_GUESSED = 8
 _MOST_LANDMARKS = 8
 
 
-def witness_of(entry: Op, state: State, model: Model, keys: Keys) -> Witness:
-    facts: dict[Value, list[tuple[Term, int]]] = {}
+def witness_of(entry: Op, state: AbstractState, model: Model, keys: Keys) -> Witness:
+    known: dict[Value, list[tuple[Term, int]]] = {}
     for term, number in model.numbers.items():
         if term.source:
-            facts.setdefault(term.source.value, []).append((term, number))
-    arguments = [_argument(p, facts.get(p, ()), model) for p in entry.regions[0].blocks[0].args]
+            known.setdefault(term.source.value, []).append((term, number))
+    arguments = [_argument(p, known.get(p, ()), model) for p in entry.regions[0].blocks[0].args]
     results: dict[str, list[list[Any]]] = {}
     choices: dict[str, list[int]] = {}
     for op, where, nodes, is_choice in state.outside:
@@ -37,7 +37,7 @@ def witness_of(entry: Op, state: State, model: Model, keys: Keys) -> Witness:
         numbers = [None if node is None else model.value(node) for node in nodes]
         if not is_choice:
             row = [
-                _scalar(value, n or 0) if integer_bits(value.type) else None
+                _scalar(value, n or 0) if value.type.integer_bits else None
                 for value, n in zip(op.results, numbers)
             ]
             results.setdefault(keys.op(op), []).append(row)
@@ -51,15 +51,15 @@ def _scalar(value: Value, number: int) -> int | bool:
     return bool(number) if value.type is I1 else number
 
 
-def _argument(parameter: Value, facts: Sequence[tuple[Term, int]], model: Model) -> Any:
-    if not parameter.type.is_buffer:
-        return _scalar(parameter, facts[0][1] if facts else 0) if integer_bits(parameter.type) else None
+def _argument(parameter: Value, known: Sequence[tuple[Term, int]], model: Model) -> Any:
+    if not parameter.type.is_memref:
+        return _scalar(parameter, known[0][1] if known else 0) if parameter.type.integer_bits else None
     declared = parameter.type.shaped.shape
-    if not facts or declared is None:
+    if not known or declared is None:
         return None
     shape = [1 if size is None else size for size in declared]
     elements: dict[tuple[int, ...], int] = {}
-    for term, number in facts:
+    for term, number in known:
         assert term.source
         if term.source.axis in range(len(shape)):
             shape[term.source.axis or 0] = number
@@ -87,14 +87,14 @@ def roomier(witness: Witness, entry: Op) -> Iterator[Witness]:
     for integers_too in (False, True):
         for least in _ROOMY_SIZES:
             arguments = [
-                least if integers_too and not x and integer_bits(p.type) > 16 else _enlarged(p, x, least)
+                least if integers_too and not x and p.type.integer_bits > 16 else _enlarged(p, x, least)
                 for p, x in zip(parameters, given)
             ]
             yield witness._replace(arguments=arguments)
 
 
 def _enlarged(parameter: Value, given: Any, least: int) -> Any:
-    declared = parameter.type.shaped.shape if parameter.type.is_buffer else None
+    declared = parameter.type.shaped.shape if parameter.type.is_memref else None
     if not declared or None not in declared:
         return given
     spec = given or BufferInput()
@@ -107,29 +107,24 @@ def _enlarged(parameter: Value, given: Any, least: int) -> Any:
     return spec._replace(shape=shape, contents=_row_major(elements, shape))
 
 
-def guesses(entry: Op, survey: Survey, keys: Keys) -> Iterator[Witness]:
+def guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]:
     """Small inputs, then those next to a constant of the program, where a comparison may turn."""
     yield from _small_guesses(entry, keys)
     parameters = entry.regions[0].blocks[0].args
-    functions = reachable([entry], survey.callees.__getitem__)
-    ops = [op for function in functions for op in survey.ops[function]]
-    roles = {op: survey.contracts.effects(op).role for op in ops}
-    externals = [op for op in ops if roles[op] is Role.CALL and op.attr("callee") and op not in survey.callee]
-    floats = {keys.op(op): op.results for op in externals if any(_is_float(r.type) for r in op.results)}
+    functions = reachable([entry], facts.callees.__getitem__)
+    ops = [op for function in functions for op in facts.ops[function]]
+    roles = {op: facts.contracts.effects(op).role for op in ops}
+    externals = [op for op in ops if roles[op] is Role.CALL and op.attr("callee") and op not in facts.callee]
+    floats = {keys.op(op): op.results for op in externals if any(r.type.is_float for r in op.results)}
     landmarks = [0.0, *_landmarks(op for op in ops if roles[op] is Role.CONSTANT)]
     nearby = [number + step for number in landmarks for step in (0, 1, -1)]
     for number in (*nearby, math.nan, math.inf, -math.inf) if parameters or floats else ():
         results = {
-            key: [[number if _is_float(result.type) else None for result in row]]
-            for key, row in floats.items()
+            key: [[number if result.type.is_float else None for result in row]] for key, row in floats.items()
         }
         for flag in (False, True):
             arguments = [_input_near(p.type, number, flag) for p in parameters]
             yield Witness(keys.function(entry), arguments, results)
-
-
-def _is_float(type_: Type) -> bool:
-    return type_.text.startswith(("f", "bf"))
 
 
 def _landmarks(constants: Iterable[Op]) -> list[float]:
@@ -140,27 +135,27 @@ def _landmarks(constants: Iterable[Op]) -> list[float]:
 
 
 def _input_near(type_: Type, number: float, flag: bool) -> Any:
-    if type_.is_buffer:
+    if type_.is_memref:
         first = _input_near(type_.shaped.element, number, flag)
         return BufferInput(contents={0: first}) if first else None
     if type_ is I1:
         return flag
-    if bits := integer_bits(type_):
+    if bits := type_.integer_bits:
         return int(number) if abs(number) < 1 << bits - 1 else None
-    return number if _is_float(type_) else None
+    return number if type_.is_float else None
 
 
 def _small_guesses(entry: Op, keys: Keys) -> Iterator[Witness]:
     """Small inputs at random, for paths that depend on floats, computed data or aliased arguments."""
     rng, parameters = random.Random(0), entry.regions[0].blocks[0].args
 
-    def number(value_type: Any, most: int) -> Any:
+    def number(value_type: Type, most: int) -> Any:
         if value_type is I1:
             return rng.random() < 0.5
         if value_type.bits is None:
             return None
         whole = rng.randint(-1 if rng.random() < 0.2 else 0, min(most, 1 << value_type.bits >> 1))
-        return whole if integer_bits(value_type) else float(whole)
+        return whole if value_type.integer_bits else float(whole)
 
     def buffer(position: int, most: int) -> BufferInput | None:
         type_ = parameters[position].type
@@ -179,6 +174,6 @@ def _small_guesses(entry: Op, keys: Keys) -> Iterator[Witness]:
     for attempt in range(_GUESSES if parameters else 0):
         most = 1 + attempt // 4
         arguments = [
-            buffer(i, most) if p.type.is_buffer else number(p.type, most) for i, p in enumerate(parameters)
+            buffer(i, most) if p.type.is_memref else number(p.type, most) for i, p in enumerate(parameters)
         ]
         yield Witness(keys.function(entry), arguments)

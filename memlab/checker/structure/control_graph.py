@@ -15,15 +15,15 @@ T = TypeVar("T", bound=Hashable)
 _BODY = RegionFlow("body")
 
 
-class Edge(NamedTuple):
+class FlowEdge(NamedTuple):
     """`values` go to the target's parameters; None is an unknown. `label` is its name in a witness."""
 
-    target: Node
+    target: FlowNode
     values: Sequence[Value | None]
     label: int = 0
 
 
-class Node:
+class FlowNode:
     """Ops that run in a row, and then a choice among `edges` that `end` makes.
 
     With `cases`, `selector` picks edge 0 by default and then one edge per case. Otherwise it picks edge 0
@@ -53,28 +53,33 @@ class Node:
         self.returns: list[Value] | None = None
         self.selector: Value | None = None
         self.cases: Sequence[int] | None = None
-        self.edges: list[Edge] = []
+        self.edges: list[FlowEdge] = []
 
 
 class Loop:
     """Nodes and inner loops on a cycle, which is entered at `headers` and left for `exits`.
 
-    `captured` values are defined before it, and `live_out` ones are defined within and used after it.
-    `results` are all that it gives, and `kin` has for each the carried value that it resembles, if any.
-    A `passive` loop does nothing to any lifetime. `most_carried` counts buffers, here or in an inner loop.
+    `carried` values change with each iteration, and `captured` ones are defined before the loop. `results`
+    are the parameters of the exits and the `live_out` values, which are defined within and used afterwards.
+    `counterparts` has, for each result, the carried value that it is the final form of, if any.
+    A `passive` loop affects no lifetime. `most_carried` counts buffers, here or in an inner loop.
     """
 
     def __init__(
-        self, headers: list[Node], items: list[Node | Loop], live_out: list[Value], contracts: Contracts
+        self,
+        headers: list[FlowNode],
+        items: list[FlowNode | Loop],
+        live_out: list[Value],
+        contracts: Contracts,
     ) -> None:
         self.headers = headers
         self.items = items
         self.live_out = live_out
         self.passive = True
         defined: set[Value] = set()
-        members: set[Node] = set()
+        members: set[FlowNode] = set()
         used: list[Value | None] = []
-        targets: list[Node] = []
+        targets: list[FlowNode] = []
         sent: dict[Value, Value | None] = {}
         for item in items:
             if isinstance(item, Loop):
@@ -96,25 +101,25 @@ class Loop:
             targets += [edge.target for edge in item.edges]
             sent.update(pair for edge in item.edges for pair in zip(edge.target.parameters, edge.values))
         self.captured: list[Value] = [v for v in dict.fromkeys(used) if v and v not in defined]
-        self.exits: list[Node] = [node for node in dict.fromkeys(targets) if node not in members]
+        self.exits: list[FlowNode] = [node for node in dict.fromkeys(targets) if node not in members]
         self.carried = [value for header in headers for value in header.parameters]
         self.results = [*(value for target in self.exits for value in target.parameters), *live_out]
         becomes = {sent.get(value): value for value in self.carried} | {
             value: value for value in self.carried
         }
-        self.kin = [becomes.get(sent.get(value) or value) for value in self.results]
+        self.counterparts = [becomes.get(sent.get(value) or value) for value in self.results]
         inner = [item.most_carried for item in items if isinstance(item, Loop)]
         self.most_carried: int = max([sum(value.type.is_buffer for value in self.carried), *inner])
 
 
-Items = list[Node | Loop]
-_Leave = Callable[[Node, list[Value]], None]
+Items = list[FlowNode | Loop]
+_Leave = Callable[[FlowNode, list[Value]], None]
 
 
 def function_graph(function: Op, contracts: Contracts) -> Items:
     """The first item is the entry node."""
 
-    def leave(node: Node, values: list[Value]) -> None:
+    def leave(node: FlowNode, values: list[Value]) -> None:
         node.returns = values
 
     body = function.regions[0]
@@ -123,15 +128,15 @@ def function_graph(function: Op, contracts: Contracts) -> Items:
     return items
 
 
-def _first_node(block: Block) -> Node:
-    return Node(block.args, block.region.op, block)
+def _first_node(block: Block) -> FlowNode:
+    return FlowNode(block.args, block.region.op, block)
 
 
-def _edge(target: Node, values: Sequence[Value | None], label: int) -> Edge:
+def _edge(target: FlowNode, values: Sequence[Value | None], label: int) -> FlowEdge:
     """Values fill the last parameters, after those such as an induction variable."""
     missing = len(target.parameters) - len(values)
     padded = [*[None] * missing, *values] if missing >= 0 else values[: len(target.parameters)]
-    return Edge(
+    return FlowEdge(
         target,
         [
             v if v and v.type.is_buffer == p.type.is_buffer else None
@@ -149,7 +154,7 @@ class _Builder:
         self,
         entries: Sequence[T],
         successors: Callable[[T], Sequence[T]],
-        nodes: dict[T, Node],
+        nodes: dict[T, FlowNode],
         expand: Callable[[T, Items], None],
         live_out: Callable[[list[T]], list[Value]],
         items: Items,
@@ -168,7 +173,7 @@ class _Builder:
                 items.append(Loop([nodes[h] for h in headers], body, live_out(group), self._contracts))
             entered.update(successor for vertex in group for successor in successors(vertex))
 
-    def region(self, region: Region, first: Node, leave: _Leave, items: Items) -> None:
+    def region(self, region: Region, first: FlowNode, leave: _Leave, items: Items) -> None:
         entry = region.blocks[0]
         if not entry.successors:
             self._block(entry, {entry: first}, leave, items)
@@ -189,7 +194,7 @@ class _Builder:
 
         self._arrange([entry], lambda block: block.successors, nodes, expand, live_out, items)
 
-    def _block(self, block: Block, nodes: dict[Block, Node], leave: _Leave, items: Items) -> None:
+    def _block(self, block: Block, nodes: dict[Block, FlowNode], leave: _Leave, items: Items) -> None:
         node = nodes[block]
         items.append(node)
         for op in block.ops:
@@ -224,15 +229,15 @@ class _Builder:
                 e = effects(inner)
                 if inner.regions or e.touches_buffers or e.role in (Role.CALL, Role.ASSERT):
                     return False
-                if any(v.block is not block and v.type.text[0] not in "fb" for v in inner.operands):
+                if any(v.block is not block and not v.type.is_float for v in inner.operands):
                     return False
         return True
 
-    def _region_op(self, op: Op, before: Node, items: Items) -> Node:
+    def _region_op(self, op: Op, before: FlowNode, items: Items) -> FlowNode:
         """End `before` at the op, add what is within, and return the node that follows."""
         flow = self._contracts.effects(op).contract.regions or _BODY
         is_body = flow.kind == "body"
-        after = Node(() if is_body else op.results, op)
+        after = FlowNode(() if is_body else op.results, op)
         after.ops.append(op)
         if flow.scopes_stack:
             before.opens = after.closes = op
@@ -244,7 +249,7 @@ class _Builder:
                 targets[source].append(target if target in nodes else PARENT)
         count: Counting | None = counting(op) if flow.kind == "loop" else None
 
-        def connect(source: int, node: Node, values: list[Value]) -> None:
+        def connect(source: int, node: FlowNode, values: list[Value]) -> None:
             leading: list[Value] = []
             if count:
                 ops, node.selector, leading = count.enter() if source == PARENT else count.repeat()

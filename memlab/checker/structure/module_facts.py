@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from functools import cached_property
 
-from memlab.checker.domain.abstract_heap import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
 from memlab.checker.structure.control_graph import Items, function_graph
+from memlab.checker.structure.statuses import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
 from memlab.interpreter.ops.external.declared import DEALLOCATORS
 from memlab.ir import INDEX, Module, Op, Symbols, Type, Value
 from memlab.ir.attributes import entries as attribute_entries
@@ -20,17 +20,11 @@ from memlab.semantics.table import has_unknown_regions
 _OPPOSITE = (15, 13, 12, 11, 10, 9, 8, 14, 6, 5, 4, 3, 2, 1, 7, 0)
 
 
-@cache
-def integer_bits(type_: Type) -> int:
-    """The width of an integer or index type, and 0 for any other."""
-    return (type_.bits or 0) if type_.text.startswith(("i", "si", "ui")) else 0
-
-
 def holds_buffers(type_: Type) -> bool:
-    return type_.is_buffer and type_.shaped.element.is_buffer
+    return type_.is_memref and type_.element.is_buffer
 
 
-class Survey:
+class ModuleFacts:
     """`ops` has the ops of each function with a body, and `callee` the function of each call to one.
 
     `addresses` are the index values that may be the address of a buffer, and `statuses` all that an
@@ -182,13 +176,13 @@ class Survey:
                 self.referenced.add(target)
 
     def _note_raw_call(self, op: Op) -> None:
-        may_be_address = (v.type.text.startswith("!") or integer_bits(v.type) == 64 for v in op.operands)
+        may_be_address = (v.type.is_of_a_dialect or v.type.integer_bits == 64 for v in op.operands)
         if op.attr("callee") and any(may_be_address):
             self._raw_calls.append(op)
 
     def _note_buffer_op(self, op: Op, effects: Effects) -> None:
         self._has_raw_pointers |= effects.role is Role.ADDRESS or any(
-            value.type.text.startswith(("!llvm.", "!ptr.")) for value in op.results
+            value.type.is_raw for value in op.results
         )
         if effects.fresh and effects.allocator != GLOBAL:
             self._statuses[effects.allocator] = None

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from memlab.checker.domain.state import Outside, State
-from memlab.checker.structure.control_graph import Node
-from memlab.checker.structure.module_facts import integer_bits
+from memlab.checker.domain.state import AbstractState, ExternalInput
+from memlab.checker.structure.control_graph import FlowNode
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import wrap
 
 
-def edge_conditions(state: State, node: Node) -> list[int]:
+def edge_conditions(state: AbstractState, node: FlowNode) -> list[int]:
     d, selector = state.d, node.selector
     if len(node.edges) < 2:
         return [TRUE]
@@ -17,11 +16,11 @@ def edge_conditions(state: State, node: Node) -> list[int]:
         number = state.integers.any_of([d.leaf(i) for i in range(len(node.edges))])
         label = d.map(None, lambda i: d.leaf(node.edges[i].label), number)
         owner = node.end if node.end.regions or node.end.successors else node.end.parent or node.end
-        state.outside.append(Outside(owner, state.path, [label], is_choice=True))
+        state.outside.append(ExternalInput(owner, state.path, [label], is_choice=True))
         return [d.among(number, (i,)) for i in range(len(node.edges))]
     if node.cases is None:
         return [state.condition(selector), d.negate(state.condition(selector))]
-    bits = integer_bits(selector.type)
+    bits = selector.type.integer_bits
     matched, cases = FALSE, []
     for case in node.cases:
         if bits == 1:

@@ -7,27 +7,26 @@ from functools import partial, reduce
 
 from memlab.checker.domain.abstract_heap import POINTER
 from memlab.checker.domain.pointer_equality import same
-from memlab.checker.domain.state import State
+from memlab.checker.domain.state import AbstractState
 from memlab.checker.structure.branch_operands import IN_SET
-from memlab.checker.structure.module_facts import integer_bits
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import OPERATIONS, wrap
 from memlab.ir import Op, attributes
 from memlab.ir.affine import affine_map
 
 # Takes an op with one integer result, and gives None if it cannot do better than an unknown.
-Rule = Callable[[State, Op], int | None]
+Rule = Callable[[AbstractState, Op], int | None]
 _PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 
 
-def _numbers(state: State, op: Op) -> list[int] | None:
+def _numbers(state: AbstractState, op: Op) -> list[int] | None:
     """The operands, unless one of them is an address."""
     nodes = [state.frame.values[value] for value in op.operands]
     return None if any(state.d.marks[node] & POINTER for node in nodes) else nodes
 
 
-def _constant(state: State, op: Op) -> int | None:
-    bits, text = integer_bits(op.results[0].type), op.attr("value")
+def _constant(state: AbstractState, op: Op) -> int | None:
+    bits, text = op.results[0].type.integer_bits, op.attr("value")
     try:
         number = attributes.integer(text or "")
     except ValueError:
@@ -35,16 +34,16 @@ def _constant(state: State, op: Op) -> int | None:
     return state.d.leaf(number & 1 if bits == 1 else wrap(number, bits))
 
 
-def _binary(name: str, state: State, op: Op) -> int | None:
-    d, bits, nodes = state.d, integer_bits(op.results[0].type), _numbers(state, op)
+def _binary(name: str, state: AbstractState, op: Op) -> int | None:
+    d, bits, nodes = state.d, op.results[0].type.integer_bits, _numbers(state, op)
     if nodes and bits == 1:
         logic = {"and": d.both, "mul": d.both, "or": d.either, "xor": d.differ, "add": d.differ}.get(name)
         return logic and logic(*nodes)
     return state.integers.apply(name, bits, *nodes) if nodes else None
 
 
-def _compare(state: State, op: Op) -> int | None:
-    d, bits = state.d, integer_bits(op.operands[0].type)
+def _compare(state: AbstractState, op: Op) -> int | None:
+    d, bits = state.d, op.operands[0].type.integer_bits
     if code := op.attr("predicate"):
         predicate = _PREDICATES[attributes.integer(code)]
     else:
@@ -66,18 +65,18 @@ def _compare(state: State, op: Op) -> int | None:
     return d.negate(less) if predicate[2] == "e" else less
 
 
-def _compare_floats(state: State, op: Op) -> int | None:
+def _compare_floats(state: AbstractState, op: Op) -> int | None:
     """Floats are not followed, but a test that its block has made before has the same answer."""
-    if op not in state.survey.repeated_tests:
+    if op not in state.facts.repeated_tests:
         return None
-    earlier, is_opposite = state.survey.repeated_tests[op]
+    earlier, is_opposite = state.facts.repeated_tests[op]
     answer = state.condition(earlier)
     return state.d.negate(answer) if is_opposite else answer
 
 
-def _resize(name: str, state: State, op: Op) -> int | None:
+def _resize(name: str, state: AbstractState, op: Op) -> int | None:
     d, apply = state.d, state.integers.apply
-    before, after = integer_bits(op.operands[0].type), integer_bits(op.results[0].type)
+    before, after = op.operands[0].type.integer_bits, op.results[0].type.integer_bits
     node = state.frame.values[op.operands[0]]
     if before == after:
         return node
@@ -90,14 +89,14 @@ def _resize(name: str, state: State, op: Op) -> int | None:
     return apply(name, before, node, d.leaf(after))
 
 
-def _affine(name: str, state: State, op: Op) -> int | None:
+def _affine(name: str, state: AbstractState, op: Op) -> int | None:
     nodes = _numbers(state, op)
     if nodes is None:
         return None
     return reduce(partial(state.integers.apply, name, 64), state.integers.affine(op.attr("map") or "", nodes))
 
 
-def _in_set(state: State, op: Op) -> int | None:
+def _in_set(state: AbstractState, op: Op) -> int | None:
     d, apply, text, nodes = state.d, state.integers.apply, op.attr("map") or "", _numbers(state, op)
     if nodes is None:
         return None
@@ -108,7 +107,7 @@ def _in_set(state: State, op: Op) -> int | None:
     return reduce(d.both, tests, TRUE)
 
 
-def _dim(state: State, op: Op) -> int | None:
+def _dim(state: AbstractState, op: Op) -> int | None:
     axis = state.d.value.get(state.frame.values[op.operands[1]])
     return state.size(op.operands[0], axis) if isinstance(axis, int) else None
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memlab.checker.domain import buffer_cells as memory
-from memlab.checker.domain import handles
-from memlab.checker.domain.state import State
-from memlab.checker.structure.control_graph import Node
+from memlab.checker.domain import buffer_cells, handles
+from memlab.checker.domain.state import AbstractState
+from memlab.checker.structure.control_graph import FlowNode
 from memlab.checker.symbolic.decision_diagrams import FALSE
 from memlab.ir import Op, Value
 
@@ -21,11 +20,11 @@ class Arrival(NamedTuple):
     referents: Sequence[tuple[int, ...]]
 
 
-Pending = dict[Node, Arrival]
+Pending = dict[FlowNode, Arrival]
 
 
 def depart(
-    state: State, where: int, values: Sequence[Value | None], names: Sequence[Value], op: Op
+    state: AbstractState, where: int, values: Sequence[Value | None], names: Sequence[Value], op: Op
 ) -> Arrival:
     """Send values to where they will have other names. None sends an unknown."""
     frame = state.frame
@@ -36,13 +35,13 @@ def depart(
             nodes.append(state.unknown(name))
             referents.append(())
         else:
-            memory.forget(state, frame.descriptors.get(value), op)
+            buffer_cells.forget(state, frame.descriptors.get(value), op)
             nodes.append(frame.values.get(value))
             referents.append(frame.handles.get(value, ()))
     return Arrival(where, nodes, referents)
 
 
-def join(state: State, first: Arrival | None, second: Arrival, op: Op) -> Arrival:
+def join(state: AbstractState, first: Arrival | None, second: Arrival, op: Op) -> Arrival:
     if first is None:
         return second
     d = state.d
@@ -67,14 +66,14 @@ def join(state: State, first: Arrival | None, second: Arrival, op: Op) -> Arriva
     return Arrival(where, nodes, referents)
 
 
-def arrive(state: State, arrival: Arrival, names: Sequence[Value]) -> None:
+def arrive(state: AbstractState, arrival: Arrival, names: Sequence[Value]) -> None:
     for position, name in enumerate(names):
         node = arrival.nodes[position] if position < len(arrival.nodes) else None
         referents = arrival.referents[position] if position < len(arrival.nodes) else ()
         state.define(name, state.unknown(name) if node is None else node, referents)
 
 
-def gather(state: State, targets: Sequence[Node], pending: Pending) -> tuple[Arrival, int]:
+def gather(state: AbstractState, targets: Sequence[FlowNode], pending: Pending) -> tuple[Arrival, int]:
     """What arrives at any of the targets, side by side, and the number of the one that is reached."""
     d = state.d
     where = d.any([pending[target].where for target in targets if target in pending])

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from memlab.checker.domain import buffer_cells as memory
-from memlab.checker.domain import handles
-from memlab.checker.domain.abstract_heap import ABSENT, FOREIGN, LENT, Shares
+from memlab.checker.domain import buffer_cells, handles
+from memlab.checker.domain.abstract_heap import FOREIGN, Shares
 from memlab.checker.domain.alarms import Alarm
 from memlab.checker.domain.pointer_equality import same
-from memlab.checker.domain.state import Outside, State
-from memlab.checker.structure.module_facts import integer_bits
+from memlab.checker.domain.state import AbstractState, ExternalInput
+from memlab.checker.structure.statuses import ABSENT, LENT
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import Term
 from memlab.checker.transfer.integer_ops import RULES
@@ -19,16 +18,16 @@ from memlab.semantics import GLOBAL, MANUAL, STACK, Effects, Role
 _PASSING_ON = (Role.YIELD, Role.RETURN, Role.BRANCH)
 
 
-def execute(state: State, op: Op, effects: Effects) -> None:
+def execute(state: AbstractState, op: Op, effects: Effects) -> None:
     """Run any op but a call of a function with a body. The regions of an op have run already."""
     role, frame = effects.role, state.frame
     if role in _PASSING_ON and not (effects.reads or effects.writes or effects.frees or effects.captures):
         if effects.touches_buffers and role is Role.YIELD:
-            memory.yield_to_memory(state, op)
+            buffer_cells.yield_to_memory(state, op)
         return
     if (
         op.name in RULES
-        and integer_bits(op.results[0].type)
+        and op.results[0].type.integer_bits
         and (node := RULES[op.name](state, op)) is not None
     ):
         state.define(op.results[0], node)
@@ -40,7 +39,7 @@ def execute(state: State, op: Op, effects: Effects) -> None:
     elif role is Role.ASSERT:
         _assert(state, op)
     elif role is Role.ADDRESS:
-        memory.forget(state, frame.descriptors.get(op.operands[0]), op)
+        buffer_cells.forget(state, frame.descriptors.get(op.operands[0]), op)
         state.inputs_read.clear()
         state.define(op.results[0], frame.values[op.operands[0]])
     elif role is Role.CONDITIONAL_FREE:
@@ -55,18 +54,18 @@ def is_ownership_assertion(op: Op) -> bool:
     return "ownership" in message and "runtime op verification" not in message
 
 
-def _assert(state: State, op: Op) -> None:
+def _assert(state: AbstractState, op: Op) -> None:
     holds = state.condition(op.operands[0])
     if is_ownership_assertion(op):
         state.heap.alarm(state.d.both(state.path, state.d.negate(holds)), Alarm(ASSERTION, op))
     state.path = state.d.both(state.path, holds)
 
 
-def _select(state: State, op: Op, effects: Effects) -> None:
+def _select(state: AbstractState, op: Op, effects: Effects) -> None:
     d, frame, (test, first, second), result = state.d, state.frame, op.operands, op.results[0]
     if first in frame.values or frame.handles:
         chosen = state.condition(test)
-        memory.touch(state, op, effects)
+        buffer_cells.touch(state, op, effects)
         referents = [d.pick(chosen, pointer, FALSE) for pointer in frame.handles.get(first, ())]
         referents += [d.pick(chosen, FALSE, pointer) for pointer in frame.handles.get(second, ())]
         node = d.pick(chosen, frame.values[first], frame.values[second]) if first in frame.values else None
@@ -77,7 +76,7 @@ def _allocators(op: Op, effects: Effects) -> tuple[str, ...]:
     return (effects.allocator,) if op.attr(MANUAL) is None else (effects.allocator, LENT)
 
 
-def _free_unless_retained(state: State, op: Op, effects: Effects) -> None:
+def _free_unless_retained(state: AbstractState, op: Op, effects: Effects) -> None:
     d, heap = state.d, state.heap
     buffers, conditions, retained = op.segments()
     kept = [state.frame.values[value] for value in retained]
@@ -94,7 +93,7 @@ def _free_unless_retained(state: State, op: Op, effects: Effects) -> None:
         state.define(result, node)
 
 
-def _shadows(state: State, entries: list[tuple[int, int]]) -> list[int]:
+def _shadows(state: AbstractState, entries: list[tuple[int, int]]) -> list[int]:
     """For each entry, where an earlier one is the same allocation and has a false condition."""
     d, found = state.d, []
     if all(wanted == TRUE for _, wanted in entries[:-1]):
@@ -109,7 +108,7 @@ def _shadows(state: State, entries: list[tuple[int, int]]) -> list[int]:
     return found
 
 
-def _by_contract(state: State, op: Op, effects: Effects) -> None:
+def _by_contract(state: AbstractState, op: Op, effects: Effects) -> None:
     frame, heap, values = state.frame, state.heap, state.frame.values
     flow = effects.contract.regions
     if flow and flow.kind != "body" and not effects.touches_buffers:
@@ -118,30 +117,30 @@ def _by_contract(state: State, op: Op, effects: Effects) -> None:
         for position in (*effects.reads, *effects.writes) if effects.known else range(len(op.operands)):
             if op.operands[position].type.is_buffer:
                 heap.use(values[op.operands[position]], state.path, op)
-        if effects.role in (Role.LOAD, Role.STORE) and memory.access(state, op, effects):
+        if effects.role in (Role.LOAD, Role.STORE) and buffer_cells.access(state, op, effects):
             return
     own_results = not flow or flow.kind == "body"
-    may_refer = own_results and (frame.handles or state.survey.addresses)
+    may_refer = own_results and (frame.handles or state.facts.addresses)
     consumed = handles.consume(state, op, effects) if may_refer else []
     if effects.role is Role.CALL or not effects.declared:
-        memory.forget_shared(state, op)  # it may write through a raw pointer
+        buffer_cells.forget_shared(state, op)  # it may write through a raw pointer
     if own_results:
         for result in op.results:
             if not result.type.is_buffer or not effects.known or effects.role is Role.LOAD:
                 state.define(result, state.unknown(result))
         if op.results and (
-            effects.role is Role.CALL or not effects.declared or op.name in state.survey.declared
+            effects.role is Role.CALL or not effects.declared or op.name in state.facts.declared
         ):
-            state.outside.append(Outside(op, state.path, [values.get(result) for result in op.results]))
+            state.outside.append(ExternalInput(op, state.path, [values.get(result) for result in op.results]))
     if effects.touches_buffers:
         _on_buffers(state, op, effects)
     if effects.lingers or frame.handles:
         handles.linger(state, op, effects)
     if consumed or handles.makes_handles(op, effects):
-        handles.hand_on(state, op, effects, consumed)
+        handles.propagate(state, op, effects, consumed)
 
 
-def _on_buffers(state: State, op: Op, effects: Effects) -> None:
+def _on_buffers(state: AbstractState, op: Op, effects: Effects) -> None:
     heap, values = state.heap, state.frame.values
     if op.name == "memref.cast" and effects.views:
         state.define(op.results[0], values[op.operands[0]])
@@ -150,7 +149,7 @@ def _on_buffers(state: State, op: Op, effects: Effects) -> None:
             if size is not None:
                 descriptor.sizes[axis] = state.d.leaf(size)
         return
-    memory.touch(state, op, effects)
+    buffer_cells.touch(state, op, effects)
     for position in effects.captures:
         heap.expose(values[op.operands[position]], state.path, op, kept=effects.role is not Role.STORE)
     if effects.role is Role.REALLOC:
@@ -174,39 +173,41 @@ def _on_buffers(state: State, op: Op, effects: Effects) -> None:
         state.define(result, _shifted(state, op, pointer) if effects.contract.shifts else pointer)
 
 
-def _shifted(state: State, op: Op, pointer: int) -> int:
+def _shifted(state: AbstractState, op: Op, pointer: int) -> int:
     node = state.frame.values[op.operands[1]] if op.name == "memref.view" else None
     amount = None if node is None else state.d.value.get(node)
     return state.heap.shifted(pointer, amount if isinstance(amount, int | Term) else object())
 
 
-def _new_allocation(state: State, op: Op, allocator: str, where: int) -> int:
+def _new_allocation(state: AbstractState, op: Op, allocator: str, where: int) -> int:
     d = state.d
     return state.heap.allocate(d.ite(where, d.leaf(allocator), d.leaf(ABSENT)), d.leaf(Alarm(LEAK, op)))
 
 
-def _allocate(state: State, op: Op, effects: Effects, result: Value) -> None:
+def _allocate(state: AbstractState, op: Op, effects: Effects, result: Value) -> None:
     if effects.allocator == GLOBAL:
-        symbol = effects.role is Role.GLOBAL and state.survey.symbols.lookup(op, op.attr("name") or "")
-        state.define(result, state.heap.pointer(FOREIGN, None, symbol) if symbol else state.heap.stranger())
+        symbol = effects.role is Role.GLOBAL and state.facts.symbols.lookup(op, op.attr("name") or "")
+        state.define(
+            result, state.heap.pointer(FOREIGN, None, symbol) if symbol else state.heap.unknown_pointer()
+        )
         if symbol:
-            memory.track_shared(state, result, symbol)
+            buffer_cells.track_shared(state, result, symbol)
         return
     pointer = _new_allocation(state, op, effects.allocator, state.path)
     state.define(result, pointer)
     if effects.allocator == STACK:
         state.frame.stack.append(pointer)
     if op.name in ("memref.alloc", "memref.alloca"):
-        memory.track(state, result)
+        buffer_cells.track(state, result)
         dynamic = [axis for axis, size in enumerate(result.type.shaped.shape or ()) if size is None]
         for axis, size in zip(dynamic, op.operands):
             state.descriptor(result).sizes[axis] = state.frame.values[size]
 
 
-def _reallocate(state: State, op: Op, effects: Effects) -> None:
+def _reallocate(state: AbstractState, op: Op, effects: Effects) -> None:
     """As in compiled code, a buffer that does not grow stays where it is."""
     d, values, old, new = state.d, state.frame.values, op.operands[0], op.results[0]
-    memory.forget(state, state.frame.descriptors.get(old), op)
+    buffer_cells.forget(state, state.frame.descriptors.get(old), op)
     size = values[op.operands[1]] if len(op.operands) > 1 else state.size(new, 0)
     grows = state.integers.apply("ult", 64, state.size(old, 0), size) if op.name == "memref.realloc" else TRUE
     where = d.both(state.path, grows)

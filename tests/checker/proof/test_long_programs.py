@@ -8,9 +8,9 @@ from support import cases
 import memlab
 from benchmarks.checker import mutations as checker_mutations
 from benchmarks.checker import scaling as checker_scaling
-from memlab.checker.proof import state_compaction as condensing
-from memlab.checker.refinement import Inquiry
-from memlab.checker.structure.module_facts import Survey
+from memlab.checker.proof import state_compaction
+from memlab.checker.refinement import Refinement
+from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic import decision_diagrams as diagrams
 from memlab.checker.symbolic.decision_diagrams import Diagrams, room_to_work
 from memlab.checker.symbolic.joint_values import combinations
@@ -20,15 +20,15 @@ from memlab.ir.copying import copy_module
 def alarms(module, contracts, eagerly):
     """What the first proof leaves open, with condensing and tidying at every chance or at none."""
     with pytest.MonkeyPatch.context() as patch, room_to_work():
-        patch.setattr(condensing, "FIRST_PAUSE", 0 if eagerly else 10**9)
+        patch.setattr(state_compaction, "FIRST_PAUSE", 0 if eagerly else 10**9)
         if eagerly:
-            patch.setattr(condensing, "PAUSE", 0)
-            patch.setattr(condensing, "SURPLUS", -2)
+            patch.setattr(state_compaction, "PAUSE", 0)
+            patch.setattr(state_compaction, "SURPLUS", -2)
             patch.setattr(diagrams, "_CACHE_ENTRIES", 0)
             patch.setattr(diagrams, "_ENTRIES_PER_LIVE_NODE", 0)
-        inquiry = Inquiry(Survey(module, contracts), False, 10**7, 0)
-        assert not inquiry._prove_all(inquiry.survey.entries, 10**7)
-        return set(inquiry.remaining())
+        refinement = Refinement(ModuleFacts(module, contracts), False, 10**7, 0)
+        assert not refinement._prove_all(refinement.facts.entries, 10**7)
+        return set(refinement.remaining())
 
 
 @pytest.mark.parametrize("path", cases("faulty"))
