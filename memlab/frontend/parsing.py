@@ -77,7 +77,7 @@ def _parse_parts(parts: list[str], source: Source, tool: OptTool) -> Module:
     root = join_parts(tops)
     if _HAS_LOCATION.search(text):
         _use_own_locations(root, use_names=False)
-        _find_positions(root, text, flags, tool)
+        _find_positions(root, text, flags, source, tool)
     recover_names(root, source)
     name_values(root)
     return Module(root, source, [_resources(part) for part in parts])
@@ -88,7 +88,7 @@ def _read(data: str | bytes, flags: tuple[str, ...], source: Source, tool: OptTo
         _refuse_deep_nesting(data, source)
     try:
         outcome = tool.run([*GENERIC_FORM, *flags], data)
-        tops = read_generic(outcome.output) if outcome.ok else []
+        tops = read_generic(outcome.output, source) if outcome.ok else []
     except (ToolCrash, InputError) as error:
         raise type(error)(*(d._replace(file=source.name) for d in error.diagnostics)) from None
     if not outcome.ok:
@@ -143,11 +143,11 @@ def _use_own_locations(root: Op, use_names: bool) -> None:
                 value.name = name and f"?{name}"
 
 
-def _find_positions(root: Op, text: str, flags: tuple[str, ...], tool: OptTool) -> None:
+def _find_positions(root: Op, text: str, flags: tuple[str, ...], source: Source, tool: OptTool) -> None:
     """A `loc(...)` replaces the op's place in the file. Parse once more without them to get it back."""
     outcome = tool.run([*GENERIC_FORM, *flags], _blank_locations(text))
     if outcome.ok:
-        for node, twin in zip(_located(root), _located(join_parts(read_generic(outcome.output)))):
+        for node, twin in zip(_located(root), _located(join_parts(read_generic(outcome.output, source)))):
             _move(node, (twin.line, twin.column) if isinstance(twin, Op) else twin.position)
 
 

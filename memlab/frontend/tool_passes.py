@@ -33,7 +33,7 @@ def run_tool_pass(module: Module, tool: OptTool, flags: Sequence[str], pass_name
         notes = [Diagnostic(hint, severity="note")] if tool.is_bundled else []
         raise ToolError(*errors_on_source(outcome.errors, module, tool), *notes)
     with collector_paused():
-        tops = read_generic(outcome.output)
+        tops = read_generic(outcome.output, module.source)
         if len(tops) != len(module.parts):
             raise InputError(f"--{pass_name} is not a pass: {tool.name} printed no IR")
         root = join_parts(tops)

@@ -13,11 +13,11 @@ from memlab.errors import Source
 from memlab.interpreter import dispatch
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.arrays import raw_view
-from memlab.interpreter.numeric.scalars import element_width, is_data
+from memlab.interpreter.numeric.scalars import is_data
 from memlab.interpreter.ops import calls
 from memlab.interpreter.ops.external.foreign import python_inputs
 from memlab.interpreter.records.result import RunResult
-from memlab.interpreter.records.values import Allocation, Buffer, Env, Step
+from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, element_width
 from memlab.interpreter.running import run
 from memlab.ir import Op
 from memlab.ir.symbols import has_body
@@ -139,7 +139,7 @@ class _Auditor:
             return None
         if effects.role is not Role.CALL:
             return effects if dispatch.uses_inputs(machine, op) else None
-        callee = machine.outside.keys.symbols.callee(op)
+        callee = machine.symbols.callee(op)
         if callee is None or not has_body(callee):
             return effects if calls.python_function(machine, op) else None
         contract = self.contracts.declared.get(f"@{callee.symbol}")

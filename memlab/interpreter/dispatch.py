@@ -7,9 +7,7 @@ from contextlib import suppress
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.arithmetic import elementwise, is_elementwise
-from memlab.interpreter.numeric.scalars import is_integer, is_vector
-from memlab.interpreter.ops import access, calls, control, indexing, structured, views
-from memlab.interpreter.ops import lifetimes as lifetime_ops
+from memlab.interpreter.ops import access, calls, control, indexing, lifetimes, structured, views
 from memlab.interpreter.ops.constants import constant
 from memlab.interpreter.ops.external.declared import on_contract
 from memlab.interpreter.ops.external.runtime_library import print_value
@@ -31,7 +29,7 @@ def _nothing(machine: Machine, op: Op) -> Step:
 def _select(machine: Machine, op: Op) -> Step:
     condition, if_true, if_false = op.operands
     result = op.results[0]
-    if is_vector(condition.type):
+    if condition.type.is_vector:
         return _vector_op(machine, op)
 
     def step(env: Env) -> None:
@@ -39,6 +37,14 @@ def _select(machine: Machine, op: Op) -> Step:
         env[result] = chosen.renamed(result, op, "select") if type(chosen) is Buffer else chosen
 
     return step
+
+
+def _elementwise(machine: Machine, op: Op) -> Step:
+    if not op.results[0].type.is_vector:
+        return elementwise(op)
+    from memlab.interpreter.numeric import array_arithmetic
+
+    return array_arithmetic.elementwise(op)
 
 
 def _vector_op(machine: Machine, op: Op) -> Step:
@@ -59,10 +65,10 @@ BY_ROLE: dict[Role, Builder] = {
     Role.RETURN: _nothing,
     Role.CONSTANT: constant,
     Role.SELECT: _select,
-    Role.CLONE: lifetime_ops.clone,
-    Role.REALLOC: lifetime_ops.reallocate,
-    Role.CONDITIONAL_FREE: lifetime_ops.conditional_free,
-    Role.GLOBAL: lifetime_ops.get_global,
+    Role.CLONE: lifetimes.clone,
+    Role.REALLOC: lifetimes.reallocate,
+    Role.CONDITIONAL_FREE: lifetimes.conditional_free,
+    Role.GLOBAL: lifetimes.get_global,
     Role.ADDRESS: views.address,
     Role.LOAD: access.load,
     Role.STORE: access.store,
@@ -72,8 +78,8 @@ BY_ROLE: dict[Role, Builder] = {
 BY_NAME: dict[str, Builder] = {
     **control.BUILDERS,
     **views.BUILDERS,
-    **dict.fromkeys(("memref.alloc", "memref.alloca", "gpu.alloc"), lifetime_ops.allocate),
-    **dict.fromkeys(("memref.dealloc", "gpu.dealloc"), lifetime_ops.free),
+    **dict.fromkeys(("memref.alloc", "memref.alloca", "gpu.alloc"), lifetimes.allocate),
+    **dict.fromkeys(("memref.dealloc", "gpu.dealloc"), lifetimes.free),
     **dict.fromkeys(("memref.atomic_rmw", "memref.generic_atomic_rmw"), access.atomic),
     **dict.fromkeys(("memref.prefetch", "affine.prefetch", "gpu.wait", "gpu.barrier"), _nothing),
     **dict.fromkeys(("gpu.host_register", "gpu.host_unregister", "gpu.set_default_device"), _nothing),
@@ -87,7 +93,7 @@ BY_NAME: dict[str, Builder] = {
 
 
 def _has_tensors(op: Op) -> bool:
-    return any(value.type.text.startswith("tensor<") for value in (*op.operands, *op.results))
+    return any(value.type.is_tensor for value in (*op.operands, *op.results))
 
 
 def _builder(machine: Machine, op: Op) -> Builder | None:
@@ -102,7 +108,7 @@ def _builder(machine: Machine, op: Op) -> Builder | None:
     if _has_tensors(op) and (op.name not in control.BUILDERS or op.name == "scf.forall"):
         return _select if effects.role is Role.SELECT and not op.operands[0].type.is_shaped else None
     if is_elementwise(op):
-        return lambda machine, op: elementwise(op)
+        return _elementwise
     if op.name in indexing.BUILDERS:
         return lambda machine, op: indexing.BUILDERS[op.name](op)
     if op.name in BY_NAME:
@@ -117,7 +123,7 @@ def uses_inputs(machine: Machine, op: Op) -> bool:
     """Whether what an op does in this run depends on its operands, and not only on the witness."""
     if machine.contracts.effects(op).role is not Role.CALL:
         return _builder(machine, op) is not None
-    callee = machine.outside.keys.symbols.callee(op)
+    callee = machine.symbols.callee(op)
     is_external = not (callee and callee.regions[0].blocks)
     return is_external and (not machine.lifetimes_only or calls.python_function(machine, op) is not None)
 
@@ -141,7 +147,10 @@ def build(machine: Machine, op: Op) -> Step:
 
 def _unrunnable(machine: Machine, op: Op) -> Step:
     contracts = machine.contracts
-    effects, lack = contracts.effects(op), f"{op.name}{' on tensors' * _has_tensors(op)} is not supported"
+    effects, lack = (
+        contracts.effects(op),
+        f"{op.name}{' on tensors' if _has_tensors(op) else ''} is not supported",
+    )
     is_users = op.name in contracts.declared or f"{op.dialect}.*" in contracts.declared
     is_end = op is op.block.ops[-1] and not op.results and not op.regions and not op.successors
     if is_end and not effects.declared and op.block.region.op.dialect == op.dialect:
@@ -206,7 +215,7 @@ def _skipping(machine: Machine, op: Op, builder: Builder) -> Step | None:
     if builder in (_vector_op, print_value):
         return _left_out(machine, op, unknown)
     # Integers are cheap and may be indices, which lets bounds be checked.
-    is_cheap = all(is_integer(r.type) for r in op.results) and not any(is_vector(o.type) for o in op.operands)
+    is_cheap = all(r.type.is_integer for r in op.results) and not any(o.type.is_vector for o in op.operands)
     if is_cheap or op.regions or effects.touches_buffers or not op.results:
         return None
     return lambda env: env.update(dict.fromkeys(op.results, unknown))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -13,22 +12,20 @@ from memlab.errors import InputError
 from memlab.interpreter import dispatch
 from memlab.interpreter.core.backward_slice import Relevance
 from memlab.interpreter.core.heap import Heap
+from memlab.interpreter.core.inputs import Outside
 from memlab.interpreter.core.machine import Machine
-from memlab.interpreter.inputs import Outside
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import RunResult
 from memlab.interpreter.records.values import BORROWED, Buffer, Step, Stop, Unknown, stop_for
 from memlab.interpreter.records.witness import BufferInput, Keys, Witness
 from memlab.interpreter.recovery import Reconsider, recover
 from memlab.ir import I1, Module, Op, Value
-from memlab.ir.memory import collector_paused
+from memlab.ir.memory import room_to_work
 from memlab.semantics import GLOBAL, STACK, Contracts
 
 MAX_STEPS = 20_000_000
 MAX_BYTES = 4 << 30
 _MOMENTS_KEPT = 100_000
-# Python frames live on the heap, and the machine has its own limit on the depth of calls.
-_PYTHON_FRAMES = 2_000_000
 _NOT_THE_CALLERS = {BORROWED: "an argument", GLOBAL: "a global", STACK: "a stack buffer"}
 
 
@@ -74,32 +71,24 @@ def run(
     keep_going, check_bounds = keep_going or witness.keep_going, check_bounds and witness.check_bounds
     witness = witness._replace(keep_going=keep_going, check_bounds=check_bounds)
     parameters, given = function.regions[0].blocks[0].args, len(witness.arguments)
-    if given > len(parameters) or (
-        given < len(parameters) and not (isinstance(entry, Witness) or lifetimes_only)
-    ):
-        listed = ", ".join(f"{parameter!r}: {parameter.type}" for parameter in parameters[:8])
-        takes = counted(len(parameters), "argument") + (
-            f" ({listed}{', ...' * (len(parameters) > 8)})" * bool(listed)
-        )
+    has_defaults = isinstance(entry, Witness) or lifetimes_only
+    if given > len(parameters) or (given < len(parameters) and not has_defaults):
+        listed = ", ".join([f"{p!r}: {p.type}" for p in parameters[:8]] + (["..."] if parameters[8:] else []))
+        takes = counted(len(parameters), "argument") + (f" ({listed})" if listed else "")
         raise InputError(module.source.error(function, f"@{function.symbol} takes {takes}, but got {given}"))
     functions = {name.removeprefix("@"): function for name, function in (externals or {}).items()}
     insisted: list[Op] = []
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
-    try:
-        while True:
-            heap = Heap(module.source, contracts, max_bytes, keep_going, check_bounds)
-            heap.uninitialized = uninitialized
-            machine = Machine(module, heap, build, recover, lifetimes_only, functions, max_steps)
-            machine.outside = Outside(machine, keys, witness, isinstance(entry, Witness))
-            machine.moments = deque(maxlen=_MOMENTS_KEPT) if record else None
-            try:
-                with collector_paused():
-                    return _attempt(machine, function, insisted)
-            except Reconsider as request:
-                insisted += request.ops
-    finally:
-        sys.setrecursionlimit(limit)
+    while True:
+        heap = Heap(module.source, contracts, max_bytes, keep_going, check_bounds)
+        heap.uninitialized = uninitialized
+        outside = Outside(heap, keys, witness, has_defaults)
+        machine = Machine(module, outside, build, recover, lifetimes_only, functions, max_steps)
+        machine.moments = deque(maxlen=_MOMENTS_KEPT) if record else None
+        try:
+            with room_to_work():
+                return _attempt(machine, function, insisted)
+        except Reconsider as request:
+            insisted += request.ops
 
 
 def _attempt(machine: Machine, function: Op, insisted: Sequence[Op]) -> RunResult:
@@ -107,9 +96,11 @@ def _attempt(machine: Machine, function: Op, insisted: Sequence[Op]) -> RunResul
     result = RunResult(machine.module.source, outside.witness)
     try:
         arguments = _arguments(machine, function, result)
-        machine.slice = partial(
-            Relevance, machine, function, arguments, partial(dispatch.uses_inputs, machine), insisted
+        mode, uses_inputs = (
+            (machine.lifetimes_only, machine.externals),
+            partial(dispatch.uses_inputs, machine),
         )
+        machine.slice = partial(Relevance, outside.keys, *mode, function, arguments, uses_inputs, insisted)
         end, values = machine.call(function, arguments, None)
         _check_exit(machine, function, end, values)
         result.results = [_exported(machine, end, *pair) for pair in zip(end.operands, values)]

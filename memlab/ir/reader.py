@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memlab.errors import InputError
+from memlab.errors import InputError, Source
 from memlab.ir.memory import allow_nesting, collector_paused
 from memlab.ir.nodes import Block, Op, Region, Value
 from memlab.ir.syntax import STRING, Unbalanced, skip_brackets, split_list
@@ -41,11 +41,11 @@ class _Scope:
         self.forward: list[tuple[Op, int, str]] = []
 
 
-def read_generic(text: str) -> list[Op]:
-    """The top-level ops of the text. Values come back without names."""
+def read_generic(text: str, source: Source) -> list[Op]:
+    """The top-level ops of the text. Values come back without names. `source` is what the IR came from."""
     with collector_paused():
         try:
-            return _Reader(text).read()
+            return _Reader(text).read(source)
         except (ValueError, IndexError, KeyError) as error:
             raise InputError(f"the opt tool printed something that is not generic MLIR: {error}") from None
 
@@ -59,7 +59,7 @@ class _Reader:
         self._scopes = [self._outside]
         self._deepest = 0
 
-    def read(self) -> list[Op]:
+    def read(self, source: Source) -> list[Op]:
         for line in self._lines:
             line = line.lstrip()
             first = line[:1]
@@ -75,7 +75,7 @@ class _Reader:
                 raise ValueError(line[:80])
         if len(self._scopes) > 1 or self._outside.forward:
             raise ValueError("it ends too early")
-        allow_nesting(self._deepest)
+        allow_nesting(self._deepest, source)
         tops = self._outside.block.ops if self._outside.block else []
         for op in tops:
             del op.block

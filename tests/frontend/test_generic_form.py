@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import memlab
 from harness import generator
+from memlab.errors import Source
 from memlab.frontend.tool import GENERIC_FORM, OptTool
 from memlab.ir import Type
 from memlab.ir.affine import affine_map, map_text
@@ -34,7 +35,7 @@ def test_damaged_generic_form_is_read_or_refused(edits):
     for start, length, inserted in edits:
         text = text[:start] + inserted + text[start + length :]
     with contextlib.suppress(memlab.MemlabError):
-        assert all(op.name is not None for op in read_generic(text))
+        assert all(op.name is not None for op in read_generic(text, Source("test")))
     with contextlib.suppress(memlab.MemlabError):
         assert str(memlab.load(text).deallocate().result)
 

@@ -6,13 +6,12 @@ root: what a program does next then adds nodes on top of its history, which the 
 
 from __future__ import annotations
 
-import sys
 from array import array
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from memlab.ir.memory import collector_paused
+from memlab.ir.memory import room_to_work as room_to_work
 
 FALSE, TRUE, EITHER = 0, 1, 2
 # A node carries the marks of all its leaves. This one is EITHER's; the higher bits mark pointers.
@@ -22,19 +21,6 @@ _FIRST_STAND_IN = 1 << 40
 _FEW = 8
 _LEAST_ROOM = 2_000_000
 _CACHE_ENTRIES, _ENTRIES_PER_LIVE_NODE = 200_000, 200
-# Diagrams are as deep as a function has branches, and Python's frames live on the heap.
-_PYTHON_FRAMES = 2_000_000
-
-
-@contextmanager
-def room_to_work() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
-    try:
-        with collector_paused():
-            yield
-    finally:
-        sys.setrecursionlimit(limit)
 
 
 class Exhausted(Exception):

@@ -184,5 +184,7 @@ class _SameWrongResult(_SameMiscompile):
 
 
 def _read(text: str, candidate: Program) -> Program:
-    module = Module(read_generic(text)[0], Source(candidate.name), candidate.module.resources)
+    module = Module(
+        read_generic(text, candidate.module.source)[0], Source(candidate.name), candidate.module.resources
+    )
     return Program(module, candidate.contracts, candidate.tool)

@@ -6,12 +6,12 @@ is needed. Whatever is left out yields `Unknown`, so a gap in the slice can stop
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
 
-from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.records.values import Buffer, Env
-from memlab.ir import INDEX, Op, Value
+from memlab.interpreter.records.witness import Keys
+from memlab.ir import I1, INDEX, Op, Value
 from memlab.ir.symbols import has_body
 from memlab.semantics import GLOBAL, Role
 from memlab.semantics.flow import block_channels, entry_operands, exits, forwarded, region_channels
@@ -30,19 +30,26 @@ def uses_from_outside(op: Op) -> list[tuple[Op, Value]]:
     return [(user, value) for user in inner for value in user.operands if value.block not in blocks]
 
 
+def _is_mask(value: Value) -> bool:
+    return value.type.is_shaped and value.type.element is I1
+
+
 class Relevance:
     """`uses_inputs` tells whether running an op depends on its operands. `insisted` ops are needed anyway."""
 
     def __init__(
         self,
-        machine: Machine,
+        keys: Keys,
+        lifetimes_only: bool,
+        externals: Container[str],
         entry: Op,
         arguments: Sequence[Any],
         uses_inputs: Callable[[Op], bool],
         insisted: Iterable[Op] = (),
     ) -> None:
-        self._machine = machine
-        self._effects = machine.contracts.effects
+        self._contracts, self._symbols = keys.contracts, keys.symbols
+        self._lifetimes_only, self._externals = lifetimes_only, externals
+        self._effects = keys.contracts.effects
         self._uses_inputs = uses_inputs
         self._leader: dict[Any, Any] = {}
         self._sources: dict[Value, list[Value]] = {}
@@ -63,7 +70,7 @@ class Relevance:
         self._writers: dict[Any, list[Op]] = {}
         for op, value in self._writes:
             self._writers.setdefault(self._class(value), []).append(op)
-        if not machine.lifetimes_only:
+        if not lifetimes_only:
             for value in (*parameters, *(v for values in self._returns(entry) for v in values)):
                 self._pending.append(value)
                 self._need_contents(value)
@@ -86,7 +93,7 @@ class Relevance:
         return [user for user, value in self.outer_uses(op) if env[value].allocation.ended is not None]
 
     def _scan(self, entry: Op) -> None:
-        functions, symbols = [entry], self._machine.outside.keys.symbols
+        functions, symbols = [entry], self._symbols
         indirect: list[Op] = []
         referenced: dict[Op, None] = {}
         for function in functions:
@@ -99,7 +106,7 @@ class Relevance:
                         self._link_call(op, op.operands, target)
                     else:
                         self._note_effects(op)
-                        indirect += [op] * (op.attr("callee") is None)
+                        indirect += [op] if op.attr("callee") is None else []
                 elif op.name == "func.constant" and (target := symbols.lookup(op, op.attr("value") or "")):
                     referenced[target] = None
                 if target and has_body(target) and target not in self._functions:
@@ -112,10 +119,10 @@ class Relevance:
                     self._link_call(op, op.operands[1:], target)
 
     def _scan_op(self, op: Op) -> None:
-        effects, contracts = self._effects(op), self._machine.contracts
+        effects, contracts = self._effects(op), self._contracts
         if effects.role in _ALWAYS or not effects.known or op.successors or op.name == "ub.unreachable":
             self._pending.append(op)
-        elif not self._machine.lifetimes_only:
+        elif not self._lifetimes_only:
             self._note_observed(op)
         if effects.touches_buffers and effects.role is not Role.CALL:
             self._note_effects(op)
@@ -154,7 +161,7 @@ class Relevance:
             self._pending += [
                 operand
                 for position, operand in enumerate(op.operands)
-                if position != stored and (operand.type is INDEX or operand.type.text.endswith("xi1>"))
+                if position != stored and (operand.type is INDEX or _is_mask(operand))
             ]
             if op.name in ("vector.gather", "vector.scatter"):
                 self._pending.append(op)
@@ -172,7 +179,7 @@ class Relevance:
             for value in buffers:
                 self._unite(value, buffers[0])
         elif effects.role is Role.GLOBAL:
-            self._unite(results[0], self._machine.outside.keys.symbols.lookup(op, op.attr("name") or ""))
+            self._unite(results[0], self._symbols.lookup(op, op.attr("name") or ""))
         moves_buffers = bool(effects.reads or effects.writes) and any(
             v.type.shaped.element.is_buffer for v in buffers
         )
@@ -188,14 +195,14 @@ class Relevance:
             self._pending.append(op)
 
     def _is_python(self, op: Op) -> bool:
-        externals = self._machine.externals
+        externals = self._externals
         return bool(externals) and (
             op.name in externals or (op.attr("callee") or "")[1:].strip('"') in externals
         )
 
     def _returns(self, function: Op) -> list[list[Value]]:
         if function not in self._returned:
-            contracts = self._machine.contracts
+            contracts = self._contracts
             self._returned[function] = [
                 forwarded(end, contracts) for end in exits(function.regions[0], contracts)
             ]
@@ -243,7 +250,7 @@ class Relevance:
                 pending.append(node.op or node.block.region.op)
 
     def _need_inputs(self, op: Op) -> None:
-        effects, pending, contracts = self._effects(op), self._pending, self._machine.contracts
+        effects, pending, contracts = self._effects(op), self._pending, self._contracts
         if effects.role is Role.FUNCTION:
             return
         parent = op.block.region.op

@@ -5,24 +5,19 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from memlab.display import counted
-from memlab.interpreter.core.heap import Heap
+from memlab.interpreter.core.backward_slice import Relevance
+from memlab.interpreter.core.inputs import Outside
 from memlab.interpreter.core.nontermination import WATCH_EVERY, Trip
 from memlab.interpreter.numeric.layout import mismatch
-from memlab.interpreter.numeric.scalars import is_vector
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import Moment
-from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, unknown_part
+from memlab.interpreter.records.values import CANNOT_COMPUTE, Buffer, Env, Step, Stop, Unknown, unknown_part
 from memlab.ir import Block, Module, Op, Region, Value
-from memlab.semantics import Contracts, Role
+from memlab.semantics import Role
 from memlab.semantics.flow import forwarded, successor_operands
-
-if TYPE_CHECKING:
-    from memlab.interpreter.core.backward_slice import Relevance
-    from memlab.interpreter.inputs import Outside
-
 
 MAX_CALL_DEPTH = 200_000
 ARRAY_OP_STEPS = 10  # about what one call of NumPy costs
@@ -44,13 +39,12 @@ class Machine:
     """
 
     CHOSEN: Any = "successor"
-    outside: Outside
     slice: Callable[[], Relevance]
 
     def __init__(
         self,
         module: Module,
-        heap: Heap,
+        outside: Outside,
         build: Callable[[Machine, Op], Step],
         recover: Callable[[Machine, Op, Env, Exception], None],
         lifetimes_only: bool,
@@ -58,8 +52,9 @@ class Machine:
         max_steps: int,
     ) -> None:
         self.module = module
-        self.contracts: Contracts = heap.contracts
-        self.heap = heap
+        self.outside, self.heap = outside, outside.heap
+        self.contracts, self.symbols = outside.heap.contracts, outside.keys.symbols
+        outside.computes = self.computes
         self.build = build
         self.recover = recover
         self.lifetimes_only = lifetimes_only
@@ -117,9 +112,7 @@ class Machine:
                 heap.step += 1
                 try:
                     step(env)
-                except (Stop, MemoryError):
-                    raise
-                except Exception as error:
+                except CANNOT_COMPUTE as error:
                     if error is self._escaping:
                         raise
                     self._escaping = error
@@ -153,7 +146,7 @@ class Machine:
         steps = [(op, self.build(self, op)) for op in block.ops]
         if self.moments is not None:
             steps = [(op, self._recording(op, step, self.moments)) for op, step in steps]
-        on_arrays = sum(is_vector(v.type) for op in block.ops for v in op.results if not self.lifetimes_only)
+        on_arrays = sum(v.type.is_vector for op in block.ops for v in op.results if not self.lifetimes_only)
         code = self._code[block] = Code(steps, end, ARRAY_OP_STEPS * on_arrays, passed)
         return code
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from memlab.interpreter.numeric.scalars import codec, element_of, fitter, is_complex, is_vector
+from memlab.interpreter.numeric.scalars import codec, fitter
 from memlab.interpreter.records.values import Env, Step, Unsupported
 from memlab.ir import Op, Type, attributes
 
@@ -49,9 +49,9 @@ class Numbers:
             return (_NOT_IN_MATH.get(name) or getattr(math, name))(*xs)
         except (ArithmeticError, ValueError, AttributeError, TypeError):
             # Python raises where IEEE gives an infinity or a NaN.
-            from memlab.interpreter.numeric.arrays import ArrayNumbers
+            from memlab.interpreter.numeric.arrays import float_function
 
-            return ArrayNumbers(self.type).call(name, *xs).item()
+            return float_function(name, self.type, *xs).item()
 
 
 _NOT_IN_MATH: dict[str, Callable[..., Any]] = {
@@ -211,7 +211,7 @@ def _bitcast(target: Type) -> Callable[..., Any]:
 
 def is_elementwise(op: Op) -> bool:
     return (op.name in FUNCTIONS or op.name in _SPECIAL) and not any(
-        value.type.is_shaped and not is_vector(value.type) for value in op.operands
+        value.type.is_shaped and not value.type.is_vector for value in op.operands
     )
 
 
@@ -225,7 +225,7 @@ def function_of(op: Op) -> Callable[..., Any]:
     if op.name == "arith.cmpf":
         return _float_comparison(attributes.integer(op.attr("predicate") or ""))
     if op.name == "arith.bitcast":
-        return _bitcast(element_of(op.results[0].type))
+        return _bitcast(op.results[0].type.element)
     return FUNCTIONS[op.name]
 
 
@@ -233,13 +233,9 @@ numbers = cache(Numbers)
 
 
 def elementwise(op: Op) -> Step:
-    if is_vector(op.results[0].type):
-        from memlab.interpreter.numeric.arrays import elementwise as on_arrays
-
-        return on_arrays(op)
     function, kit, operands = function_of(op), numbers(op.operands[0].type), op.operands
     result, fit = op.results[0], fitter(op.results[0].type)
-    if len(operands) == 2 and len(op.results) == 1 and not is_complex(result.type):
+    if len(operands) == 2 and len(op.results) == 1 and not result.type.is_complex:
         left, right = operands
 
         def binary(env: Env) -> None:

@@ -5,48 +5,27 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from memlab.interpreter.records.values import Unsupported
-from memlab.ir import INDEX, Type
+from memlab.ir import Type
 
 _FLOAT_FORMATS = {"f16": "e", "f32": "f", "f64": "d"}
 _INTEGER_FORMATS = {1: "b", 2: "h", 4: "i", 8: "q"}
-_POINTER_BYTES = 8
 
 
 def is_integer(type_: Type) -> bool:
-    return type_ is INDEX or (type_.bits is not None and type_.text[0] in "isu")
-
-
-def is_float(type_: Type) -> bool:
-    return type_.bits is not None and not is_integer(type_)
-
-
-def is_complex(type_: Type) -> bool:
-    return type_.text.startswith("complex<")
-
-
-def is_vector(type_: Type) -> bool:
-    return type_.text.startswith("vector<")
+    return type_.is_integer
 
 
 def is_number(type_: Type) -> bool:
-    return type_.bits is not None or is_complex(type_)
+    return type_.bits is not None or type_.is_complex
 
 
 def is_data(type_: Type) -> bool:
     """Whether values of this type are kept as bytes. Others, such as buffers, are kept as objects."""
-    return is_number(type_) or is_vector(type_)
-
-
-def element_of(type_: Type) -> Type:
-    return type_.shaped.element if type_.is_shaped else type_
-
-
-def element_width(buffer_type: Type) -> int:
-    return buffer_type.shaped.element.bytes or _POINTER_BYTES
+    return is_number(type_) or type_.is_vector
 
 
 def fits_integer(number: int, type_: Type) -> bool:
@@ -55,13 +34,13 @@ def fits_integer(number: int, type_: Type) -> bool:
     return -(1 << bits >> 1) <= number < 1 << bits
 
 
-@cache
+@lru_cache(maxsize=1 << 10)
 def fitter(type_: Type) -> Callable[[Any], Any]:
     """The function that wraps or rounds a Python number to this type."""
-    if is_integer(type_):
+    if type_.is_integer:
         bits = type_.bits or 0
         mask = (1 << bits) - 1
-        if bits <= 1 or type_.text[0] == "u":
+        if bits <= 1 or type_.is_unsigned:
             return lambda x: x & mask
         half = 1 << (bits - 1)
         return lambda x: ((x + half) & mask) - half
@@ -83,20 +62,20 @@ class Codec(NamedTuple):
     store: Callable[[Any, int, Any], None]  # (bytes, position, value)
 
 
-@cache
+@lru_cache(maxsize=1 << 10)
 def codec(type_: Type) -> Codec:
     size = type_.bytes or 0
-    if is_integer(type_) and not (type_.bits == 8 * size and size in _INTEGER_FORMATS):
+    if type_.is_integer and not (type_.bits == 8 * size and size in _INTEGER_FORMATS):
         fit, mask = fitter(type_), (1 << (type_.bits or 0)) - 1
 
         def store(data: Any, at: int, value: int) -> None:
             data[at : at + size] = (value & mask).to_bytes(size, "little")
 
         return Codec(lambda data, at: fit(int.from_bytes(data[at : at + size], "little")), store)
-    code = _INTEGER_FORMATS[size] if is_integer(type_) else _FLOAT_FORMATS.get(type_.text)
+    code = _INTEGER_FORMATS[size] if type_.is_integer else _FLOAT_FORMATS.get(type_.text)
     if code is None:
         return Codec(*_arrays().element_codec(type_))
-    layout = struct.Struct("<" + (code.upper() if type_.text[0] == "u" else code))
+    layout = struct.Struct("<" + (code.upper() if type_.is_unsigned else code))
     unpack = layout.unpack_from
     return Codec(lambda data, at: unpack(data, at)[0], layout.pack_into)
 
@@ -105,12 +84,13 @@ def literal(text: str, type_: Type) -> Any:
     """The value of a number as MLIR prints it in an attribute."""
     if text in ("true", "false"):
         return int(text == "true")
-    if is_integer(type_):
+    if type_.is_integer:
         return fitter(type_)(int(text, 0))
-    if is_complex(type_):
-        part = Type(type_.text[len("complex<") : -1])
-        return complex(*(literal(item.partition(" :")[0].strip(), part) for item in text[1:-1].split(",")))
-    if not is_float(type_):
+    if type_.is_complex:
+        return complex(
+            *(literal(item.partition(" :")[0].strip(), type_.element) for item in text[1:-1].split(","))
+        )
+    if not type_.is_float:
         raise Unsupported(f"constants of type {type_} are not supported")
     if text.startswith("0x"):
         return codec(type_).load(int(text, 16).to_bytes(type_.bytes or 0, "little"), 0)

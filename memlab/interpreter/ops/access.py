@@ -9,10 +9,19 @@ from typing import Any
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.arithmetic import atomic_combiner
 from memlab.interpreter.numeric.layout import row_major
-from memlab.interpreter.numeric.scalars import codec, element_width, is_data, is_vector
+from memlab.interpreter.numeric.scalars import codec, is_data
 from memlab.interpreter.ops.indexing import map_of
 from memlab.interpreter.records import faults
-from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, Stop, Unknown, unknown_part
+from memlab.interpreter.records.values import (
+    Allocation,
+    Buffer,
+    Env,
+    Step,
+    Stop,
+    Unknown,
+    element_width,
+    unknown_part,
+)
 from memlab.ir import Op, Value
 
 # Below this many elements, a strided copy is quicker than importing NumPy.
@@ -148,7 +157,7 @@ def atomic(machine: Machine, op: Op) -> Step:
 def check_vector_run(machine: Machine, op: Op, value: Value, buffer: Buffer, indices: Sequence[int]) -> None:
     """An unmasked vector access may cross rows, but not the ends of the allocation."""
     vector = (op.results or op.operands)[0].type
-    shape = () if is_vector(value.type.shaped.element) else vector.shaped.shape or ()
+    shape = () if value.type.shaped.element.is_vector else vector.shaped.shape or ()
     first = buffer.offset + sum(index * stride for index, stride in zip(indices, buffer.strides))
     last = first + sum(((size or 1) - 1) * stride for size, stride in zip(shape[::-1], buffer.strides[::-1]))
     machine.heap.check_reach(op, value, buffer, first, last, element_width(value.type))

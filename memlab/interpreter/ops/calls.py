@@ -43,7 +43,7 @@ def call(machine: Machine, op: Op) -> Step:
         return step
 
     if is_direct:
-        return step_for(machine.outside.keys.symbols.callee(op))
+        return step_for(machine.symbols.callee(op))
     return lambda env: step_for(None if type(target := env[op.operands[0]]) is Unknown else target)(env)
 
 
@@ -66,5 +66,5 @@ def _external(machine: Machine, op: Op, name: str) -> Step:
 
 
 def function_constant(machine: Machine, op: Op) -> Step:
-    function = machine.outside.keys.symbols.lookup(op, op.attr("value") or "")
+    function = machine.symbols.lookup(op, op.attr("value") or "")
     return lambda env: env.update({op.results[0]: function})

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import re
 
+from memlab.interpreter.core.allocation import new_buffer, sizes_from
 from memlab.interpreter.core.machine import Machine
-from memlab.interpreter.numeric.scalars import codec, element_of, element_width, is_vector, literal
-from memlab.interpreter.records.values import Buffer, Env, Step, Unknown, Unsupported
+from memlab.interpreter.numeric.scalars import codec, literal
+from memlab.interpreter.records.values import Buffer, Env, Step, Unknown, Unsupported, element_width
 from memlab.ir import I1, Op, Type
 from memlab.semantics import GLOBAL
 
@@ -66,14 +67,12 @@ def constant(machine: Machine, op: Op) -> Step:
     result, text = op.results[0], op.attr("value") or ""
     type_ = result.type
     if type_.is_buffer:
-        from memlab.interpreter.ops.lifetimes import new_buffer, sizes_from
-
-        value = new_buffer(machine, op, result, GLOBAL, sizes_from(type_, ()))
+        value = new_buffer(machine.heap, op, result, GLOBAL, sizes_from(type_, ()))
         fill_global(machine, value, type_, text, op)
-    elif is_vector(type_):
+    elif type_.is_vector:
         from memlab.interpreter.numeric.arrays import vector_from_bytes, vector_shape
 
-        data = dense_bytes(machine, text, element_of(type_), math.prod(vector_shape(type_)))
+        data = dense_bytes(machine, text, type_.element, math.prod(vector_shape(type_)))
         value = vector_from_bytes(data, type_)
     else:
         value = literal(text if text.startswith("[") else text.partition(" : ")[0], type_)

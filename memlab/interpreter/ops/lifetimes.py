@@ -2,59 +2,20 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-
+from memlab.interpreter.core.allocation import new_buffer, sizes_from
 from memlab.interpreter.core.machine import Machine
-from memlab.interpreter.numeric.layout import row_major
-from memlab.interpreter.numeric.scalars import element_width
 from memlab.interpreter.ops.access import check_whole, copy_contents
 from memlab.interpreter.ops.constants import fill_global
-from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, Stop, Unchecked, Unsupported
-from memlab.ir import Op, Type, Value
+from memlab.interpreter.records.values import (
+    Allocation,
+    Buffer,
+    Env,
+    Step,
+    Unchecked,
+    Unsupported,
+)
+from memlab.ir import Op, Value
 from memlab.semantics import GLOBAL
-
-
-def natural_layout(type_: Type, sizes: Sequence[int]) -> tuple[list[int], int]:
-    """The densest strides and offset that a type allows for these sizes."""
-    form = type_.shaped.strided if type_.shaped.layout else None
-    if form is None or len(form[0]) != len(sizes):
-        return list(row_major(sizes)), 0
-    span = 1 + sum((size - 1) * abs(stride) for size, stride in zip(sizes, form[0]) if stride and size)
-    strides = []
-    for size, stride in zip(reversed(sizes), reversed(form[0])):
-        strides.append(span if stride is None else stride)
-        span *= max(size, 1) if stride is None else 1
-    return strides[::-1], form[1] or 0
-
-
-def new_buffer(
-    machine: Machine,
-    op: Op,
-    value: Value,
-    allocator: str,
-    sizes: Sequence[int],
-    type_: Type | None = None,
-    layout: tuple[Sequence[int], int] | None = None,
-) -> Buffer:
-    """A fresh allocation just large enough for a buffer of `type_`, which defaults to that of `value`."""
-    type_ = type_ or value.type
-    if any(size < 0 for size in sizes):
-        raise Stop(f"{op.name} asks for a buffer of negative size: {'x'.join(map(str, sizes))}", op)
-    strides, offset = layout or natural_layout(type_, sizes)
-    spans = [(size - 1) * stride for size, stride in zip(sizes, strides)]
-    below = max(0, -offset - sum(span for span in spans if span < 0))
-    count = below + offset + sum(span for span in spans if span > 0) + 1 if math.prod(sizes) else 0
-    width = element_width(type_)
-    buffer = machine.heap.allocate(op, value, allocator, count * width, sizes, strides)
-    buffer.offset, buffer.shift = offset, below * width
-    return buffer
-
-
-def sizes_from(type_: Type, dynamic: Sequence[int]) -> list[int]:
-    """The type's sizes, with these for the dynamic ones, and 1 if they run out."""
-    rest = iter(dynamic)
-    return [next(rest, 1) if size is None else size for size in type_.shaped.shape or ()]
 
 
 def allocate(machine: Machine, op: Op) -> Step:
@@ -64,7 +25,7 @@ def allocate(machine: Machine, op: Op) -> Step:
     def step(env: Env) -> None:
         env.update(dict.fromkeys(op.results))
         env[result] = new_buffer(
-            machine, op, result, allocator, sizes_from(result.type, [env[v] for v in dynamic])
+            machine.heap, op, result, allocator, sizes_from(result.type, [env[v] for v in dynamic])
         )
 
     return step
@@ -112,7 +73,7 @@ def clone(machine: Machine, op: Op) -> Step:
     def step(env: Env) -> None:
         source = env[original]
         machine.heap.touch(op, original, source, "read")
-        env[result] = new_buffer(machine, op, result, allocator, source.sizes)
+        env[result] = new_buffer(machine.heap, op, result, allocator, source.sizes)
         _fill_from(machine, op, source, env[result])
 
     return step
@@ -140,7 +101,7 @@ def reallocate(machine: Machine, op: Op) -> Step:
             heap.note_view(op, result, view)
             return
         heap.touch(op, original, old, "read")
-        new = env[result] = new_buffer(machine, op, result, allocator, sizes)
+        new = env[result] = new_buffer(machine.heap, op, result, allocator, sizes)
         _fill_from(machine, op, old, Buffer(new.allocation, 0, 0, old.sizes, new.strides, new.name))
         heap.free(op, original, old, allocator)
 
@@ -149,7 +110,7 @@ def reallocate(machine: Machine, op: Op) -> Step:
 
 def get_global(machine: Machine, op: Op) -> Step:
     result = op.results[0]
-    definition = machine.outside.keys.symbols.lookup(op, op.attr("name") or "")
+    definition = machine.symbols.lookup(op, op.attr("name") or "")
     if definition is None:
         raise Unsupported(f"{op.attr('name')} is not defined")
 
@@ -157,7 +118,7 @@ def get_global(machine: Machine, op: Op) -> Step:
         buffer = machine.globals.get(definition)
         if buffer is None:
             buffer = machine.globals[definition] = new_buffer(
-                machine, op, result, GLOBAL, sizes_from(result.type, ())
+                machine.heap, op, result, GLOBAL, sizes_from(result.type, ())
             )
             buffer.allocation.constant = definition.attr("constant") is not None
             fill_global(machine, buffer, result.type, definition.attr("initial_value"), definition)

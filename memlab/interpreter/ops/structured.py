@@ -6,10 +6,10 @@ import math
 from itertools import product
 
 from memlab.interpreter.core.machine import ARRAY_OP_STEPS, Machine
-from memlab.interpreter.numeric.scalars import codec, element_width, is_data
+from memlab.interpreter.numeric.scalars import codec, is_data
 from memlab.interpreter.ops.access import trusted, writable
 from memlab.interpreter.ops.iteration_space import Space, check_operands
-from memlab.interpreter.records.values import Env, Step, Unknown, Unsupported, unknown_part
+from memlab.interpreter.records.values import Env, Step, Unknown, Unsupported, element_width, unknown_part
 from memlab.ir import Op
 
 _FEW_POINTS = 16

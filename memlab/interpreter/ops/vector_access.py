@@ -9,10 +9,9 @@ import numpy as np
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.arrays import Array, as_array, flat_view, settled, vector_shape
-from memlab.interpreter.numeric.scalars import element_width, is_vector
 from memlab.interpreter.ops import access
 from memlab.interpreter.ops.indexing import map_of
-from memlab.interpreter.records.values import Buffer, Env, Step, Unsupported
+from memlab.interpreter.records.values import Buffer, Env, Step, Unsupported, element_width
 from memlab.ir import I1, Op, Value
 
 # Gives the position of each lane, counted from the aligned pointer, and which lanes are active.
@@ -33,7 +32,7 @@ def move(
 ) -> Step:
     """Store `stored` in the buffer `value`, or load the op's result with `fallback` in inactive lanes."""
     element, width, heap = value.type.shaped.element, element_width(value.type), machine.heap
-    if is_vector(element):
+    if element.is_vector:
         raise Unsupported("the buffer's elements are vectors")
     rank = len(vector_shape((stored or op.results[0]).type))
 
@@ -94,7 +93,7 @@ def plain(machine: Machine, op: Op) -> Step:
     value, indices = access.indices_of(machine, op)
     stored = None if op.results else op.operands[0]
     type_ = (stored or op.results[0]).type
-    if is_vector(type_) and value.type.shaped.element is type_:
+    if type_.is_vector and value.type.shaped.element is type_:
         return access.store(machine, op) if stored else access.load(machine, op)
     shape = vector_shape(type_)
     return move(

@@ -10,8 +10,8 @@ import numpy as np
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.arithmetic import FUNCTIONS, combiner
-from memlab.interpreter.numeric.arrays import Array, apply, as_array, dtype_of, select, settled, vector_shape
-from memlab.interpreter.numeric.scalars import element_of, is_integer
+from memlab.interpreter.numeric.array_arithmetic import apply, select
+from memlab.interpreter.numeric.arrays import Array, as_array, dtype_of, settled, vector_shape
 from memlab.interpreter.ops import vector_access
 from memlab.interpreter.ops.indexing import mixed
 from memlab.interpreter.ops.iteration_space import decode_maps
@@ -78,9 +78,9 @@ def _mask(op: Op, *bounds: Array) -> Array:
 
 
 def _combiner(op: Op) -> Callable[[Array, Array], Array]:
-    element = element_of(op.results[0].type)
+    element = op.results[0].type.element
     kind = (op.attr("kind") or "<add>").rpartition("<")[2][:-1]
-    function = combiner(kind + "f" * (kind in ("add", "mul") and not is_integer(element)), element)
+    function = combiner(kind + "f" * (kind in ("add", "mul") and not element.is_integer), element)
     return lambda a, b: apply(function, element, a, b)
 
 
@@ -114,7 +114,7 @@ def _multi_reduction(op: Op, x: Array, start: Array, mask: Array | None = None) 
 
 
 def _product(op: Op, a: Array, b: Array) -> Array:
-    return apply(FUNCTIONS["arith.mulf"], element_of(op.results[0].type), a, b)
+    return apply(FUNCTIONS["arith.mulf"], op.results[0].type.element, a, b)
 
 
 def _outer_product(op: Op, a: Array, b: Array, start: Array | None = None) -> Array:
@@ -141,7 +141,7 @@ def _contract(op: Op, a: Array, b: Array, start: Array, mask: Array | None = Non
 
 
 def _bitcast(op: Op, x: Array) -> Array:
-    old, new = (element_of(value.type) for value in (op.operands[0], op.results[0]))
+    old, new = (value.type.element for value in (op.operands[0], op.results[0]))
     raw = np.ascontiguousarray(x).view(np.uint8).reshape(-1, x.itemsize)
     bits = np.unpackbits(raw, axis=1, count=old.bits, bitorder="little").reshape(-1, new.bits or 0)
     padded = np.pad(bits, ((0, 0), (0, 8 * dtype_of(new).itemsize - bits.shape[1])))
@@ -203,7 +203,7 @@ def build(machine: Machine, op: Op) -> Step:
     function = _FUNCTIONS[op.name]
 
     def step(env: Env) -> None:
-        inputs = [as_array(env[operand], element_of(operand.type)) for operand in op.operands]
+        inputs = [as_array(env[operand], operand.type.element) for operand in op.operands]
         outcome = function(op, *inputs, mask=np.asarray(env[mask])) if mask else function(op, *inputs)
         for result, array in zip(op.results, outcome if isinstance(outcome, list) else [outcome]):
             env[result] = settled(array, result.type)

@@ -8,10 +8,9 @@ from functools import lru_cache
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.layout import merge_axes, row_major, split_axis
-from memlab.interpreter.numeric.scalars import element_width
 from memlab.interpreter.ops.access import read_elements
 from memlab.interpreter.ops.indexing import map_of, mixed
-from memlab.interpreter.records.values import Buffer, Env, Step, Unsupported, unknown_part
+from memlab.interpreter.records.values import Buffer, Env, Step, Unsupported, element_width, unknown_part
 from memlab.ir import Op, Type, attributes
 from memlab.ir.attributes import DYNAMIC
 from memlab.ir.syntax import split_list

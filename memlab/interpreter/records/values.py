@@ -6,16 +6,18 @@ is a NumPy array; a memref is a `Buffer`; and whatever was not computed is an `U
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any, NoReturn
 
 from memlab.interpreter.records.faults import Link
-from memlab.ir import Op, Value
+from memlab.ir import Op, Type, Value
 
 # The allocator of an entry function's arguments.
 BORROWED = "argument"
 _LONGEST_CHAIN = 64
+_POINTER_BYTES = 8
 
 # Besides values, it maps a running linalg op to its loop indices.
 Env = dict[Value | Op, Any]
@@ -36,6 +38,10 @@ class Unsupported(Exception):
 
 class Unchecked(Exception):
     """An access left its allocation while bounds are not being checked."""
+
+
+# What a step raises when it cannot compute. The last three come of handing an `Unknown` to Python.
+CANNOT_COMPUTE = (Unsupported, Unchecked, ZeroDivisionError, TypeError, AttributeError, struct.error)
 
 
 class Unknown:
@@ -160,6 +166,10 @@ class Buffer:
         """Where each element starts within the allocation, in row-major order."""
         axes = [[i * stride for i in range(size)] for size, stride in zip(self.sizes, self.strides)]
         return (self.shift + (self.offset + sum(parts)) * width for parts in product(*axes))
+
+
+def element_width(buffer_type: Type) -> int:
+    return buffer_type.shaped.element.bytes or _POINTER_BYTES
 
 
 def stop_for(unknown: Unknown, op: Op) -> Stop:

@@ -208,7 +208,7 @@ class Keys:
 
     def __init__(self, module: Module, contracts: Contracts) -> None:
         self.symbols = Symbols()
-        self._contracts = contracts
+        self.contracts = contracts
         self._functions: dict[Op, str] = {}
         self._ops: dict[Op, str] = {}
         self._by_key: dict[str, Op] = {}
@@ -223,7 +223,7 @@ class Keys:
             if name is None or prefix + name in self._by_key:
                 name, unnamed = f"#{unnamed}", unnamed + 1
             self._by_key[prefix + name] = op
-            if self._contracts.effects(op).role is Role.FUNCTION:
+            if self.contracts.effects(op).role is Role.FUNCTION:
                 self._functions[op] = prefix + name
             else:
                 self._name_functions(op, f"{prefix}{name}::")
@@ -249,10 +249,10 @@ class Keys:
 
     def op(self, op: Op) -> str:
         """`@name` for every call of that external function; `f/my.op#2` for the third such op in `f`."""
-        if self._contracts.effects(op).role is Role.CALL and (callee := op.attr("callee")):
+        if self.contracts.effects(op).role is Role.CALL and (callee := op.attr("callee")):
             return "@" + "::".join(attributes.symbol_path(callee))
         if op not in self._ops:
-            function = enclosing_function(op, self._contracts)
+            function = enclosing_function(op, self.contracts)
             seen: Counter[str] = Counter()
             for inner in function.walk():
                 self._ops[inner] = f"{self.function(function)}/{inner.name}#{seen[inner.name]}"

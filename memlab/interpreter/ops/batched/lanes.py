@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from memlab.interpreter.core.machine import ARRAY_OP_STEPS, Machine
-from memlab.interpreter.numeric import arrays
+from memlab.interpreter.numeric import array_arithmetic
 from memlab.interpreter.numeric.arithmetic import is_elementwise
 from memlab.interpreter.numeric.scalars import is_data, is_number
 from memlab.interpreter.ops import access, indexing, vector_access, vectors
@@ -44,9 +44,9 @@ def _build(machine: Machine, op: Op) -> Step | None:
     if op.name in machine.externals or not all(is_data(result.type) for result in op.results):
         return None
     if is_elementwise(op):
-        return arrays.elementwise(op)
+        return array_arithmetic.elementwise(op)
     if effects.role is Role.SELECT:
-        return arrays.select(op)
+        return array_arithmetic.select(op)
     if effects.role is Role.ASSERT:
         check = assertion(machine, op)
         return lambda env: check({op.operands[0]: np.all(env[op.operands[0]])})

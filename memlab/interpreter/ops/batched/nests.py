@@ -16,15 +16,15 @@ import numpy as np
 
 from memlab.interpreter.core.backward_slice import uses_from_outside
 from memlab.interpreter.core.machine import Machine
-from memlab.interpreter.numeric.arrays import blend, settled, vector_shape
-from memlab.interpreter.numeric.scalars import element_of, element_width, is_integer
+from memlab.interpreter.numeric.array_arithmetic import blend
+from memlab.interpreter.numeric.arrays import settled, vector_shape
 from memlab.interpreter.ops import access
 from memlab.interpreter.ops.batched.lanes import LANE_BUDGET, MASKED_OPS, charge, lane_step
 from memlab.interpreter.ops.control import CHOICES
 from memlab.interpreter.ops.loops import SPANS, trip_count
 from memlab.interpreter.ops.vector_access import GUARD
-from memlab.interpreter.records.values import Allocation, Buffer, Env, Unknown, unknown_part
-from memlab.ir import Block, Op, Region, Type, Value
+from memlab.interpreter.records.values import Allocation, Buffer, Env, Unknown, element_width, unknown_part
+from memlab.ir import INDEX, Block, Op, Region, Type, Value
 from memlab.semantics.flow import entry_operands
 
 _LARGEST_INDEX_ARRAY = 1 << 23
@@ -163,7 +163,7 @@ class _Survey:
                 raise _Irregular
             elif machine.contracts.effects(op).contract.access:
                 self.access(op)
-            elif all(is_integer(element_of(r.type)) for r in op.results) and self.are_small(op):
+            elif all(r.type.element.is_integer for r in op.results) and self.are_small(op):
                 step(env)
             else:
                 env.update(dict.fromkeys(op.results, Unknown(op)))
@@ -188,9 +188,8 @@ class _Survey:
         if type(buffer) is Unknown:  # one that the nest carries
             raise _Irregular
         allocation, is_write = buffer.allocation, not op.results
-        steering = [v for v in op.operands if v is value or v.type.text == "index"] + op.operands[
-            -2:-1
-        ] * is_masked
+        steering = [v for v in op.operands if v is value or v.type is INDEX]
+        steering += op.operands[-2:-1] if is_masked else []
         if any(unknown_part(env[v]) is not None for v in steering) or allocation.ended is not None:
             raise _Irregular
         if allocation.unknown is not None or (is_write and allocation.constant):

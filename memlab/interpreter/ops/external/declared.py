@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from memlab.interpreter.core.allocation import natural_layout, sizes_from
 from memlab.interpreter.core.machine import Machine, bind
 from memlab.interpreter.numeric.layout import mismatch
-from memlab.interpreter.numeric.scalars import element_width, is_data
-from memlab.interpreter.ops.lifetimes import natural_layout, sizes_from
-from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, unknown_part
+from memlab.interpreter.numeric.scalars import is_data
+from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, element_width, unknown_part
 from memlab.interpreter.records.witness import BufferInput
 from memlab.ir import INDEX, Op, Value
 from memlab.semantics import PARENT, RegionFlow
@@ -27,9 +27,7 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
     unknown, flow = Unknown(op, lack), effects.contract.regions
     callee = op.attr("callee") or ""
     frees_address = DEALLOCATORS.fullmatch(callee) and not any(v.type.is_buffer for v in op.operands)
-    gives_address = effects.touches_buffers and any(
-        result.type.text.startswith(("!llvm.", "!ptr.")) for result in op.results
-    )
+    gives_address = effects.touches_buffers and any(result.type.is_raw for result in op.results)
 
     def step(env: Env) -> None:
         machine.touch_operands(op, env)

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from memlab.errors import InputError
+from memlab.interpreter.core.allocation import natural_layout, new_buffer
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.arrays import Array, as_array, dtype_of, fits_dtype, view_of
 from memlab.interpreter.numeric.layout import layout_as, layout_of, mismatch, owner_of
-from memlab.interpreter.numeric.scalars import element_width, fits_integer, is_data, is_integer, is_number
+from memlab.interpreter.numeric.scalars import fits_integer, is_data, is_number
 from memlab.interpreter.ops.access import check_whole, trusted
-from memlab.interpreter.ops.lifetimes import natural_layout, new_buffer
 from memlab.interpreter.records.values import (
     BORROWED,
     Allocation,
@@ -24,6 +24,7 @@ from memlab.interpreter.records.values import (
     Env,
     Step,
     Unsupported,
+    element_width,
     stop_for,
     unknown_part,
 )
@@ -47,8 +48,8 @@ def _as_elements(machine: Machine, value: Value, given: Any) -> Array:
             problem = f"expected elements of {dtype_of(element)}, not {given.dtype}"
         elif np.isscalar(given) and value.type.shaped.shape != ():
             problem = f"expected an array, not {given!r:.60}"
-        elif (array := np.asarray(given)).dtype.kind in ("biu" if is_integer(element) else "biufcV"):
-            ends = (array.min(), array.max()) if is_integer(element) and array.size else ()
+        elif (array := np.asarray(given)).dtype.kind in ("biu" if element.is_integer else "biufcV"):
+            ends = (array.min(), array.max()) if element.is_integer and array.size else ()
             if (stray := next((x for x in ends if not fits_integer(int(x), element)), None)) is None:
                 return np.array(as_array(array, element), order="C")
             problem = f"{stray} is no {element}"
@@ -190,6 +191,6 @@ def _adopted(machine: Machine, op: Op, result: Value, array: Array) -> Buffer:
         raise InputError(
             machine.module.source.error(op, f"the Python function gave no {result.type}: {problem}")
         )
-    buffer = new_buffer(machine, op, result, allocator, array.shape)
+    buffer = new_buffer(machine.heap, op, result, allocator, array.shape)
     view_of(machine.heap.data(buffer.allocation), buffer, result.type)[...] = array
     return buffer

@@ -10,7 +10,7 @@ from typing import Any
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.arithmetic import FUNCTIONS, numbers
-from memlab.interpreter.numeric.scalars import element_of, fitter, is_float, is_number
+from memlab.interpreter.numeric.scalars import fitter, is_number
 from memlab.interpreter.ops.access import check_whole, read_elements
 from memlab.interpreter.records.values import Env, Step, Unknown, Unsupported
 from memlab.ir import INDEX, Op, Type
@@ -41,7 +41,7 @@ def print_value(machine: Machine, op: Op) -> Step:
     punctuation = (op.attr("punctuation") or "<newline>").rpartition("<")[2][:-1]
     literal = op.attr("stringLiteral")
     ending = unquote(literal) if literal is not None else _PUNCTUATION[punctuation]
-    if any(not is_number(element_of(value.type)) or value.type.is_buffer for value in op.operands):
+    if any(not is_number(value.type.element) or value.type.is_buffer for value in op.operands):
         raise Unsupported(f"it cannot print {op.operands[0].type}")
 
     def step(env: Env) -> None:
@@ -51,7 +51,7 @@ def print_value(machine: Machine, op: Op) -> Step:
                 from memlab.interpreter.numeric.arrays import vector_items
 
                 value = vector_items(value, operand.type)
-            machine.output.append(_vector_text(value, element_of(operand.type)))
+            machine.output.append(_vector_text(value, operand.type.element))
         machine.output.append(ending)
 
     return step
@@ -133,7 +133,7 @@ def _scalar_helper(op: Op, name: str) -> Callable[..., Any] | None:
         return lambda x: ""  # it goes to standard error
     if shape == (0, 1) and name == "rtclock":
         return time.time
-    if shape in ((1, 1), (2, 1)) and all(is_float(value.type) for value in (*op.operands, *op.results)):
+    if shape in ((1, 1), (2, 1)) and all(value.type.is_float for value in (*op.operands, *op.results)):
         for stem in (name, name.removesuffix("f")):
             function = FUNCTIONS.get(_C_NAMES.get(stem, f"math.{stem}"))
             if function and shape[0] == 1 + (stem in ("pow", "fmod", "atan2", "copysign")):

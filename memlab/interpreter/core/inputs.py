@@ -4,37 +4,30 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from memlab.errors import InputError
-from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.allocation import natural_layout, new_buffer, sizes_from
+from memlab.interpreter.core.heap import Heap
 from memlab.interpreter.numeric.layout import mismatch
-from memlab.interpreter.numeric.scalars import (
-    codec,
-    element_width,
-    fits_integer,
-    fitter,
-    is_complex,
-    is_data,
-    is_integer,
-    is_number,
-    is_vector,
-)
-from memlab.interpreter.ops.lifetimes import natural_layout, new_buffer, sizes_from
-from memlab.interpreter.records.values import BORROWED, Allocation, Buffer, Stop, Unknown
+from memlab.interpreter.numeric.scalars import codec, fits_integer, fitter, is_data, is_number
+from memlab.interpreter.records.values import BORROWED, Allocation, Buffer, Stop, Unknown, element_width
 from memlab.interpreter.records.witness import BufferInput, Keys, Witness
 from memlab.ir import Op, Type, Value
 from memlab.semantics import GLOBAL
 
 
 class Outside:
-    def __init__(self, machine: Machine, keys: Keys, witness: Witness, replaying: bool) -> None:
-        self.machine = machine
+    """With `has_defaults`, what the witness leaves out is zero. Otherwise no value is made up."""
+
+    computes: Callable[[Value], bool]  # whether the run needs a value
+
+    def __init__(self, heap: Heap, keys: Keys, witness: Witness, has_defaults: bool) -> None:
+        self.heap = heap
         self.keys = keys
         self.witness = witness
-        # In a replay, what the witness leaves out is zero. Otherwise a full run does not make values up.
-        self.has_defaults = replaying or machine.lifetimes_only
+        self.has_defaults = has_defaults
         self.arguments: dict[int, Any] = {}
         self.kept: list[Allocation] = []  # captured by ops that have only a contract
         self.observed: dict[str, list[list[Any]]] = {}  # what Python externals returned
@@ -76,21 +69,16 @@ class Outside:
     def scalar(self, op: Op, value: Value, type_: Type, given: Any) -> Any:
         if not is_data(type_):
             return Unknown(op, f"values of type {type_} are not supported")
-        if (
-            is_vector(type_)
-            and given is None
-            and op is not value.block.region.op
-            and not self.machine.computes(value)
-        ):
+        if type_.is_vector and given is None and op is not value.block.region.op and not self.computes(value):
             return Unknown(op)
         given = 0 if given is None else given.tolist() if hasattr(given, "tolist") else given
         kinds: Any = (
-            (int,) if is_integer(type_) else (int, float, complex) if is_complex(type_) else (int, float)
+            (int,) if type_.is_integer else (int, float, complex) if type_.is_complex else (int, float)
         )
         if is_number(type_) and isinstance(given, kinds):
-            if not is_integer(type_) or fits_integer(given, type_):
+            if not type_.is_integer or fits_integer(given, type_):
                 return fitter(type_)(given)
-        elif is_vector(type_):
+        elif type_.is_vector:
             from memlab.interpreter.numeric.arrays import vector_from
 
             if (vector := vector_from(given, type_)) is not None:
@@ -118,7 +106,7 @@ class Outside:
         if problem := mismatch(type_, sizes, *layout):
             raise self._refusal(value, f"the buffer is no {type_}: {problem}")
         if spec.same_as is None:
-            buffer = new_buffer(self.machine, op, value, allocator, sizes, type_, layout)
+            buffer = new_buffer(self.heap, op, value, allocator, sizes, type_, layout)
             buffer.allocation.fill = lambda: None  # zeros, whatever the allocator
             is_open = type_.shaped.element_count is None and spec.shape is None
             buffer.allocation.grows = is_open and allocator == BORROWED
@@ -147,7 +135,7 @@ class Outside:
             for size, stride in zip(buffer.sizes[::-1], buffer.strides[::-1]):
                 position, index = divmod(position, size)
                 at += index * stride
-            self.machine.heap.check_reach(op, value, buffer, at, at, width)
+            self.heap.check_reach(op, value, buffer, at, at, width)
             held = (
                 self.buffer(op, value, item, BORROWED, element)
                 if element.is_buffer
@@ -168,7 +156,7 @@ class Outside:
         if allocation.data is None and earlier:
             allocation.fill = fill
         elif placed:
-            self.machine.heap.data(allocation)
+            self.heap.data(allocation)
             fill()
 
     def default_element(self, op: Op, holder: Allocation, name: Value, type_: Type | None = None) -> Any:
@@ -191,4 +179,4 @@ class Outside:
                     )
 
     def _refusal(self, value: Value, problem: str) -> InputError:
-        return InputError(self.machine.module.source.error(value, f"bad input for {value!r}: {problem}"))
+        return InputError(self.heap.source.error(value, f"bad input for {value!r}: {problem}"))
