@@ -1,8 +1,17 @@
-"""The way in: checks a module and assembles the result."""
+"""Checks a module and assembles the result."""
 
 from __future__ import annotations
 
-from memlab.checker.questions import assumptions, exhausted, pending, raw_free, unknown_op, unreplayed
+from memlab.checker.domain.alarms import Alarm
+from memlab.checker.questions import (
+    Question,
+    assumptions,
+    exhausted,
+    pending,
+    raw_free,
+    unknown_op,
+    unreplayed,
+)
 from memlab.checker.refinement import Refinement
 from memlab.checker.replay.replays import MENDABLE
 from memlab.checker.result import CheckResult
@@ -10,7 +19,6 @@ from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.decision_diagrams import room_to_work
 from memlab.interpreter.records.faults import ABI_VIOLATION, LEAK
 from memlab.ir import Module, Op
-from memlab.ir.graphs import reachable
 from memlab.semantics import GLOBAL, STACK, Contracts
 from memlab.semantics.flow import exits
 
@@ -38,33 +46,34 @@ def check(
         refinement.conclude()
         remaining, faults = refinement.remaining(), refinement.replays.faults()
         alarms = sorted(remaining, key=lambda alarm: (alarm.op.line, alarm.op.column))
-        mendable = [alarm for alarm in alarms if leaks_pending and alarm.kind in MENDABLE]
-        questions = [unknown_op(facts, op) for op in facts.unknown]
-        questions += [raw_free(facts, op) for op in facts.raw_frees]
-        questions += [exhausted(facts, entry) for entry in refinement.exhausted]
-        # What follows from an op that is not understood is not worth asking yet.
-        is_blind = facts.unknown or facts.raw_frees
-        questions += [
-            unreplayed(facts, alarm, refinement.replays.stopped.get(remaining[alarm]))
-            for alarm in alarms
-            if not is_blind and not (leaks_pending and alarm.kind in MENDABLE)
-        ]
-        unseen = facts.entries if is_blind else refinement.exhausted
+        mendable = MENDABLE if leaks_pending else ()
+        open_alarms = {alarm: remaining[alarm] for alarm in alarms if alarm.kind not in mendable}
+        unproved = facts.entries if facts.unknown or facts.raw_frees else refinement.exhausted
         return CheckResult(
             facts,
             faults,
-            [] if faults else questions,
-            [pending(facts, alarm) for alarm in mendable],
+            [] if faults else _questions(refinement, open_alarms),
+            [pending(facts, alarm) for alarm in alarms if alarm.kind in mendable],
             assumptions(facts),
-            {alarm.op for alarm in alarms if alarm.kind == LEAK} | _allocations(facts, unseen),
+            {alarm.op for alarm in alarms if alarm.kind == LEAK} | _allocations(facts, unproved),
             {remaining[alarm] for alarm in alarms if alarm.kind == ABI_VIOLATION}
-            | {entry for entry in unseen if _returns_buffers(facts, entry)},
+            | {entry for entry in unproved if _returns_buffers(facts, entry)},
         )
 
 
+def _questions(refinement: Refinement, alarms: dict[Alarm, Op]) -> list[Question]:
+    facts, stopped = refinement.facts, refinement.replays.stopped
+    blockers = [unknown_op(facts, op) for op in facts.unknown] + [
+        raw_free(facts, op) for op in facts.raw_frees
+    ]
+    limits = [exhausted(facts, entry) for entry in refinement.exhausted]
+    if blockers:  # alarms that follow from an op that is not understood are not worth asking about yet
+        return blockers + limits
+    return limits + [unreplayed(facts, alarm, stopped.get(entry)) for alarm, entry in alarms.items()]
+
+
 def _allocations(facts: ModuleFacts, entries: list[Op]) -> set[Op]:
-    functions = reachable(entries, facts.callees.__getitem__)
-    ops = (op for function in functions for op in facts.ops[function] if op not in facts.callee)
+    ops = (op for op in facts.ops_reached_from(entries) if op not in facts.callee)
     return {
         op for op in ops if (e := facts.contracts.effects(op)).fresh and e.allocator not in (GLOBAL, STACK)
     }

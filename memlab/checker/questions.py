@@ -61,10 +61,8 @@ def pending(facts: ModuleFacts, alarm: Alarm) -> Question:
 
 def unreplayed(facts: ModuleFacts, alarm: Alarm, stopped: str | None) -> Question:
     if stopped:
-        reason, remedy = (
-            f"the run that would show it stopped: {stopped}",
-            "remove that obstacle, or raise max_steps",
-        )
+        reason = f"the run that would show it stopped: {stopped}"
+        remedy = "remove that obstacle, or raise max_steps"
     elif alarm.kind == ESCAPE or facts.opaque:
         reason = "references kept in memory or in handles are followed only in simple cases"
         remedy = "pass the buffer as an SSA value, or run the program on the inputs that matter"
@@ -75,9 +73,8 @@ def unreplayed(facts: ModuleFacts, alarm: Alarm, stopped: str | None) -> Questio
 
 
 def unknown_op(facts: ModuleFacts, op: Op) -> Question:
-    return _question(
-        facts, UNKNOWN_OP, op, f"no contract says what {op.name} does with buffers", how_to_declare(op)
-    )
+    reason = f"no contract says what {op.name} does with buffers"
+    return _question(facts, UNKNOWN_OP, op, reason, how_to_declare(op))
 
 
 def raw_free(facts: ModuleFacts, op: Op) -> Question:

@@ -1,4 +1,4 @@
-"""From alarms to a verdict: replay what can be replayed, and look closer at the rest."""
+"""From alarms to a verdict: replays each alarm, and proves again with more precision where some remain."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _MOST_SOLVER_CALLS = 200
 
 
 class Refinement:
-    """After `conclude`, `states` has the closest look at each entry, and `exhausted` those without any."""
+    """After `conclude`, `states` has each entry's most precise proof, and `exhausted` those with none."""
 
     def __init__(self, facts: ModuleFacts, leaks_pending: bool, max_work: int, max_steps: int) -> None:
         self.facts = facts
@@ -43,6 +43,7 @@ class Refinement:
         self._solver_calls = 0
 
     def conclude(self) -> None:
+        """Prove every entry, replay or refute its alarms, and retry with fewer approximations."""
         entries = sorted(self.facts.entries, key=lambda entry: not is_program(entry))
         first, borrowers_first = self.summaries, sorted(entries, key=self._may_borrow, reverse=True)
         self.exhausted = self._prove_all(borrowers_first, self._max_work // 4)
@@ -56,18 +57,22 @@ class Refinement:
             unsettled = [
                 entry for entry in unsettled if not self._prove(entry, exact) or self._examine(entry)
             ]
-        for depth in _DEPTHS:
-            self._refuel(_WORK_PER_ROUND + _WORK_PER_OP_AND_ROUND * self.facts.size)
-            unsettled = [e for e in unsettled if self._prove(e, self.summaries, depth) and self._examine(e)]
+        self._deepen(unsettled)
         for entry in entries:
             self._guess(entry)
             self.replays.probe(entry)
+
+    def _deepen(self, unsettled: list[Op]) -> None:
+        """Follow more and more calls and iterations op by op, for the entries that still have alarms."""
+        for depth in _DEPTHS:
+            self._refuel(_WORK_PER_ROUND + _WORK_PER_OP_AND_ROUND * self.facts.size)
+            unsettled = [e for e in unsettled if self._prove(e, self.summaries, depth) and self._examine(e)]
 
     def _refuel(self, work: int) -> None:
         self.summaries.d.fuel = _WORK_AFTER_A_FAULT if self.replays.any_fault else work
 
     def remaining(self) -> dict[Alarm, Op]:
-        """The alarms that stand, each with an entry that raises it."""
+        """The alarms that were not refuted, each with an entry that raises it."""
         visits: Counter[AlarmGroup] = Counter()
         found: dict[Alarm, Op] = {}
         for entry, state in self.states.items():
@@ -77,7 +82,7 @@ class Refinement:
         return found
 
     def _prove_all(self, entries: list[Op], work: int) -> list[Op]:
-        """The entries that this much work is not enough for. Those after one still get a little."""
+        """Prove the entries and return those that ran out of work. Later ones still get a small share."""
         d, failed = self.summaries.d, list[Op]()
         d.fuel = work + _WORK_PER_OP * self.facts.size
         for entry in entries:
@@ -90,7 +95,7 @@ class Refinement:
         return failed
 
     def _may_borrow(self, entry: Op) -> bool:
-        """Whether its proof as an entry would serve its callers too, and spare them a long summary."""
+        """Whether a long function's proof as an entry can serve its callers in place of a summary."""
         facts = self.facts
         return (
             entry in facts.first_call
@@ -110,7 +115,7 @@ class Refinement:
     def _open_alarms(
         self, item: Alarm | AlarmGroup, visits: Counter[AlarmGroup], directly: bool = False
     ) -> list[Alarm]:
-        """Those that no run has shown. Past a limit, what many entries share is listed for a few only."""
+        """The alarms that no run has shown. Past a limit, a group shared by entries is listed less often."""
         shared = self._listed > _ALARMS_LISTED_IN_FULL
         alarms = list(unpack(item, self._visits if shared else visits, _TRIES_PER_ALARM))
         self._listed += len(alarms)
@@ -142,7 +147,7 @@ class Refinement:
         return state is None or any(self._open_alarms(item, visits) for _, item in state.heap.alarms)
 
     def _model(self, state: AbstractState, where: int) -> Model | bool:
-        """Inputs for which a condition holds, or else whether there may be any."""
+        """Inputs for which a condition holds, False if there are none, or True if that is not known."""
         model = search(state.integers, where)
         if model or self.replays.any_fault or self._solver_calls >= _MOST_SOLVER_CALLS:
             return model or True
@@ -152,7 +157,7 @@ class Refinement:
         return solve(state.integers, where)
 
     def _guess(self, entry: Op) -> None:
-        """Try inputs at random. Once there is a fault to show, the others are worth little more time."""
+        """Replay guessed inputs while alarms remain. The budget shrinks once a fault has been found."""
         replays = self.replays
         for witness in guesses(entry, self.facts, replays.keys):
             if self._guessed > _STEPS_GUESSED_AFTER_A_FAULT * (1 if replays.any_fault else 100):

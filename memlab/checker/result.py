@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _MOST_QUESTIONS_SHOWN = 10
 
 
+@dataclass(eq=False, repr=False)
 class CheckResult:
     """What is known of a program for all inputs.
 
@@ -34,25 +36,17 @@ class CheckResult:
     program           the `Program`, if the check came from one
     """
 
-    def __init__(
-        self,
-        facts: ModuleFacts,
-        faults: list[Fault],
-        questions: list[Question],
-        pending: list[Question],
-        assumptions: list[str],
-        unsettled: set[Op],
-        borrowed_returns: set[Op],
-    ) -> None:
-        self._facts = facts
-        self.source = facts.module.source
-        self.faults = faults
-        self.questions = questions
-        self.pending = pending
-        self.assumptions = assumptions
-        self.unsettled = unsettled
-        self.borrowed_returns = borrowed_returns
-        self.program: Any = None
+    _facts: ModuleFacts
+    faults: list[Fault]
+    questions: list[Question]
+    pending: list[Question]
+    assumptions: list[str]
+    unsettled: set[Op]
+    borrowed_returns: set[Op]
+    program: Any = None
+
+    def __post_init__(self) -> None:
+        self.source = self._facts.module.source
 
     @property
     def verdict(self) -> str:
@@ -76,12 +70,9 @@ class CheckResult:
         """The faults, the questions or the assumptions, as a compiler would print them, and a summary."""
         source, lines = self.source, [str(fault) for fault in self.faults]
         for question in self.questions[:_MOST_QUESTIONS_SHOWN]:
-            lines.append(
-                str(source.at(question.line, question.column, f"{UNDECIDED}: {question.reason}", "warning"))
-            )
-            lines.append(
-                str(source.note(question, f"to settle it, {question.remedy}")._replace(source_line=""))
-            )
+            warning = source.at(question.line, question.column, f"{UNDECIDED}: {question.reason}", "warning")
+            note = source.note(question, f"to settle it, {question.remedy}")._replace(source_line="")
+            lines += [str(warning), str(note)]
         if (hidden := len(self.questions) - _MOST_QUESTIONS_SHOWN) > 0:
             lines.append(f"{source.name}: note: and {counted(hidden, 'more question')}")
         if self.verdict == SAFE:
@@ -101,19 +92,10 @@ class CheckResult:
         """One row for each fault, open question and pending finding."""
         import pandas as pd
 
-        rows: list[Sequence[object]] = [
-            (
-                FAULT,
-                f.kind,
-                f.function,
-                f.line,
-                f.op.name,
-                f.allocation_op and f.allocation_op.line,
-                f.message,
-                str(f.witness),
-            )
-            for f in self.faults
-        ]
+        rows: list[Sequence[object]] = []
+        for f in self.faults:
+            site = f.allocation_op and f.allocation_op.line
+            rows.append((FAULT, f.kind, f.function, f.line, f.op.name, site, f.message, str(f.witness)))
         for status, found in ((UNDECIDED, self.questions), ("pending", self.pending)):
             rows += [(status, q.kind, q.function, q.line, q.op.name, None, q.reason, None) for q in found]
         columns = ["status", "kind", "function", "line", "op", "allocation_line", "message", "witness"]

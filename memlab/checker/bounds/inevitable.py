@@ -1,4 +1,4 @@
-"""Bounds and assertions are not proved. This finds the ones worth a run: those that no input can mend."""
+"""Finds the failures of bounds and assertions that happen for all inputs. Their absence is not proved."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Bounds:
         self._suspicion: dict[bool, dict[Op, int]] = {False: {}, True: {}}
 
     def steps_to_probe(self, entry: Op) -> int:
-        """How long a run of this entry is worth, for the sake of bounds and assertions alone."""
+        """The number of steps to run this entry for, in search of such a failure."""
         has_inputs = self._has_inputs(entry)
         known, callees = self._suspicion[has_inputs], self._facts.callees
         for group in components([entry], lambda function: [f for f in callees[function] if f not in known]):
@@ -60,7 +60,7 @@ class Bounds:
         return is_foreign and any(link.op.name == "memref.reinterpret_cast" for link in fault.chain)
 
     def _has_inputs(self, entry: Op) -> bool:
-        """Globals count too: others may define them, or have changed them before any entry but `@main`."""
+        """Whether an entry has arguments, or may read a global that other code defines or changes."""
         if entry.regions[0].blocks[0].args:
             return True
         return any(

@@ -1,4 +1,4 @@
-"""The values and paths in which no input has a say."""
+"""Finds the values and paths that are the same for all inputs."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class InputIndependence:
         self._known: dict[Value, bool] = {}
 
     def has_independent_path(self, op: Op) -> bool:
-        """Whether no input has a say in the way from the start of its function to an op."""
+        """Whether the branches from the start of its function to an op are independent of the inputs."""
         deciding: list[Value] = []
         while op not in self._facts.ops:
             region = op.block.region
@@ -35,18 +35,16 @@ class InputIndependence:
         return all(map(self._is_independent, deciding))
 
     def has_independent_operands(self, op: Op) -> bool:
+        """Whether an op's operands (of an access, its buffers and indices) are independent of the inputs."""
         form = self._effects(op).contract.access
         stored = op.operands[form.value] if form and form.value is not None else None
-        is_index = (INDEX,) if self._effects(op).touches_buffers else None
-        deciding = [
-            v
-            for v in op.operands
-            if v is not stored and (v.type.is_buffer or not is_index or v.type is INDEX)
-        ]
+        deciding = [v for v in op.operands if v is not stored]
+        if self._effects(op).touches_buffers:
+            deciding = [v for v in deciding if v.type.is_buffer or v.type is INDEX]
         return all(map(self._is_independent, deciding))
 
     def _is_independent(self, value: Value) -> bool:
-        """Whether no input has a say in an integer, or in a buffer's sizes and place."""
+        """Whether an integer, or a buffer's sizes and offset, are independent of the inputs."""
         if value not in self._known:
             self._known[value] = True  # what goes round a loop brings nothing new
             sources = self._sources(value)
@@ -54,31 +52,37 @@ class InputIndependence:
         return self._known[value]
 
     def _sources(self, value: Value) -> list[Value] | None:
-        owner = value.op or value.block.region.op
-        effects = self._effects(owner)
+        """The values that this one is computed from, or None if an input may decide it."""
+        sources = self._result_sources(value.op) if value.op else self._argument_sources(value)
+        if sources is None:
+            return [] if _is_static(value.type) else None
+        return sources if not value.op or self._follows_operands(value.op) else None
+
+    def _argument_sources(self, value: Value) -> list[Value] | None:
+        owner = value.block.region.op
         if owner in self._facts.ops and value.block.is_entry:
-            if owner not in self._entries:
-                return [call.operands[value.index] for call in self._intervals.calls[owner]]
-            return [] if _is_static(value.type) else None
-        if value.op and (effects.role is Role.CALL or owner.regions or not effects.declared):
-            return [] if _is_static(value.type) else None
-        if not value.op:
-            count = counting(owner)
-            if count and count.variable is value:
-                return owner.operands[: len(owner.operands) - len(owner.results)]
-            if owner.name in ("scf.parallel", "scf.forall", "affine.parallel") and value.type is INDEX:
-                return [v for v in owner.operands if v.type is INDEX]
-            return [] if _is_static(value.type) else None
-        if effects.fresh and effects.allocator == GLOBAL:
-            return [] if _is_static(value.type) else None
-        if (effects.reads and not effects.fresh and not effects.views) or not (
-            owner.operands or effects.fresh or effects.role is Role.CONSTANT
-        ):
-            return None
+            if owner in self._entries:
+                return None
+            return [call.operands[value.index] for call in self._intervals.calls[owner]]
+        if (count := counting(owner)) and count.variable is value:
+            return owner.operands[: len(owner.operands) - len(owner.results)]
+        if owner.name in ("scf.parallel", "scf.forall", "affine.parallel") and value.type is INDEX:
+            return [v for v in owner.operands if v.type is INDEX]
+        return None
+
+    def _result_sources(self, op: Op) -> list[Value] | None:
+        effects = self._effects(op)
+        is_global = effects.fresh and effects.allocator == GLOBAL
+        is_opaque = effects.role is Role.CALL or op.regions or not effects.declared
+        return None if is_global or is_opaque else op.operands
+
+    def _follows_operands(self, op: Op) -> bool:
+        """Whether an op's results follow from its integer and buffer operands, and not from memory."""
+        effects = self._effects(op)
+        loads = effects.reads and not effects.fresh and not effects.views
+        is_determined = bool(op.operands or effects.fresh) or effects.role is Role.CONSTANT
         return (
-            None
-            if any(not v.type.is_buffer and not v.type.integer_bits for v in owner.operands)
-            else owner.operands
+            is_determined and not loads and all(v.type.is_buffer or v.type.integer_bits for v in op.operands)
         )
 
 

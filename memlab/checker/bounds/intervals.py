@@ -1,4 +1,4 @@
-"""What constants and loop bounds tell about indices and sizes."""
+"""Interval analysis of indices and sizes, from constants and loop bounds."""
 
 from __future__ import annotations
 
@@ -36,6 +36,7 @@ class Intervals:
         return calls
 
     def mapped(self, text: str, operands: Sequence[Value]) -> list[Interval | None]:
+        """The interval of each result of an affine map."""
         intervals = [self.of(value) for value in operands]
 
         def interval_of(form: list[int] | None) -> Interval | None:

@@ -62,6 +62,8 @@ Shares = dict[Pool, int]
 
 
 class AbstractHeap:
+    """Pointers, statuses and conditions are diagrams. `incoming` is the allocation that a caller follows."""
+
     def __init__(self, integers: Integers) -> None:
         self.d: Diagrams = integers.diagrams
         self.integers = integers
@@ -93,7 +95,7 @@ class AbstractHeap:
         return self.pointer(LOCAL, pool)
 
     def marked(self, pointer: int, marks: int) -> int:
-        """Where the pointer is of one of these sorts."""
+        """The condition on which the pointer has one of these marks."""
         if not self.d.marks[pointer] & marks:
             return FALSE
         return self.d.map(("marked", marks), lambda p: type(p) is Pointer and p.mark & marks > 0, pointer)
@@ -109,7 +111,7 @@ class AbstractHeap:
         return pointer if amount == 0 else self.d.map(("shift", amount), move, pointer)
 
     def unshifted(self, pointer: int) -> int:
-        """The start of the allocation, wherever that is one with a record."""
+        """The pointer to the start of the allocation, wherever that is a followed one."""
 
         def start(p: object) -> int:
             return self.pointer(p.mark, p.pool) if isinstance(p, Pointer) and p.pool else self.d.leaf(p)
@@ -144,7 +146,7 @@ class AbstractHeap:
         return [self.shares(pointer) for pointer in pointers]
 
     def total_shares(self, pointers: Sequence[int]) -> Shares:
-        """Where each pool is among these pointers."""
+        """For each pool, the condition on which any of these pointers is in it."""
         return self.sum(share for shares in self.all_shares(pointers) for share in shares.items())
 
     def sum(self, shares: Iterable[tuple[Pool, int]]) -> Shares:
@@ -163,16 +165,16 @@ class AbstractHeap:
         return self.sum([follow(pool, where) for pool, where in shares.items()])
 
     def choose(self, pools: Sequence[Pool], or_none: bool = False) -> tuple[Pool, list[int]]:
-        """The record of whichever pool new variables pick, and the condition on which each is picked."""
+        """A pool that is one of these, as new variables decide, and the condition on which it is each."""
         d = self.d
-        options = [*pools, *[Pool(d.leaf(ABSENT), FALSE)] * or_none]
+        options = [*pools, Pool(d.leaf(ABSENT), FALSE)] if or_none else pools
         bits = self.integers.bits(len(options))
         chosen = Pool(d.tree(bits, [p.status for p in options]), d.tree(bits, [p.origin for p in options]))
         number = d.tree(bits, [d.leaf(i) for i in range(len(options))])
         return chosen, [d.among(number, (i,)) for i in range(len(pools))]
 
     def merge(self, pools: list[Pool]) -> Pool:
-        """From now on, follow only whichever of these new variables pick."""
+        """Replace the pools by one, which follows just one of them in each scenario."""
         merged, conditions = self.choose(pools)
         merged.is_union, merged.watchers = True, None
         self._pools.append(merged)
@@ -188,7 +190,7 @@ class AbstractHeap:
         return [pool for pool in self._pools if not pool.merged]
 
     def suspect(self, pool: Pool) -> None:
-        """From now on, pointers into this pool need checking."""
+        """Note that the pool may be dead, so that later uses of pointers into it are checked."""
         work, pool.watchers = pool.watchers or [], None
         while work:
             pointer = work.pop()
@@ -196,7 +198,7 @@ class AbstractHeap:
             work += self._parents.pop(pointer, ())
 
     def _is_intact(self, pointer: int) -> bool:
-        """Whether no local allocation that it may be has ended. This spares most uses all other work."""
+        """Whether the pointer is certainly in no dead local pool. This is the fast path for most uses."""
         d = self.d
         if not d.marks[pointer] & LOCAL:
             return True
@@ -229,7 +231,7 @@ class AbstractHeap:
             self.alarm(self.d.both(where, dead), Alarm(USE_AFTER_FREE, op))
 
     def free(self, entries: Sequence[tuple[int, int]], allocators: tuple[str, ...], op: Op) -> None:
-        """Free, once, each allocation that one of the pointers is where its condition holds."""
+        """Free the allocation of each (pointer, condition) pair, but once only if several name it."""
         d = self.d
         possible = [d.among(where, (1, "either")) if d.marks[where] else where for _, where in entries]
         pointers = [d.restrict(pointer, where) for (pointer, _), where in zip(entries, possible)]
@@ -257,7 +259,7 @@ class AbstractHeap:
             self.suspect(pool)
 
     def expose(self, pointer: int, where: int, op: Op, kept: bool = False) -> None:
-        """Something that is not followed now refers to the allocation, and may use it at any time."""
+        """Note that something untracked now refers to the allocation, and may use it at any time."""
         self.use(pointer, where, op)
         for pool, at in self.shares(pointer).items():
             self._change(pool, self.d.both(where, at), _kept if kept else _exposed)
@@ -282,7 +284,7 @@ class AbstractHeap:
 
 
 def owned_in(d: Diagrams, status: int) -> int:
-    """Where someone still has to free it."""
+    """The condition on which an allocation with this status has yet to be freed."""
     return d.negate(d.among(status, _NOT_OWNED))
 
 

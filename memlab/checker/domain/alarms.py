@@ -20,7 +20,7 @@ class Alarm(NamedTuple):
 
 
 class AlarmGroup:
-    """Alarms that stand or fall together. Callers share a callee's groups, so call chains stay linear."""
+    """Alarms with the same condition. Callers share a callee's groups, so call chains stay linear."""
 
     __slots__ = ("members",)
 
@@ -29,7 +29,7 @@ class AlarmGroup:
 
 
 def unpack(item: Alarm | AlarmGroup, visits: Counter[AlarmGroup], most_visits: int = 1) -> Iterator[Alarm]:
-    """The alarms in an item, without those of groups that have been visited often enough."""
+    """The alarms in an item, skipping each group that has been visited `most_visits` times."""
     work = [item]
     while work:
         item = work.pop()

@@ -17,6 +17,7 @@ from memlab.ir import Op, Value
 from memlab.semantics import Access, Effects, Role
 
 _MOST_CELLS_AT_ONCE = 16
+_Places = list[tuple[tuple[int, ...], int]]
 
 
 def track(state: AbstractState, buffer: Value) -> None:
@@ -24,7 +25,7 @@ def track(state: AbstractState, buffer: Value) -> None:
     element = buffer.type.element
     if element.is_buffer or element.integer_bits:
         table = state.descriptor(buffer)
-        table.cells, table.born, table.holds_pointers = {}, state.path, element.is_buffer
+        table.cells, table.allocated_if, table.holds_pointers = {}, state.path, element.is_buffer
 
 
 def track_shared(state: AbstractState, buffer: Value, key: Op | Value) -> None:
@@ -32,21 +33,24 @@ def track_shared(state: AbstractState, buffer: Value, key: Op | Value) -> None:
     if holds_buffers(buffer.type):
         table = state.shared_tables.get(key)
         if table is None or table.cells is None:
-            table = state.shared_tables[key] = Descriptor()
-            table.cells, table.holds_pointers, table.shared = {}, True, True
+            table = state.shared_tables[key] = Descriptor(cells={}, holds_pointers=True, shared=True)
         state.frame.descriptors[buffer] = table
 
 
 def forget(state: AbstractState, table: Descriptor | None, op: Op) -> None:
+    """Stop tracking a buffer's contents, and expose the allocations that they refer to."""
     if table and table.cells is not None:
         if table.holds_pointers:
             for pointer in table.cells.values():
-                state.heap.expose(pointer, table.born, op)
+                state.heap.expose(pointer, table.allocated_if, op)
         table.cells, table.holds_pointers = None, False
 
 
 def forget_shared(state: AbstractState, op: Op, written: Descriptor | None = None) -> None:
-    """Code that is not followed may run here, or `written` changes, which another name may reach."""
+    """Forget the contents of globals and entry arguments, except those that cannot alias `written`.
+
+    This is due when untracked code may run, or when `written` is accessed.
+    """
     state.inputs_read.clear()
     globals_ = [table for key, table in state.shared_tables.items() if isinstance(key, Op)]
     for table in state.shared_tables.values():
@@ -55,7 +59,7 @@ def forget_shared(state: AbstractState, op: Op, written: Descriptor | None = Non
 
 
 def yield_to_memory(state: AbstractState, op: Op) -> None:
-    """What the body of a linalg op yields goes to no result, but into its outputs."""
+    """Expose the buffers that the body of a linalg op yields, since they are stored in its outputs."""
     flow = op.parent and state.effects(op.parent).contract.regions
     for value in op.operands if flow and flow.kind == "body" else ():
         if value.type.is_buffer:
@@ -63,8 +67,7 @@ def yield_to_memory(state: AbstractState, op: Op) -> None:
 
 
 def touch(state: AbstractState, op: Op, effects: Effects) -> None:
-    """Account for an op that is no plain load or store."""
-    descriptors = state.frame.descriptors
+    """Forget the contents that an op other than a plain load or store may change or give an alias."""
     renames = effects.views or effects.aliases or effects.captures or effects.handles or not effects.known
     stored = [op.operands[position].type.element for position in effects.writes]
     for position, value in enumerate(op.operands):
@@ -72,57 +75,65 @@ def touch(state: AbstractState, op: Op, effects: Effects) -> None:
             continue
         if value.type in stored:
             state.heap.expose(state.frame.values[value], state.path, op)
-        table, writes = descriptors.get(value), position in effects.writes
-        if table and (renames or writes or (table.holds_pointers and position in effects.reads)):
+        table = state.frame.descriptors.get(value)
+        reads, writes = position in effects.reads, position in effects.writes
+        if table and (renames or writes or (table.holds_pointers and reads)):
             forget(state, table, op)
-        if (state.inputs_read or state.shared_tables) and state.d.marks[state.frame.values[value]] & FOREIGN:
-            if holds_buffers(value.type) and (writes or position in effects.reads):
-                forget_shared(state, op)
-            elif writes or not effects.known:
-                state.inputs_read.clear()
+        if state.inputs_read or state.shared_tables:
+            _touch_foreign(state, op, value, reads or writes, may_write=writes or not effects.known)
+
+
+def _touch_foreign(state: AbstractState, op: Op, buffer: Value, accesses: bool, may_write: bool) -> None:
+    """Entry arguments and globals may alias, so an access to one affects what is known of all."""
+    if state.d.marks[state.frame.values[buffer]] & FOREIGN:
+        if accesses and holds_buffers(buffer.type):
+            forget_shared(state, op)
+        elif may_write:
+            state.inputs_read.clear()
 
 
 def access(state: AbstractState, op: Op, effects: Effects) -> bool:
-    """Run a load or store of one element of a known buffer. False if this is none."""
+    """Run a load or store of one element of a tracked buffer. Return False for any other access."""
     form = effects.contract.access
     if form is None:
         return False
-    buffer = op.operands[form.buffer]
+    buffer, is_load = op.operands[form.buffer], form.value is None
     table = state.frame.descriptors.get(buffer)
     value = op.results[0] if form.value is None else op.operands[form.value]
     if table is None or value.type is not buffer.type.element:
         return False
     if table.cells is None:
-        is_input = effects.role is Role.LOAD and table.parameter and value.type.integer_bits
-        return bool(is_input) and _read_input(state, op, form, table)
+        return effects.role is Role.LOAD and _read_input(state, op, form, table)
     places = _places(state, buffer, _indices(state, op, form))
-    if places is None or (form.value is not None and value in state.frame.handles):
+    if places is None or (not is_load and value in state.frame.handles):
         return False
     if table.shared:
         forget_shared(state, op, table)
-    d, cells = state.d, table.cells
-    for key, _ in places:
-        if key not in cells and (form.value is None or state.path != table.born or len(places) > 1):
-            cells[key] = state.unknown(value) or FALSE
-    if form.value is None:
-        node = cells[places[0][0]]
-        for key, where in places[1:]:
-            node = d.pick(where, cells[key], node)
-        state.define(value, node)
-        return True
-    stored = state.frame.values[value]
+    if is_load or state.path != table.allocated_if or len(places) > 1:  # the old contents matter
+        table.cells.update(
+            {key: state.unknown(value) or FALSE for key, _ in places if key not in table.cells}
+        )
+    if is_load:
+        state.define(value, state.select([(where, table.cells[key]) for key, where in places]))
+    return is_load or _store(state, op, table, places, value)
+
+
+def _store(state: AbstractState, op: Op, table: Descriptor, places: _Places, value: Value) -> bool:
+    d, stored = state.d, state.frame.values[value]
     forget(state, state.frame.descriptors.get(value), op)
     if table.cells is None:
         return False
     table.holds_pointers |= d.marks[stored] & POINTER > 0
-    here = d.restrict(state.path, table.born)
+    here = d.restrict(state.path, table.allocated_if)
     for key, where in places:
-        cells[key] = d.pick(d.both(here, where), stored, cells.get(key, stored))
+        table.cells[key] = d.pick(d.both(here, where), stored, table.cells.get(key, stored))
     return True
 
 
 def _read_input(state: AbstractState, op: Op, form: Access, table: Descriptor) -> bool:
-    assert table.parameter
+    """Load an integer from a parameter as an input, which is the same until the next write."""
+    if not table.parameter or not op.results[0].type.integer_bits:
+        return False
     key = (table.parameter, _indices(state, op, form))
     node = state.inputs_read.get(key)
     if node is None:
@@ -139,9 +150,7 @@ def _indices(state: AbstractState, op: Op, form: Access) -> tuple[int, ...]:
     return tuple(state.integers.affine(text, nodes) if text else nodes)
 
 
-def _places(
-    state: AbstractState, buffer: Value, indices: tuple[int, ...]
-) -> list[tuple[tuple[int, ...], int]] | None:
+def _places(state: AbstractState, buffer: Value, indices: tuple[int, ...]) -> _Places | None:
     """The cells that the indices may mean, each with its condition."""
     d, shaped = state.d, buffer.type.shaped
     if shaped.layout:

@@ -1,4 +1,4 @@
-"""Values that are no buffers but refer to one: tensors, tokens, and whatever is made of addresses."""
+"""Handles are values that refer to a buffer without being one: tensors, tokens and raw pointers."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ def bounded(state: AbstractState, pointers: Iterable[int], op: Op) -> tuple[int,
 
 def consume(state: AbstractState, op: Op, effects: Effects) -> list[tuple[Value, int]]:
     """Count the op as a use of all that its operands refer to, and return those."""
+    if not (state.frame.handles or state.facts.addresses):
+        return []
     found = [(value, pointer) for value in op.operands for pointer in state.referents(value)]
     for value, pointer in found:
         if is_storable(value) and _may_store(op, effects, value):
@@ -61,9 +63,8 @@ def linger(state: AbstractState, op: Op, effects: Effects) -> None:
         state.define(tag, None, bounded(state, [*pointers, *earlier], op))
         return
     for tag in (op.operands[position] for position in effects.reads):
-        state.define(
-            tag, None, tuple([state.d.pick(state.path, FALSE, p) for p in frame.handles.get(tag, ())])
-        )
+        elsewhere = [state.d.pick(state.path, FALSE, pointer) for pointer in frame.handles.get(tag, ())]
+        state.define(tag, None, tuple(elsewhere))
 
 
 def makes_handles(op: Op, effects: Effects) -> bool:
@@ -72,41 +73,36 @@ def makes_handles(op: Op, effects: Effects) -> bool:
 
 def propagate(state: AbstractState, op: Op, effects: Effects, consumed: Sequence[tuple[Value, int]]) -> None:
     """Let the results refer to what the contract says, and to what the operands referred to."""
-    d, heap, values = state.d, state.heap, state.frame.values
     if consumed and effects.allocator == GLOBAL:
         for position in effects.fresh:
             state.define(op.results[position], _buffer_from(state, consumed))
     # A token of an asynchronous free is awaited after the free.
-    inherited = [(value, d.pick(heap.dead(pointer), FALSE, pointer)) for value, pointer in consumed]
+    inherited = [(value, state.d.pick(state.heap.dead(p), FALSE, p)) for value, p in consumed]
     declared = positions(effects.contract.handles, op, op.results) if makes_handles(op, effects) else ()
     is_copy = effects.role is not Role.CALL and effects.allocator != GLOBAL
     copies = positions(effects.contract.fresh, op, op.results) if is_copy else ()
     for position, result in enumerate(op.results):
         pointers = [pointer for value, pointer in inherited if _passes(op, effects, value, result)]
         if position in declared and not result.type.is_buffer:
-            used = [values[value] for value in _buffers_from_outside(op)]
-            if result.type.is_token and result not in state.facts.used:
-                for pointer in used:  # nothing waits for this op to end
-                    heap.expose(pointer, state.path, op)
-            pointers += used + [values[op.results[position]] for position in effects.fresh]
+            pointers += _declared_referents(state, op, effects, result)
         elif position in copies or not can_refer(result):
             continue
         state.define(result, None, bounded(state, pointers, op))
 
 
-def _buffers_from_outside(op: Op) -> list[Value]:
-    ops = op.walk()
+def _declared_referents(state: AbstractState, op: Op, effects: Effects, handle: Value) -> list[int]:
+    """A declared handle refers to what its op allocates, and to each outer buffer that the op uses."""
+    ops, values = op.walk(), state.frame.values
     within = {inner.block for inner in ops[1:]}
-    return [
-        value
-        for inner in ops
-        for value in inner.operands
-        if value.type.is_buffer and value.block not in within
-    ]
+    used = [values[v] for inner in ops for v in inner.operands if v.type.is_buffer and v.block not in within]
+    if handle.type.is_token and handle not in state.facts.used:
+        for pointer in used:  # nothing waits for this op to end
+            state.heap.expose(pointer, state.path, op)
+    return used + [values[op.results[position]] for position in effects.fresh]
 
 
 def _buffer_from(state: AbstractState, consumed: Sequence[tuple[Value, int]]) -> int:
-    """A buffer made from a handle lies within what that refers to, or is someone else's copy."""
+    """The pointer of a buffer made from handles: into something that they refer to, or to a foreign copy."""
     heap, options = state.heap, [state.heap.unknown_pointer()]
     for handle, pointer in consumed:
         # A slice of a tensor becomes a subview, which keeps the aligned pointer.
@@ -117,7 +113,10 @@ def _buffer_from(state: AbstractState, consumed: Sequence[tuple[Value, int]]) ->
 
 
 def _passes(op: Op, effects: Effects, operand: Value, result: Value) -> bool:
-    """A tensor's elements and sizes refer to nothing, and a computed tensor at most to its destination."""
+    """Whether a result inherits an operand's referents.
+
+    A tensor's elements and sizes refer to nothing, and a computed tensor at most to its destination.
+    """
     if not operand.type.is_tensor:
         return not (operand.type.is_of_a_dialect and 0 < result.type.integer_bits < 64)
     destinations = [op.operands[i] for i in positions(effects.contract.writes, op, op.operands)]

@@ -13,7 +13,7 @@ _NEW_POOL = Pool(FALSE, FALSE)
 
 
 def same(state: AbstractState, p: int, q: int, by_address: bool) -> int:
-    """Where they have one address, or one allocation. EITHER stands for "not known"."""
+    """The condition on which two pointers have one address, or one allocation. EITHER means not known."""
     d = state.d
     answer = _compare(state, d.table(("same", by_address)), p, q, by_address)
     if answer <= EITHER or not (unsettled := d.among(answer, (_UNLESS_FOLLOWED,))):
@@ -48,7 +48,7 @@ def _compare(
 
 
 def _typical(state: AbstractState, leaf: int, diagram: int) -> int:
-    """A leaf that is newer than a diagram is not in it, so any like it gives the same answers."""
+    """A canonical stand-in for a pointer that cannot occur in the diagram, so that answers are cached."""
     value = state.d.value[leaf]
     if not isinstance(value, Pointer) or value.pool is _NEW_POOL or (value.pool and value.pool.is_union):
         return leaf

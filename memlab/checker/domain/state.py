@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from memlab.checker.domain.abstract_heap import INCOMING, LOCAL, AbstractHeap
@@ -14,26 +15,20 @@ from memlab.checker.symbolic.terms import Input
 from memlab.ir import Op, Value
 
 
+@dataclass(eq=False, slots=True)
 class Descriptor:
-    """What is known of a buffer beyond its allocation. Values that differ only in type share one.
+    """What is known of a buffer's sizes and contents. Values that differ only in type share one."""
 
-    `cells` has the elements by index, for as long as the buffer has no other names than these.
-    `parameter` is the argument that it is, and `shared` says that code elsewhere can reach it too.
-    """
-
-    __slots__ = ("born", "cells", "holds_pointers", "parameter", "shared", "sizes")
-
-    def __init__(self, parameter: Value | None = None) -> None:
-        self.parameter = parameter
-        self.sizes: dict[int, int] = {}
-        self.cells: dict[tuple[int, ...], int] | None = None
-        self.born = TRUE
-        self.holds_pointers = False
-        self.shared = False
+    parameter: Value | None = None  # the argument that it is
+    sizes: dict[int, int] = field(default_factory=dict)
+    cells: dict[tuple[int, ...], int] | None = None  # the elements by index, while it has no other alias
+    allocated_if: int = TRUE  # the path condition of its allocation
+    holds_pointers: bool = False
+    shared: bool = False  # whether code elsewhere can reach it too
 
 
 class Values(dict[Value, int]):
-    """A value that is used above its definition, as in a graph region, is an unknown."""
+    """The diagram of each SSA value. One that is used above its definition is an unknown."""
 
     def __init__(self, state: AbstractState) -> None:
         super().__init__()
@@ -59,7 +54,7 @@ class AbstractFrame:
 
 
 class ExternalInput(NamedTuple):
-    """Something that a witness decides each time `op` runs, which is `where`: its results, or its choice."""
+    """The results of `op`, or its choice of successor, which a witness supplies if `where` holds."""
 
     op: Op
     where: int
@@ -68,7 +63,7 @@ class ExternalInput(NamedTuple):
 
 
 class AbstractState:
-    """`path` is the condition on which control gets here. A value has its meaning only on that condition."""
+    """`path` is the path condition. The diagram of a value is meaningful only where that holds."""
 
     def __init__(self, facts: ModuleFacts, diagrams: Diagrams, first_variable: int = 0) -> None:
         self.facts = facts
@@ -78,12 +73,12 @@ class AbstractState:
         self.heap = AbstractHeap(self.integers)
         self.frame = AbstractFrame(self)
         self.path = TRUE
-        self.outside: list[ExternalInput] = []
+        self.external_inputs: list[ExternalInput] = []
         self.shared_tables: dict[Op | Value, Descriptor] = {}
         self.inputs_read: dict[tuple[Value, tuple[int, ...]], int] = {}
 
     def unknown(self, value: Value, source: Input | None = None) -> int | None:
-        """Any value of this one's type, or None for a type that is of no interest."""
+        """A new unknown of the value's type, or None for a type that is not tracked."""
         if value.type.is_buffer:
             return self.heap.unknown_pointer()
         bits = value.type.integer_bits
@@ -104,10 +99,25 @@ class AbstractState:
         if value.type.is_buffer:
             self.frame.descriptors[value] = Descriptor(value)
 
+    def define_cast(self, result: Value, source: Value) -> None:
+        """Let a buffer be another under a new type, which may hide static sizes."""
+        self.define(result, self.frame.values[source])
+        descriptor = self.frame.descriptors[result] = self.descriptor(source)
+        for axis, size in enumerate(source.type.shaped.shape or ()):
+            if size is not None:
+                descriptor.sizes[axis] = self.d.leaf(size)
+
     def condition(self, value: Value) -> int:
         """An i1 as a condition that is true or false everywhere."""
         values = self.frame.values
         node = values[value] = self.integers.decide(values[value])
+        return node
+
+    def select(self, cases: Sequence[tuple[int, int]]) -> int:
+        """The value of the last (condition, value) pair whose condition holds, or else of the first."""
+        node = cases[0][1]
+        for where, value in cases[1:]:
+            node = self.d.pick(where, value, node)
         return node
 
     def descriptor(self, value: Value) -> Descriptor:

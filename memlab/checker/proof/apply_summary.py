@@ -22,10 +22,11 @@ _MOST_PATTERNS = 200
 
 
 class ExitCodes(NamedTuple):
-    """Diagrams over the entry variables, the summary's `tests`, and `choices` that may have any values.
+    """The encoded state on exit, as diagrams over the entry variables, the summary's tests and `choices`.
 
-    Each but `returns` gives a code. `affected` are the inputs that it may free, expose or give back, and
-    `allocates` says that it may come back with a new allocation.
+    `returns` is the condition on which there is an exit, and `choices` are variables that may have any value.
+    `affected` are the inputs that may be freed, exposed or returned. `allocates` says that a new allocation
+    may be returned.
     """
 
     returns: int
@@ -54,9 +55,9 @@ class BodySummary(NamedTuple):
 
 
 class SummaryCall:
-    """One call, or one entry into a loop. It picks the allocation to follow and spells the inputs as bits.
+    """A call, or an entry into a loop. Picks the allocation to follow and encodes the inputs in `bits`.
 
-    `names` are the caller's for the values given. Without `may_allocate`, nothing new comes back.
+    `names` are the caller's values for the arguments. Without `may_allocate`, no new allocation is returned.
     """
 
     def __init__(
@@ -78,16 +79,15 @@ class SummaryCall:
         chosen, conditions = heap.choose(pools, or_none=may_allocate or not pools)
         self._picked = dict(zip(pools, conditions))
         self._absent = d.among(chosen.status, (ABSENT,))
-        self._is_it = {
+        self._is_followed = {
             i: d.both(d.negate(self._absent), picked_among(state, found, self._picked))
             for i, found in self._shares.items()
         }
         self.bits = boundary.status.to_bits(d, BEFORE, status_code(state, chosen.status))
         for i, field in enumerate(boundary.inputs):
             if field:
-                self.bits |= field.to_bits(
-                    d, BEFORE, encode(state, field, given.nodes[i], self._is_it.get(i, FALSE))
-                )
+                code = encode(state, field, given.nodes[i], self._is_followed.get(i, FALSE))
+                self.bits |= field.to_bits(d, BEFORE, code)
 
     def inputs(self) -> int:
         """A condition on the entry variables that holds for all inputs that can occur here."""
@@ -106,28 +106,21 @@ class SummaryCall:
         return d.any([pattern for _, pattern in patterns])
 
     def finish(self, summary: BodySummary) -> tuple[Arrival, int]:
-        """The results, and the number of the exit taken."""
-        state, boundary, exit_codes, entered = (
-            self._state,
-            self._boundary,
-            summary.exit_codes,
-            self._given.where,
-        )
-        d, translate = state.d, state.integers.translate
-        bits = self.bits | {
-            variable: translate(term, self._argument) for variable, term in summary.tests.items()
-        }
+        """Apply the summary. Return the results, and a diagram of which exit is taken."""
+        state, boundary, entered = self._state, self._boundary, self._given.where
+        d, translate, exit_codes = state.d, state.integers.translate, summary.exit_codes
+        bits = self.bits | {v: translate(term, self._argument) for v, term in summary.tests.items()}
         bits |= boundary.origin(len(summary.origins)).to_bits(d, BEFORE, FALSE)
         bits |= {variable: state.integers.condition() for variable in exit_codes.choices}
         here = partial(d.compose, conditions=bits, cache={})
         for where, group in summary.alarms.items():
             state.heap.alarm(d.both(entered, here(where)), group)
         state.path = d.both(entered, here(exit_codes.returns))
-        it = self._change_heap(summary, here)
+        followed = self._change_heap(summary, here)
         nodes: list[int | None] = []
         for i, (field, code) in enumerate(zip(boundary.outputs, exit_codes.outputs)):
             if field and code is not None:
-                nodes.append(decode(state, field, d.restrict(here(code), state.path), it))
+                nodes.append(decode(state, field, d.restrict(here(code), state.path), followed))
             elif (number := summary.numbers.get(i)) is not None:
                 nodes.append(d.leaf(number) if isinstance(number, int) else translate(number, self._argument))
             else:
@@ -152,22 +145,19 @@ class SummaryCall:
         d, heap, statuses = state.d, state.heap, state.facts.statuses
         affected = [i for i in self._pointers if i in exit_codes.affected]
         status = d.map(("status of", statuses), lambda code: d.leaf(statuses[code]), here(exit_codes.status))
-        _update_statuses(
-            state,
-            heap.sum([share for i in affected for share in self._shares[i].items()]),
-            self._picked,
-            status,
-        )
-        options = [(self._is_it[i], heap.unshifted(self._pointers[i])) for i in affected if self._is_it[i]]
+        touched = heap.sum([share for i in affected for share in self._shares[i].items()])
+        _update_statuses(state, touched, self._picked, status)
+        options = [
+            (self._is_followed[i], heap.unshifted(self._pointers[i]))
+            for i in affected
+            if self._is_followed[i]
+        ]
         if exit_codes.allocates:
             origin = d.map(None, lambda code: d.leaf(summary.origins[code]), here(exit_codes.origin))
             options.append(
                 (self._absent, _add_allocation(state, d.both(state.path, self._absent), status, origin))
             )
-        it = options[0][1] if options else heap.unknown_pointer()
-        for where, pointer in options[1:]:
-            it = d.pick(where, pointer, it)
-        return it
+        return state.select(options) if options else heap.unknown_pointer()
 
 
 def pointers_among(fields: Sequence[BitField | None], nodes: Sequence[int | None]) -> dict[int, int]:
@@ -175,6 +165,7 @@ def pointers_among(fields: Sequence[BitField | None], nodes: Sequence[int | None
 
 
 def picked_among(state: AbstractState, shares: Shares, picked: Shares) -> int:
+    """The condition on which a pointer with these shares is in the pool that was picked."""
     return state.d.any([state.d.both(picked.get(pool, FALSE), where) for pool, where in shares.items()])
 
 
@@ -193,7 +184,7 @@ def hidden_referents(
 
 
 def _lend_handles(state: AbstractState, boundary: Boundary, given: Arrival, op: Op) -> tuple[int, ...]:
-    """The callee cannot tell that it has handles, so it is taken to use them until it ends."""
+    """The pointers that handle arguments refer to. A summary does not track them, so they count as used."""
     lent = []
     for i, pointer in hidden_referents(state, boundary.inputs, given):
         if state.facts.opaque or handles.is_storable(boundary.names[i]):
@@ -204,7 +195,7 @@ def _lend_handles(state: AbstractState, boundary: Boundary, given: Arrival, op: 
 
 
 def _update_statuses(state: AbstractState, touched: dict[Pool, int], picked: Shares, status: int) -> None:
-    """The allocation that was followed gets its new status. What became of the others is not known here."""
+    """Give the followed allocation its new status. The others that the callee may change become ABSENT."""
     d = state.d
     for pool, where in touched.items():
         after = d.ite(d.both(picked[pool], d.negate(d.among(pool.status, (ABSENT,)))), status, d.leaf(ABSENT))
@@ -213,9 +204,9 @@ def _update_statuses(state: AbstractState, touched: dict[Pool, int], picked: Sha
             state.heap.suspect(pool)
 
 
-def _add_allocation(state: AbstractState, born: int, status: int, origin: int) -> int:
+def _add_allocation(state: AbstractState, is_new: int, status: int, origin: int) -> int:
     d = state.d
-    status = d.ite(born, status, d.leaf(ABSENT))
+    status = d.ite(is_new, status, d.leaf(ABSENT))
     pointer = state.heap.allocate(status, origin, may_be_dead=d.among(status, (DEAD,)) != FALSE)
     if d.among(status, (STACK, EXPOSED_STACK)):
         state.frame.stack.append(pointer)

@@ -1,6 +1,6 @@
-"""How values are spelled in bits where they enter or leave a summary.
+"""Encodes values as bits where they enter or leave a summary.
 
-A summary speaks of one allocation, "it". Each pointer is it or is not, so a boundary has few states.
+A summary follows one allocation. Each pointer either points to it or does not, so a boundary has few states.
 """
 
 from __future__ import annotations
@@ -20,11 +20,11 @@ from memlab.ir import I1, Value
 BEFORE, NEXT, AFTER = range(3)
 _VARIABLES_PER_FIELD = 3 * 20
 # The codes of a pointer. An address may also be null, or an integer about which nothing is known.
-_OTHER, _IT, _IT_SHIFTED, _FOREIGN, _NULL, _NUMBER = range(6)
+_OTHER, _FOLLOWED, _SHIFTED, _FOREIGN, _NULL, _NUMBER = range(6)
 
 
 class Sort(Enum):
-    """The values are the numbers of codes."""
+    """The kinds of value that a summary tracks, each with its number of codes."""
 
     FLAG = 2
     BUFFER = 4
@@ -39,6 +39,8 @@ def sort_of(value: Value, facts: ModuleFacts) -> Sort | None:
 
 
 class BitField(NamedTuple):
+    """The variables that encode one of `codes` numbers. `position` is its place in the variable order."""
+
     position: int
     codes: int
 
@@ -61,7 +63,7 @@ def _bit(d: Diagrams, code: int, number: int) -> int:
 
 
 class Boundary:
-    """The fields of a function or loop. `inputs` and `outputs` have one for each value that has a sort."""
+    """The bit fields of a function or loop. `inputs` and `outputs` have None for untracked values."""
 
     def __init__(
         self,
@@ -85,7 +87,7 @@ class Boundary:
         self.first_free_variable = (top + 2) * _VARIABLES_PER_FIELD
 
     def origin(self, sites: int) -> BitField:
-        """Which op allocated it."""
+        """The field that says which op made the followed allocation."""
         return BitField(0, max(sites, 1))
 
     def route(self, ways: int) -> BitField:
@@ -94,7 +96,7 @@ class Boundary:
 
 
 def _place(values: Sequence[Value], facts: ModuleFacts, start: int) -> list[BitField | None]:
-    """Passes append one flag per buffer. Diagrams stay small if each stands next to its buffer."""
+    """Give each value a field. Passes add a flag for each buffer, and adjacent pairs keep diagrams small."""
     sorts = [sort_of(value, facts) for value in values]
     rank: dict[int, int] = {}
     for sort in Sort:
@@ -120,36 +122,40 @@ def is_pointer(field: BitField | None) -> bool:
     return field is not None and field.codes != Sort.FLAG.value
 
 
-def encode(state: AbstractState, field: BitField, node: int | None, is_it: int) -> int:
+def encode(state: AbstractState, field: BitField, node: int | None, is_followed: int) -> int:
     if node is None:
         return FALSE
-    return encode_pointer(state, node, is_it) if is_pointer(field) else state.integers.decide(node)
+    return encode_pointer(state, node, is_followed) if is_pointer(field) else state.integers.decide(node)
 
 
-def encode_pointer(state: AbstractState, node: int, is_it: int) -> int:
+def encode_pointer(state: AbstractState, node: int, is_followed: int) -> int:
     d = state.d
 
-    def unless_it(value: object) -> int:
+    def otherwise(value: object) -> int:
         if isinstance(value, Pointer):
             return d.leaf(_FOREIGN if value.mark == FOREIGN else _OTHER)
         return d.leaf(_NULL if value == 0 else _NUMBER)
 
-    def if_it(value: object) -> int:
-        return d.leaf(_IT if isinstance(value, Pointer) and value.shift == 0 else _IT_SHIFTED)
+    def if_followed(value: object) -> int:
+        return d.leaf(_FOLLOWED if isinstance(value, Pointer) and value.shift == 0 else _SHIFTED)
 
-    return d.ite(is_it, d.map("if it", if_it, node) if is_it else FALSE, d.map("unless it", unless_it, node))
+    return d.ite(
+        is_followed,
+        d.map("if followed", if_followed, node) if is_followed else FALSE,
+        d.map("unless followed", otherwise, node),
+    )
 
 
-def decode(state: AbstractState, field: BitField, code: int, it: int) -> int:
-    return decode_pointer(state, code, it) if is_pointer(field) else code
+def decode(state: AbstractState, field: BitField, code: int, followed: int) -> int:
+    return decode_pointer(state, code, followed) if is_pointer(field) else code
 
 
-def decode_pointer(state: AbstractState, code: int, it: int) -> int:
+def decode_pointer(state: AbstractState, code: int, followed: int) -> int:
     d, heap = state.d, state.heap
 
     def meaning(number: int) -> int:
-        if number in (_IT, _IT_SHIFTED):
-            return it if number == _IT else heap.shifted(it, object())
+        if number in (_FOLLOWED, _SHIFTED):
+            return followed if number == _FOLLOWED else heap.shifted(followed, object())
         if number in (_OTHER, _FOREIGN):
             return heap.unknown_pointer(OTHER if number == _OTHER else FOREIGN)
         return FALSE if number == _NULL else state.integers.unknown(64)

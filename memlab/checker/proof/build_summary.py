@@ -1,4 +1,4 @@
-"""The end of a function or loop body, spelled as the bits and groups that its summary is made of."""
+"""Encodes the state at the end of a function or loop body, and makes the parts of a summary from it."""
 
 from __future__ import annotations
 
@@ -26,25 +26,26 @@ _MOST_ORIGINS = 8
 
 
 class EncodedExit(NamedTuple):
-    """The state at the end of a body, as codes. `origin` has alarms for leaves and counts where `born`."""
+    """The codes of the values and of the followed allocation's status at the end of a body.
+
+    `is_new` is the condition on which the body made that allocation, and `origin` is then its leak alarm.
+    """
 
     where: int
     codes: list[int | None]
     status: int
-    born: int
+    is_new: int
     origin: int
 
 
 def encode_exit(
     state: AbstractState, boundary: Boundary, fields: Sequence[BitField | None], arrival: Arrival, op: Op
 ) -> EncodedExit:
-    """If no allocation was followed on entry, any one that leaves may be followed from now on."""
+    """Check for leaks and encode what leaves. If no allocation was followed on entry, pick a new one."""
     d, heap, where = state.d, state.heap, arrival.where
-    for _, pointer in hidden_referents(state, fields, arrival):
+    stored = [pointer for table in state.shared_tables.values() for pointer in (table.cells or {}).values()]
+    for pointer in [pointer for _, pointer in hidden_referents(state, fields, arrival)] + stored:
         heap.expose(pointer, where, op)
-    for table in state.shared_tables.values():
-        for pointer in (table.cells or {}).values():
-            heap.expose(pointer, where, op)
     nodes = [node and d.restrict(node, where) for node in arrival.nodes] or [None] * len(fields)
     pointers = pointers_among(fields, nodes)
     kept = heap.total_shares(list(pointers.values()))
@@ -57,43 +58,43 @@ def encode_exit(
     chosen, conditions = heap.choose(pools, or_none=True)
     picked = dict(zip(pools, conditions))
     was_absent = boundary.status.read(d, [status == ABSENT for status in state.facts.statuses])
-    born = d.both(
-        d.both(was_absent, picked_among(state, kept, picked)), d.negate(d.among(chosen.status, (ABSENT,)))
-    )
+    is_picked = d.both(was_absent, picked_among(state, kept, picked))
+    is_new = d.both(is_picked, d.negate(d.among(chosen.status, (ABSENT,))))
     codes: list[int | None] = []
     for i, (field, node) in enumerate(zip(fields, nodes)):
         shares = heap.shares(pointers[i]) if i in pointers else {}
-        is_it = d.either(shares.get(heap.incoming, FALSE), d.both(born, picked_among(state, shares, picked)))
-        codes.append(field and encode(state, field, node, is_it))
+        is_followed = d.either(
+            shares.get(heap.incoming, FALSE), d.both(is_new, picked_among(state, shares, picked))
+        )
+        codes.append(field and encode(state, field, node, is_followed))
     # The scenarios that lose sight of the caller's allocation add nothing to those that follow it.
     followed = d.either(was_absent, d.negate(d.among(heap.incoming.status, (ABSENT,))))
-    status = status_code(state, d.ite(born, chosen.status, heap.incoming.status))
-    return EncodedExit(d.both(where, followed), codes, status, born, chosen.origin)
+    status = status_code(state, d.ite(is_new, chosen.status, heap.incoming.status))
+    return EncodedExit(d.both(where, followed), codes, status, is_new, chosen.origin)
 
 
 def number_origins(
     d: Diagrams, ends: Sequence[EncodedExit], otherwise: int, shared: Alarm | AlarmGroup | None = None
 ) -> tuple[list[Alarm | AlarmGroup], list[int]]:
-    """The origins of what may be born, and for each end the number of the one that is."""
-    born = [d.ite(d.both(end.where, end.born), end.origin, FALSE) for end in ends]
-    origins: list[Alarm | AlarmGroup] = [d.value[leaf] for leaf in d.leaves(*born) if leaf != FALSE]
+    """List the leak alarms of the new allocations, and give each exit a diagram of indices into that list."""
+    is_new = [d.ite(d.both(end.where, end.is_new), end.origin, FALSE) for end in ends]
+    origins: list[Alarm | AlarmGroup] = [d.value[leaf] for leaf in d.leaves(*is_new) if leaf != FALSE]
     if isinstance(shared, AlarmGroup):
         shared.members += origins
         return [shared], [FALSE] * len(ends)
     if len(origins) > _MOST_ORIGINS or not origins:
         return [AlarmGroup(origins)], [FALSE] * len(ends)
     numbers = {origin: d.leaf(i) for i, origin in enumerate(origins)}
-    codes = [d.map(None, lambda origin: numbers.get(origin, FALSE), node) for node in born]
-    return origins, [d.ite(end.born, code, otherwise) for end, code in zip(ends, codes)]
+    codes = [d.map(None, lambda origin: numbers.get(origin, FALSE), node) for node in is_new]
+    return origins, [d.ite(end.is_new, code, otherwise) for end, code in zip(ends, codes)]
 
 
 def to_bits(
     d: Diagrams, boundary: Boundary, fields: Sequence[BitField | None], moment: int, end: EncodedExit
 ) -> dict[int, int]:
     bits = boundary.status.to_bits(d, moment, end.status)
-    for field, code in sorted(
-        (field, code) for field, code in zip(fields, end.codes) if field and code is not None
-    ):
+    coded = [(field, code) for field, code in zip(fields, end.codes) if field and code is not None]
+    for field, code in sorted(coded):
         bits |= field.to_bits(d, moment, code)
     return bits
 
@@ -101,7 +102,7 @@ def to_bits(
 def split_variables(
     state: AbstractState, boundary: Boundary, roots: list[int], most: int
 ) -> tuple[dict[int, Term], set[int]]:
-    """The variables that a caller will work out for itself, and those that it does not see."""
+    """Split the body's variables into comparisons that a caller evaluates, and ones to quantify away."""
     meaning = state.integers.meaning
     outer = {variable for variable, term in meaning.items() if term.outer}
     if outer:
@@ -115,6 +116,7 @@ def split_variables(
 def group_alarms(
     state: AbstractState, hidden: set[int], groups: dict[int, AlarmGroup]
 ) -> dict[int, AlarmGroup]:
+    """Add the state's alarms to `groups`, keyed by their condition on the entry variables."""
     cache: dict[int, int] = {}
     for where, item in state.heap.alarms:
         groups.setdefault(state.d.exists(where, hidden, cache), AlarmGroup()).members.append(item)
@@ -124,6 +126,7 @@ def group_alarms(
 def solve_exit_codes(
     d: Diagrams, boundary: Boundary, relation: int, fields: Sequence[BitField | None]
 ) -> ExitCodes:
+    """Turn a relation between entry and exit into one function of the entry for each exit field."""
     variables = [v for field in sorted(filter(None, fields), reverse=True) for v in field.variables(AFTER)]
     returns, functions = solve(d, relation, variables)
 
@@ -136,15 +139,11 @@ def solve_exit_codes(
     pointers = [
         node for node, field in zip(outputs, boundary.outputs) if node is not None and is_pointer(field)
     ]
-    telling = d.support(returns, status, *pointers)
-    affected = [
-        i
-        for i, field in enumerate(boundary.inputs)
-        if field and is_pointer(field) and telling & {*field.variables(BEFORE)}
-    ]
+    decisive = d.support(returns, status, *pointers)
+    inputs = [(i, field) for i, field in enumerate(boundary.inputs) if field and is_pointer(field)]
+    affected = frozenset(i for i, field in inputs if decisive.intersection(field.variables(BEFORE)))
     # ABSENT is status 0.
     allocates = d.compose(status, boundary.status.to_bits(d, BEFORE, FALSE)) != FALSE
-    choices = sorted(
-        d.support(route, status, origin, *filter(None, outputs)) & {v - AFTER + NEXT for v in variables}
-    )
-    return ExitCodes(returns, outputs, status, origin, route, choices, frozenset(affected), allocates)
+    mentioned = d.support(route, status, origin, *filter(None, outputs))
+    choices = sorted(mentioned & {v - AFTER + NEXT for v in variables})
+    return ExitCodes(returns, outputs, status, origin, route, choices, affected, allocates)

@@ -14,9 +14,11 @@ from memlab.interpreter.records.faults import ABI_VIOLATION
 from memlab.ir import Op, Value
 from memlab.semantics import STACK
 
+_NOT_RETURNABLE = (STACK, EXPOSED_STACK, LENT)
+
 
 def run_entry(function: Op, summaries: Summaries, depth: int = 0) -> AbstractState:
-    """The state at the end, whose heap has the alarms."""
+    """Run an entry point and return the final state, whose heap has the alarms."""
     state = AbstractState(summaries.facts, summaries.d)
     d, heap = state.d, state.heap
     for parameter in function.regions[0].blocks[0].args:
@@ -52,17 +54,11 @@ def _check_return(state: AbstractState, function: Op, op: Op, where: int, values
     d, heap, frame = state.d, state.heap, state.frame
     results = [frame.values[value] for value in values if value.type.is_buffer]
     tables = [*state.shared_tables.values(), *(frame.descriptors.get(value) for value in values)]
-    stored = [
-        pointer
-        for table in tables
-        if table and table.cells and table.holds_pointers
-        for pointer in table.cells.values()
-    ]
+    cells = [table.cells for table in tables if table and table.cells and table.holds_pointers]
+    stored = [pointer for table in cells for pointer in table.values()]
     if not is_program(function):
         for pointer in results:
-            borrowed = d.either(
-                heap.marked(pointer, FOREIGN), heap.having(pointer, (STACK, EXPOSED_STACK, LENT))
-            )
+            borrowed = d.either(heap.marked(pointer, FOREIGN), heap.having(pointer, _NOT_RETURNABLE))
             heap.alarm(d.both(where, borrowed), Alarm(ABI_VIOLATION, op))
             heap.use(pointer, where, op)
         for pointer in stored + [pointer for value in values for pointer in frame.handles.get(value, ())]:

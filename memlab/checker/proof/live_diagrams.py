@@ -15,7 +15,7 @@ _WEIGHT_OF_A_PATH = 8
 
 
 class LiveDiagrams:
-    """Follows one walk over `items`, whose ops it numbers. The `lasting` values are used after the walk."""
+    """Liveness over the ops of `items`, which it numbers. The `lasting` values are live at the end."""
 
     def __init__(
         self, state: AbstractState, items: Items, pending: Pending, lasting: Sequence[Value]
@@ -64,6 +64,7 @@ class LiveDiagrams:
         return min(range(start, end + 1), key=self._load.__getitem__)
 
     def advance(self, now: int) -> None:
+        """Move to a position, and drop the values that are dead there."""
         values = self._state.frame.values
         new = list(islice(reversed(values), len(values) - self._seen))[::-1]
         self._seen = len(values)

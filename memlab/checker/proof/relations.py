@@ -9,7 +9,7 @@ from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE, Diagrams
 
 
 def relate(d: Diagrams, where: int, bits: Mapping[int, int], hidden: Collection[int]) -> int:
-    """That each variable of `bits` equals its condition, for some values of the hidden variables."""
+    """The relation in which `where` holds and each variable equals its condition, for some hidden values."""
     parts = [d.differ(d.node(variable, TRUE, FALSE), condition) for variable, condition in bits.items()]
     # A hidden variable goes as soon as no later part mentions it, which keeps independent parts independent.
     last_mention = {variable: 0 for variable in d.support(where) if variable in hidden}

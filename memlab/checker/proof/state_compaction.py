@@ -1,9 +1,9 @@
-"""Replaces what a long walk has come to by the set of states that it may be in.
+"""Keeps diagrams small in long functions, by replacing their history with the set of states it allows.
 
 Each loop, call and branch adds variables, so the diagrams of a buffer that passes through many of them
-to_bits out its whole history. Here a few new variables take their place, and range over the same combinations
+record its whole history. Here a few new variables take their place, and range over the same combinations
 of values. Every run is still some assignment, whichever diagrams are rewritten: one that is left out loses
-only its connection with the others.
+only its correlation with the others.
 """
 
 from __future__ import annotations
@@ -25,9 +25,9 @@ from memlab.checker.transfer.joins import Pending
 from memlab.ir import Op, Value
 from memlab.ir.graphs import components
 
-# The work before the first look, which leaves short walks exact, and between later ones.
+# The work before the first compaction, which leaves short functions exact, and between later ones.
 FIRST_PAUSE, PAUSE = 20_000, 1000
-# A cluster is condensed if it has this many more variables than diagrams.
+# A cluster is compacted if it has this many more variables than diagrams.
 SURPLUS = 4
 # Its states are listed one by one, and there can be exponentially many.
 _MOST_DIAGRAMS = 16
@@ -45,7 +45,7 @@ class _Cluster(NamedTuple):
 
 
 class Compactor:
-    """Looks after one walk over `items`. It is to be told of each op while the fuel is below `due`."""
+    """Compacts the state in one run of `items`. Call `before` for each op once the fuel is below `due`."""
 
     def __init__(
         self, state: AbstractState, items: Items, pending: Pending, lasting: Sequence[Value]
@@ -59,7 +59,7 @@ class Compactor:
         return LiveDiagrams(self._state, self._items, self._pending, self._lasting)
 
     def before(self, op: Op) -> bool:
-        """Whether anything was condensed."""
+        """Compact the live diagrams if this op is a good place for it. Return whether any changed."""
         liveness = self._liveness
         now = liveness.position.get(op)
         if now is None:
@@ -76,7 +76,7 @@ class Compactor:
         return bool(replaced)
 
     def _replacements(self, nodes: list[int]) -> dict[int, int]:
-        """Work that comes to nothing makes the next pause longer, so it stays a small share of the whole."""
+        """The compact form of each diagram that has one. A failure delays the next attempt."""
         state, d, start = self._state, self._state.d, self._state.d.fuel
         d.spend(len(nodes))
         flags = [node for node in nodes if max(d.low[node], d.high[node]) <= TRUE]
@@ -99,6 +99,7 @@ class Compactor:
 
 
 def _history(state: AbstractState, roots: Sequence[int], kept: Collection[int]) -> list[int]:
+    """The variables of the roots that compaction may replace."""
     first = state.integers.first_variable
     return sorted(v for v in state.d.support(*roots) if v >= first and v not in kept)
 
@@ -136,20 +137,22 @@ def _compact(state: AbstractState, cluster: _Cluster, kept: Collection[int]) -> 
     local = [pool for pool in cluster.pools if pool is not heap.incoming] or [Pool(d.leaf(ABSENT), FALSE)]
     own = heap.merge(local) if len(local) > 1 else local[0]
     pools = [own, *(pool for pool in cluster.pools if pool is heap.incoming)]
-    is_followed = d.negate(d.among(own.status, (ABSENT,)))
+    is_present = d.negate(d.among(own.status, (ABSENT,)))
     codes: dict[int, tuple[int, int]] = {}
     for pointer in (node for node in cluster.nodes if d.marks[node] & POINTER):
         shares = heap.shares(pointer)
         is_incoming = shares.get(heap.incoming, FALSE)
-        is_it = d.either(is_incoming, d.both(shares.get(own, FALSE), is_followed))
-        codes[pointer] = encode_pointer(state, pointer, is_it), is_incoming
+        is_followed = d.either(is_incoming, d.both(shares.get(own, FALSE), is_present))
+        codes[pointer] = encode_pointer(state, pointer, is_followed), is_incoming
     roots = [root for node in cluster.nodes for root in codes.get(node, (node,))]
     renewed = _renewed(state, list(dict.fromkeys([*(pool.status for pool in pools), *roots])), kept)
 
     found = {node: renewed[node] for node in cluster.nodes if node not in codes}
     for pointer, (code, is_incoming) in codes.items():
-        it = d.pick(renewed[is_incoming], heap.pointer(INCOMING, heap.incoming), heap.pointer(LOCAL, own))
-        found[pointer] = decode_pointer(state, renewed[code], it)
+        followed = d.pick(
+            renewed[is_incoming], heap.pointer(INCOMING, heap.incoming), heap.pointer(LOCAL, own)
+        )
+        found[pointer] = decode_pointer(state, renewed[code], followed)
     origins = d.leaves(d.ite(owned_in(d, own.status), own.origin, FALSE))
     own.origin = d.leaf(AlarmGroup(d.value[leaf] for leaf in origins if leaf != FALSE))
     for pool in pools:

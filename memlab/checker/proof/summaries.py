@@ -33,10 +33,11 @@ _MOST_TESTS = 8
 
 
 class Summaries:
-    """With `inlines`, only recursive calls go through a summary, so loops are met with their real inputs.
+    """Makes and caches the summaries of one module.
 
-    Unless `exact`, long walks are condensed. `borrowers` need no summary: they are proved to keep the ABI,
-    and give back nothing that is followed. `abridged` says that a proof has taken either short cut.
+    With `inlines`, only recursive calls go through a summary, so loops are met with their real inputs.
+    Unless `exact`, the state is compacted in long functions. `borrowers` need no summary: they are proved to
+    keep the ABI, and return nothing that is tracked. `abridged` says that a proof has taken either short cut.
     """
 
     def __init__(
@@ -56,9 +57,8 @@ class Summaries:
     def of_function(self, function: Op) -> BodySummary:
         if function not in self._functions:
             callees = self.facts.callees
-            for group in components(
-                [function], lambda f: [c for c in callees[f] if c not in self._functions]
-            ):
+            groups = components([function], lambda f: [c for c in callees[f] if c not in self._functions])
+            for group in groups:
                 if function not in group:
                     self.d.tidy()
                 if group[0] in self.facts.recursive:
@@ -68,21 +68,19 @@ class Summaries:
         return self._functions[function]
 
     def _recurse(self, group: list[Op]) -> None:
-        """Start from "never returns", and assume each round's summaries in the next until none grows."""
+        """Find the least fixed point of mutually recursive functions, starting from "never returns"."""
         relations = dict.fromkeys(group, FALSE)
         for function in group:
             boundary = self._boundary(function)
-            self._functions[function] = BodySummary(
-                boundary, self._exit_codes(boundary, FALSE, 1, 1), {}, [AlarmGroup()], {}, {}
-            )
+            never = self._exit_codes(boundary, FALSE, 1, 1)
+            self._functions[function] = BodySummary(boundary, never, {}, [AlarmGroup()], {}, {})
         loops, growing = len(self._loops), True
-        # Growth shows as a new number, so no walk may tidy the diagrams meanwhile.
+        # Growth shows as a new number, so nothing may tidy the diagrams meanwhile.
         was_exact, self.exact = self.exact, True
         try:
             while growing:
                 growing = False
-                while len(self._loops) > loops:
-                    self._loops.popitem()
+                self._keep_loops(loops)
                 for function in reversed(group):
                     old = self._functions[function]
                     before = (relations[function], len(old.alarms))
@@ -93,13 +91,16 @@ class Summaries:
             if growing:
                 for function in group:
                     del self._functions[function]
-                while len(self._loops) > loops:
-                    self._loops.popitem()
+                self._keep_loops(loops)
+
+    def _keep_loops(self, count: int) -> None:
+        """Drop the later loop summaries, which assumed function summaries that are out of date."""
+        while len(self._loops) > count:
+            self._loops.popitem()
 
     def _boundary(self, function: Op) -> Boundary:
-        return Boundary(
-            self.facts, [function.regions[0].blocks[0].args], self.facts.first_call[function].results
-        )
+        parameters = function.regions[0].blocks[0].args
+        return Boundary(self.facts, [parameters], self.facts.first_call[function].results)
 
     def _enter(
         self, boundary: Boundary, parameters: Sequence[Value], states: int = TRUE
@@ -107,9 +108,10 @@ class Summaries:
         """A state with any of these inputs. The last of them are defined as `parameters`."""
         d, state = self.d, AbstractState(self.facts, self.d, boundary.first_free_variable)
         state.heap.incoming.status = boundary.status.read(d, [d.leaf(s) for s in self.facts.statuses])
-        it = state.heap.pointer(INCOMING, state.heap.incoming)
+        followed = state.heap.pointer(INCOMING, state.heap.incoming)
         nodes = [
-            field and decode(state, field, d.restrict(field.read(d), states), it) for field in boundary.inputs
+            field and decode(state, field, d.restrict(field.read(d), states), followed)
+            for field in boundary.inputs
         ]
         for value, node in zip(parameters, nodes[len(nodes) - len(parameters) :]):
             if value.op and (effects := state.effects(value.op)).role is Role.CONSTANT:
@@ -121,7 +123,7 @@ class Summaries:
     def _summarize(
         self, function: Op, old: BodySummary | None = None, known: int = FALSE
     ) -> tuple[BodySummary, int]:
-        """Within a recursion, the summary takes in the `old` one and its relation."""
+        """A function's summary and relation. In a recursion, they are joined with `old` and `known`."""
         d, boundary = self.d, self._boundary(function)
         state, _ = self._enter(boundary, boundary.names)
         executor = Executor(state, self)
@@ -129,17 +131,13 @@ class Summaries:
         returned = executor.leave(function, boundary.results)
         end = encode_exit(state, boundary, boundary.outputs, returned, function)
         origins, (origin,) = number_origins(d, [end], FALSE, old and old.origins[0])
-        bits = to_bits(d, boundary, boundary.outputs, AFTER, end) | boundary.origin(len(origins)).to_bits(
-            d, AFTER, origin
-        )
-        tests, hidden = split_variables(
-            state, boundary, [*bits.values(), end.where], 0 if old else _MOST_TESTS
-        )
+        bits = to_bits(d, boundary, boundary.outputs, AFTER, end)
+        bits |= boundary.origin(len(origins)).to_bits(d, AFTER, origin)
+        roots = [*bits.values(), end.where]
+        tests, hidden = split_variables(state, boundary, roots, 0 if old else _MOST_TESTS)
         relation = d.either(known, relate(d, end.where, bits, hidden))
         alarms = group_alarms(state, hidden, old.alarms if old else {})
-        values = {
-            i: d.value.get(node) for i, node in enumerate(returned.nodes) if node is not None and not old
-        }
+        values = {} if old else {i: d.value.get(n) for i, n in enumerate(returned.nodes) if n is not None}
         numbers = {i: v for i, v in values.items() if isinstance(v, int) or (isinstance(v, Term) and v.outer)}
         exit_codes = self._exit_codes(boundary, relation, len(origins), 1)
         return BodySummary(boundary, exit_codes, alarms, origins, tests, numbers), relation
@@ -164,7 +162,7 @@ class Summaries:
         return summary
 
     def _summarize_loop(self, loop: Loop, boundary: Boundary, states: int) -> tuple[int, BodySummary | None]:
-        """Run the body once from these states. If it leads to no others, close it under repetition."""
+        """Summarize a loop for these entry states, or return more states if an iteration leads to others."""
         d, op = self.d, loop.headers[0].end
         carried, header = boundary.inputs[: len(loop.carried)], boundary.route(len(loop.headers))
         state, nodes = self._enter(boundary, loop.captured, states)
@@ -178,8 +176,7 @@ class Summaries:
 
         again, next_header = gather(state, loop.headers, pending)
         left, exit_taken = gather(state, loop.exits, pending)
-        live = depart(state, left.where, loop.live_out, loop.live_out, op)
-        left = Arrival(left.where, [*left.nodes, *live.nodes], [*left.referents, *live.referents])
+        left = left.followed_by(depart(state, left.where, loop.live_out, loop.live_out, op))
         repeat = encode_exit(state, boundary, carried, again, op)
         step_bits = header.to_bits(d, NEXT, next_header) | to_bits(d, boundary, carried, NEXT, repeat)
         if states != TRUE:

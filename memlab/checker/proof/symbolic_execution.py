@@ -40,9 +40,10 @@ class Observer(Protocol):
 
 
 class Executor:
-    """With a `depth` above 0, calls and that many iterations of each loop are followed op by op.
+    """Runs function and loop bodies on one abstract state.
 
-    An observer is told of each op before it runs. It wants neither calls nor long counted loops followed.
+    With a `depth` above 0, calls and that many iterations of each loop are followed op by op. An observer is
+    told of each op before it runs; with one, calls and long counted loops go by their summaries.
     """
 
     def __init__(
@@ -116,6 +117,10 @@ class Executor:
                 execute(state, op, state.effects(op))
             if state.path == FALSE:
                 return
+        self._leave_node(node, pending)
+
+    def _leave_node(self, node: FlowNode, pending: Pending) -> None:
+        state, frame = self.state, self.state.frame
         if node.opens:
             frame.scopes[node.opens] = len(frame.stack)
         if node.returns is not None:
@@ -158,8 +163,8 @@ class Executor:
         state = self.state
         # Only by following it can one see what a callee does with an array of pointers.
         over_pointers = self._has_cells(arguments, of_pointers=True)
-        allowed = max(0 if self.observer else self.depth, over_pointers)
-        allowed = max(allowed, self.summaries.inlines and callee not in state.facts.recursive)
+        must_inline = over_pointers or (self.summaries.inlines and callee not in state.facts.recursive)
+        allowed = max(0 if self.observer else self.depth, int(must_inline))
         if self._inlined.count(callee) < allowed and len(self._inlined) < _DEEPEST_INLINING:
             returned = self._inline(op, callee, arguments, over_pointers)
         else:
@@ -200,22 +205,24 @@ class Executor:
         return returned
 
     def _run_loop(self, loop: Loop, arrivals: Pending, pending: Pending) -> None:
-        state, d = self.state, self.state.d
-        over_pointers = self._has_cells(loop.captured, of_pointers=not state.frame.unrolls)
+        over_pointers = self._has_cells(loop.captured, of_pointers=not self.state.frame.unrolls)
         if not over_pointers and self._is_idle(loop, arrivals):
             self._run_any_iteration(loop, arrivals, pending)
-            return
-        guesses = max(self.depth, over_pointers)
-        trips = (
-            _TRIPS_OVER_POINTERS if over_pointers else self.depth * (1 if self.observer else _TRIPS_PER_DEPTH)
-        )
+        else:
+            per_depth = 1 if self.observer else _TRIPS_PER_DEPTH
+            trips = _TRIPS_OVER_POINTERS if over_pointers else self.depth * per_depth
+            self._unroll(loop, arrivals, pending, trips, max(self.depth, int(over_pointers)))
+
+    def _unroll(self, loop: Loop, arrivals: Pending, pending: Pending, trips: int, exits: int) -> None:
+        """Follow up to `trips` iterations, of which `exits` may leave the loop, and summarize the rest."""
+        state, d = self.state, self.state.d
         live_out: Arrival | None = None
         while arrivals:
             entered = d.any([arrival.where for arrival in arrivals.values()])
-            if guesses and trips:
+            if exits and trips:
                 self.run(loop.items, arrivals)
                 leaving = {node: arrivals.pop(node) for node in loop.exits if node in arrivals}
-                guesses, trips = guesses - bool(leaving), trips - 1
+                exits, trips = exits - bool(leaving), trips - 1
             else:
                 leaving, arrivals = self._loop_by_summary(loop, arrivals, entered), {}
             for target, arrival in leaving.items():
@@ -228,7 +235,7 @@ class Executor:
             arrive(state, live_out, loop.live_out)
 
     def _is_idle(self, loop: Loop, arrivals: Pending) -> bool:
-        """Whether every iteration is like any other, as far as lifetimes go."""
+        """Whether no iteration changes a lifetime or a tracked value, so that one stands for all."""
         state = self.state
         if not loop.passive or any(sort_of(value, state.facts) for value in loop.carried):
             return False
@@ -244,25 +251,21 @@ class Executor:
         for value in loop.captured:
             buffer_cells.forget(state, state.frame.descriptors.get(value), op)
         buffer_cells.forget_shared(state, op)
-        inner = {
-            header: depart(
-                state, d.both(entered, chosen), [None] * len(header.parameters), header.parameters, op
-            )
-            for header, chosen in zip(loop.headers, state.integers.cases(len(loop.headers)))
-        }
+        inner: Pending = {}
+        for header, chosen in zip(loop.headers, state.integers.cases(len(loop.headers))):
+            unknowns = [None] * len(header.parameters)
+            inner[header] = depart(state, d.both(entered, chosen), unknowns, header.parameters, op)
         self.run(loop.items, inner)
         for target in loop.exits:
             if arrival := inner.get(target):
-                self._send(
-                    target, arrival._replace(where=entered) if len(loop.exits) == 1 else arrival, pending
-                )
+                where = entered if len(loop.exits) == 1 else arrival.where
+                self._send(target, arrival._replace(where=where), pending)
 
     def _loop_by_summary(self, loop: Loop, arrivals: Pending, entered: int) -> Pending:
         state, op = self.state, loop.headers[0].end
         state.path = entered
         carried, header = gather(state, loop.headers, arrivals)
-        captured = depart(state, entered, loop.captured, loop.captured, op)
-        given = Arrival(entered, [*carried.nodes, *captured.nodes], [*carried.referents, *captured.referents])
+        given = carried.followed_by(depart(state, entered, loop.captured, loop.captured, op))
         names = [*[None] * len(loop.carried), *loop.captured]
         boundary = self.summaries.loop_boundary(loop)
         call = SummaryCall(state, boundary, given, names, op, may_allocate=not loop.passive)

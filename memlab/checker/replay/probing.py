@@ -11,7 +11,7 @@ from memlab.semantics import Contracts
 
 
 def inevitable_faults(module: Module, contracts: Contracts) -> list[Fault]:
-    """What the runs that `check` makes for the sake of bounds come upon, with leaks pending."""
+    """The faults that the bounds probes of `check` find, without a proof and with leaks pending."""
     with room_to_work():
         facts = ModuleFacts(module, contracts)
         replays = Replays(facts, 0, leaks_pending=True)

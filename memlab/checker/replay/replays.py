@@ -19,8 +19,16 @@ from memlab.semantics import Role
 # What deallocation has yet to mend.
 MENDABLE = (LEAK, ABI_VIOLATION)
 _OF_BOUNDS = (OUT_OF_BOUNDS, BAD_LAYOUT)
+_NOT_OF_LIFETIMES = (*_OF_BOUNDS, ASSERTION)
 _STEPS_TO_START, _BRIEF_STEPS = 200, 20_000
 _RAN, _STUCK, _TOO_LONG = "ran", "stuck", "too long"
+
+
+def _ending(result: RunResult | None, most_steps: int) -> str:
+    if result and result.steps >= most_steps:
+        return _TOO_LONG
+    is_stuck = not result or result.reason or any(fault.kind in _OF_BOUNDS for fault in result.faults[:1])
+    return _STUCK if is_stuck else _RAN
 
 
 class Replays:
@@ -40,7 +48,7 @@ class Replays:
         self._shown: dict[tuple[Op, bool], bool] = {}
 
     def has_shown(self, alarm: Alarm, directly: bool = False) -> bool:
-        """An alarm may be wrong about the kind of a fault, such as when it has lost sight of the buffer."""
+        """Whether a run had a fault at the alarm's op, of any kind; with `directly`, as its first fault."""
         found = self._shown.get((alarm.op, alarm.kind == LEAK))
         return found is not None and (found or not directly)
 
@@ -68,12 +76,7 @@ class Replays:
         if key not in self._endings and self.steps > 0:
             result = self._run(entry, witness, min(most_steps, self.steps) + 1)
             self.steps -= _STEPS_TO_START + (result.steps if result else 0)
-            if result and result.steps >= most_steps:
-                self._endings[key] = _TOO_LONG
-            elif not result or result.reason or any(fault.kind in _OF_BOUNDS for fault in result.faults[:1]):
-                self._endings[key] = _STUCK
-            else:
-                self._endings[key] = _RAN
+            self._endings[key] = _ending(result, most_steps)
             if result and result.reason and not witness.check_bounds:
                 self.stopped.setdefault(entry, result.reason)
         return self._endings.get(key, _RAN)
@@ -117,14 +120,11 @@ class Replays:
         return not (self._leaks_pending and fault.kind in MENDABLE)
 
     def faults(self) -> list[Fault]:
-        """Grouped by allocation site, with what a whole program meets before the ABI breach behind it."""
+        """The faults grouped by allocation site. Those of a whole program come first, and leaks late."""
         found = list(self._first.values())
         covered = {(fault.allocation_op, kind) for fault in found for kind in (fault.kind, *MENDABLE)}
         for fault in self._later.values():
-            if (fault.allocation_op, fault.kind) not in covered and fault.kind not in (
-                *_OF_BOUNDS,
-                ASSERTION,
-            ):
+            if (fault.allocation_op, fault.kind) not in covered and fault.kind not in _NOT_OF_LIFETIMES:
                 covered.update((fault.allocation_op, kind) for kind in (fault.kind, *MENDABLE))
                 found.append(fault)
         found.sort(

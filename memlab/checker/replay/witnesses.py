@@ -14,7 +14,6 @@ from memlab.checker.symbolic.quick_models import Model
 from memlab.checker.symbolic.terms import Term
 from memlab.interpreter.records.witness import BufferInput, Keys, Witness
 from memlab.ir import I1, Op, Type, Value
-from memlab.ir.graphs import reachable
 from memlab.semantics import Role
 
 _ROOMY_SIZES = (4, 64, 1024)
@@ -31,7 +30,7 @@ def witness_of(entry: Op, state: AbstractState, model: Model, keys: Keys) -> Wit
     arguments = [_argument(p, known.get(p, ()), model) for p in entry.regions[0].blocks[0].args]
     results: dict[str, list[list[Any]]] = {}
     choices: dict[str, list[int]] = {}
-    for op, where, nodes, is_choice in state.outside:
+    for op, where, nodes, is_choice in state.external_inputs:
         if not model.value(where):
             continue
         numbers = [None if node is None else model.value(node) for node in nodes]
@@ -55,8 +54,13 @@ def _argument(parameter: Value, known: Sequence[tuple[Term, int]], model: Model)
     if not parameter.type.is_memref:
         return _scalar(parameter, known[0][1] if known else 0) if parameter.type.integer_bits else None
     declared = parameter.type.shaped.shape
-    if not known or declared is None:
-        return None
+    return _buffer_input(declared, known, model) if known and declared is not None else None
+
+
+def _buffer_input(
+    declared: Sequence[int | None], known: Sequence[tuple[Term, int]], model: Model
+) -> BufferInput:
+    """A buffer with the sizes and elements that the model gives, large enough to hold those elements."""
     shape = [1 if size is None else size for size in declared]
     elements: dict[tuple[int, ...], int] = {}
     for term, number in known:
@@ -110,9 +114,7 @@ def _enlarged(parameter: Value, given: Any, least: int) -> Any:
 def guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]:
     """Small inputs, then those next to a constant of the program, where a comparison may turn."""
     yield from _small_guesses(entry, keys)
-    parameters = entry.regions[0].blocks[0].args
-    functions = reachable([entry], facts.callees.__getitem__)
-    ops = [op for function in functions for op in facts.ops[function]]
+    parameters, ops = entry.regions[0].blocks[0].args, facts.ops_reached_from([entry])
     roles = {op: facts.contracts.effects(op).role for op in ops}
     externals = [op for op in ops if roles[op] is Role.CALL and op.attr("callee") and op not in facts.callee]
     floats = {keys.op(op): op.results for op in externals if any(r.type.is_float for r in op.results)}
@@ -128,7 +130,7 @@ def guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]:
 
 
 def _landmarks(constants: Iterable[Op]) -> list[float]:
-    """The numbers that the small guesses do not reach, the smallest first."""
+    """The program's constants that the small guesses do not cover, the smallest first."""
     written = (re.match(r"(-?\d[\d.e+-]*) :", op.attr("value") or "") for op in constants)
     numbers = {float(match[1]) for match in written if match} - {0, 1, 2, 3, 4}
     return sorted(numbers, key=lambda number: (abs(number), number))[:_MOST_LANDMARKS]

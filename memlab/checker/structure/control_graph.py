@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple, TypeVar
 
 from memlab.checker.structure.branch_operands import Counting, branch_selector, counting, region_selector
@@ -16,13 +18,14 @@ _BODY = RegionFlow("body")
 
 
 class FlowEdge(NamedTuple):
-    """`values` go to the target's parameters; None is an unknown. `label` is its name in a witness."""
+    """`values` go to the target's parameters, with None for an unknown. `label` names it in a witness."""
 
     target: FlowNode
     values: Sequence[Value | None]
     label: int = 0
 
 
+@dataclass(eq=False, slots=True, repr=False)
 class FlowNode:
     """Ops that run in a row, and then a choice among `edges` that `end` makes.
 
@@ -30,30 +33,16 @@ class FlowNode:
     if it is true. Without a selector, any edge may be taken.
     """
 
-    __slots__ = (
-        "block",
-        "cases",
-        "closes",
-        "edges",
-        "end",
-        "opens",
-        "ops",
-        "parameters",
-        "returns",
-        "selector",
-    )
-
-    def __init__(self, parameters: Sequence[Value], end: Op, block: Block | None = None) -> None:
-        self.parameters = parameters
-        self.block = block  # that starts here
-        self.closes: Op | None = None  # whose stack scope ends before the ops
-        self.ops: list[Op] = []
-        self.opens: Op | None = None  # whose stack scope starts after them
-        self.end = end
-        self.returns: list[Value] | None = None
-        self.selector: Value | None = None
-        self.cases: Sequence[int] | None = None
-        self.edges: list[FlowEdge] = []
+    parameters: Sequence[Value]
+    end: Op
+    block: Block | None = None  # the block that starts here
+    closes: Op | None = None  # the op whose stack scope ends before the ops
+    ops: list[Op] = field(default_factory=list)
+    opens: Op | None = None  # the op whose stack scope starts after them
+    returns: list[Value] | None = None
+    selector: Value | None = None
+    cases: Sequence[int] | None = None
+    edges: list[FlowEdge] = field(default_factory=list)
 
 
 class Loop:
@@ -66,50 +55,57 @@ class Loop:
     """
 
     def __init__(
-        self,
-        headers: list[FlowNode],
-        items: list[FlowNode | Loop],
-        live_out: list[Value],
-        contracts: Contracts,
+        self, headers: list[FlowNode], items: Items, live_out: list[Value], contracts: Contracts
     ) -> None:
-        self.headers = headers
-        self.items = items
-        self.live_out = live_out
-        self.passive = True
-        defined: set[Value] = set()
-        members: set[FlowNode] = set()
-        used: list[Value | None] = []
-        targets: list[FlowNode] = []
-        sent: dict[Value, Value | None] = {}
-        for item in items:
-            if isinstance(item, Loop):
-                members.update(item.headers)
-                defined.update(item.live_out)
-                used += item.captured
-                targets += item.exits
-                self.passive &= item.passive
-                continue
-            members.add(item)
-            defined.update(item.parameters)
-            for op in item.ops:
-                defined.update(op.results)
-                used += op.operands
-                e = contracts.effects(op)
-                if e.fresh or e.frees or e.captures or e.contract.handles != () or e.role is Role.CALL:
-                    self.passive = False
-            used += [item.selector, *(value for edge in item.edges for value in edge.values)]
-            targets += [edge.target for edge in item.edges]
-            sent.update(pair for edge in item.edges for pair in zip(edge.target.parameters, edge.values))
-        self.captured: list[Value] = [v for v in dict.fromkeys(used) if v and v not in defined]
-        self.exits: list[FlowNode] = [node for node in dict.fromkeys(targets) if node not in members]
+        self.headers, self.items, self.live_out = headers, items, live_out
+        nodes = [item for item in items if isinstance(item, FlowNode)]
+        loops = [item for item in items if isinstance(item, Loop)]
+        self.passive: bool = all(_is_passive(item, contracts) for item in items)
+        defined = {value for item in items for value in _definitions(item)}
+        used = dict.fromkeys(value for item in items for value in _uses(item))
+        self.captured: list[Value] = [value for value in used if value and value not in defined]
+        members = {*nodes, *(header for loop in loops for header in loop.headers)}
+        targets = dict.fromkeys(target for item in items for target in _targets(item))
+        self.exits: list[FlowNode] = [target for target in targets if target not in members]
         self.carried = [value for header in headers for value in header.parameters]
         self.results = [*(value for target in self.exits for value in target.parameters), *live_out]
-        becomes = {sent.get(value): value for value in self.carried} | {
-            value: value for value in self.carried
-        }
-        self.counterparts = [becomes.get(sent.get(value) or value) for value in self.results]
-        inner = [item.most_carried for item in items if isinstance(item, Loop)]
-        self.most_carried: int = max([sum(value.type.is_buffer for value in self.carried), *inner])
+        self.counterparts = _counterparts(nodes, self.carried, self.results)
+        buffers = sum(value.type.is_buffer for value in self.carried)
+        self.most_carried: int = max([buffers, *(loop.most_carried for loop in loops)])
+
+
+def _is_passive(item: FlowNode | Loop, contracts: Contracts) -> bool:
+    if isinstance(item, Loop):
+        return item.passive
+    return not any(
+        e.fresh or e.frees or e.captures or e.contract.handles != () or e.role is Role.CALL
+        for e in map(contracts.effects, item.ops)
+    )
+
+
+def _definitions(item: FlowNode | Loop) -> list[Value]:
+    if isinstance(item, Loop):
+        return item.live_out
+    return [*item.parameters, *(result for op in item.ops for result in op.results)]
+
+
+def _uses(item: FlowNode | Loop) -> Sequence[Value | None]:
+    if isinstance(item, Loop):
+        return item.captured
+    sent = (value for edge in item.edges for value in edge.values)
+    return [*(value for op in item.ops for value in op.operands), item.selector, *sent]
+
+
+def _targets(item: FlowNode | Loop) -> list[FlowNode]:
+    return item.exits if isinstance(item, Loop) else [edge.target for edge in item.edges]
+
+
+def _counterparts(nodes: list[FlowNode], carried: list[Value], results: list[Value]) -> list[Value | None]:
+    sent = {
+        p: v for node in nodes for edge in node.edges for p, v in zip(edge.target.parameters, edge.values)
+    }
+    becomes = {sent.get(value): value for value in carried} | {value: value for value in carried}
+    return [becomes.get(sent.get(value) or value) for value in results]
 
 
 Items = list[FlowNode | Loop]
@@ -117,7 +113,7 @@ _Leave = Callable[[FlowNode, list[Value]], None]
 
 
 def function_graph(function: Op, contracts: Contracts) -> Items:
-    """The first item is the entry node."""
+    """The nodes and loops of a function in running order, starting with its entry node."""
 
     def leave(node: FlowNode, values: list[Value]) -> None:
         node.returns = values
@@ -133,16 +129,12 @@ def _first_node(block: Block) -> FlowNode:
 
 
 def _edge(target: FlowNode, values: Sequence[Value | None], label: int) -> FlowEdge:
-    """Values fill the last parameters, after those such as an induction variable."""
+    """An edge whose values fill the target's last parameters, which follow any induction variable."""
     missing = len(target.parameters) - len(values)
     padded = [*[None] * missing, *values] if missing >= 0 else values[: len(target.parameters)]
+    pairs = zip(padded, target.parameters)
     return FlowEdge(
-        target,
-        [
-            v if v and v.type.is_buffer == p.type.is_buffer else None
-            for v, p in zip(padded, target.parameters)
-        ],
-        label,
+        target, [v if v and v.type.is_buffer == p.type.is_buffer else None for v, p in pairs], label
     )
 
 
@@ -202,10 +194,13 @@ class _Builder:
                 node = self._region_op(op, node, items)
             else:
                 node.ops.append(op)
-        if not block.ops:
+        if block.ops:
+            self._terminate(node, block.ops[-1], nodes, leave)
+        else:
             leave(node, [])
-            return
-        last = node.end = block.ops[-1]
+
+    def _terminate(self, node: FlowNode, last: Op, nodes: dict[Block, FlowNode], leave: _Leave) -> None:
+        node.end = last
         effects = self._contracts.effects(last)
         if last.successors:
             groups = successor_operands(last) if effects.declared else [[] for _ in last.successors]
@@ -243,10 +238,7 @@ class _Builder:
             before.opens = after.closes = op
         nodes = {i: _first_node(region.blocks[0]) for i, region in enumerate(op.regions) if region.blocks}
         nodes[PARENT] = after
-        targets: dict[int, list[int]] = {number: [] for number in nodes}
-        for source, target in [(s, t) for s in nodes for t in nodes] if is_body else flow.edges_of(op):
-            if source in nodes:
-                targets[source].append(target if target in nodes else PARENT)
+        targets = _region_successors(op, flow, nodes)
         count: Counting | None = counting(op) if flow.kind == "loop" else None
 
         def connect(source: int, node: FlowNode, values: list[Value]) -> None:
@@ -275,6 +267,15 @@ class _Builder:
             self._arrange(inner[PARENT], inner.__getitem__, nodes, expand, lambda _: [], items)
         items.append(after)
         return after
+
+
+def _region_successors(op: Op, flow: RegionFlow, numbers: Collection[int]) -> dict[int, list[int]]:
+    """Where control may go from the op and from each region. An empty region leads back to the op."""
+    targets: dict[int, list[int]] = {number: [] for number in numbers}
+    for source, target in product(numbers, repeat=2) if flow.kind == "body" else flow.edges_of(op):
+        if source in targets:
+            targets[source].append(target if target in targets else PARENT)
+    return targets
 
 
 def _defined(block: Block) -> Iterator[Value]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain, product
 
 from memlab.checker.structure.control_graph import Items, function_graph
 from memlab.checker.structure.statuses import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
@@ -18,6 +20,8 @@ from memlab.semantics.table import has_unknown_regions
 
 # The negation of each predicate of arith.cmpf, by number: that of `ogt` is `ule`.
 _OPPOSITE = (15, 13, 12, 11, 10, 9, 8, 14, 6, 5, 4, 3, 2, 1, 7, 0)
+# Values, and the values that they are passed to, position by position.
+_Flows = Iterator[tuple[Sequence[Value], Sequence[Value]]]
 
 
 def holds_buffers(type_: Type) -> bool:
@@ -25,11 +29,12 @@ def holds_buffers(type_: Type) -> bool:
 
 
 class ModuleFacts:
-    """`ops` has the ops of each function with a body, and `callee` the function of each call to one.
+    """The call graph, the entry points, and the features that a module uses.
 
+    `ops` has the ops of each function with a body, and `callee` the function of each call to one.
     `addresses` are the index values that may be the address of a buffer, and `statuses` all that an
     allocation may have here. `opaque` says that a buffer may come out of memory or a handle.
-    `raw_frees` are the calls, as of C's `free`, that may be given the address of a buffer.
+    `raw_frees` are the calls, such as of C's `free`, that may be given the address of a buffer.
     """
 
     def __init__(self, module: Module, contracts: Contracts) -> None:
@@ -46,13 +51,11 @@ class ModuleFacts:
         self.externals: dict[str, None] = {}
         self.declared: dict[str, None] = {}
         self.targets: dict[Op, list[Op]] = {}  # what an indirect call may reach in this module
-        self.frees_manually = self.lingers = False
-        self.opaque = False
+        self.frees_manually = self.lingers = self.opaque = self._has_raw_pointers = False
         self._address_ops: list[Op] = []
         self._statuses: dict[str, None] = {}
         self._graphs: dict[Op, Items] = {}
         self._raw_calls: list[Op] = []
-        self._has_raw_pointers = False
         self._scan(module.root)
         raw_calls = self._raw_calls if self._has_raw_pointers else []
         self.raw_frees = [op for op in raw_calls if DEALLOCATORS.fullmatch(op.attr("callee") or "")]
@@ -70,12 +73,12 @@ class ModuleFacts:
 
     @cached_property
     def used(self) -> set[Value]:
-        return {value for ops in self.ops.values() for op in ops for value in op.operands}
+        return {value for op in self.all_ops() for value in op.operands}
 
     @cached_property
     def has_hidden_references(self) -> bool:
         """Whether anything but an SSA value of buffer type may ever refer to a buffer."""
-        effects = (self.contracts.effects(op) for ops in self.ops.values() for op in ops)
+        effects = map(self.contracts.effects, self.all_ops())
         return bool(self.opaque or self.unknown or self._has_raw_pointers) or any(
             e.captures or e.lingers or e.contract.handles != () for e in effects
         )
@@ -85,13 +88,22 @@ class ModuleFacts:
         """For a comparison of floats, an earlier result in its block, and whether that is its opposite."""
         first: dict[tuple[object, ...], tuple[Value, int]] = {}
         found = {}
-        for op in (op for ops in self.ops.values() for op in ops if op.name == "arith.cmpf"):
+        for op in (op for op in self.all_ops() if op.name == "arith.cmpf"):
             predicate = integer(op.attr("predicate") or "")
             key = (op.block, *op.operands, op.attr("fastmath"), min(predicate, _OPPOSITE[predicate]))
             result, asked = first.setdefault(key, (op.results[0], predicate))
             if result.op is not op:
                 found[op] = result, asked != predicate
         return found
+
+    def all_ops(self) -> Iterator[Op]:
+        return chain.from_iterable(self.ops.values())
+
+    def ops_reached_from(self, functions: list[Op]) -> list[Op]:
+        """The ops of these functions and of all that they may call."""
+        return [
+            op for function in reachable(functions, self.callees.__getitem__) for op in self.ops[function]
+        ]
 
     def graph(self, function: Op) -> Items:
         if function not in self._graphs:
@@ -105,7 +117,7 @@ class ModuleFacts:
                 if has_body(op):
                     self._scan_function(op)
                 continue
-            if op.symbol and has_unknown_regions(op, effects) and self._runs_buffer_ops(op):
+            if op.symbol and self._hides_buffer_ops(op, effects):
                 self.unknown.append(op)  # perhaps another dialect's function
             elif effects.touches_buffers:
                 self.outside.append(op)
@@ -133,22 +145,27 @@ class ModuleFacts:
                 self.first_call.setdefault(callee, op)
                 callees[callee] = None
                 continue
-            if effects.role is not Role.CALL and ("@" in op.properties or "@" in op.attributes):
-                self._note_references(op)
-            if effects.touches_buffers:
-                self._note_buffer_op(op, effects)
-            elif "callee" in op.properties:
-                self._note_raw_call(op)
-            if not effects.known or (
-                op.regions and has_unknown_regions(op, effects) and self._runs_buffer_ops(op)
-            ):
-                self.unknown.append(op)
+            self._note_op(op, effects)
             if effects.role is Role.FUNCTION and has_body(op):
                 nested.append(op)
         self.callees[function] = list(callees)
         for inner in nested:
             if inner not in self.ops:
                 self._scan_function(inner)
+
+    def _note_op(self, op: Op, effects: Effects) -> None:
+        if effects.role is not Role.CALL and ("@" in op.properties or "@" in op.attributes):
+            self._note_references(op)
+        if effects.touches_buffers:
+            self._note_statuses(op, effects)
+            self._note_buffer_op(op, effects)
+        elif "callee" in op.properties:
+            self._note_raw_call(op)
+        if not effects.known or (op.regions and self._hides_buffer_ops(op, effects)):
+            self.unknown.append(op)
+
+    def _hides_buffer_ops(self, op: Op, effects: Effects) -> bool:
+        return has_unknown_regions(op, effects) and self._runs_buffer_ops(op)
 
     def _link_indirect_calls(self) -> None:
         by_type: dict[str | None, list[Op]] = {}
@@ -166,24 +183,17 @@ class ModuleFacts:
         return has_body(callee) and self.contracts.effects(callee).role is Role.FUNCTION
 
     def _note_references(self, op: Op) -> None:
-        for text in (
-            text
-            for part in (op.properties, op.attributes)
-            if "@" in part
-            for text in attribute_entries(part).values()
-        ):
-            if text.startswith("@") and (target := self.symbols.lookup(op, text)):
-                self.referenced.add(target)
+        for part in (op.properties, op.attributes):
+            for text in attribute_entries(part).values() if "@" in part else ():
+                if text.startswith("@") and (target := self.symbols.lookup(op, text)):
+                    self.referenced.add(target)
 
     def _note_raw_call(self, op: Op) -> None:
         may_be_address = (v.type.is_of_a_dialect or v.type.integer_bits == 64 for v in op.operands)
         if op.attr("callee") and any(may_be_address):
             self._raw_calls.append(op)
 
-    def _note_buffer_op(self, op: Op, effects: Effects) -> None:
-        self._has_raw_pointers |= effects.role is Role.ADDRESS or any(
-            value.type.is_raw for value in op.results
-        )
+    def _note_statuses(self, op: Op, effects: Effects) -> None:
         if effects.fresh and effects.allocator != GLOBAL:
             self._statuses[effects.allocator] = None
         if effects.captures and effects.role is not Role.STORE:
@@ -191,6 +201,9 @@ class ModuleFacts:
         if effects.frees and op.attr(MANUAL) is not None:
             self.frees_manually = True
             self._statuses[LENT] = None
+
+    def _note_buffer_op(self, op: Op, effects: Effects) -> None:
+        self._has_raw_pointers |= effects.role is Role.ADDRESS or any(v.type.is_raw for v in op.results)
         self.lingers |= bool(effects.lingers)
         if effects.role is Role.ADDRESS:
             self._address_ops.append(op)
@@ -200,9 +213,8 @@ class ModuleFacts:
             self.declared[op.attr("callee") or op.name] = None
         elif self.contracts.declared.keys() & (op.name, f"{op.dialect}.*"):
             self.declared[op.name] = None
-        from_handle = effects.fresh and effects.allocator == GLOBAL and effects.role is not Role.GLOBAL
-        if from_handle or any(holds_buffers(value.type) for value in op.operands):
-            self.opaque = True
+        from_handle = effects.allocator == GLOBAL and effects.role is not Role.GLOBAL and bool(effects.fresh)
+        self.opaque |= from_handle or any(holds_buffers(value.type) for value in op.operands)
 
     def _find_entries(self) -> list[Op]:
         """Public functions, and private ones that can be reached only from outside, if at all."""
@@ -215,35 +227,30 @@ class ModuleFacts:
         return [function for function in self.ops if function in entries]
 
     def _find_addresses(self) -> set[Value]:
-        flows: dict[Value, list[Value]] = {}
-
-        def connect(sources: list[Value], targets: list[Value]) -> None:
-            for source, target in zip(sources, targets):
-                if source.type is INDEX:
-                    flows.setdefault(source, []).append(target)
-
+        """The index values that the address of a buffer may flow to."""
         returned = {
-            f: [forwarded(end, self.contracts) for end in exits(f.regions[0], self.contracts)]
-            for f in self.ops
+            f: [forwarded(e, self.contracts) for e in exits(f.regions[0], self.contracts)] for f in self.ops
         }
-        for function, ops in self.ops.items():
-            for op in (function, *ops):
-                if op.regions:
-                    channels = [
-                        c for r in op.regions if len(r.blocks) > 1 for c in block_channels(r).values()
-                    ]
-                    if any(v.type is INDEX for v in op.operands + op.results):
-                        channels += region_channels(op, self.contracts)
-                    for channel in channels:
-                        for sender in channel.senders:
-                            for receiver in channel.receivers:
-                                connect(list(sender.values), list(receiver.values))
-                elif op in self.callee or op in self.targets:
-                    for callee in self.targets.get(op) or [self.callee[op]]:
-                        connect(op.operands[op in self.targets :], list(callee.regions[0].blocks[0].args))
-                        for values in returned[callee]:
-                            connect(values, op.results)
-                elif self.contracts.effects(op).role is Role.SELECT:
-                    connect(op.operands[1:], op.results * 2)
+        flows: dict[Value, list[Value]] = {}
+        for op in chain(self.ops, self.all_ops()):
+            for sources, targets in self._region_flows(op) if op.regions else self._op_flows(op, returned):
+                for source, target in zip(sources, targets):
+                    if source.type is INDEX:
+                        flows.setdefault(source, []).append(target)
         roots = [result for op in self._address_ops for result in op.results]
         return set(reachable(roots, lambda v: flows.get(v, ())))
+
+    def _region_flows(self, op: Op) -> _Flows:
+        channels = [c for r in op.regions if len(r.blocks) > 1 for c in block_channels(r).values()]
+        if any(v.type is INDEX for v in op.operands + op.results):
+            channels += region_channels(op, self.contracts)
+        return ((s.values, r.values) for c in channels for s, r in product(c.senders, c.receivers))
+
+    def _op_flows(self, op: Op, returned: dict[Op, list[list[Value]]]) -> _Flows:
+        if op in self.callee or op in self.targets:
+            arguments = op.operands[1:] if op in self.targets else op.operands
+            for callee in self.targets.get(op) or [self.callee[op]]:
+                yield arguments, callee.regions[0].blocks[0].args
+                yield from ((values, op.results) for values in returned[callee])
+        elif self.contracts.effects(op).role is Role.SELECT:
+            yield op.operands[1:], op.results * 2

@@ -16,7 +16,7 @@ def edge_conditions(state: AbstractState, node: FlowNode) -> list[int]:
         number = state.integers.any_of([d.leaf(i) for i in range(len(node.edges))])
         label = d.map(None, lambda i: d.leaf(node.edges[i].label), number)
         owner = node.end if node.end.regions or node.end.successors else node.end.parent or node.end
-        state.outside.append(ExternalInput(owner, state.path, [label], is_choice=True))
+        state.external_inputs.append(ExternalInput(owner, state.path, [label], is_choice=True))
         return [d.among(number, (i,)) for i in range(len(node.edges))]
     if node.cases is None:
         return [state.condition(selector), d.negate(state.condition(selector))]

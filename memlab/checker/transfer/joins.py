@@ -1,4 +1,4 @@
-"""Where paths meet, their values become one diagram each."""
+"""Passes values along edges, and joins them into one diagram each where paths meet."""
 
 from __future__ import annotations
 
@@ -13,11 +13,15 @@ from memlab.ir import Op, Value
 
 
 class Arrival(NamedTuple):
-    """The values that reach some place, if `where` holds, and what those that are handles refer to."""
+    """The values on an edge whose path condition is `where`, and the pointers that each handle refers to."""
 
     where: int
     nodes: Sequence[int | None]
     referents: Sequence[tuple[int, ...]]
+
+    def followed_by(self, other: Arrival) -> Arrival:
+        """The values of both, on the other's condition."""
+        return Arrival(other.where, [*self.nodes, *other.nodes], [*self.referents, *other.referents])
 
 
 Pending = dict[FlowNode, Arrival]
@@ -26,7 +30,7 @@ Pending = dict[FlowNode, Arrival]
 def depart(
     state: AbstractState, where: int, values: Sequence[Value | None], names: Sequence[Value], op: Op
 ) -> Arrival:
-    """Send values to where they will have other names. None sends an unknown."""
+    """Read the values that an edge passes to the parameters `names`. None passes an unknown."""
     frame = state.frame
     nodes: list[int | None] = []
     referents: list[tuple[int, ...]] = []
@@ -42,6 +46,7 @@ def depart(
 
 
 def join(state: AbstractState, first: Arrival | None, second: Arrival, op: Op) -> Arrival:
+    """Merge two arrivals at one place, whose conditions exclude each other."""
     if first is None:
         return second
     d = state.d
@@ -54,19 +59,16 @@ def join(state: AbstractState, first: Arrival | None, second: Arrival, op: Op) -
         for a, b in zip(first.nodes, second.nodes)
     ]
     state.path, path = where, state.path
-    referents = [
-        handles.bounded(
-            state, [d.pick(is_second, FALSE, p) for p in a] + [d.pick(is_second, p, FALSE) for p in b], op
-        )
-        if a or b
-        else ()
-        for a, b in zip(first.referents, second.referents)
-    ]
+    referents: list[tuple[int, ...]] = []
+    for old, new in zip(first.referents, second.referents):
+        pointers = [d.pick(is_second, FALSE, p) for p in old] + [d.pick(is_second, p, FALSE) for p in new]
+        referents.append(handles.bounded(state, pointers, op) if pointers else ())
     state.path = path
     return Arrival(where, nodes, referents)
 
 
 def arrive(state: AbstractState, arrival: Arrival, names: Sequence[Value]) -> None:
+    """Define the parameters `names` from an arrival. Those that it has no value for are unknowns."""
     for position, name in enumerate(names):
         node = arrival.nodes[position] if position < len(arrival.nodes) else None
         referents = arrival.referents[position] if position < len(arrival.nodes) else ()
@@ -74,7 +76,7 @@ def arrive(state: AbstractState, arrival: Arrival, names: Sequence[Value]) -> No
 
 
 def gather(state: AbstractState, targets: Sequence[FlowNode], pending: Pending) -> tuple[Arrival, int]:
-    """What arrives at any of the targets, side by side, and the number of the one that is reached."""
+    """Concatenate the arrivals at the targets, and give a diagram of which target is reached."""
     d = state.d
     where = d.any([pending[target].where for target in targets if target in pending])
     nodes: list[int | None] = []
@@ -86,7 +88,6 @@ def gather(state: AbstractState, targets: Sequence[FlowNode], pending: Pending) 
         nodes += arrival.nodes
         referents += arrival.referents
         if arrival.where:
-            number = (
-                d.leaf(i) if number is None else d.ite(d.restrict(arrival.where, where), d.leaf(i), number)
-            )
+            leaf = d.leaf(i)
+            number = leaf if number is None else d.ite(d.restrict(arrival.where, where), leaf, number)
     return Arrival(where, nodes, referents), number or FALSE

@@ -1,4 +1,4 @@
-"""What one op does to the state, according to its contract."""
+"""The transfer function: what one op does to the state, according to its contract."""
 
 from __future__ import annotations
 
@@ -24,16 +24,8 @@ def execute(state: AbstractState, op: Op, effects: Effects) -> None:
     if role in _PASSING_ON and not (effects.reads or effects.writes or effects.frees or effects.captures):
         if effects.touches_buffers and role is Role.YIELD:
             buffer_cells.yield_to_memory(state, op)
+    elif op.name in RULES and _compute_integer(state, op):
         return
-    if (
-        op.name in RULES
-        and op.results[0].type.integer_bits
-        and (node := RULES[op.name](state, op)) is not None
-    ):
-        state.define(op.results[0], node)
-        if frame.handles and op.results[0].type is not I1:
-            passed = [pointer for value in op.operands for pointer in frame.handles.get(value, ())]
-            state.define(op.results[0], None, handles.bounded(state, passed, op))
     elif role is Role.SELECT and op.operands[0].type is I1:
         _select(state, op, effects)
     elif role is Role.ASSERT:
@@ -48,8 +40,20 @@ def execute(state: AbstractState, op: Op, effects: Effects) -> None:
         _by_contract(state, op, effects)
 
 
+def _compute_integer(state: AbstractState, op: Op) -> bool:
+    """Define the result by the op's integer rule. Return False if the rule cannot tell it."""
+    result, known = op.results[0], state.frame.handles
+    if not result.type.integer_bits or (node := RULES[op.name](state, op)) is None:
+        return False
+    state.define(result, node)
+    if known and result.type is not I1:
+        passed = [pointer for value in op.operands for pointer in known.get(value, ())]
+        state.define(result, None, handles.bounded(state, passed, op))
+    return True
+
+
 def is_ownership_assertion(op: Op) -> bool:
-    """MLIR's checks of bounds and layouts quote an op and its file, whose names may hold any word."""
+    """Whether an assertion is about ownership. MLIR's bounds checks may have that word in a file name."""
     message = (op.attr("msg") or "").lower()
     return "ownership" in message and "runtime op verification" not in message
 
@@ -77,6 +81,7 @@ def _allocators(op: Op, effects: Effects) -> tuple[str, ...]:
 
 
 def _free_unless_retained(state: AbstractState, op: Op, effects: Effects) -> None:
+    """Run `bufferization.dealloc`, whose results say which retained buffers are now owned."""
     d, heap = state.d, state.heap
     buffers, conditions, retained = op.segments()
     kept = [state.frame.values[value] for value in retained]
@@ -109,45 +114,51 @@ def _shadows(state: AbstractState, entries: list[tuple[int, int]]) -> list[int]:
 
 
 def _by_contract(state: AbstractState, op: Op, effects: Effects) -> None:
-    frame, heap, values = state.frame, state.heap, state.frame.values
+    """The general transfer function: use the operands, define the results, then apply the effects."""
     flow = effects.contract.regions
-    if flow and flow.kind != "body" and not effects.touches_buffers:
-        return
+    defines_results = not flow or flow.kind == "body"  # otherwise its regions have yielded them
     if effects.touches_buffers:
-        for position in (*effects.reads, *effects.writes) if effects.known else range(len(op.operands)):
-            if op.operands[position].type.is_buffer:
-                heap.use(values[op.operands[position]], state.path, op)
+        _use_buffers(state, op, effects)
         if effects.role in (Role.LOAD, Role.STORE) and buffer_cells.access(state, op, effects):
             return
-    own_results = not flow or flow.kind == "body"
-    may_refer = own_results and (frame.handles or state.facts.addresses)
-    consumed = handles.consume(state, op, effects) if may_refer else []
-    if effects.role is Role.CALL or not effects.declared:
+    elif not defines_results:
+        return
+    consumed = handles.consume(state, op, effects) if defines_results else []
+    is_external = effects.role is Role.CALL or not effects.declared
+    if is_external:
         buffer_cells.forget_shared(state, op)  # it may write through a raw pointer
-    if own_results:
-        for result in op.results:
-            if not result.type.is_buffer or not effects.known or effects.role is Role.LOAD:
-                state.define(result, state.unknown(result))
-        if op.results and (
-            effects.role is Role.CALL or not effects.declared or op.name in state.facts.declared
-        ):
-            state.outside.append(ExternalInput(op, state.path, [values.get(result) for result in op.results]))
+    if defines_results and op.results:
+        _define_unknown_results(state, op, effects, is_external)
     if effects.touches_buffers:
-        _on_buffers(state, op, effects)
-    if effects.lingers or frame.handles:
+        _change_buffers(state, op, effects)
+    if effects.lingers or state.frame.handles:
         handles.linger(state, op, effects)
     if consumed or handles.makes_handles(op, effects):
         handles.propagate(state, op, effects, consumed)
 
 
-def _on_buffers(state: AbstractState, op: Op, effects: Effects) -> None:
+def _use_buffers(state: AbstractState, op: Op, effects: Effects) -> None:
+    for position in (*effects.reads, *effects.writes) if effects.known else range(len(op.operands)):
+        if op.operands[position].type.is_buffer:
+            state.heap.use(state.frame.values[op.operands[position]], state.path, op)
+
+
+def _define_unknown_results(state: AbstractState, op: Op, effects: Effects, is_external: bool) -> None:
+    """Give an unknown to each result that the contract does not describe, and let a witness choose it."""
+    for result in op.results:
+        if not result.type.is_buffer or not effects.known or effects.role is Role.LOAD:
+            state.define(result, state.unknown(result))
+    if is_external or op.name in state.facts.declared:
+        state.external_inputs.append(
+            ExternalInput(op, state.path, [*map(state.frame.values.get, op.results)])
+        )
+
+
+def _change_buffers(state: AbstractState, op: Op, effects: Effects) -> None:
+    """Apply the captures, frees, allocations and views of a contract."""
     heap, values = state.heap, state.frame.values
     if op.name == "memref.cast" and effects.views:
-        state.define(op.results[0], values[op.operands[0]])
-        descriptor = state.frame.descriptors[op.results[0]] = state.descriptor(op.operands[0])
-        for axis, size in enumerate(op.operands[0].type.shaped.shape or ()):
-            if size is not None:
-                descriptor.sizes[axis] = state.d.leaf(size)
+        state.define_cast(op.results[0], op.operands[0])
         return
     buffer_cells.touch(state, op, effects)
     for position in effects.captures:
@@ -155,27 +166,23 @@ def _on_buffers(state: AbstractState, op: Op, effects: Effects) -> None:
     if effects.role is Role.REALLOC:
         _reallocate(state, op, effects)
         return
-    if effects.frees:
-        for position in effects.frees:
-            heap.free([(values[op.operands[position]], state.path)], _allocators(op, effects), op)
+    for position in effects.frees:
+        heap.free([(values[op.operands[position]], state.path)], _allocators(op, effects), op)
     for position in effects.fresh:
         _allocate(state, op, effects, op.results[position])
     for position, source in effects.views:
-        pointer = values[op.operands[source]]
-        state.define(
-            op.results[position], _shifted(state, op, pointer) if effects.contract.shifts else pointer
-        )
+        state.define(op.results[position], _view_of(state, op, effects, values[op.operands[source]]))
     for position, sources in effects.aliases:
-        result = op.results[position]
         options = [values[op.operands[source]] for source in sources]
-        options += [values[result]] if position in effects.fresh else []
-        pointer = state.integers.any_of(options)
-        state.define(result, _shifted(state, op, pointer) if effects.contract.shifts else pointer)
+        options += [values[op.results[position]]] if position in effects.fresh else []
+        state.define(op.results[position], _view_of(state, op, effects, state.integers.any_of(options)))
 
 
-def _shifted(state: AbstractState, op: Op, pointer: int) -> int:
-    node = state.frame.values[op.operands[1]] if op.name == "memref.view" else None
-    amount = None if node is None else state.d.value.get(node)
+def _view_of(state: AbstractState, op: Op, effects: Effects, pointer: int) -> int:
+    """The pointer of a view, which is its source's unless the op shifts the address."""
+    if not effects.contract.shifts:
+        return pointer
+    amount = state.d.value.get(state.frame.values[op.operands[1]]) if op.name == "memref.view" else None
     return state.heap.shifted(pointer, amount if isinstance(amount, int | Term) else object())
 
 
