@@ -71,5 +71,4 @@ def _hand_over(context: PassContext, call: Op, argument: Value) -> None:
         else "The caller does not own {argument} here, so it passes false."
     )
     step = context.step("unsound-caller-passes-flag", call, sentence, argument=argument)
-    call.operands = [*call.operands, context.before(call, step).flag(TRUE if owns else FALSE)]
-    call.effects_cache = None
+    call.set_operands([*call.operands, context.before(call, step).flag(TRUE if owns else FALSE)])

@@ -13,36 +13,20 @@ DYNAMIC = -(2**63)
 
 _KEY = re.compile(rf"({STRING}|[^\s=]+)(?: = )?")
 _SYMBOL = re.compile(rf"@({STRING}|[\w$.\-]+)")
-_CACHED_LENGTH = 4096
+# A dictionary of this length may hold a model's weights, which no global cache must keep alive.
+LONG_TEXT = 4096
 
 
 def entries(dictionary: str) -> Mapping[str, str]:
     """The entries of a dictionary given without its braces. A unit attribute maps to ""."""
-    # The cache must not keep a model's weights alive.
-    return _cached_entries(dictionary) if len(dictionary) < _CACHED_LENGTH else _entries(dictionary)
+    return short_entries(dictionary) if len(dictionary) < LONG_TEXT else _entries(dictionary)
 
 
 def _entries(dictionary: str) -> Mapping[str, str]:
     return {key[1]: item[key.end() :] for item in split_list(dictionary) if (key := _KEY.match(item))}
 
 
-_cached_entries = lru_cache(maxsize=1 << 14)(_entries)
-
-
-# For each long dictionary, by its hash and length: its short values, and None for each long one.
-_short_values: dict[tuple[int, int], dict[str, str | None]] = {}
-
-
-def entry(dictionary: str, name: str) -> str | None:
-    """One entry. Asking a global for its name does not mean stepping over its weights each time."""
-    if len(dictionary) < _CACHED_LENGTH:
-        return _cached_entries(dictionary).get(name)
-    key = hash(dictionary), len(dictionary)
-    if key not in _short_values:
-        found = _entries(dictionary).items()
-        _short_values[key] = {k: text if len(text) < _CACHED_LENGTH else None for k, text in found}
-    values = _short_values[key]
-    return _entries(dictionary)[name] if values.get(name, "") is None else values.get(name)
+short_entries = lru_cache(maxsize=1 << 14)(_entries)
 
 
 def dictionary(items: Mapping[str, str]) -> str:

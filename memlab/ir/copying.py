@@ -22,6 +22,7 @@ def _copy_op(old: Op, values: dict[Value, Value], blocks: dict[Block, Block], op
     op = Op(old.name, old.operands, old.properties)
     op.id, op.attributes, op.generated = old.id, old.attributes, old.generated
     op.line, op.column, op.location, op.effects_cache = old.line, old.column, old.location, old.effects_cache
+    op.long_dictionaries = old.long_dictionaries
     for result in old.results:
         value = values[result] = Value(result.type, op, result.name)
         value.id = result.id

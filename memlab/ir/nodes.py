@@ -87,6 +87,7 @@ class Op:
     """`properties` and `attributes` are dictionary text without braces.
 
     `line` and `column` are in the user's file. `location` is what the user wrote in `loc(...)`, if anything.
+    Whatever changes what an op does goes through its methods, which drop the cached effects.
     """
 
     __slots__ = (
@@ -98,6 +99,7 @@ class Op:
         "id",
         "line",
         "location",
+        "long_dictionaries",
         "name",
         "operands",
         "properties",
@@ -121,6 +123,8 @@ class Op:
         self.location = ""
         self.generated: Generated | None = None
         self.effects_cache: Any = None
+        # The entries of each long dictionary that was asked about, with None in place of a long value.
+        self.long_dictionaries: dict[str, dict[str, str | None]] | None = None
 
     def __repr__(self) -> str:
         results = ", ".join(map(repr, self.results))
@@ -157,16 +161,32 @@ class Op:
     def attr(self, name: str) -> str | None:
         """The text of a property or attribute: "" for a unit attribute, None if it is absent."""
         for dictionary in (self.properties, self.attributes):
-            if name in dictionary and (text := attributes.entry(dictionary, name)) is not None:
+            if name in dictionary and (text := self._entry(dictionary, name)) is not None:
                 return text
         return None
+
+    def _entry(self, dictionary: str, name: str) -> str | None:
+        """Look up one entry, so that asking a global for its name parses its weights only once."""
+        if len(dictionary) < attributes.LONG_TEXT:
+            return attributes.short_entries(dictionary).get(name)
+        memo = self.long_dictionaries = self.long_dictionaries or {}
+        if dictionary not in memo:
+            found = attributes.entries(dictionary).items()
+            memo[dictionary] = {k: text if len(text) < attributes.LONG_TEXT else None for k, text in found}
+        known = memo[dictionary]
+        return attributes.entries(dictionary)[name] if known.get(name, "") is None else known.get(name)
 
     def set_attr(self, name: str, text: str | None) -> None:
         """Set an attribute where it is now, else as a property. None removes it."""
         field = "attributes" if name in attributes.entries(self.attributes) else "properties"
         items = {**attributes.entries(getattr(self, field)), name: text}
         setattr(self, field, attributes.dictionary({k: v for k, v in items.items() if v is not None}))
-        self.effects_cache = None
+        self.effects_cache = self.long_dictionaries = None
+
+    def become(self, name: str, properties: str = "") -> None:
+        """Take this name and these properties, and lose all other attributes."""
+        self.name, self.properties, self.attributes = name, properties, ""
+        self.effects_cache = self.long_dictionaries = None
 
     def integers(self, name: str) -> tuple[int, ...]:
         """An attribute that lists integers; empty if it is absent."""
@@ -177,6 +197,18 @@ class Op:
         """The operands, in the groups that the op's definition gives them."""
         rest = iter(self.operands)
         return [list(itertools.islice(rest, size)) for size in self.integers(SEGMENTS)]
+
+    def set_segments(self, groups: Sequence[Sequence[Value]]) -> None:
+        """Set the operands and their segment sizes."""
+        self.operands = [value for group in groups for value in group]
+        self.set_attr(SEGMENTS, attributes.array(map(len, groups), "i32"))
+
+    def set_operands(self, operands: list[Value], segment: int = -1) -> None:
+        """Set the operands. If the op has segments, the one with this number grows or shrinks."""
+        if sizes := list(self.integers(SEGMENTS)):
+            sizes[segment] += len(operands) - len(self.operands)
+            self.set_attr(SEGMENTS, attributes.array(sizes, "i32"))
+        self.operands, self.effects_cache = operands, None
 
     @property
     def symbol(self) -> str | None:
@@ -189,6 +221,9 @@ class Op:
         self.results.append(value)
         self.effects_cache = None
         return value
+
+    def set_results(self, results: list[Value]) -> None:
+        self.results, self.effects_cache = results, None
 
     def add_region(self) -> Region:
         region = Region(self)

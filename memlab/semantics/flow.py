@@ -1,9 +1,10 @@
-"""How values travel along branches and through regions, and how to send one more with them."""
+"""How values travel along branches and through regions, and how to add or drop some."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from memlab.ir import Block, Op, Region, Type, Value, attributes
@@ -44,14 +45,13 @@ def _successor_sizes(op: Op) -> Sequence[int]:
 
 def set_successor_operands(op: Op, groups: Sequence[Sequence[Value]]) -> None:
     own = op.operands[: len(op.operands) - sum(_successor_sizes(op))]
-    sizes, segments = [len(group) for group in groups], op.integers(SEGMENTS)
-    op.operands = own + [value for group in groups for value in group]
-    op.effects_cache = None
     if op.attr(_CASE_SEGMENTS) is not None:
-        op.set_attr(_CASE_SEGMENTS, attributes.array(sizes[1:], "i32"))
-        op.set_attr(SEGMENTS, attributes.array([segments[0], sizes[0], sum(sizes[1:])], "i32"))
-    elif segments:
-        op.set_attr(SEGMENTS, attributes.array([*segments[: -len(sizes)], *sizes], "i32"))
+        op.set_attr(_CASE_SEGMENTS, attributes.array(map(len, groups[1:]), "i32"))
+        op.set_segments([own, groups[0], [*chain(*groups[1:])]])
+    elif segments := op.segments():
+        op.set_segments([*segments[: -len(groups)], *groups])
+    else:
+        op.set_operands([*own, *chain(*groups)])
 
 
 def forwarded(op: Op, contracts: Contracts) -> list[Value]:
@@ -86,16 +86,22 @@ class Sender(NamedTuple):
     successor: int | None = None
 
     def append(self, value: Value) -> None:
-        op = self.op
-        if self.successor is not None:
-            groups = successor_operands(op)
-            groups[self.successor].append(value)
-            set_successor_operands(op, groups)
-            return
-        op.operands = [*op.operands, value]
-        op.effects_cache = None
-        if segments := op.integers(SEGMENTS):
-            op.set_attr(SEGMENTS, attributes.array([*segments[:-1], segments[-1] + 1], "i32"))
+        if self.successor is None:
+            self.op.set_operands([*self.op.operands, value])
+        else:
+            self._send_to_successor([*successor_operands(self.op)[self.successor], value])
+
+    def drop(self, dropped: Collection[int]) -> None:
+        """Stop sending the values at these positions."""
+        op, kept = self.op, [value for i, value in enumerate(self.values) if i not in dropped]
+        if self.successor is None:
+            op.set_operands(op.operands[: len(op.operands) - len(self.values)] + kept)
+        else:
+            self._send_to_successor(kept)
+
+    def _send_to_successor(self, values: list[Value]) -> None:
+        groups = enumerate(successor_operands(self.op))
+        set_successor_operands(self.op, [values if i == self.successor else group for i, group in groups])
 
 
 class Receiver(NamedTuple):
@@ -109,6 +115,14 @@ class Receiver(NamedTuple):
             return self.owner.add_argument(type_, name)
         return self.owner.add_result(type_, name)
 
+    def drop(self, dropped: Collection[int]) -> None:
+        """Remove the arguments or results at these positions."""
+        gone = {self.values[position] for position in dropped}
+        if isinstance(self.owner, Block):
+            self.owner.args = [value for value in self.owner.args if value not in gone]
+        else:
+            self.owner.set_results([value for value in self.owner.results if value not in gone])
+
 
 class Channel:
     """Senders and receivers that must agree in their types, such as a loop's four lists of carried values."""
@@ -118,6 +132,14 @@ class Channel:
     def __init__(self, senders: list[Sender], receivers: list[Receiver]) -> None:
         self.senders = senders
         self.receivers = receivers
+
+
+def call_channel(senders: Iterable[Op], receivers: Iterable[Block | Op]) -> Channel:
+    """The channel from calls to a function's entry block, or from its returns to the calls."""
+    return Channel(
+        [Sender(op, list(op.operands)) for op in senders],
+        [Receiver(to, list(to.args if isinstance(to, Block) else to.results)) for to in receivers],
+    )
 
 
 def block_channels(region: Region) -> dict[Block, Channel]:

@@ -13,7 +13,7 @@ from memlab.diagnose.common.tool_pipeline import PassesLike, ToolPipeline
 from memlab.diagnose.reducing.bug_report import reproducer_text
 from memlab.diagnose.reducing.goals import Confirmed, Goal
 from memlab.diagnose.reducing.result import Reduction
-from memlab.diagnose.reducing.rewrites.editing import Rewrite
+from memlab.diagnose.reducing.rewrites.draft import Rewrite
 from memlab.diagnose.reducing.search import Shrinker
 from memlab.diagnose.reducing.target import NothingToReduce, Target, first_rewrites, first_target, target_in
 from memlab.display import counted

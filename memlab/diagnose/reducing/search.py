@@ -9,7 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from memlab.diagnose.reducing.goals import Goal
-from memlab.diagnose.reducing.rewrites.editing import Draft, Inapplicable, Rewrite, blocks_of, defined_by
+from memlab.diagnose.reducing.rewrites.draft import Draft, Inapplicable, Rewrite, blocks_of, defined_by
 from memlab.diagnose.reducing.rewrites.families import (
     BULK_FAMILIES,
     DETOURS,

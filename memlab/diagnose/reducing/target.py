@@ -13,7 +13,7 @@ from memlab.diagnose.common.stages import ToolStage
 from memlab.diagnose.common.tool_pipeline import ToolPipeline
 from memlab.diagnose.reducing.goals import Goal, SameFault
 from memlab.diagnose.reducing.pass_goals import same_pass
-from memlab.diagnose.reducing.rewrites.editing import Rewrite
+from memlab.diagnose.reducing.rewrites.draft import Rewrite
 from memlab.diagnose.reducing.rewrites.families import around, keep_function_at
 from memlab.errors import Diagnostic, InputError
 from memlab.interpreter import Fault

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memlab.errors import Refusal
-from memlab.ir import INDEX, Op, Type, Value, attributes
+from memlab.ir import INDEX, Op, Type, Value
 from memlab.ir.affine import AffineMap, Expression, affine_map, map_text
-from memlab.ir.nodes import SEGMENTS
 from memlab.passes.framework.builder import Builder
 from memlab.semantics import Contracts
 
@@ -94,16 +93,8 @@ class BufferAccess(NamedTuple):
                 op.set_attr(self.map_name, None)
                 op.name = _WITHOUT_MAP[op.name]
             operands = [_materialize(build, index, inputs) for index in indices]
-        op.operands = [
-            *op.operands[: self.position],
-            buffer,
-            *operands,
-            *op.operands[self.position + 1 + len(self.inputs) :],
-        ]
-        op.effects_cache = None
-        if sizes := list(op.integers(SEGMENTS)):
-            sizes[self.position + 1] = len(operands)
-            op.set_attr(SEGMENTS, attributes.array(sizes, "i32"))
+        before, after = op.operands[: self.position], op.operands[self.position + 1 + len(self.inputs) :]
+        op.set_operands([*before, buffer, *operands, *after], segment=self.position + 1)
         if op.attr("permutation_map") is not None:
             op.set_attr("permutation_map", _last_axes(len(indices), self.span))
         moved = BufferAccess.of(op, build.rewriter.contracts)

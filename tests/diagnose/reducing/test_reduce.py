@@ -13,7 +13,7 @@ from harness.generator import program
 from memlab.diagnose.reducing import reduce as reducing
 from memlab.diagnose.reducing import search as shrinking
 from memlab.diagnose.reducing.reproducer_validity import Soundness
-from memlab.diagnose.reducing.rewrites.editing import Draft, Inapplicable
+from memlab.diagnose.reducing.rewrites.draft import Draft, Inapplicable
 from memlab.diagnose.reducing.rewrites.families import FAMILIES, FINE_FAMILIES, control_flow
 from memlab.errors import InputError
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import product
 
-from memlab.diagnose.reducing.rewrites.editing import EXISTING, ONE, ZERO, Draft, Inapplicable, Rewrite
+from memlab.diagnose.reducing.rewrites.draft import EXISTING, ONE, ZERO, Draft, Inapplicable, Rewrite
 from memlab.diagnose.reducing.rewrites.passed_values import condition_at, conditions
 from memlab.ir import I1, Block, Op, Value, attributes
 from memlab.semantics import PARENT, Role
@@ -31,8 +31,8 @@ def _inline(
     for argument, value in zip(block.args[len(leading) :], arguments):
         draft.replace(argument, value)
     for argument in leading:
-        draft.replace(argument, draft.made(argument.type, op, counter))
-    draft.insert(block.ops[:-1], op)
+        draft.replace(argument, draft.make_value(argument.type, op, counter))
+    draft.before(op).extend(block.ops[:-1])
     return forwarded(block.ops[-1], draft.contracts)
 
 
@@ -41,14 +41,14 @@ def _replace_op(draft: Draft, op: Op, values: Sequence[Value]) -> None:
         raise Inapplicable
     for result, value in zip(op.results, values):
         draft.replace(result, value)
-    draft.remove(op)
+    draft.erase(op)
 
 
 def _inline_regions(draft: Draft, op: Op, numbers: Sequence[int], place: Op) -> Sequence[Value]:
     values: Sequence[Value] = entry_operands(op, draft.contracts)
     for turn, number in enumerate(numbers):
         is_repeat = number in numbers[:turn]
-        regions = (draft.twin(op) if is_repeat else op).regions
+        regions = (draft.clone(op) if is_repeat else op).regions
         blocks = regions[number].blocks if number < len(regions) else []
         if len(blocks) != 1 or not blocks[0].ops or len(blocks[0].args) < len(values):
             raise Inapplicable
@@ -73,11 +73,11 @@ def _run_both_arms(op_id: int, draft: Draft) -> None:
         case = Op("arith.constant", [], f"value = {cases[0]} : index")
         differs = Op("arith.cmpi", [condition, case.add_result(condition.type)], "predicate = 1 : i64")
         condition = differs.add_result(I1, "?is_default")
-        draft.insert([case, differs], op)
+        draft.before(op).extend([case, differs])
     for result, *arms in zip(op.results, *[_inline(draft, op, r.blocks[0], ()) for r in op.regions]):
         select = Op("arith.select", [condition, *arms])
         selected.append(select.add_result(result.type, f"?{result.name}"))
-        draft.insert([select], op)
+        draft.before(op).append(select)
     _replace_op(draft, op, selected)
 
 
@@ -90,7 +90,7 @@ def _run_if(op_id: int, numbers: Sequence[int], condition: int | str, otherwise:
     for end in ends:
         choice.add_region().add_block().set_ops([end])
     ends[0].operands = list(_inline_regions(draft, op, numbers, ends[0]))
-    draft.insert([choice], op)
+    draft.before(op).append(choice)
     _replace_op(
         draft, op, [choice.add_result(v.type, f"?{old.name}") for v, old in zip(ends[0].operands, op.results)]
     )
@@ -122,10 +122,10 @@ def _inline_call(call_id: int, may_copy: bool, draft: Draft) -> None:
     is_only_call = len(draft.calls_of(callee)) == 1
     if not is_only_call and not may_copy:
         raise Inapplicable
-    body = (callee if is_only_call else draft.twin(callee)).regions[0].blocks[0]
+    body = (callee if is_only_call else draft.clone(callee)).regions[0].blocks[0]
     _replace_op(draft, call, _inline(draft, call, body, call.operands))
     if is_only_call:
-        draft.remove(callee)
+        draft.erase(callee)
 
 
 def _take_branch(op_id: int, number: int, draft: Draft) -> None:
@@ -133,7 +133,7 @@ def _take_branch(op_id: int, number: int, draft: Draft) -> None:
     if number >= len(op.successors):
         raise Inapplicable
     op.operands, op.successors = successor_operands(op)[number], [op.successors[number]]
-    op.name, op.properties, op.attributes, op.effects_cache = "cf.br", "", "", None
+    op.become("cf.br")
 
 
 def _merge_blocks(ids: Sequence[int], draft: Draft) -> None:
@@ -144,8 +144,8 @@ def _merge_blocks(ids: Sequence[int], draft: Draft) -> None:
         if len(branch.successors) == 1 and entries[target := branch.successors[0]] == 1:
             for argument, value in zip(target.args, branch.operands):
                 draft.replace(argument, value)
-            draft.insert(target.ops, branch)
-            draft.remove(branch)
+            draft.before(branch).extend(target.ops)
+            draft.erase(branch)
             merged.add(target)
     for region in {block.region for block in merged}:
         region.blocks = [block for block in region.blocks if block not in merged]
@@ -169,9 +169,8 @@ def _pull_up(op_id: int, draft: Draft) -> None:
     for argument, value in zip(target.args, branch.operands):
         draft.replace(argument, value)
     for sender in block_channels(target.region)[target].senders:
-        groups = successor_operands(sender.op)
-        set_successor_operands(sender.op, [[] if i == sender.successor else g for i, g in enumerate(groups)])
-    draft.insert(target.ops[:-1], branch)
+        sender.drop(range(len(sender.values)))
+    draft.before(branch).extend(target.ops[:-1])
     target.args, target.ops = [], target.ops[-1:]
 
 

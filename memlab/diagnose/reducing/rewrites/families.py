@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from memlab.diagnose.reducing.rewrites.control_flow import control_flow, inline_all, plain_choices, straighten
-from memlab.diagnose.reducing.rewrites.editing import (
+from memlab.diagnose.reducing.rewrites.draft import (
     EXISTING,
     NOTHING,
     ONE,
@@ -25,8 +25,8 @@ from memlab.diagnose.reducing.rewrites.editing import (
 from memlab.diagnose.reducing.rewrites.operands import accesses, new_buffers, selections, substitutions
 from memlab.diagnose.reducing.rewrites.passed_values import passed_values, restate_signature
 from memlab.ir import Op, Type, Value, attributes
+from memlab.ir.graphs import postorder
 from memlab.ir.symbols import has_body
-from memlab.passes.framework.builder import segments
 from memlab.semantics import Role
 
 _REACH = 3
@@ -46,7 +46,7 @@ def _code(draft: Draft) -> list[Op]:
 
 
 def _erase(ids: Sequence[int], stand_in: str, draft: Draft) -> None:
-    draft.erase(draft.present(ids), stand_in)
+    draft.erase_all(draft.present(ids), stand_in)
 
 
 def _halvings(items: Sequence[int], smallest: int) -> Iterator[Sequence[int]]:
@@ -71,7 +71,7 @@ def _keep_only(story: Collection[int], reach: float, stand_in: str, draft: Draft
             work.extend(
                 (source, distance + 1) for source in sources if distance < reach or not source.operands
             )
-    draft.erase([op for op in _code(draft) if op not in needed and op.parent in needed], stand_in)
+    draft.erase_all([op for op in _code(draft) if op not in needed and op.parent in needed], stand_in)
     draft.commit()
     _erase_symbols([op.id for op in _unreferenced(draft) if op not in needed and op.symbol != "main"], draft)
 
@@ -88,11 +88,11 @@ def keep_function_at(line: int, draft: Draft) -> None:
     found = next((op for op in inner if op.line == line), None)
     if found is None:
         raise Inapplicable
-    function = next(op for op in found.ancestors() if draft.role(op.block.region.op) is Role.MODULE)
-    kept = set(function.walk())
-    draft.erase([op for op in _code(draft) if op not in kept], ZERO)
+    top = next(op for op in found.ancestors() if draft.role(op.block.region.op) is Role.MODULE)
+    kept = set(top.walk())
+    draft.erase_all([op for op in _code(draft) if op not in kept], ZERO)
     draft.commit()
-    _erase_symbols([op.id for op in _unreferenced(draft) if op is not function], draft)
+    _erase_symbols([op.id for op in _unreferenced(draft) if op is not top], draft)
 
 
 def _top_level(draft: Draft) -> list[Op]:
@@ -111,18 +111,13 @@ def _erase_symbols(ids: Sequence[int], draft: Draft) -> None:
     for op in tops:
         by_name.setdefault(op.symbol, []).append(op)
 
-    def reached(work: list[Op]) -> set[Op]:
-        found = set()
-        while work:
-            if (op := work.pop()) not in found:
-                found.add(op)
-                inner = [op] if draft.role(op) is Role.MODULE else op.walk()
-                work += (other for name in named_symbols(inner) for other in by_name.get(name, ()))
-        return found
+    def referenced(op: Op) -> Iterator[Op]:
+        inner = [op] if draft.role(op) is Role.MODULE else op.walk()
+        return (other for name in named_symbols(inner) for other in by_name.get(name, ()))
 
-    doomed = reached(draft.present(ids))
-    doomed -= reached([op for op in tops if op not in doomed])
-    draft.erase([op for op in tops if op in doomed], NOTHING)
+    doomed = set(postorder(draft.present(ids), referenced))
+    doomed -= set(postorder([op for op in tops if op not in doomed], referenced))
+    draft.erase_all([op for op in tops if op in doomed], NOTHING)
 
 
 def unused_symbols(draft: Draft) -> Iterator[Rewrite]:
@@ -188,7 +183,7 @@ def _skip_view(op_id: int, draft: Draft) -> None:
     if source is op.results[0]:
         raise Inapplicable
     draft.replace(op.results[0], source)
-    draft.remove(op)
+    draft.erase(op)
 
 
 def _retype(old: Type, new: Type, is_fresh: bool, draft: Draft) -> None:
@@ -201,7 +196,7 @@ def _retype(old: Type, new: Type, is_fresh: bool, draft: Draft) -> None:
                 value,
                 source
                 if source.type is new and not is_fresh
-                else draft.made(new, value.op, ZERO, value.name),
+                else draft.make_value(new, value.op, ZERO, value.name),
             )
     for value in sources:
         value.type = new
@@ -231,11 +226,11 @@ def _drop_listed(op_id: int, is_retained: bool, position: int, draft: Draft) -> 
     for group in [retained] if is_retained else [buffers, conditions]:
         del group[position]
     if is_retained:
-        result = op.results.pop(position)
+        result = op.results[position]
+        op.set_results([other for other in op.results if other is not result])
         result.owner = op.block  # it is no result of the op any more
         draft.replace(result, draft.stand_in(result, op, ZERO))
-    op.operands, op.effects_cache = buffers + conditions + retained, None
-    op.properties = segments(len(buffers), len(conditions), len(retained))
+    op.set_segments([buffers, conditions, retained])
 
 
 def operands(draft: Draft) -> Iterator[Rewrite]:
@@ -247,7 +242,7 @@ def operands(draft: Draft) -> Iterator[Rewrite]:
 
 def _strip_attributes(ids: Sequence[int], draft: Draft) -> None:
     for op in draft.present(ids):
-        op.attributes, op.effects_cache = "", None
+        op.become(op.name, op.properties)
         for name in _DECORATIONS:
             op.set_attr(name, None)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice, permutations
 
-from memlab.diagnose.reducing.rewrites.editing import (
+from memlab.diagnose.reducing.rewrites.draft import (
     NOTHING,
     ONE,
     ZERO,
@@ -78,7 +78,7 @@ def _select(value_id: int, condition: int | str, arms: Sequence[int], draft: Dra
     value = draft.value(value_id)
     place = _place(value)
     select = Op("arith.select", [condition_at(draft, place, condition), *map(draft.value, arms)])
-    draft.insert([select], place)
+    draft.before(place).append(select)
     draft.replace(value, select.add_result(value.type, f"?{value.name}"))
     draft.sweep()
 
@@ -88,7 +88,7 @@ def _select_operand(op_id: int, position: int, condition: int | str, other_id: i
     if position >= len(op.operands) or op.operands[position].type is not other.type:
         raise Inapplicable
     select = Op("arith.select", [condition_at(draft, op, condition), op.operands[position], other])
-    draft.insert([select], op)
+    draft.before(op).append(select)
     op.operands[position] = select.add_result(other.type, "?either")
 
 
@@ -96,7 +96,7 @@ def _pass_new_buffer(op_id: int, position: int, draft: Draft) -> None:
     op = draft.op(op_id)
     if position >= len(op.operands):
         raise Inapplicable
-    op.operands[position] = draft.made(op.operands[position].type, op, ZERO, "new")
+    op.operands[position] = draft.make_value(op.operands[position].type, op, ZERO, "new")
     draft.sweep()
 
 
@@ -129,12 +129,12 @@ def _fill_instead(ids: Sequence[int], draft: Draft) -> None:
     for op in ops:
         buffer = op.operands[_filled(draft, op)[0]]
         element = buffer.type.shaped.element
-        fill = Op("linalg.fill", [draft.made(element, op, ONE), buffer], segments(1, 1))
+        fill = Op("linalg.fill", [draft.make_value(element, op, ONE), buffer], segments(1, 1))
         body = fill.add_region().add_block()
         given, _ = body.add_argument(element), body.add_argument(element)
         body.set_ops([Op("linalg.yield", [given])])
-        draft.insert([fill], op)
-    draft.erase(ops, NOTHING)
+        draft.before(op).append(fill)
+    draft.erase_all(ops, NOTHING)
     draft.sweep()
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from memlab.diagnose.reducing.rewrites.editing import (
+from memlab.diagnose.reducing.rewrites.draft import (
     EXISTING,
     ONE,
     ZERO,
@@ -16,13 +16,13 @@ from memlab.diagnose.reducing.rewrites.editing import (
 )
 from memlab.ir import I1, Op, Type, Value
 from memlab.ir.symbols import has_body
-from memlab.ir.types import function_type_text
+from memlab.passes.framework.signatures import set_signature
 from memlab.semantics import Role
 from memlab.semantics.flow import (
     Channel,
-    Receiver,
     Sender,
     block_channels,
+    call_channel,
     enclosing_function,
     region_channels,
 )
@@ -33,15 +33,12 @@ def _channels(draft: Draft, op: Op) -> list[Channel]:
     between_blocks = [channel for region in op.regions for channel in block_channels(region).values()]
     if draft.role(op) is not Role.FUNCTION or not has_body(op):
         return region_channels(op, draft.contracts) + between_blocks
-    calls, entry = draft.calls_of(op), op.regions[0].blocks[0]
-    return [
-        Channel([Sender(call, call.operands) for call in calls], [Receiver(entry, list(entry.args))]),
-        Channel(
-            [Sender(end, end.operands) for end in _returns(draft, op)],
-            [Receiver(call, list(call.results)) for call in calls],
-        ),
-        *between_blocks,
-    ]
+    calls = draft.calls_of(op)
+    arguments, results = (
+        call_channel(calls, op.regions[0].blocks[:1]),
+        call_channel(_returns(draft, op), calls),
+    )
+    return [arguments, results, *between_blocks]
 
 
 def _width(channel: Channel) -> int:
@@ -65,12 +62,13 @@ def _drop_passed(op_id: int, number: int, positions: Sequence[int], stand_in: st
 
 
 def restate_signature(draft: Draft, function: Op) -> None:
-    results = next((end.operands for end in _returns(draft, function)), [])
-    types = ([value.type for value in values] for values in (function.regions[0].blocks[0].args, results))
-    function.set_attr("function_type", function_type_text(*types))
-    for holder in (function, *draft.calls_of(function)):
+    """Give a function the type of its entry block and returns, without argument and result attributes."""
+    calls, returned = draft.calls_of(function), next((end.operands for end in _returns(draft, function)), [])
+    for holder in (function, *calls):
         holder.set_attr("arg_attrs", None)
         holder.set_attr("res_attrs", None)
+    arguments = function.regions[0].blocks[0].args
+    set_signature(function, calls, [value.type for value in arguments], [value.type for value in returned])
 
 
 def passed_values(draft: Draft) -> Iterator[Rewrite]:
@@ -94,7 +92,7 @@ def new_parameter(draft: Draft, place: Op, type_: Type, choice: str) -> Value:
     if draft.role(function) is not Role.FUNCTION or function.symbol == "main":
         raise Inapplicable
     for call in draft.calls_of(function):
-        Sender(call, ()).append(draft.made(type_, call, choice))
+        Sender(call, ()).append(draft.make_value(type_, call, choice))
     parameter = function.regions[0].blocks[0].add_argument(type_, "?flag" if type_ is I1 else "?given")
     restate_signature(draft, function)
     return parameter

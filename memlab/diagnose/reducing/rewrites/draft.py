@@ -1,4 +1,4 @@
-"""The moves from which the reducer's rewrites are made. Each keeps every use below its definition."""
+"""The editor that the reducer's rewrites use. Its edits keep every use dominated by its definition."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
-from memlab.ir import I1, INDEX, Block, Module, Op, Symbols, Type, Value, attributes
+from memlab.ir import I1, Block, Module, Op, Symbols, Type, Value, attributes
 from memlab.ir.copying import copy_module
+from memlab.ir.editing import Editor
 from memlab.ir.graphs import reverse_postorder
-from memlab.ir.nodes import SEGMENTS, new_id
+from memlab.ir.nodes import new_id
 from memlab.passes.framework.builder import segments
 from memlab.semantics import Contracts, Role
-from memlab.semantics.flow import Channel, Sender, set_successor_operands, successor_operands
+from memlab.semantics.flow import Channel
 
 # What takes the place of a value that is gone: nothing, a value that is already there, or a new one.
 NOTHING, EXISTING, OTHER_EXISTING, ZERO, ONE = "nothing", "existing", "other existing", "zero", "one"
@@ -23,20 +24,24 @@ class Inapplicable(Exception):
     """The rewrite does not apply to the program as it now is."""
 
 
-class Draft:
+class Draft(Editor):
     """A copy of a module under edit. Rewrites name ops by id, so that they outlast other rewrites."""
 
+    edits_follow_ops = True  # a nest of regions is inlined all at once
+
     def __init__(self, module: Module, contracts: Contracts) -> None:
-        self.module = copy_module(module)
         self.contracts = contracts
         self._original = module
-        self._positions: dict[Op, int] = {}
-        self._replaced: dict[Value, Value] = {}
-        self._new_before: dict[Op, list[Op]] = {}
-        self._erased: set[Op] = set()
-        self._calls: dict[Op | None, list[Op]] | None = None
+        copy = copy_module(module)
+        self._start(copy, copy.walk())
+
+    def _start(self, module: Module, ops: Iterable[Op]) -> None:
+        """Begin a round of edits, with none pending and nothing cached."""
+        super().__init__(module)
         self.symbols = Symbols()
-        self._ops = {op.id: op for op in self.module.walk()}
+        self._ops = {op.id: op for op in ops}
+        self._positions: dict[Op, int] = {}
+        self._calls: dict[Op | None, list[Op]] | None = None
 
     def op(self, op_id: int) -> Op:
         if op_id not in self._ops:
@@ -70,8 +75,8 @@ class Draft:
                     self._calls.setdefault(self.symbols.callee(op), []).append(op)
         return self._calls.get(function, [])
 
-    def twin(self, op: Op) -> Op:
-        """A copy with new ids that uses the same values from outside."""
+    def clone(self, op: Op) -> Op:
+        """Clone an op as it was before the edits. The clone has new ids, and uses the same outer values."""
         copy = next(other for other in copy_module(self._original).walk() if other.id == op.id)
         outside = {value.id: value for other in self._ops.values() for value in defined_by(other)}
         inside = {value for inner in copy.walk() for value in defined_by(inner)}
@@ -82,26 +87,7 @@ class Draft:
                 node.id = new_id()
         return copy
 
-    def replace(self, old: Value, new: Value) -> None:
-        if self._current(new) is not old:
-            self._replaced[old] = new
-
-    def _current(self, value: Value) -> Value:
-        passed = []
-        while value in self._replaced:
-            passed.append(value)
-            value = self._replaced[value]
-        for old in passed[:-1]:  # or a chain of replacements would take quadratic time
-            self._replaced[old] = value
-        return value
-
-    def insert(self, ops: Iterable[Op], before: Op) -> None:
-        self._new_before.setdefault(before, []).extend(ops)
-
-    def remove(self, op: Op) -> None:
-        self._erased.add(op)
-
-    def erase(self, ops: Sequence[Op], stand_in: str) -> None:
+    def erase_all(self, ops: Sequence[Op], stand_in: str) -> None:
         """Erase ops. A user of their results gets a stand-in or, if there is none, goes too."""
         users = self.users()
         work = list(ops)
@@ -133,8 +119,8 @@ class Draft:
             next(existing, None)
         if choice in (ZERO, ONE):
             with suppress(Inapplicable):
-                return self.made(value.type, place, choice, value.name)
-        return next(existing, None) or self.made(value.type, place, ZERO, value.name)
+                return self.make_value(value.type, place, choice, value.name)
+        return next(existing, None) or self.make_value(value.type, place, ZERO, value.name)
 
     def visible(self, place: Op) -> Iterator[Value]:
         """Values that are defined shortly above `place`, nearest first."""
@@ -153,70 +139,58 @@ class Draft:
                 yield from self._alive([*(r for o in entry.ops[:_LOOK_BACK] for r in o.results), *entry.args])
 
     def _alive(self, values: Iterable[Value]) -> Iterator[Value]:
-        return (value for value in map(self._current, values) if value.op not in self._erased)
+        return (value for value in map(self.current, values) if value.op not in self._erased)
 
-    def made(self, type_: Type, place: Op, choice: str, name: str = "") -> Value:
-        """A new zero or one above `place`. For a buffer, those are one on the heap and one on the stack."""
+    def make_value(self, type_: Type, place: Op, choice: str, name: str = "") -> Value:
+        """Insert a zero or a one above `place`. For a memref, `ZERO` is an alloc and `ONE` an alloca."""
         if text := literal(type_, int(choice == ONE)):
             op = Op("arith.constant", [], f"value = {text}")
-        elif type_.is_buffer and type_.shaped.element_count is not None and not type_.shaped.layout:
+        elif type_.is_memref and type_.shaped.element_count is not None and not type_.shaped.layout:
             op = Op("memref.alloca" if choice == ONE else "memref.alloc", [], segments(0, 0))
         else:
             raise Inapplicable
         op.line, op.column = place.line, place.column
-        self.insert([op], place)
+        self.before(place).append(op)
         return op.add_result(type_, f"?{name}" if type_.is_buffer and name else "")
 
     def drop_positions(self, channel: Channel, positions: Sequence[int], stand_in: str) -> None:
         """Stop passing some values. Where one is still used, a loop's initial value may take its place."""
         users = self.users()
         initial = next((sender.values for sender in channel.senders if sender.op.regions), None)
-        for owner, values in channel.receivers:
+        for receiver in channel.receivers:
+            owner, values = receiver
             place = owner if isinstance(owner, Op) else owner.ops[0]
             for i in (position for position in positions if values[position] in users):
                 other = initial[i] if initial and stand_in == EXISTING else None
                 self.replace(values[i], other or self.stand_in(values[i], place, stand_in))
-            dropped = {values[position] for position in positions}
-            if isinstance(owner, Op):
-                owner.results, owner.effects_cache = [v for v in owner.results if v not in dropped], None
-            else:
-                owner.args = [v for v in owner.args if v not in dropped]
+            receiver.drop(positions)
+        dropped = set(positions)
         for sender in channel.senders:
-            _drop_sent(sender, set(positions))
-
-    def _edited(self, ops: list[Op]) -> Iterator[Op]:
-        """What is inserted may have insertions of its own, as when a nest is inlined all at once."""
-        stack = ops[::-1]
-        while stack:
-            if stack[-1] in self._new_before:
-                stack += self._new_before.pop(stack[-1])[::-1]
-            elif (op := stack.pop()) not in self._erased:
-                yield op
+            sender.drop(dropped)
 
     def commit(self) -> None:
-        """Apply the edits so far, and drop the constants and blocks that nothing needs any more."""
+        """Apply the edits so far, and drop unused constants and unreachable blocks."""
+        self._edit_blocks()
+        ops = self.module.walk()
+        self._replace_uses(ops)
+        used = {operand for op in ops for operand in op.operands}
+        if not used <= {value for op in ops for value in defined_by(op)}:
+            raise Inapplicable
+        unused = {op for op in ops if self.role(op) is Role.CONSTANT and used.isdisjoint(op.results)}
+        self._erase_now(unused)
+        self._start(self.module, (op for op in ops if op not in unused))
+
+    def _edit_blocks(self) -> None:
+        """Edit from the outside in, so that an op moved out of an erased region keeps its edits."""
         stack = [self.module.root]
         while stack:
             for region in stack.pop().regions:
                 for block in region.blocks:
-                    block.set_ops(self._edited(block.ops))
+                    self._edit_block(block)
                 if len(region.blocks) > 1:
                     reachable = set(reverse_postorder(region))
                     region.blocks = [block for block in region.blocks if block in reachable]
                 stack += (op for block in region.blocks for op in block.ops if op.regions)
-        ops = self.module.walk()
-        if self._replaced:
-            for op in ops:
-                op.operands = [self._current(operand) for operand in op.operands]
-        used = {operand for op in ops for operand in op.operands}
-        if not used <= {value for op in ops for value in defined_by(op)}:
-            raise Inapplicable
-        idle = {op for op in ops if self.role(op) is Role.CONSTANT and used.isdisjoint(op.results)}
-        for block in {op.block for op in idle}:
-            block.ops = [op for op in block.ops if op not in idle]
-        self._ops = {op.id: op for op in ops if op not in idle}
-        self._replaced, self._new_before, self._erased = {}, {}, set()
-        self._calls, self._positions, self.symbols = None, {}, Symbols()
 
     def sweep(self) -> None:
         """Apply the edits so far, and drop the ops and symbols whose last use they took."""
@@ -254,24 +228,12 @@ def blocks_of(op: Op) -> Iterator[Block]:
 
 
 def literal(type_: Type, number: int) -> str:
+    """The attribute for a constant or splat of this type, or "" if `arith.constant` cannot make one."""
     if type_ is I1:
         return "true" if number else "false"
-    if type_.text.startswith(("vector<", "tensor<")) and type_.shaped.element_count is not None:
+    if (type_.is_vector or type_.is_tensor) and type_.shaped.element_count is not None:
         element = literal(type_.shaped.element, number).partition(" : ")[0]
         return element and f"dense<{element}> : {type_}"
-    if type_.bits is None or type_.text[0] in "su":
-        return ""
-    return f"{number if type_ is INDEX or type_.text[0] == 'i' else float(number)} : {type_}"
-
-
-def _drop_sent(sender: Sender, positions: set[int]) -> None:
-    op = sender.op
-    kept = [value for position, value in enumerate(sender.values) if position not in positions]
-    if sender.successor is not None:
-        groups = successor_operands(op)
-        groups[sender.successor] = kept
-        set_successor_operands(op, groups)
-        return
-    op.operands, op.effects_cache = op.operands[: len(op.operands) - len(sender.values)] + kept, None
-    if sizes := op.integers(SEGMENTS):
-        op.set_attr(SEGMENTS, attributes.array([*sizes[:-1], sizes[-1] - len(positions)], "i32"))
+    if type_.is_float:
+        return f"{float(number)} : {type_}"
+    return f"{number} : {type_}" if type_.is_signless else ""
