@@ -1,4 +1,4 @@
-"""The exit_codes of a check."""
+"""The outcome of a check."""
 
 from __future__ import annotations
 

@@ -31,7 +31,7 @@ def load(body, others="", contracts=None, results=""):
     return memlab.load(re.sub(r"\bT\b", T, text), contracts=contracts)
 
 
-def exit_codes(program):
+def outcome(program):
     """The verdict or the kinds of fault, each of which must replay from its witness alone."""
     result = program.check()
     for fault in result.faults:
@@ -61,7 +61,7 @@ def test_faults_are_found_without_main(path):
         if path.stem in ("returns_its_argument", "returns_constant_global")
         else text.split()[2]
     )
-    assert expected in exit_codes(memlab.load(text.partition("func.func @main")[0]))
+    assert expected in outcome(memlab.load(text.partition("func.func @main")[0]))
 
 
 SWAP = "%r:2 = scf.for %i = %c0 to {} step %c1 iter_args(%u = %a, %v = %b) -> (T, T) {{ scf.yield %v, %u : T, T }}"
@@ -166,7 +166,7 @@ def with_helpers(body):
 @pytest.mark.parametrize("name", BODIES)
 def test_verdicts(name):
     expected, body = BODIES[name]
-    assert exit_codes(with_helpers(body)) == expected
+    assert outcome(with_helpers(body)) == expected
 
 
 @pytest.mark.parametrize(
@@ -183,7 +183,7 @@ def test_verdicts(name):
     ],
 )
 def test_a_reference_that_outlives_the_free_is_never_safe(body):
-    assert exit_codes(with_helpers(body)) in ("undecided", "use-after-free")
+    assert outcome(with_helpers(body)) in ("undecided", "use-after-free")
 
 
 @pytest.mark.parametrize(
@@ -196,7 +196,7 @@ def test_a_reference_that_outlives_the_free_is_never_safe(body):
 )
 def test_results_belong_to_the_caller(body, expected):
     program = load(body, results="-> (T, T)")
-    assert exit_codes(program) == expected
+    assert outcome(program) == expected
     assert program.check().borrowed_returns == (set() if expected == "safe" else {program.function("f")})
 
 
@@ -212,7 +212,7 @@ def test_a_witness_sets_the_contents_and_sizes_of_arguments():
         %k = memref.load %flags[%c7] : memref<?xi1>
         scf.if %k {{}} else {{ memref.dealloc %a : {T} }}
         return }}""")
-    assert exit_codes(program) == "leak"
+    assert outcome(program) == "leak"
     assert program.check().faults[0].witness.arguments[0][:2] == ([8], {7: 1})
 
 
@@ -222,13 +222,13 @@ def test_an_unknown_op_is_named_until_it_has_a_contract():
     assert (question.kind, question.op.name) == ("unknown-op", "my.release") and "[ops]" in question.remedy
     result = load(body, contracts={"my.release": memlab.Contract(frees=0)}).check()
     assert result.verdict == "safe" and any("my.release" in text for text in result.assumptions)
-    assert exit_codes(load(body, contracts={"my.release": memlab.Contract(reads=0)})) == "leak"
+    assert outcome(load(body, contracts={"my.release": memlab.Contract(reads=0)})) == "leak"
 
 
 def test_a_declared_choice_may_go_either_way():
     contracts = {"my.if": memlab.Contract(regions=memlab.RegionFlow("choice"))}
     body = '"my.if"() ({ free %a\n"my.end"() : () -> () }, { "my.end"() : () -> () }) : () -> ()\nreturn'
-    assert exit_codes(load(body, contracts=contracts)) == "leak"
+    assert outcome(load(body, contracts=contracts)) == "leak"
 
 
 def test_leaks_before_deallocation_are_pending_and_name_only_the_sites_that_leak():

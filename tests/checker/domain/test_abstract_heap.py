@@ -5,7 +5,7 @@ from itertools import product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memlab.checker.domain.abstract_heap import Heap
+from memlab.checker.domain.abstract_heap import AbstractHeap
 from memlab.checker.domain.alarms import Alarm
 from memlab.checker.symbolic.decision_diagrams import TRUE, Diagrams
 from memlab.checker.symbolic.integers import Integers
@@ -34,7 +34,7 @@ def concrete_faults(allocations, script, inputs):
 def abstract_alarms(allocations, script):
     d = Diagrams()
     d.fuel = 1_000_000
-    heap = Heap(Integers(d))
+    heap = AbstractHeap(Integers(d))
     conditions = [heap.integers.condition() for _ in range(FLAGS)]
     names = [heap.allocate(d.leaf(HEAP), d.leaf(Alarm("leak", Op("", [])))) for _ in range(allocations)]
     for number, (action, flag, a, b) in enumerate(script):
