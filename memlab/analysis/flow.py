@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain, pairwise, product
 from typing import NamedTuple
 
 from memlab.analysis.handles import derived_results, is_pointer, may_be_handle, stores_pointer
@@ -68,16 +69,13 @@ class FunctionSummary(NamedTuple):
     is_partial: bool = False  # of an indirect call: its buffer results are left to the ABI
 
 
+SummaryOf = Callable[[Op], FunctionSummary | None]  # of the function that a call reaches
+
+
 class Flow:
     """A *handle* is a value that is no buffer but refers to one: a tensor, a raw pointer, an async token."""
 
-    def __init__(
-        self,
-        function: Op,
-        ops: Sequence[Op],
-        contracts: Contracts,
-        summary_of: Callable[[Op], FunctionSummary | None],
-    ) -> None:
+    def __init__(self, function: Op, ops: Sequence[Op], contracts: Contracts, summary_of: SummaryOf) -> None:
         self.function = function
         self.ops = ops
         self.sources: dict[Value, list[Edge]] = {}
@@ -123,6 +121,10 @@ class Flow:
 
     def is_call(self, op: Op) -> bool:
         return self._contracts.effects(op).role is Role.CALL
+
+    @property
+    def channels(self) -> Iterable[Channel]:
+        return chain(self.block_channels.values(), *self.region_channels.values())
 
     @property
     def edges(self) -> list[Edge]:
@@ -174,15 +176,7 @@ class Flow:
             is_named = effects.role is Role.GLOBAL
             kind = MANUALLY_FREED if op.attributes and op.attr(MANUAL) is not None else effects.allocator
             self._enter(results[i], kind, (op.attr("name") or "") if is_named else "")
-        for result, operand in effects.views:
-            self._link(operands[operand], results[result], "view", op)
-            if effects.contract.shifts:
-                self.shifting.append(results[result])
-        for result, choices in effects.aliases:
-            for operand in choices:
-                self._link(operands[operand], results[result], "select", op)
-        for i in effects.handles:
-            self._add_handle(results[i], [*operands, *results], op)
+        self._link_results(op, effects)
         if effects.captures or effects.frees:
             self.captured += [(op, operands[i]) for i in effects.captures]
             self.freed += [(op, operands[i]) for i in effects.frees]
@@ -196,6 +190,18 @@ class Flow:
             for value in results:
                 if value.type.is_buffer:
                     self._enter(value, UNKNOWN)
+
+    def _link_results(self, op: Op, effects: Effects) -> None:
+        operands, results = op.operands, op.results
+        for result, operand in effects.views:
+            self._link(operands[operand], results[result], "view", op)
+            if effects.contract.shifts:
+                self.shifting.append(results[result])
+        for result, choices in effects.aliases:
+            for operand in choices:
+                self._link(operands[operand], results[result], "select", op)
+        for i in effects.handles:
+            self._add_handle(results[i], [*operands, *results], op)
 
     def _add_handle(self, handle: Value, values: Iterable[Value], op: Op) -> None:
         for source in dict.fromkeys(values):
@@ -214,14 +220,7 @@ class Flow:
     def _visit_call(self, call: Op, effects: Effects) -> None:
         summary = self._summary_of(call)
         if summary is None or summary.is_partial:
-            for result in call.results:
-                if may_be_handle(result.type):
-                    self._add_handle(result, call.operands, call)
-            # The ABI makes results the caller's, but does not make them distinct.
-            for earlier, i in zip((None, *effects.fresh), effects.fresh):
-                self._enter(call.results[i], effects.allocator)
-                if earlier is not None:
-                    self._link(call.results[earlier], call.results[i], "call", call)
+            self._assume_abi(call, effects)
         if summary is None:
             return
         if summary.moves_contents:
@@ -244,43 +243,53 @@ class Flow:
             if about.shifted:
                 self.shifting.append(result)
 
+    def _assume_abi(self, call: Op, effects: Effects) -> None:
+        for result in call.results:
+            if may_be_handle(result.type):
+                self._add_handle(result, call.operands, call)
+        # The ABI makes results the caller's, but does not make them distinct.
+        for earlier, i in zip((None, *effects.fresh), effects.fresh):
+            self._enter(call.results[i], effects.allocator)
+            if earlier is not None:
+                self._link(call.results[earlier], call.results[i], "call", call)
+
     def _visit_blocks(self, op: Op) -> None:
         for region in op.regions:
             if len(region.blocks) > 1:
                 channels = block_channels(region)
                 self.block_channels.update(channels)
-                for channel in channels.values():
-                    self._link_channel(channel, "branch")
+                self._link_channels(channels.values(), "branch")
 
     def _visit_regions(self, op: Op, effects: Effects) -> None:
         self._visit_blocks(op)
         flow = effects.contract.regions
         if flow is None or flow.kind == "body":
-            for region in op.regions:
-                for arg in region.blocks[0].args if region.blocks else ():
-                    if arg.type.is_buffer:
-                        self._enter(arg, MEMORY)
-                        self._loaded.append(arg)
-                for end in (block.ops[-1] for block in region.blocks if block.ops and not block.successors):
-                    if end.operands and self._contracts.effects(end).role is Role.YIELD:
-                        self.captured += [(end, value) for value in end.operands if value.type.is_buffer]
-            if op.results and effects.contract.handles != ():
-                inner = op.walk()[1:]
-                local = {*inner, *(nested.block for nested in inner)}
-                outer = [value for nested in inner for value in nested.operands if value.owner not in local]
-                for i in positions(effects.contract.handles, op, op.results):
-                    self._add_handle(op.results[i], outer, op)
+            self._visit_body(op, effects)
         elif op.results or effects.touches_buffers or flow.kind in ("while", "graph"):
-            channels = self.region_channels[op] = region_channels(op, self._contracts)
-            for channel in channels:
-                self._link_channel(channel, "yield")
+            self.region_channels[op] = region_channels(op, self._contracts)
+            self._link_channels(self.region_channels[op], "yield")
 
-    def _link_channel(self, channel: Channel, kind: str) -> None:
-        for receiver in channel.receivers:
-            for sender in channel.senders:
-                for source, target in zip(sender.values, receiver.values):
-                    if target.type.is_buffer:
-                        self._link(source, target, kind, sender.op)
+    def _visit_body(self, op: Op, effects: Effects) -> None:
+        """A body forwards no values: its buffer arguments count as loaded, and what it yields as stored."""
+        for region in op.regions:
+            for arg in region.blocks[0].args if region.blocks else ():
+                if arg.type.is_buffer:
+                    self._enter(arg, MEMORY)
+                    self._loaded.append(arg)
+            for end in (block.ops[-1] for block in region.blocks if block.ops and not block.successors):
+                if end.operands and self._contracts.effects(end).role is Role.YIELD:
+                    self.captured += [(end, value) for value in end.operands if value.type.is_buffer]
+        if op.results and effects.contract.handles != ():
+            inner = op.walk()[1:]
+            local = {*inner, *(nested.block for nested in inner)}
+            outer = [value for nested in inner for value in nested.operands if value.owner not in local]
+            for i in positions(effects.contract.handles, op, op.results):
+                self._add_handle(op.results[i], outer, op)
+
+    def _link_channels(self, channels: Iterable[Channel], kind: str) -> None:
+        for sender, source, target in _forwarded(channels):
+            if target.type.is_buffer:
+                self._link(source, target, kind, sender)
 
     def _follow_handles(self, ops: Sequence[Op]) -> None:
         users: dict[Value, list[Op]] = {}
@@ -289,27 +298,17 @@ class Flow:
                 if not operand.type.is_buffer:
                     users.setdefault(operand, []).append(op)
         sent: dict[Value, list[tuple[Value, Op]]] = {}
-        for channel in (
-            *self.block_channels.values(),
-            *(c for cs in self.region_channels.values() for c in cs),
-        ):
-            for sender in channel.senders:
-                for receiver in channel.receivers:
-                    for source, target in zip(sender.values, receiver.values):
-                        sent.setdefault(source, []).append((target, sender.op))
+        for sender, source, target in _forwarded(self.channels):
+            sent.setdefault(source, []).append((target, sender))
         pending = [value for value in self.sources if value in self.handles]
         for handle in pending:
             derived = list(sent.get(handle, ()))
             for op in dict.fromkeys(users.get(handle, ())):
-                effects = self._contracts.effects(op)
-                if (
-                    self.may_store_pointers(op)
-                    and is_pointer(handle.type)
-                    and (self.is_call(op) or op.operands[0] is handle)
-                ):
+                is_stored = self.may_store_pointers(op) and (self.is_call(op) or op.operands[0] is handle)
+                if is_stored and is_pointer(handle.type):
                     self.captured.append((op, handle))
                 elif op not in self.region_channels:
-                    derived += [(result, op) for result in derived_results(op, effects, handle)]
+                    derived += [(v, op) for v in derived_results(op, self._contracts.effects(op), handle)]
             for target, op in derived:
                 self._link(handle, target, "handle", op)
                 if not target.type.is_buffer and target not in self.handles:
@@ -322,8 +321,16 @@ class Flow:
         for op, value in self.captured:
             if value.type.is_buffer:
                 self._link(value, first, "memory", op)
-        for earlier, later in zip(self._loaded, self._loaded[1:]):
+        for earlier, later in pairwise(self._loaded):
             self._link(earlier, later, "memory", later.op or later.block.region.op)
+
+
+def _forwarded(channels: Iterable[Channel]) -> Iterator[tuple[Op, Value, Value]]:
+    """Yield each op that sends a value, with the value and one that it arrives as."""
+    for channel in channels:
+        for receiver, sender in product(channel.receivers, channel.senders):
+            for source, target in zip(sender.values, receiver.values):
+                yield sender.op, source, target
 
 
 def _holds_buffers(value: Value) -> bool:

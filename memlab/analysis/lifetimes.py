@@ -196,19 +196,9 @@ class _Facts:
         else:
             end, fate = self.finish, FREED if last_free >= 0 else NEVER_FREED
         needed = needed if certain else min(needed, end)
-        note = EACH_ITERATION * (fate == NEVER_FREED and value.op in self._loop_around)
-        return Lifetime(
-            value,
-            allocator,
-            value.type.shaped.total_bytes,
-            start,
-            needed,
-            max(start, end),
-            fate,
-            sorted({*frees}),
-            uses,
-            note=note,
-        )
+        note = EACH_ITERATION if fate == NEVER_FREED and value.op in self._loop_around else ""
+        size, end = _static_size(value), max(start, end)
+        return Lifetime(value, allocator, size, start, needed, end, fate, sorted({*frees}), uses, note=note)
 
     def _takers(self, value: Value) -> list[Value]:
         """The values to which the buffer may be handed over, and under which it is then freed or returned."""
@@ -230,7 +220,7 @@ class _Facts:
         return self.last.get(scope, self.finish) if scope else self.finish
 
     def slot(self, view: Value) -> Lifetime | None:
-        op, arena, size = view.op, self.origins.root(view), view.type.shaped.total_bytes
+        op, arena, size = view.op, self.origins.root(view), _static_size(view)
         if not (
             op and op in self.first and size and self.effects(op).views and self.origins.is_allocation(arena)
         ):
@@ -242,3 +232,7 @@ class _Facts:
         needed = max(start, self._last_use.get(view, 0))
         allocator = self.flow.entries[arena][0].kind
         return Lifetime(view, allocator, size, start, needed, needed, f"a slot of {arena!r}", offset=offset)
+
+
+def _static_size(buffer: Value) -> int | None:
+    return buffer.type.shaped.total_bytes if buffer.type.is_memref else None

@@ -89,15 +89,7 @@ class _Simplifier:
         results, steps_before = list(whole.results), len(context.steps)
         self._op, self._parts = op, [whole]
         for part in self._parts:
-            seen = -1
-            while seen < len(context.steps):
-                seen = len(context.steps)
-                for pattern in self._local:
-                    pattern(part)
-                for pattern in self._comparing if part.retained or len(part.entries) != 1 else ():
-                    pattern(part)
-                if not part.entries:
-                    break
+            self._apply_patterns(part)
         if len(context.steps) == steps_before:
             return
         build = context.before(op, context.steps[-1])
@@ -108,6 +100,18 @@ class _Simplifier:
         for old, flag in zip(op.results, results):
             context.rewriter.replace(old, build.flag(flag, stem(old)))
         context.erase(op, context.steps[-1])
+
+    def _apply_patterns(self, part: _Dealloc) -> None:
+        """Apply the patterns until none records a step."""
+        steps, seen = self._context.steps, -1
+        while seen < len(steps):
+            seen = len(steps)
+            for pattern in self._local:
+                pattern(part)
+            for pattern in self._comparing if part.retained or len(part.entries) != 1 else ():
+                pattern(part)
+            if not part.entries:
+                break
 
     def _is_allocation(self, value: Value) -> bool:
         effects = self._context.contracts.effects(value.op) if value.op else None

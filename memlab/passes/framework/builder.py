@@ -40,12 +40,8 @@ class Builder:
 
     def op(self, name: str, operands: Sequence[Value] = (), properties: str = "") -> Op:
         op = Op(name, list(operands), properties)
-        op.block, op.line, op.column, op.generated = (
-            self._block,
-            self._cause.line,
-            self._cause.column,
-            self._mark,
-        )
+        op.block, op.generated = self._block, self._mark
+        op.line, op.column = self._cause.line, self._cause.column
         self._ops.append(op)
         self._made.append(op)
         return op
@@ -178,6 +174,8 @@ class Builder:
 
     def base(self, buffer: Value) -> Value:
         """What to free in place of a buffer that may be a view. Only a strided buffer has views."""
+        if not buffer.type.is_memref:
+            return buffer
         about = buffer.type.shaped
         if about.shape is None:
             scalar = Shaped("memref", (), about.element, "", about.space).type
@@ -193,11 +191,8 @@ class Builder:
     def conditional_free(
         self, entries: Sequence[tuple[Value, Flag]], retained: Sequence[Value]
     ) -> list[Value]:
-        operands = [
-            *(buffer for buffer, _ in entries),
-            *(self.flag(flag, "free") for _, flag in entries),
-            *retained,
-        ]
+        conditions = [self.flag(flag, "free") for _, flag in entries]
+        operands = [*(buffer for buffer, _ in entries), *conditions, *retained]
         op = self.op("bufferization.dealloc", operands, segments(len(entries), len(entries), len(retained)))
         return [op.add_result(I1, f"?{stem(value)}_kept") for value in retained]
 

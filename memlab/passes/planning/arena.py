@@ -53,43 +53,23 @@ def _runs_alone(context: PassContext, op: Op, function: Op) -> bool:
 
 def _plan(context: PassContext, function: Op, members: list[SimpleAllocation]) -> None:
     position = {op: i for i, op in enumerate(context.ops(function))}
-    slots = [
-        ArenaSlot(
-            position[member.op],
-            position[member.free],
-            member.size,
-            max(
-                alignment_of(member.op),
-                _MALLOC_ALIGNMENT,
-                _power_of_two(member.buffer.type.shaped.element.bytes),
-            ),
-        )
-        for member in members
-    ]
+    slots = [ArenaSlot(position[m.op], position[m.free], m.size, _alignment(m)) for m in members]
     offsets = pack(slots)
     size = max(offset + slot.size for offset, slot in zip(offsets, slots))
     sentence = (
         "The arena of {function} holds {count} buffers in {size} bytes; "
         "the lower bound is {bound} bytes, and apart they take {total}."
     )
-    facts = {
-        "count": len(slots),
-        "size": size,
-        "bound": lower_bound(slots),
-        "total": sum(s.size for s in slots),
-    }
+    total = sum(slot.size for slot in slots)
+    facts = {"count": len(slots), "size": size, "bound": lower_bound(slots), "total": total}
     step = context.step("arena", function, sentence, function=function, **facts)
     first = _outermost(members[0].op, function)
     last = _outermost(max((member.free for member in members), key=position.__getitem__), function)
     entry = function.regions[0].blocks[0]
     build = context.before(first if first.block is last.block else entry.ops[0], step)
     alignment = max(slot.alignment for slot in slots)
-    arena = build.allocate(
-        Type(f"memref<{size}xi8>"),
-        [size],
-        "arena",
-        f"{alignment} : i64" if alignment > _MALLOC_ALIGNMENT else None,
-    )
+    attribute = f"{alignment} : i64" if alignment > _MALLOC_ALIGNMENT else None
+    arena = build.allocate(Type(f"memref<{size}xi8>"), [size], "arena", attribute)
     if first.block is last.block:
         context.after(last, step).free(arena, HEAP)
     else:
@@ -109,8 +89,10 @@ def _plan(context: PassContext, function: Op, members: list[SimpleAllocation]) -
         context.erase(member.free, step)
 
 
-def _power_of_two(size: int | None) -> int:
-    return (size or 1) & -(size or 1)
+def _alignment(member: SimpleAllocation) -> int:
+    element_size = member.buffer.type.element.bytes or 1
+    natural = element_size & -element_size  # the largest power of two that divides it
+    return max(alignment_of(member.op), _MALLOC_ALIGNMENT, natural)
 
 
 def _outermost(op: Op, function: Op) -> Op:

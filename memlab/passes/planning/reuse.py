@@ -52,16 +52,13 @@ class _Reuse:
                 continue
             for output, source in self._permitted_pairs(op):
                 old, new = self._simple.get(root(source)), root(output)
-                if (
-                    old
-                    and new not in used
-                    and self._may_take_over(op, source, output, first_named.get(new, op))
-                ):
+                first_use = first_named.get(new, op)
+                if old and new not in used and self._may_take_over(op, source, output, first_use):
                     sentence = (
                         "{op} is the last use of {old} and may work in place, so {new} takes its memory."
                     )
                     step = self._context.step("in-place", op, sentence, op=op, old=old.buffer, new=new)
-                    self._merge(old, new, step, first_named.get(new, op))
+                    self._merge(old, new, step, first_use)
                     if effects.role is Role.COPY:
                         self._context.erase(op, step)
                     break
@@ -78,17 +75,13 @@ class _Reuse:
             inputs = buffers(selector, op, op.operands)
             for i in inputs if output < len(op.operands) else ():
                 # Any other operand that overlaps the two would see elements change under it.
-                keys = self._origins.local_keys(op.operands[i]) | self._origins.local_keys(
-                    op.operands[output]
-                )
-                others = (
-                    v
-                    for j, v in enumerate(op.operands)
-                    if j != output and not (j in inputs and v is op.operands[i])
-                )
+                source, target = op.operands[i], op.operands[output]
+                keys = self._origins.local_keys(source) | self._origins.local_keys(target)
+                same = {output, *(j for j in inputs if op.operands[j] is source)}
+                others = (v for j, v in enumerate(op.operands) if j not in same)
                 inner = (v for nested in op.walk()[1:] for v in nested.operands)
                 if not any(keys & self._origins.local_keys(v) for v in (*others, *inner)):
-                    yield op.operands[output], op.operands[i]
+                    yield target, source
 
     def _may_take_over(self, op: Op, source: Value, output: Value, first_use: Op) -> bool:
         old, new = self._simple[self._origins.root(source)], self._origins.root(output)
@@ -111,7 +104,7 @@ class _Reuse:
         storage = self._storage.get(old.buffer, old).buffer
         # The size of a cast is no affine symbol, as that of an allocation is.
         may_cast = new in self._simple and new.block.region.op is self._function
-        return storage.type is new.type or (may_cast and _kind(storage) == _kind(new))
+        return storage.type is new.type or (may_cast and _size_class(storage) == _size_class(new))
 
     def _merge(self, old: SimpleAllocation, new: Value, step: Step, first_use: Op) -> None:
         context = self._context
@@ -161,7 +154,7 @@ class _Reuse:
         peak = max([0, *live])
         dead: dict[object, list[tuple[int, SimpleAllocation]]] = {}
         for now, (op, simple) in enumerate(stretch):
-            waiting = dead.setdefault(_kind(simple.buffer), [])
+            waiting = dead.setdefault(_size_class(simple.buffer), [])
             if op is not simple.op:
                 waiting.append((now, simple))
             elif (
@@ -179,6 +172,6 @@ class _Reuse:
                 self._merge(old, simple.buffer, step, op)
 
 
-def _kind(buffer: Value) -> object:
+def _size_class(buffer: Value) -> object:
     about = buffer.type.shaped
     return about.element, about.element_count, about.space

@@ -24,6 +24,8 @@ def is_static_allocation(op: Op, contracts: Contracts) -> bool:
     effects = contracts.effects(op)
     if not effects.fresh or effects.role is not Role.PLAIN or effects.allocator != HEAP or op.operands:
         return False
+    if not op.results[0].type.is_memref:
+        return False
     about = op.results[0].type.shaped
     is_builtin = op.name not in contracts.declared and op.attr(MANUAL) is None
     return is_builtin and not about.layout and bool(about.total_bytes) and not about.element.is_buffer
@@ -46,11 +48,9 @@ def find_simple_allocations(
     for op in context.ops(function):
         if is_static_allocation(op, contracts) and len(candidates := frees.get(op.results[0], [])) == 1:
             free, value = candidates[0]
+            is_certain = origins.root(value) is op.results[0] and _is_unconditional(free, contracts)
             if free.block is not op.block and free.parent and _always_runs(free.parent, free, contracts):
                 free = free.parent
-            is_certain = origins.root(value) is op.results[0] and _is_unconditional(
-                candidates[0][0], contracts
-            )
             if free.block is op.block and is_certain:
                 size = op.results[0].type.shaped.total_bytes or 0
                 found[op.results[0]] = SimpleAllocation(op.results[0], op, free, size)

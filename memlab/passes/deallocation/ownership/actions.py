@@ -97,9 +97,7 @@ class Plan:
 
     def indicator(self, value: Value) -> Pending:
         """The flag that arrives together with this block argument or result."""
-        if value not in self.indicators:
-            self.indicators[value] = Pending()
-        return self.indicators[value]
+        return self.indicators.setdefault(value, Pending())
 
     def carried_flags(self, merge: Merge, place: Block | Op) -> Owners:
         """The flags of a merge's carried owners, in a block that it leads to or after its op."""

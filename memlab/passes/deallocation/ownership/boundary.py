@@ -13,7 +13,7 @@ from memlab.semantics import HEAP
 
 
 def plan_returns(scope: Scope, plan: Plan, policy: str, verify: bool) -> None:
-    if plan.allocator != HEAP or (plan.function in scope.dynamic and plan.function not in scope.mended):
+    if plan.allocator != HEAP or (plan.function in scope.dynamic and plan.function not in scope.enforced):
         return
     origins = scope.analysis.origins(plan.function)
     kinds_at: dict[int, set[str]] = {}
@@ -26,10 +26,9 @@ def plan_returns(scope: Scope, plan: Plan, policy: str, verify: bool) -> None:
             kinds_at.setdefault(i, set()).update(HEAP if kind in BORROWED else kind for kind in kinds)
             if len(kinds_at[i]) > 1:
                 found = " or ".join(sorted(kinds_at[i]))
-                raise scope.context.refusal(
-                    op, f"{value!r} may be {found} memory, so no caller knows how to free it"
-                )
-            if flags[i] is TRUE or not kinds & BORROWED or plan.function not in scope.mended:
+                message = f"{value!r} may be {found} memory, so no caller knows how to free it"
+                raise scope.context.refusal(op, message)
+            if flags[i] is TRUE or not kinds & BORROWED or plan.function not in scope.enforced:
                 sentence = "{buffer} is returned, and the caller takes over the duty to free it."
                 actions.append(Note("return-owned", op, sentence, {"buffer": value}))
                 continue
@@ -38,9 +37,8 @@ def plan_returns(scope: Scope, plan: Plan, policy: str, verify: bool) -> None:
             for peer in dict.fromkeys(peers[i]):
                 owned.append(_owned_through(op, op.operands[peer], flags[peer], value, actions, scope, plan))
             if policy == "clone" and not _can_copy(value):
-                raise scope.context.refusal(
-                    op, f"{value!r} must be copied, but no new buffer has the layout of {value.type}"
-                )
+                message = f"{value!r} must be copied, but no new buffer has the layout of {value.type}"
+                raise scope.context.refusal(op, message)
             if any_of(owned) is not TRUE and (policy == "clone" or verify):
                 actions.append(MakeOwned(op, i, any_of(owned), policy == "clone"))
 
@@ -57,6 +55,8 @@ def _owned_through(
 
 
 def _can_copy(buffer: Value) -> bool:
+    if not buffer.type.is_memref:
+        return False
     about = buffer.type.shaped
     if about.strided:
         return all(stride is None or stride >= 0 for stride in about.strided[0])

@@ -44,9 +44,7 @@ class FunctionFacts:
         if function not in self.planned:
             results = Merge(result_channel(function, self.scope.analysis), len(result_types(function)))
             if self.scope.shows_every_flag(function, self.allocator):
-                results.assume_anything(
-                    [i for i, type_ in enumerate(result_types(function)) if type_.is_buffer]
-                )
+                results.assume_anything([i for i, t in enumerate(result_types(function)) if t.is_buffer])
             self.planned[function] = Plan(function, self.allocator, results)
         return self.planned[function]
 

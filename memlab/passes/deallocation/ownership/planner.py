@@ -87,7 +87,7 @@ class Planner:
             self._exit(walk, way_out)
 
     def _regions(self, walk: BlockWalk, op: Op) -> None:
-        lodgers, channels = self._ledger.lodgers, self._channels(op)
+        passing, channels = self._ledger.passing, self._channels(op)
         way_out = {s.op.block.region: c for c in channels for s in c.senders if s.op is not op}
         if self._facts.effects(op).runs_one_region:
             self._choice(walk, op, way_out)
@@ -97,7 +97,7 @@ class Planner:
             for region in (region for region in op.regions if region.blocks):
                 self._facts.receive_loaded(region.blocks[0].args)
                 self._region(region, {}, None)
-        self._ledger.lodgers = lodgers
+        self._ledger.passing = passing
         walk.actions.append(Within(op))
         for channel in channels:
             for receiver in channel.receivers:
@@ -121,19 +121,19 @@ class Planner:
         """Those of the owners that the input may free within the op."""
         return {owner: owners[owner] for owner in self._scope.followed.get(op, ()) if owner in owners}
 
-    def _lodge(self, walk: BlockWalk, op: Op) -> Owners:
+    def _pass_through(self, walk: BlockWalk, op: Op) -> Owners:
         """The owners that outlive the op, but whose flags must go through its regions."""
-        lodgers = self._followed(op, walk.owners)
-        self._ledger.lodgers = lodgers.keys()
-        return lodgers
+        passing = self._followed(op, walk.owners)
+        self._ledger.passing = passing.keys()
+        return passing
 
     def _choice(self, walk: BlockWalk, op: Op, way_out: dict[Region, Channel]) -> None:
         handed = self._hand_into_choice(walk, op)
-        lodgers = self._lodge(walk, op) if way_out else {}
+        passing = self._pass_through(walk, op) if way_out else {}
         for number, region in enumerate(op.regions):
             if region.blocks:
                 self._facts.receive_loaded(region.blocks[0].args)
-                self._region(region, handed | lodgers, way_out.get(region))
+                self._region(region, handed | passing, way_out.get(region))
                 continue
             site = Site(op, empty_region=number)
             guarded = freed_by(op, self._scope.context.contracts) if self._scope.trusts_guards else None
@@ -141,22 +141,19 @@ class Planner:
             if covered:
                 self._plan.doubtful_frees[op] = covered
             walk.actions += (release(o, flag, site) for o, flag in handed.items() if o not in covered)
-            if lodgers:
+            if passing:
                 merge = self._merge(next(iter(way_out.values())))
-                merge.carry(lodgers)
-                walk.actions.append(Send(merge, Sender(op, ()), (), lodgers, number))
+                merge.carry(passing)
+                walk.actions.append(Send(merge, Sender(op, ()), (), passing, number))
 
     def _hand_into_choice(self, walk: BlockWalk, op: Op) -> Owners:
         """Exactly one region runs, and only once, so it can take over whatever nothing needs afterwards."""
         can_pass_on = any(result.type.is_buffer for result in op.results)
-        if not (can_pass_on or op in self._facts.around_frees) or not self._flow.handles.isdisjoint(
-            op.results
-        ):
+        yields_handle = not self._flow.handles.isdisjoint(op.results)
+        if yields_handle or not (can_pass_on or op in self._facts.around_frees):
             return {}
         used = {owner for value in self._facts.captures(op) for owner in self._ledger.loans(value)}
-        handed = {
-            owner: walk.owners.pop(owner) for owner in sorted(used, key=_by_id) if walk.dies_here(owner)
-        }
+        handed = {o: walk.owners.pop(o) for o in sorted(used, key=lambda v: v.id) if walk.dies_here(o)}
         if handed:
             sentence = (
                 "Nothing after {op} needs {buffers}, so whichever region runs takes over the duty to free."
@@ -171,7 +168,9 @@ class Planner:
             for sender in channel.senders:
                 if sender.op is op:
                     handed = self._hand_into_loop(walk, sender)
-                    self._send(walk, self._merge(channel), sender, handed, self._lodge(walk, op), Site(op))
+                    self._send(
+                        walk, self._merge(channel), sender, handed, self._pass_through(walk, op), Site(op)
+                    )
         entries = [(c, r) for c in channels for r in c.receivers if isinstance(r.owner, Block)]
         version = -1
         while version != (version := self._version(channels)):
@@ -187,7 +186,7 @@ class Planner:
         loans = [self._ledger.loans(value) for value in sender.values]
         barred = {owner for value in self._facts.captures(sender.op) for owner in self._ledger.loans(value)}
         barred.update(
-            owner for value, loan in zip(sender.values, loans) for owner in loan if not value.type.is_buffer
+            o for value, loan in zip(sender.values, loans) for o in loan if not value.type.is_buffer
         )
         certain = (owner for loan in loans for owner, condition in loan.items() if condition is TRUE)
         handed = {o: walk.owners.pop(o) for o in certain if o not in barred and walk.dies_here(o)}
@@ -230,15 +229,13 @@ class Planner:
             self._send(walk, self._plan.results, Sender(op, list(op.operands)), walk.owners, {}, Site(op))
             return
         sender = self._facts.sender(way_out, op, None) if way_out else None
-        lodgers = {owner: walk.owners.pop(owner) for owner in self._ledger.lodgers if owner in walk.owners}
+        passing = {owner: walk.owners.pop(owner) for owner in self._ledger.passing if owner in walk.owners}
         if walk.owners and (op.regions or not sender or len(sender.values) < len(op.operands)):
-            used = [
-                *self._facts.captures(op),
-                *(v for v in op.operands if not sender or v not in sender.values),
-            ]
+            unsent = (v for v in op.operands if not sender or v not in sender.values)
+            used = [*self._facts.captures(op), *unsent]
             self._refuse_if_dying(op, used, walk.owners, "is still in use at the end of its block")
         if way_out and sender:
-            self._send(walk, self._merge(way_out), sender, walk.owners, lodgers, Site(op))
+            self._send(walk, self._merge(way_out), sender, walk.owners, passing, Site(op))
         else:
             walk.actions += (release(owner, flag, Site(op)) for owner, flag in walk.owners.items())
 
@@ -292,7 +289,3 @@ class Planner:
                         f"{owner!r} {problem}: '{op.name}' uses {value!r}, so there is no place to free it"
                     )
                     raise self._scope.context.refusal(op, message, (owner, f"{owner!r} is defined here"))
-
-
-def _by_id(value: Value) -> int:
-    return value.id

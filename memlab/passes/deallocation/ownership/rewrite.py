@@ -92,15 +92,10 @@ class Rewrite:
             case Send() if action.merge is not plan.results:
                 self._send(action)
             case Send() if plan.function in self._scope.dynamic:
-                owns_all = plan.function in self._scope.mended and plan.allocator == HEAP
-                self._send(
-                    action._replace(
-                        flags=[
-                            TRUE if owns_all and v.type.is_buffer else f
-                            for v, f in zip(action.sender.values, action.flags)
-                        ]
-                    )
-                )
+                owns_all = plan.function in self._scope.enforced and plan.allocator == HEAP
+                sent = zip(action.sender.values, action.flags)
+                flags = [TRUE if owns_all and value.type.is_buffer else flag for value, flag in sent]
+                self._send(action._replace(flags=flags))
             case MakeOwned():
                 self._make_owned(action)
 

@@ -23,7 +23,7 @@ class Scope:
         self.context = context
         self.analysis = context.analysis
         self.dynamic: set[Op] = set()  # functions that tell their callers which results they own
-        self.mended: set[Op] = set()  # functions that are made to return only what they own
+        self.enforced: set[Op] = set()  # functions on which the ABI is enforced, by clones or assertions
         self.trusts_guards = False  # a guarded free in the input is taken to run whenever its buffer is owned
         # For each of the input's frees and the ops around it: the owners whose flags it may clear.
         self.followed: dict[Op, dict[Value, None]] = {}
@@ -54,17 +54,15 @@ class Scope:
         return op.attr(MANUAL) is None and (self.managed is None or op in self.managed)
 
     def manages_result(self, call: Op, callee: Op | None, position: int) -> bool:
-        if self.managed is None or call in self.managed or callee in self.mended:
+        if self.managed is None or call in self.managed or callee in self.enforced:
             return True
         return self._returns_managed(callee, position) if callee else call.attr("callee") is None
 
     def may_manage(self, op: Op) -> bool:
         callee = self.analysis.calls.callee.get(op)
-        return (
-            any(self.manages_result(op, callee, i) for i in range(len(op.results)))
-            if callee
-            else self.manages(op)
-        )
+        if callee is None:
+            return self.manages(op)
+        return any(self.manages_result(op, callee, i) for i in range(len(op.results)))
 
     def always_frees(self, op: Op) -> bool:
         """Whether an op that may free a buffer does so every time that it runs."""
@@ -100,25 +98,18 @@ class Scope:
         pairs = [edge[:2] for flow in flows for edges in flow.sources.values() for edge in edges]
         for call, callee in self.analysis.calls.callee.items():
             pairs += zip(call.operands, callee.regions[0].blocks[0].args)
-            pairs += (
-                pair for end in self.analysis.flow(callee).returns for pair in zip(end.operands, call.results)
-            )
+            for end in self.analysis.flow(callee).returns:
+                pairs += zip(end.operands, call.results)
         freed = [use for flow in flows for use in flow.freed]
         # An op that is dropped frees none of its buffers.
-        pairs += (
-            pair
-            for op in {op: None for op, _ in freed}
-            if self._only_frees(op)
-            for pair in pairwise(v for v in op.operands if v.type.is_buffer)
-        )
+        for op in filter(self._only_frees, {op: None for op, _ in freed}):
+            pairs += pairwise(v for v in op.operands if v.type.is_buffer)
         neighbours: dict[Value, list[Value]] = {}
         for a, b in pairs:
             if a.type.is_buffer and b.type.is_buffer:
                 neighbours.setdefault(a, []).append(b)
                 neighbours.setdefault(b, []).append(a)
-        related = set(
-            reach((value for op, value in freed if op in doubtful), lambda v: neighbours.get(v, ()))
-        )
+        related = set(reach((v for op, v in freed if op in doubtful), lambda v: neighbours.get(v, ())))
         if any(value.op and value.op.attr(MANUAL) is not None for value in related):
             return  # nothing would make up for its frees
         self.dropped_frees = {op: None for op, value in freed if value in related and self._only_frees(op)}
@@ -160,7 +151,7 @@ class Scope:
 
     def decide_boundaries(self, borrowed_returns: set[Op] | None, shared: set[Op]) -> None:
         calls, only = self.analysis.calls, self.context.only
-        self.dynamic, self.mended = set(shared), set()
+        self.dynamic, self.enforced = set(shared), set()
         for function in reversed(self.functions):
             kinds = returned_kinds(self.analysis.flow(function))
             if not kinds or function in shared:
@@ -176,7 +167,7 @@ class Scope:
                 sites = [] if borrowed_returns is None else self._sites_behind(function, returned)
                 is_mixed = is_private(function) and is_called and any(map(self.manages, sites))
                 if borrowed_returns is None or function in borrowed_returns or is_mixed:
-                    self.mended.add(function)
+                    self.enforced.add(function)
                     self._manage(sites)
 
 
@@ -192,11 +183,11 @@ def decide_scope(
         context.commit()
         scope.analysis = context.analysis
     scope.decide_boundaries(borrowed_returns, set())
-    if clones and (shared := share_bodies_where_clones_show(context, scope.mended, scope.dynamic)):
+    if clones and (shared := share_bodies_where_clones_show(context, scope.enforced, scope.dynamic)):
         scope.analysis = context.analysis
         scope.decide_boundaries(borrowed_returns, shared)
     # A function that is left alone is trusted to obey the ABI.
     trusted = {f for f in scope.analysis.calls.ops if context.only not in (None, f.symbol)}
-    if cloning := (scope.mended | trusted) & scope.analysis.calls.calls_of.keys():
+    if cloning := (scope.enforced | trusted) & scope.analysis.calls.calls_of.keys():
         scope.analysis = Analysis(context.module, context.contracts, cloning)
     return scope

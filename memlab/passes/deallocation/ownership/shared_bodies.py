@@ -21,11 +21,11 @@ from memlab.passes.framework.signatures import result_types
 from memlab.semantics import HEAP, STACK, Role
 
 
-def share_bodies_where_clones_show(context: PassContext, mended: set[Op], dynamic: set[Op]) -> set[Op]:
+def share_bodies_where_clones_show(context: PassContext, enforced: set[Op], dynamic: set[Op]) -> set[Op]:
     """Returns the new private functions."""
     analysis, calls = context.analysis, context.analysis.calls
     observers = _Observers(analysis)
-    _refuse_indirect_calls(context, observers, mended)
+    _refuse_indirect_calls(context, observers, enforced)
     to_share: dict[Op, Op] = {}
     for function in context.functions:
         if function in dynamic or function not in calls.calls_of:
@@ -34,7 +34,7 @@ def share_bodies_where_clones_show(context: PassContext, mended: set[Op], dynami
         # Callers tell repeated results apart by their pointers, which a shifted view defeats.
         repeats_shifted = any(r.shifted for r in results) and any(r.earlier_results for r in results)
         is_mutable = any(_is_mutable_borrow(analysis, function, result) for result in results)
-        clones = function in mended
+        clones = function in enforced
         calls_that_tell = (
             call
             for call in calls.calls_of[function]
@@ -79,9 +79,9 @@ class _Observers:
         if function is None:
             return False
         origins = self._analysis.origins(function)
-        position, last_write = self._known.get(function) or self._known.setdefault(
-            function, self._index(function)
-        )
+        if function not in self._known:
+            self._known[function] = self._index(function)
+        position, last_write = self._known[function]
         keys = also.union(*map(origins.keys, call.results))
         earliest = -1 if self._may_repeat(call, function) else position[call]
         return any(last_write.get(key, -1) > earliest for key in keys)
@@ -131,18 +131,19 @@ def _in_order_of_execution(parent: Op) -> list[Op]:
     return [inner for block in blocks for op in block.ops for inner in (op, *_in_order_of_execution(op))]
 
 
-def _refuse_indirect_calls(context: PassContext, observers: _Observers, mended: set[Op]) -> None:
+def _refuse_indirect_calls(context: PassContext, observers: _Observers, enforced: set[Op]) -> None:
     analysis = context.analysis
     for call, targets in analysis.calls.targets.items():
         origins = analysis.origins(analysis.function_of(call.operands[0]))
         may_be = frozenset([OUTSIDE]).union(*map(origins.keys, call.operands))
         for target in targets:
-            kinds = {
-                kind for r in analysis.summaries[target].results.values() if r.is_buffer for kind in r.kinds
-            }
+            results = analysis.summaries[target].results.values()
+            kinds = {kind for result in results if result.is_buffer for kind in result.kinds}
             if others := kinds - BORROWED - {HEAP}:
                 problem = f"returns {min(others)} memory, where the ABI promises the heap"
-            elif target in mended and (observers.is_viewed(call) or observers.may_write_after(call, may_be)):
+            elif target in enforced and (
+                observers.is_viewed(call) or observers.may_write_after(call, may_be)
+            ):
                 problem = "must return a copy of a buffer that it does not own, and this caller could tell"
             else:
                 continue

@@ -73,7 +73,7 @@ class Ledger:
     def __init__(self, root: Callable[[Value], Value], pinned: Mapping[Value, object]) -> None:
         self.root = root
         self.pinned = pinned  # owners that are stored in memory, and so live to the end of their region
-        self.lodgers: Set[Value] = frozenset()  # owners that only pass through the regions being walked
+        self.passing: Set[Value] = frozenset()  # owners that only pass through the regions being walked
         self._loans: dict[Value, Loans] = {}
         self._borrowers: dict[Value, dict[Value, None]] = {}
 
@@ -89,7 +89,7 @@ class Ledger:
         return owner in self._borrowers
 
     def is_needed(self, owner: Value, is_live: IsLive) -> bool:
-        if owner in self.pinned or owner in self.lodgers:
+        if owner in self.pinned or owner in self.passing:
             return True
         # The latest borrower is the likeliest to be alive.
         return any(map(is_live, reversed(self._borrowers[owner])))

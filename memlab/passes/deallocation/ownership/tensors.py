@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from memlab.analysis.summaries import BORROWED
-from memlab.ir import Op, Value
+from memlab.ir import Op
 from memlab.passes.framework.builder import segments
 from memlab.passes.framework.context import PassContext
 
@@ -20,11 +20,14 @@ def copy_escaping_tensors(context: PassContext, may_manage: Callable[[Op], bool]
         flow = context.analysis.flow(function)
         if not flow.handles:
             continue
-        channels = [*flow.block_channels.values(), *(c for cs in flow.region_channels.values() for c in cs)]
-        yields = (sender.op for channel in channels for sender in channel.senders if not sender.op.regions)
+        yields = (sender.op for c in flow.channels for sender in c.senders if not sender.op.regions)
         for op in dict.fromkeys((*flow.returns, *yields)):
             for i, tensor in enumerate(op.operands):
-                if tensor not in flow.handles or not _is_ranked_tensor(tensor):
+                if (
+                    tensor not in flow.handles
+                    or not tensor.type.is_tensor
+                    or tensor.type.shaped.shape is None
+                ):
                     continue
                 managed = (o.value for o in flow.origins(tensor) if o.kind not in BORROWED)
                 ending = (
@@ -33,12 +36,8 @@ def copy_escaping_tensors(context: PassContext, may_manage: Callable[[Op], bool]
                 if buffer := next(ending, None):
                     sentence = "{tensor} may be backed by {buffer}, which ends here, so a copy is passed on."
                     step = context.step("copy-tensor", op, sentence, tensor=tensor, buffer=buffer)
-                    name, properties = "bufferization.alloc_tensor", segments(0, 1, 0)
-                    op.operands[i] = context.before(op, step).value(
-                        name, [tensor], tensor.type, properties, "copy"
+                    copy = context.before(op, step).op(
+                        "bufferization.alloc_tensor", [tensor], segments(0, 1, 0)
                     )
+                    op.operands[i] = copy.add_result(tensor.type, "?copy")
     return len(context.steps) > steps_before
-
-
-def _is_ranked_tensor(value: Value) -> bool:
-    return value.type.is_tensor and value.type.shaped.shape is not None

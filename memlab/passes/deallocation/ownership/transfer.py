@@ -40,10 +40,8 @@ def hand_over(
         if owner not in takers:
             result.actions.append(release(owner, flag & guard, site))
             continue
-        # A certain taker spares every check, and one with a known condition spares the comparison.
-        ranked = sorted(
-            takers[owner], key=lambda taker: 0 if taker[1] is TRUE else 2 if taker[1] is None else 1
-        )
+        # Values that surely are the allocation come first, and those that need a pointer comparison last.
+        ranked = sorted(takers[owner], key=lambda taker: (taker[1] is not TRUE, taker[1] is None))
         earlier: list[int] = []
         undecided = []
         for position, condition in ranked:
