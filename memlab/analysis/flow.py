@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, pairwise, product
 from typing import NamedTuple
@@ -210,7 +210,7 @@ class Flow:
                 self._link(source, handle, "handle", op)
 
     def _visit_containers(self, op: Op, effects: Effects) -> None:
-        """An op such as a copy or a fill moves the buffers that a buffer of buffers holds."""
+        """Record how an op such as a copy or a fill moves the buffers that a buffer of buffers holds."""
         operands = op.operands
         self.emptied += [(op, operands[i]) for i in effects.reads if _holds_buffers(operands[i])]
         for i in effects.writes:
@@ -287,9 +287,11 @@ class Flow:
                 self._add_handle(op.results[i], outer, op)
 
     def _link_channels(self, channels: Iterable[Channel], kind: str) -> None:
-        for sender, source, target in _forwarded(channels):
-            if target.type.is_buffer:
-                self._link(source, target, kind, sender)
+        for channel in channels:
+            for receiver, sender in product(channel.receivers, channel.senders):
+                for source, target in zip(sender.values, receiver.values):
+                    if target.type.is_buffer:
+                        self._link(source, target, kind, sender.op)
 
     def _follow_handles(self, ops: Sequence[Op]) -> None:
         users: dict[Value, list[Op]] = {}
@@ -298,8 +300,10 @@ class Flow:
                 if not operand.type.is_buffer:
                     users.setdefault(operand, []).append(op)
         sent: dict[Value, list[tuple[Value, Op]]] = {}
-        for sender, source, target in _forwarded(self.channels):
-            sent.setdefault(source, []).append((target, sender))
+        for channel in self.channels:
+            for sender, receiver in product(channel.senders, channel.receivers):
+                for source, target in zip(sender.values, receiver.values):
+                    sent.setdefault(source, []).append((target, sender.op))
         pending = [value for value in self.sources if value in self.handles]
         for handle in pending:
             derived = list(sent.get(handle, ()))
@@ -323,14 +327,6 @@ class Flow:
                 self._link(value, first, "memory", op)
         for earlier, later in pairwise(self._loaded):
             self._link(earlier, later, "memory", later.op or later.block.region.op)
-
-
-def _forwarded(channels: Iterable[Channel]) -> Iterator[tuple[Op, Value, Value]]:
-    """Yield each op that sends a value, with the value and one that it arrives as."""
-    for channel in channels:
-        for receiver, sender in product(channel.receivers, channel.senders):
-            for source, target in zip(sender.values, receiver.values):
-                yield sender.op, source, target
 
 
 def _holds_buffers(value: Value) -> bool:

@@ -29,7 +29,7 @@ def stores_pointer(op: Op, effects: Effects) -> bool:
 
 
 def derived_results(op: Op, effects: Effects, handle: Value) -> list[Value]:
-    """A number that is read through a handle is no handle; a tensor, pointer or token made from one is."""
+    """Return the results that refer to the handle's buffer. A number that is read through it does not."""
     if handle.type.is_tensor:
         outputs = positions(effects.contract.writes, op, op.operands)
         if outputs and all(op.operands[i] is not handle for i in outputs):

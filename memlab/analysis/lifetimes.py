@@ -140,7 +140,7 @@ class _Facts:
         return used + [v for v in op.operands if v in self.flow.handles] if self.flow.handles else used
 
     def _needed_until(self, value: Value, user: Op) -> int:
-        """A loop needs what it uses from outside until its last iteration."""
+        """Uses within a loop of a value from outside it last until the end of the loop."""
         defined = self.first.get(value.op or value.block.region.op, -1)
         while (loop := self._loop_around.get(user)) and self.first[loop] > defined:
             user = loop

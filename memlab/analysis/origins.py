@@ -100,7 +100,7 @@ class Origins:
         return self._sets.get(value, _NO_SETS).outside
 
     def local_keys(self, value: Value) -> frozenset[Hashable]:
-        """Two values that may be one local allocation have a key in common."""
+        """Return alias keys: two values that may be one local allocation have one in common."""
         keys = self._keys.get(value)
         if keys is None:
             local, classes = self._sets.get(value, _NO_SETS).local, self._classes
@@ -109,7 +109,7 @@ class Origins:
         return keys
 
     def keys(self, value: Value) -> frozenset[Hashable]:
-        """Two values that may be one allocation, of any kind, have a key in common."""
+        """Return alias keys: two values that may be one allocation, of any kind, have one in common."""
         keys = self.local_keys(value)
         return keys | {OUTSIDE} if self.outside_origins(value) else keys
 

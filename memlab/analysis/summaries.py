@@ -84,7 +84,7 @@ def _stores_an_argument(flow: Flow, arguments: Sequence[Value]) -> bool:
 
 
 def of_indirect_call(targets: Sequence[FunctionSummary]) -> FunctionSummary:
-    """Whatever any of the functions that it may reach can do."""
+    """Return the join of the summaries of the functions that an indirect call may reach."""
     handles: dict[int, ResultSummary] = {}
     for i, result in (item for target in targets for item in target.results.items() if not item[1].is_buffer):
         handles[i] = result._replace(arguments=result.arguments | handles.get(i, result).arguments)

@@ -83,7 +83,7 @@ class Analysis:
 
     @cached_property
     def summaries(self) -> dict[Op, FunctionSummary]:
-        """Of each function that is called. Recursive ones are analysed again until nothing changes."""
+        """The summary of each function that is called. Recursive ones are iterated to a fixed point."""
         calls = self.calls
         summaries: dict[Op, FunctionSummary] = {}
         pending = dict.fromkeys(

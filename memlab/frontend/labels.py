@@ -11,7 +11,7 @@ _LABEL = re.compile(rf"{STRING}|  // (?:pred:|\d+ preds:|no predecessors).*|\^bb
 
 
 def restore_labels(text: str, root: Op) -> str:
-    """The text names blocks in the order of a walk. If some op's syntax does not, the numbers stay."""
+    """Replace block numbers by labels. They stay if the text does not list blocks in the order of a walk."""
     if "^bb1" not in text:
         return text
     mentions: list[tuple[int, Block]] = []

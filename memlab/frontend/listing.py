@@ -49,7 +49,7 @@ def listing(module: Module, tool: OptTool) -> list[Line]:
 
 
 class _Part:
-    """An op's location closes its last line, which tells what the lines since the previous one open."""
+    """Ops are matched to lines by their locations, each of which is printed on its op's last line."""
 
     def __init__(self, text: str, top: Op, ops: dict[str, Op], values: dict[str, Sequence[Value]]) -> None:
         self.lines: list[Line] = []

@@ -42,7 +42,7 @@ class OptTool:
         return f"OptTool({self.path!r})"
 
     def run(self, flags: Sequence[str], data: str | bytes) -> ToolOutput:
-        """Feed `data` to the tool. An error that it reports is an outcome; a crash or hang is raised."""
+        """Feed `data` to the tool. An error that it reports is returned; a crash or hang is raised."""
         if self.is_bundled and isinstance(data, str) and "index." in data and _INDEX_OP.search(data):
             return self._run_with_index_dialect(flags, data)
         return self._run(flags, data.encode(errors="replace") if isinstance(data, str) else data)

@@ -2,6 +2,12 @@
 
 That is its aligned pointer, unless it may be a `memref.view`, whose pointer is shifted. Then the address of
 the unshifted buffer travels alongside it, through each select, branch, region and private call.
+
+Before:
+    %r = arith.select %c, %view_of_a, %b
+After:
+    %r = arith.select %c, %view_of_a, %b
+    %r_address = arith.select %c, %a_address, %b_address
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""A `bufferization.dealloc` taken apart, and what it comes to in plain frees."""
+"""Decodes a `bufferization.dealloc`, and emits the plain frees that it stands for."""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""`early-frees`: each free, guarded or not, moves up to the last use of any alias of its buffer."""
+"""`early-frees`: each free, guarded or not, moves up to the last use of any alias of its buffer.
+
+Before:
+    memref.copy %a, %b
+    func.call @work(%b)
+    memref.dealloc %a
+After:
+    memref.copy %a, %b
+    memref.dealloc %a
+    func.call @work(%b)
+"""
 
 from __future__ import annotations
 
@@ -44,6 +54,17 @@ def freed_by(op: Op, contracts: Contracts) -> Value | None:
 
 
 def _move_frees(context: PassContext, function: Op, frees: dict[Op, Value]) -> None:
+    """Move each free within its block. A buffer that the block does not use is freed first.
+
+    Before:
+        ^exit:
+          func.call @work(%b)
+          scf.if %owned { memref.dealloc %a }
+    After:
+        ^exit:
+          scf.if %owned { memref.dealloc %a }
+          func.call @work(%b)
+    """
     origins = context.analysis.origins(function)
     helpers = _helpers(context, function, frees)
     intervals = Intervals(

@@ -1,4 +1,18 @@
-"""`expand-realloc`: a reallocation becomes a choice between growing into a new buffer and keeping the old."""
+"""`expand-realloc`: a reallocation becomes a choice between growing into a new buffer and keeping the old.
+
+Before:
+    %new = memref.realloc %old(%size)
+After:
+    %new = scf.if (%old_size < %size) {
+      %grown = memref.alloc(%size)
+      memref.copy %old, %prefix_of_grown
+      memref.dealloc %old  // with emit-deallocs
+      scf.yield %grown
+    } else {
+      %shrunk = memref.reinterpret_cast %old to sizes: [%size]
+      scf.yield %shrunk
+    }
+"""
 
 from __future__ import annotations
 
@@ -26,7 +40,7 @@ def run(context: PassContext, emit_deallocs: bool = True) -> None:
 
 
 def _of_manual_buffers(context: PassContext, reallocs: list[Op]) -> set[Op]:
-    """No later pass makes up for the free of a manual buffer, which a realloc may also hand on."""
+    """Return the reallocs whose source may be manually managed, since no later pass would free it."""
     if not reallocs or not any(op.attr(MANUAL) is not None for op in context.module.walk()):
         return set()
     origins = {op: context.analysis.origins_of(op.operands[0]) for op in reallocs}
@@ -37,6 +51,14 @@ def _of_manual_buffers(context: PassContext, reallocs: list[Op]) -> set[Op]:
 
 
 def _expand(context: PassContext, op: Op, free_old: bool) -> None:
+    """Expand one realloc. If both sizes are static, only the branch that is taken is emitted.
+
+    Before:
+        %new = memref.realloc %old : memref<8xf32> to memref<4xf32>
+    After:
+        %shrunk = memref.reinterpret_cast %old to sizes: [4]
+        %new = memref.cast %shrunk
+    """
     old, result = op.operands[0], op.results[0]
     sentence = (
         "{result} is a new buffer with the contents of {old} if it has to grow, and {old} itself if not."

@@ -1,4 +1,4 @@
-"""Refusing input with a fault that no added free can mend."""
+"""Refuses input with a fault that adding frees cannot fix."""
 
 from __future__ import annotations
 

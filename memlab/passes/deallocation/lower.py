@@ -2,6 +2,13 @@
 
 Unlike MLIR's, it needs no helper function and no temporaries on the heap, sees through shifted views,
 and frees a buffer that is listed twice if either condition holds.
+
+Before:
+    %kept = bufferization.dealloc (%a) if (%c) retain (%r)
+After:
+    %same = arith.cmpi eq, %a_address, %r_address
+    scf.if (%c and not %same) { memref.dealloc %a }
+    %kept = arith.andi %c, %same
 """
 
 from __future__ import annotations
@@ -17,6 +24,15 @@ from memlab.semantics import HEAP, Role
 
 
 def run(context: PassContext) -> None:
+    """Lower each dealloc. One with a single buffer and nothing retained needs no comparison.
+
+    Before:
+        bufferization.dealloc (%a) if (%true)
+        bufferization.dealloc (%b) if (%c)
+    After:
+        memref.dealloc %a
+        scf.if %c { memref.dealloc %b }
+    """
     addresses = Addresses(context)
     work = [(f, context.ops_with_role(f, Role.CONDITIONAL_FREE)) for f in context.functions]
     if any(len(op.operands) > 2 for _, ops in work for op in ops):

@@ -1,6 +1,13 @@
 """`buffer-deallocation-simplification`: MLIR's six canonicalizations and four origin-based patterns.
 
 Each pattern works on a `_Dealloc`, not on IR, and the op is rebuilt once when none applies any more.
+The examples omit types and write `dealloc` for `bufferization.dealloc`.
+`%a` and `%b` are different allocations.
+
+Before:
+    %kept = dealloc (%a, %b) if (%true, %false) retain (%b)
+After:
+    dealloc (%a) if (%true)  // and %kept is false
 """
 
 from __future__ import annotations
@@ -20,7 +27,7 @@ from memlab.semantics import GLOBAL, Role
 
 
 class _Dealloc:
-    """`results` has a pending flag for each retained value. A pattern settles those that it removes."""
+    """The operands of a dealloc, and a pending flag for each result. A pattern defines those it removes."""
 
     def __init__(self, entries: list[Entry], retained: list[Value]) -> None:
         self.entries = entries
@@ -120,6 +127,14 @@ class _Simplifier:
         )
 
     def _skip_metadata_of_allocation(self, part: _Dealloc) -> None:
+        """Free an allocation directly, not through its base buffer.
+
+        Before:
+            %base, ... = memref.extract_strided_metadata %a
+            dealloc (%base) if (%c)
+        After:
+            dealloc (%a) if (%c)
+        """
         for i, (buffer, condition) in enumerate(part.entries):
             op = buffer.op
             if op and op.name == "memref.extract_strided_metadata" and self._is_allocation(op.operands[0]):
@@ -128,11 +143,26 @@ class _Simplifier:
                 self._say("skip-extract-metadata-of-alloc", sentence, source=op.operands[0])
 
     def _drop_never_freed(self, part: _Dealloc) -> None:
+        """Drop the buffers whose condition is false.
+
+        Before:
+            dealloc (%a, %b) if (%c, %false)
+        After:
+            dealloc (%a) if (%c)
+        """
         if never := {i for i, (_, condition) in enumerate(part.entries) if condition is FALSE}:
             sentence = "The condition is always false for {buffers}, so there is nothing to free."
             self._say("erase-always-false-dealloc", sentence, buffers=part.drop_entries(never))
 
     def _remove_unused_allocations(self, part: _Dealloc) -> None:
+        """Erase an allocation that only this op uses.
+
+        Before:
+            %a = memref.alloc()
+            dealloc (%a, %b) if (%true, %c)
+        After:
+            dealloc (%b) if (%c)
+        """
         if not self._erase_unused_allocations:
             return
         unused = {i for i, (buffer, _) in enumerate(part.entries) if self._is_used_only_here(buffer)}
@@ -150,6 +180,14 @@ class _Simplifier:
         return not (effects.reads or effects.writes or effects.frees) and buffer in self._op.operands
 
     def _merge_duplicate_entries(self, part: _Dealloc) -> None:
+        """List each buffer once, under any of its conditions.
+
+        Before:
+            dealloc (%a, %a) if (%c, %d)
+        After:
+            %either = arith.ori %c, %d
+            dealloc (%a) if (%either)
+        """
         conditions: dict[Value, list[Flag]] = {}
         for buffer, condition in part.entries:
             conditions.setdefault(buffer, []).append(condition)
@@ -159,6 +197,13 @@ class _Simplifier:
             self._say("remove-duplicate-dealloc-memrefs", sentence, buffers=repeated)
 
     def _merge_duplicate_retained(self, part: _Dealloc) -> None:
+        """Retain each value once.
+
+        Before:
+            %k:2 = dealloc (%a) if (%c) retain (%r, %r)
+        After:
+            %k = dealloc (%a) if (%c) retain (%r)  // replaces both results
+        """
         first: dict[Value, int] = {}
         repeats = {j: first[v] for j, v in enumerate(part.retained) if first.setdefault(v, j) != j}
         if repeats:
@@ -169,6 +214,13 @@ class _Simplifier:
             part.keep_retained({j: part.results[earlier] for j, earlier in repeats.items()})
 
     def _erase_if_empty(self, part: _Dealloc) -> None:
+        """Erase an op that lists no buffer.
+
+        Before:
+            %kept = dealloc retain (%r)
+        After:
+            %kept = arith.constant false
+        """
         if not part.entries:
             part.keep_retained(dict.fromkeys(range(len(part.retained)), FALSE))
             self._say("erase-empty-dealloc", "No buffer is left to free, so the op goes.")
@@ -178,6 +230,13 @@ class _Simplifier:
         return [index.matches(buffer) for buffer, _ in part.entries]
 
     def _drop_unrelated_retained(self, part: _Dealloc) -> None:
+        """Drop the retained values that cannot alias a listed buffer.
+
+        Before:
+            %kept = dealloc (%a) if (%c) retain (%b)
+        After:
+            dealloc (%a) if (%c)  // and %kept is false
+        """
         related = {j for matches in self._matches(part) for j in matches}
         unrelated = [j for j in range(len(part.retained)) if j not in related] if part.entries else []
         for j in unrelated:
@@ -189,6 +248,13 @@ class _Simplifier:
         part.keep_retained(dict.fromkeys(unrelated, FALSE))
 
     def _drop_entries_that_are_retained(self, part: _Dealloc) -> None:
+        """Drop a buffer that must alias each retained value that it may alias.
+
+        Before:
+            %kept = dealloc (%a, %b) if (%c, %d) retain (%a)
+        After:
+            dealloc (%b) if (%d)  // and %kept is %c
+        """
         conditions: dict[int, list[Flag]] = {}
         dropped = set()
         for i, matches in enumerate(self._matches(part)):
@@ -206,6 +272,13 @@ class _Simplifier:
         part.drop_entries(dropped)
 
     def _settle_always_retained(self, part: _Dealloc) -> None:
+        """Make the result true for a retained value that must alias a buffer whose condition is true.
+
+        Before:
+            %kept = dealloc (%a, %maybe_a) if (%true, %c) retain (%a)
+        After:
+            dealloc (%maybe_a) if (%c) retain (%a)  // and %kept is true
+        """
         certain = [
             (i, j)
             for i, matches in enumerate(self._matches(part))
@@ -221,6 +294,14 @@ class _Simplifier:
             part.drop_entries({i for i, _ in certain})
 
     def _split_unrelated_entries(self, part: _Dealloc) -> None:
+        """Give each buffer that cannot alias the others an op of its own.
+
+        Before:
+            dealloc (%a, %b) if (%c, %d)
+        After:
+            dealloc (%b) if (%d)
+            dealloc (%a) if (%c)
+        """
         if len(part.entries) < 2:
             return
         index = AliasIndex(self._origins, [buffer for buffer, _ in part.entries])

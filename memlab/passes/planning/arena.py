@@ -1,4 +1,16 @@
-"""`plan-arena`: static buffers become views of one allocation, and overlap where their lives do not."""
+"""`plan-arena`: static buffers become views of one allocation, and overlap where their lives do not.
+
+Before:
+    %a = memref.alloc() : memref<16xf32>
+    memref.dealloc %a
+    %b = memref.alloc() : memref<8xf32>
+    memref.dealloc %b
+After:
+    %arena = memref.alloc() : memref<64xi8>
+    %a = memref.view %arena[%c0][]
+    %b = memref.view %arena[%c0][]
+    memref.dealloc %arena
+"""
 
 from __future__ import annotations
 
@@ -41,7 +53,7 @@ def _suits_an_arena(buffer: Value) -> bool:
 
 
 def _runs_alone(context: PassContext, op: Op, function: Op) -> bool:
-    """Lanes of a parallel op each need a buffer of their own."""
+    """Whether no op around this one may run it in parallel, so that each thread would need its own buffer."""
     for outer in op.ancestors():
         if outer is function:
             break

@@ -43,6 +43,15 @@ class _Reuse:
         self._storage: dict[Value, SimpleAllocation] = {}  # where each merged buffer now lives
 
     def in_place(self) -> None:
+        """Let an op's output use the memory of an input whose last use is that op.
+
+        Before:
+            %b = memref.alloc()
+            linalg.exp ins(%a) outs(%b)
+            memref.dealloc %a
+        After:
+            linalg.exp ins(%a) outs(%a)  // %a replaces %b from here on
+        """
         contracts, root = self._context.contracts, self._origins.root
         used: set[Value] = set()  # buffers that some op has named, other than to take a view of them
         first_named: dict[Value, Op] = {}
@@ -100,8 +109,9 @@ class _Reuse:
         )
 
     def _fits(self, old: SimpleAllocation, new: Value) -> bool:
-        """A buffer that leaves the block must be the storage itself: it is freed under its own name."""
+        """Whether `new` can use the memory of `old`: with the same type, or through a safe cast."""
         storage = self._storage.get(old.buffer, old).buffer
+        # A buffer that leaves its block is freed under its own name, so it cannot be a cast.
         # The size of a cast is no affine symbol, as that of an allocation is.
         may_cast = new in self._simple and new.block.region.op is self._function
         return storage.type is new.type or (may_cast and _size_class(storage) == _size_class(new))
@@ -127,6 +137,17 @@ class _Reuse:
             free.operands = [storage.buffer, *free.operands[1:]]
 
     def dead_buffers(self) -> None:
+        """Replace an allocation by a buffer of its size that was freed earlier in the block.
+
+        Before:
+            memref.dealloc %a
+            %b = memref.alloc()
+            func.call @work(%b)
+            memref.dealloc %b
+        After:
+            func.call @work(%a)
+            memref.dealloc %a
+        """
         for block in dict.fromkeys(simple.op.block for simple in self._simple.values()):
             events = {op: simple for simple in self._of_block(block.ops) for op in (simple.op, simple.free)}
             stretch: list[tuple[Op, SimpleAllocation]] = []
@@ -146,7 +167,7 @@ class _Reuse:
         return any(e.role is Role.CALL or (e.fresh and e.allocator not in (STACK, GLOBAL)) for e in every)
 
     def _reuse_within(self, stretch: list[tuple[Op, SimpleAllocation]]) -> None:
-        """No other memory is allocated along a stretch, so its peak is known."""
+        """Reuse buffers within a run of ops that allocates nothing else, so that its peak is known."""
         live, total = [], 0
         for op, simple in stretch:
             total += simple.size if op is simple.op else -simple.size

@@ -3,6 +3,18 @@
 `needs` finds what the input's own frees leave undone, and `scope` decides what is managed and what each
 function's boundary promises. `planner` then walks the unchanged IR and lists `actions`, and `rewrite` carries
 them out. docs/passes.md explains the method.
+
+Before:
+    %a = memref.alloc()
+    %r = arith.select %c, %a, %argument
+    func.call @work(%r)
+    return
+After:
+    %a = memref.alloc()
+    %r = arith.select %c, %a, %argument
+    func.call @work(%r)
+    bufferization.dealloc (%a) if (%true)
+    return
 """
 
 from __future__ import annotations
@@ -53,7 +65,7 @@ def run(
     is_needed, gaps = find_needs(context, verify_bounds)
     if not is_needed:
         return
-    # A guess needs a proof, which there is no hope of if the checker could not decide the input.
+    # Plans that guess are tried on a copy, which is of use only if the checker could decide the input.
     untouched = context.on_copy() if gaps and gaps.is_decided else None
     scope, is_proved = scope_of(context), False
     # Where the input may free a leaking buffer, the way that changes the least comes first.
@@ -70,7 +82,7 @@ def run(
 
 
 def _confirm(scope: Scope, plans: list[Plan], gaps: Gaps) -> None:
-    """Added frees must bring no fault. Guesses and dropped frees need a proof."""
+    """Refuse if the result has a fault, or rests on a guess or a dropped free and is not proved safe."""
     context = scope.context
     context.commit()
     checked = context.check()

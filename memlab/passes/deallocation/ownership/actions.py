@@ -30,7 +30,14 @@ class Note(NamedTuple):
 
 
 class Release(NamedTuple):
-    """Free `buffer` if `condition` holds, unless it is one of `retained`. `kept` then says which it is."""
+    """Free `buffer` if `condition` holds, unless it is one of `retained`. `kept` then says which it is.
+
+    Before:
+        scf.yield %r  // the owner %a ends here, and %r may be %a
+    After:
+        %r_kept = bufferization.dealloc (%a) if (%a_owned) retain (%r)
+        scf.yield %r
+    """
 
     site: Site
     buffer: Value
@@ -41,7 +48,14 @@ class Release(NamedTuple):
 
 
 class Define(NamedTuple):
-    """Compute a flag once, where many later ones build on it."""
+    """Compute a flag once, so that later flags can refer to it.
+
+    Before:
+        bufferization.dealloc (%a) if (%c)  // in the input
+    After:
+        %a_owned = arith.xori %c, %true
+        bufferization.dealloc (%a) if (%c)
+    """
 
     site: Site
     flag: Pending
@@ -50,7 +64,15 @@ class Define(NamedTuple):
 
 
 class Send(NamedTuple):
-    """Pass on one flag for each position and carried owner of the merge that is known only at run time."""
+    """Pass an ownership indicator for each value of a merge whose ownership is known only at run time.
+
+    Before:
+        cf.cond_br %c, ^join(%allocated), ^join(%argument)
+        ^join(%r):
+    After:
+        cf.cond_br %c, ^join(%allocated, %true), ^join(%argument, %false)
+        ^join(%r, %r_owned):
+    """
 
     merge: Merge
     sender: Sender
@@ -60,7 +82,17 @@ class Send(NamedTuple):
 
 
 class MakeOwned(NamedTuple):
-    """Unless `owned` holds, clone the operand that `op` returns, or fail an assertion."""
+    """Unless `owned` holds, clone the operand that `op` returns, or fail an assertion.
+
+    Before:
+        return %r
+    After:
+        %returned = scf.if %r_owned { scf.yield %r } else {
+          %clone = bufferization.clone %r
+          scf.yield %clone
+        }
+        return %returned
+    """
 
     op: Op
     position: int
@@ -69,7 +101,7 @@ class MakeOwned(NamedTuple):
 
 
 class Within(NamedTuple):
-    """The actions of the blocks within `op` come here."""
+    """Marks the place in the list at which the actions for the regions of `op` are applied."""
 
     op: Op
 

@@ -16,6 +16,7 @@ from memlab.semantics import Role
 
 
 def pin_stored_buffers(scope: Scope, origins: Origins, plan: Plan) -> dict[Value, None]:
+    """Return the buffers that must live to the end of their region, and refuse any that escapes it."""
     flow, allocator = origins.flow, plan.allocator
     pinned: dict[Value, None] = {}
     returned = {key for op in flow.returns for value in op.operands for key in origins.keys(value)}

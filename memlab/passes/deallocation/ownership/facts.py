@@ -1,4 +1,4 @@
-"""What the walk through one function needs that stays the same from block to block."""
+"""The facts about one function that the walks through all its blocks share."""
 
 from __future__ import annotations
 
@@ -94,7 +94,7 @@ class FunctionFacts:
                 self.ledger.lend(value, loans)
 
     def stored_loans(self, value: Value) -> Loans:
-        """A buffer that comes out of memory may be any that went in."""
+        """Return the owners that a loaded buffer borrows from: all that were stored in memory."""
         if self.ledger.pinned and any(origin.kind == MEMORY for origin in self.flow.entries.get(value, ())):
             return dict.fromkeys(filter(self.ledger.is_known, self.ledger.pinned))
         return {}

@@ -1,4 +1,4 @@
-"""What the input still needs, by the checker's word where it has frees of its own."""
+"""Finds which frees the input lacks. If it has frees of its own, the checker is asked."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def find_needs(context: PassContext, verify_bounds: bool) -> Needs:
 
 
 def _gaps(context: PassContext, checked: CheckReport) -> Gaps:
-    """While leaks are pending, the checker does not try to refute its suspicions of them."""
+    """Read the gaps off a check. Suspected leaks are checked again, since pending ones are never refuted."""
     is_decided = not checked.questions
     if is_decided and not checked.faults and (checked.unsettled or checked.borrowed_returns):
         checked = context.check(leaks_pending=False)
@@ -72,7 +72,7 @@ def returned_kinds(flow: Flow) -> set[str]:
 
 
 def _may_be_finished(context: PassContext) -> bool:
-    """Whether input without frees may be this pass's output: all is returned, some only if owned."""
+    """Whether input without frees may be the output of this pass: it returns every buffer it allocates."""
     flows = [context.analysis.flow(function) for function in context.functions]
     if not any(kinds & BORROWED and kinds - BORROWED for kinds in map(returned_kinds, flows)):
         return False

@@ -105,7 +105,7 @@ class Planner:
                     walk.receive(self._merge(channel), receiver)
 
     def _channels(self, op: Op) -> Sequence[Channel]:
-        """An op that passes on no values needs channels only if flags must get out of it."""
+        """Return the channels of an op. One without results gets some only if flags must pass through it."""
         if op.results or op not in self._scope.followed:
             return self._flow.region_channels.get(op, ())
         if op not in self._channels_for_flags:
@@ -147,7 +147,7 @@ class Planner:
                 walk.actions.append(Send(merge, Sender(op, ()), (), passing, number))
 
     def _hand_into_choice(self, walk: BlockWalk, op: Op) -> Owners:
-        """Exactly one region runs, and only once, so it can take over whatever nothing needs afterwards."""
+        """Pass to the regions of an `if` or a switch the owners that nothing needs after it."""
         can_pass_on = any(result.type.is_buffer for result in op.results)
         yields_handle = not self._flow.handles.isdisjoint(op.results)
         if yields_handle or not (can_pass_on or op in self._facts.around_frees):
@@ -196,7 +196,7 @@ class Planner:
         return handed
 
     def _free_before_branch(self, walk: BlockWalk) -> None:
-        """What no successor needs is freed once, not on each edge."""
+        """Free what no successor needs once before the branch, not on each edge."""
         op, live = walk.op, self._facts.liveness.live_out(walk.block)
         passed = {owner for value in op.operands for owner in self._ledger.loans(value)}
         for owner in list(walk.owners):

@@ -191,7 +191,15 @@ class Rewrite:
         return region.blocks[0].ops[-1]
 
     def _split_edge(self, op: Op, successor: int, step: Step) -> Op:
-        """A block of its own for the frees of one edge. Returns its branch."""
+        """Give one edge a block of its own for its frees, and return the branch that ends that block.
+
+        Before:
+            cf.cond_br %c, ^left, ^join(%r)
+        After:
+            cf.cond_br %c, ^left, ^edge
+            ^edge:
+              cf.br ^join(%r)
+        """
         block = op.block.region.add_block()
         groups = successor_operands(op)
         branch = self._context.builder(step, block.ops, block).op("cf.br", groups[successor])

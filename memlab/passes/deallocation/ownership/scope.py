@@ -47,7 +47,7 @@ class Scope:
         return [HEAP, *sorted(kind for kind in kinds if self.context.contracts.freeing_op(kind))]
 
     def shows_every_flag(self, function: Op, allocator: str) -> bool:
-        """MLIR's option gives each buffer result a flag, needed or not."""
+        """Whether each buffer result gets a flag, needed or not, as with MLIR's dynamic ownership."""
         return self._mode is True and allocator == HEAP and function in self.dynamic and self.managed is None
 
     def manages(self, op: Op) -> bool:
@@ -80,7 +80,7 @@ class Scope:
         return self.context.contracts.effects(op).role is Role.PLAIN
 
     def follow_frees(self, doubtful: Mapping[Op, Iterable[Value]]) -> bool:
-        """Have flags tell whether these ops have freed these owners. False if that was all asked before."""
+        """Track with flags whether these ops free these owners. Return whether any pair is new."""
         is_new = False
         for free, owners in doubtful.items():
             for owner in owners:
@@ -150,6 +150,7 @@ class Scope:
         return sites
 
     def decide_boundaries(self, borrowed_returns: set[Op] | None, shared: set[Op]) -> None:
+        """Decide which functions return ownership indicators, and on which the ABI is enforced."""
         calls, only = self.analysis.calls, self.context.only
         self.dynamic, self.enforced = set(shared), set()
         for function in reversed(self.functions):

@@ -2,6 +2,14 @@
 
 A function that returns its argument must return a copy to outside callers. If a caller in the module could
 tell the difference, the body moves to a private function that never clones, and the module calls that.
+
+Before:
+    func.func @id(%m) { return %m }
+    %r = func.call @id(%a)
+After:
+    func.func private @id_shared(%m) { return %m }
+    func.func @id(%m) { ... }  // calls @id_shared, and later clones the result
+    %r = func.call @id_shared(%a)
 """
 
 from __future__ import annotations
@@ -22,7 +30,7 @@ from memlab.semantics import HEAP, STACK, Role
 
 
 def share_bodies_where_clones_show(context: PassContext, enforced: set[Op], dynamic: set[Op]) -> set[Op]:
-    """Returns the new private functions."""
+    """Split each function whose callers could tell a clone from the original. Return the private halves."""
     analysis, calls = context.analysis, context.analysis.calls
     observers = _Observers(analysis)
     _refuse_indirect_calls(context, observers, enforced)
@@ -87,7 +95,7 @@ class _Observers:
         return any(last_write.get(key, -1) > earliest for key in keys)
 
     def is_viewed(self, call: Op) -> bool:
-        """A view of a result may depend on its strides, or reach the memory around it; a copy has neither."""
+        """Whether the caller views a result. A view may rely on strides or memory that a copy lacks."""
         function = self._analysis.calls.function_of(call)
         if function is None:
             return False

@@ -13,7 +13,7 @@ from memlab.ir import Value
 from memlab.passes.framework.flags import FALSE, TRUE, Flag
 from memlab.semantics.flow import Channel
 
-# The owners that the current block answers for, with their flags.
+# The owners that the current block must free or pass on, with their flags.
 Owners = dict[Value, Flag]
 # For each owner whose allocation a value may be: when it is, or None if only the pointers can tell.
 Loans = dict[Value, Flag | None]
@@ -23,7 +23,7 @@ NO_LOANS: Mapping[Value, Flag | None] = {}
 
 
 class Merge:
-    """What all senders of a channel have in common, position by position. It only ever grows."""
+    """The join of the ownership that all senders of a channel pass, by position. It grows monotonically."""
 
     def __init__(self, channel: Channel, width: int) -> None:
         self.channel = channel
@@ -32,7 +32,7 @@ class Merge:
         self.owned: list[bool | None] = [False] * width  # None: known only at run time
         self.outer: list[dict[Value, None]] = [{} for _ in range(width)]  # owners that the value borrows from
         self.peers: list[dict[int, None]] = [{} for _ in range(width)]  # positions that it borrows from
-        # Owners that stay what they are, but whose flags the input's frees may change on the way here.
+        # Owners that are not passed as values, but whose flags the input's frees may change on the way here.
         self.carried: dict[Value, bool | None] = {}
 
     def join(
@@ -57,7 +57,7 @@ class Merge:
                 self.version += 1
 
     def assume_anything(self, positions: Sequence[int]) -> None:
-        """For a function that is called before it is planned, or whose signature must show every flag."""
+        """Make ownership dynamic at these positions, as for a function called before it is planned."""
         self.reached = True
         for i in positions:
             self.owned[i] = None

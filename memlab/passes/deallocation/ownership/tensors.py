@@ -1,6 +1,14 @@
 """Tensors that outlive the buffer they were made from.
 
 A tensor cannot own a buffer, but it is a value: passing on a copy changes nothing, and lets the buffer go.
+
+Before:
+    %t = bufferization.to_tensor %a
+    return %t
+After:
+    %t = bufferization.to_tensor %a
+    %copy = bufferization.alloc_tensor() copy(%t)
+    return %copy
 """
 
 from __future__ import annotations
@@ -14,7 +22,7 @@ from memlab.passes.framework.context import PassContext
 
 
 def copy_escaping_tensors(context: PassContext, may_manage: Callable[[Op], bool]) -> bool:
-    """Whether any was copied."""
+    """Copy each tensor that leaves the region of its buffer, and return whether there was any."""
     steps_before = len(context.steps)
     for function in context.functions:
         flow = context.analysis.flow(function)

@@ -1,4 +1,4 @@
-"""What becomes of owners that die where values are passed on."""
+"""Transfers ownership at branches, yields and returns, and frees what is not passed on."""
 
 from __future__ import annotations
 

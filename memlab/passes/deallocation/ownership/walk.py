@@ -92,7 +92,7 @@ class BlockWalk:
             self.actions.append(Note("already-freed", self.op, sentence, {"buffer": operand}))
 
     def leave(self, successor: int, when: Flag | None = None) -> None:
-        """Settle a branch's edge: before the branch if `when` says that it is taken, else on the edge."""
+        """Plan the frees of one edge: before the branch under `when`, or without that on the edge."""
         if successor not in self._left:
             self._left.add(successor)
             self._leave(self, successor, when)
@@ -118,7 +118,7 @@ class BlockWalk:
                 self.own(result)
 
     def dies_here(self, owner: Value) -> bool:
-        """Whether this block answers for the owner, and nothing after the current op needs it."""
+        """Whether this block holds the owner, and nothing after the current op needs it."""
         return owner in self.owners and not self._ledger.is_needed(owner, self._is_live)
 
     def receive(self, merge: Merge, receiver: Receiver) -> None:
@@ -145,7 +145,7 @@ class BlockWalk:
     def _follow_free(
         self, owners: Iterable[Value], entries: Sequence[Entry], spared: Sequence[Value]
     ) -> None:
-        """The op may free these owners, whose names live on: each one's flag is cleared if it does."""
+        """Clear the flag of each owner, which stays in use, on the paths on which the op frees it."""
         followed, site = self._facts.scope.followed.get(self.op, ()), Site(self.op)
         for owner in owners:
             if owner not in followed or owner not in self.owners:
