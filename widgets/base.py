@@ -5,34 +5,34 @@ from __future__ import annotations
 import json
 import os
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Container
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import anywidget
 import traitlets
-from memlab.widgets.draw.assets import script, style
-from memlab.widgets.export.report import report_page
-from memlab.widgets.export.still import still
-from memlab.widgets.session.requests import Questions
-from memlab.widgets.session.stage_model import PICTURES, StageModel
-from memlab.widgets.session.subjects import Subject
 
 from memlab.errors import InputError, MemlabError
 from memlab.files import write_text
 from memlab.ir import Block, Op, Value
 from memlab.program import Program
 from memlab.trace import Trace
+from memlab.widgets.draw.assets import script, style
+from memlab.widgets.draw.svg import Picture, first_lines, stacked
+from memlab.widgets.export.report import Progress, report_page
+from memlab.widgets.panes import PANES
+from memlab.widgets.session.requests import Focus, Session
+from memlab.widgets.session.stage_model import StageModel
+from memlab.widgets.session.subjects import Subject
 
 if TYPE_CHECKING:
     import pandas as pd
 
-PANES = ("ir", "origins", "ownership", "timeline", "faults", "passes", "compare")
 SHARED_TRAITS = ("step", "selection", "function", "panes", "inputs", "types", "height")
 
 
 class View(anywidget.AnyWidget):
-    """These traits follow the user, and the view follows them.
+    """The base of all views. These traits change as the user acts, and setting one changes the view.
 
     step       the position in the trace: each stage has a step per decision, then one for the whole pass
     stage      the number of the stage that `step` is in; it may be set by number or by name
@@ -44,15 +44,15 @@ class View(anywidget.AnyWidget):
     height     of a pane, in pixels
     """
 
-    _esm = script() + 'export default (await load(SOURCES, "jupyter.js")).default;\n'
     _css = style()
     _has_tabs: ClassVar[bool] = False
+    _from_browser: Container[str] = ()
 
     step = traitlets.Int(0).tag(sync=True)
     stage = traitlets.Union([traitlets.Int(0), traitlets.Unicode()])
     selection: Any = traitlets.List().tag(sync=True)
     function = traitlets.Unicode().tag(sync=True)
-    panes: Any = traitlets.List(traitlets.Enum(PANES), ["ir"], minlen=1).tag(sync=True)
+    panes: Any = traitlets.List(traitlets.Enum(cast(Any, PANES)), ["ir"], minlen=1).tag(sync=True)
     inputs: Any = traitlets.Dict(None, allow_none=True).tag(sync=True)
     types = traitlets.Bool(False).tag(sync=True)
     height = traitlets.Int(400, min=120).tag(sync=True)
@@ -60,8 +60,9 @@ class View(anywidget.AnyWidget):
     _known: Any = traitlets.List().tag(sync=True)
 
     def __init__(self, subject: Subject, other: Subject | None = None, **traits: Any) -> None:
-        self._questions = Questions(subject, other)
-        self._pipeline = self._questions.main
+        self._session = Session(subject, other, PANES.values())
+        self._esm = script("jupyter.js", self._session.tabs()) + "export default started;\n"
+        self._pipeline = self._session.main
         if unknown := [name for name in traits if not self.has_trait(name)]:
             raise InputError(f"a view has no option '{unknown[0]}'; it has stage, {', '.join(SHARED_TRAITS)}")
         # The order matters: a name in the selection is looked up in the stage and the function.
@@ -125,12 +126,17 @@ class View(anywidget.AnyWidget):
     @traitlets.validate("function")
     def _name_function(self, proposal: Any) -> str:
         name = str(proposal.value).removeprefix("@")
-        if self._comes_from_user("function") and name and name not in self._model.functions:
+        if "function" not in self._from_browser and name and name not in self._model.functions:
             return self._model.function_names[self._model.keys.find(name)]
         return name
 
-    def _comes_from_user(self, trait: str) -> bool:
-        return trait not in self._property_lock
+    def set_state(self, sync_data: dict[str, Any]) -> None:
+        """ipywidgets calls this with the traits that the browser has changed."""
+        self._from_browser = sync_data
+        try:
+            super().set_state(sync_data)
+        finally:
+            self._from_browser = ()
 
     @traitlets.validate("selection")
     def _identify(self, proposal: Any) -> list[int]:
@@ -161,38 +167,44 @@ class View(anywidget.AnyWidget):
             self.step = self._pipeline.last_steps[self.stage]
 
     def _reply(self, _: Any, content: Any, buffers: Any) -> None:
-        question = content["question"]
+        request = content["request"]
         answer: Any = {"error": "Interrupted. Run the cell again to see this."}
         try:
-            answer = self._questions.answer(question)
+            answer = self._session.answer(request)
         except Exception as error:
             answer = {"error": f"memlab failed here, which is a bug: {error!r}"}
             raise
         finally:
             # As text, because Jupyter's server and client would each walk through a large answer.
-            self.send({"question": question, "answer": json.dumps(answer, separators=(",", ":"))})
+            self.send({"request": request, "answer": json.dumps(answer, separators=(",", ":"))})
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         # What the first draw needs goes ahead, because a kernel that is running cells may not answer.
-        stage = self._outline["stages"][self.stage]
-        questions = [["listing", "main", stage["listed"]]]
-        questions += [["faults", self.stage]] * ("faults" in self.panes)
-        pictures = [pane for pane in self.panes if pane in PICTURES]
-        questions += [["picture", p, stage["twin"], self.function, 0, self._inputs_for(p)] for p in pictures]
-        self._known = [[question, self._questions.answer(question)] for question in questions]
+        requests = [
+            ["listing", "main", self._outline["stages"][self.stage]["listed"]],
+            *(each for pane in self.panes for each in self._session.panes[pane].first_requests(self._focus)),
+        ]
+        self._known = [[request, self._session.answer(request)] for request in requests]
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         return {**data, "image/svg+xml": self.to_svg()}, metadata
 
-    def _inputs_for(self, pane: str) -> Any:
-        return self.inputs if pane == "timeline" else None
+    @property
+    def _focus(self) -> Focus:
+        return Focus(self.stage, self._outline["stages"][self.stage]["twin"], self.function, self.inputs)
+
+    def _still(self, pane: str) -> list[Picture]:
+        try:
+            return list(self._session.panes[pane].still(self._focus))
+        except MemlabError as error:
+            return [first_lines([(line, "ml-warning") for line in str(error).split("\n")])]
 
     def to_svg(self) -> str:
         """The open panes as one picture."""
-        return still(self._questions, self.panes, self.stage, self.function, self.inputs)
+        return stacked(picture for pane in self.panes for picture in self._still(pane)).document()
 
-    def to_html(self, progress: Callable[[list[int]], Iterable[int]] = iter) -> str:
+    def to_html(self, progress: Progress = iter) -> str:
         """The workbench as a page that needs no kernel and no network."""
-        return report_page(self._questions, {name: getattr(self, name) for name in SHARED_TRAITS}, progress)
+        return report_page(self._session, {name: getattr(self, name) for name in SHARED_TRAITS}, progress)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .svg or .html file."""
@@ -203,9 +215,7 @@ class View(anywidget.AnyWidget):
 
     def to_frame(self, pane: str | None = None) -> pd.DataFrame:
         """The data of a pane; by default, of the last that is open."""
-        from memlab.widgets.export.frames import frame
-
         pane = pane or self.panes[-1]
         if pane not in PANES:
             raise InputError(f"there is no pane '{pane}'; choose from {', '.join(PANES)}")
-        return frame(self._questions, pane, self.stage, self.function, self._inputs_for(pane))
+        return self._session.panes[pane].to_frame(self._focus)

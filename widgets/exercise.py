@@ -8,22 +8,18 @@ import anywidget
 import ipywidgets
 import traitlets
 from IPython.display import display
+
+from memlab.course import FreesExercise, Mark, Quiz
+from memlab.course.base_exercise import BaseExercise
 from memlab.widgets.base import View
-from memlab.widgets.draw.assets import script_literal, static_text, style
+from memlab.widgets.draw.assets import script, static_text, style
 from memlab.widgets.views import FaultView, Workbench
 
-from memlab.course import Exercise, FreesExercise, Mark, Quiz
-
-_SOURCES = {"dom.js": "dom.js", **{name: f"course/{name}" for name in ("form.js", "editor.js", "quiz.js")}}
 _EVIDENCE_HEIGHT = 320
 
 
 class _Form(anywidget.AnyWidget):
-    _esm = (
-        f"{static_text('loader.js')}\n"
-        f"const SOURCES = {script_literal({name: static_text(path) for name, path in _SOURCES.items()})};\n"
-        'export default (await load(SOURCES, "form.js")).default;\n'
-    )
+    _esm = script("course/form.js") + "export default started;\n"
     _css = style() + static_text("course/form.css")
 
     sheet = traitlets.Dict().tag(sync=True)
@@ -31,12 +27,12 @@ class _Form(anywidget.AnyWidget):
 
 
 class ExerciseView(ipywidgets.VBox):  # type: ignore[misc]
-    """`mark` is that of the latest answer, or None."""
+    """The form of an exercise. `mark` is the mark of the latest answer, or None."""
 
     children: Any
     mark = traitlets.Instance(Mark, allow_none=True)
 
-    def __init__(self, exercise: Exercise) -> None:
+    def __init__(self, exercise: BaseExercise) -> None:
         self.exercise = exercise
         self._form = _Form(sheet=_sheet(exercise))
         self._form.on_msg(self._reply)
@@ -66,7 +62,7 @@ class ExerciseView(ipywidgets.VBox):  # type: ignore[misc]
             raise
 
     def _show(self, mark: Mark | None, answer: Any) -> None:
-        self._checks += 1  # so that the same mark twice is still news to the browser
+        self._checks += 1  # so that the same mark twice still counts as a change in the browser
         self._form.outcome = {
             "number": self._checks,
             "answer": answer,
@@ -85,7 +81,7 @@ class ExerciseView(ipywidgets.VBox):  # type: ignore[misc]
         return []
 
 
-def _sheet(exercise: Exercise) -> dict[str, Any]:
+def _sheet(exercise: BaseExercise) -> dict[str, Any]:
     sheet: dict[str, Any] = {"title": exercise.title, "task": exercise.task, "text": exercise.text}
     if isinstance(exercise, Quiz):
         sheet["items"] = [
@@ -110,4 +106,4 @@ def _outcome(mark: Mark) -> dict[str, Any]:
 def show_exercises_as_forms(shell: Any) -> None:
     """Lets a cell end with an exercise, although the engine knows nothing of widgets."""
     formatter = shell.display_formatter.ipython_display_formatter
-    formatter.for_type(Exercise, lambda exercise: display(ExerciseView(exercise)))  # type: ignore[no-untyped-call]
+    formatter.for_type(BaseExercise, lambda exercise: display(ExerciseView(exercise)))  # type: ignore[no-untyped-call]

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import ipywidgets
 import traitlets
-from memlab.widgets.views import Workbench
 
 from memlab.course import catalogue
 from memlab.errors import InputError
 from memlab.program import Program
 from memlab.samples import sample
+from memlab.widgets.views import Workbench
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,14 +9,16 @@ from html import escape
 from typing import Any, NoReturn
 
 from IPython.display import HTML, display
-from memlab.widgets.base import PANES, View
-from memlab.widgets.exercise import show_exercises_as_forms
-from memlab.widgets.session.subjects import as_subject, through_passes
-from memlab.widgets.views import Workbench
 
 from memlab.errors import Diagnostic, InputError, MemlabError, Source
 from memlab.ir import Value
 from memlab.program import Program, load
+from memlab.widgets.base import View
+from memlab.widgets.draw.graphviz_engine import warm_up
+from memlab.widgets.exercise import show_exercises_as_forms
+from memlab.widgets.panes import PANES
+from memlab.widgets.session.subjects import as_subject, through_passes
+from memlab.widgets.views import Workbench
 
 _AROUND = 2  # lines shown on either side of an error
 _MOST_ERRORS = 5
@@ -47,6 +49,7 @@ def _parser() -> _Parser:
 
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext memlab` calls this."""
+    warm_up()
     last_views: dict[str, tuple[str, View]] = {}
 
     def mlir(line: str, cell: str) -> View | None:
@@ -103,7 +106,7 @@ def _open(program: Program, options: argparse.Namespace) -> View:
 
 
 def _carry_over(old: View, new: View) -> None:
-    """After an edit the user is where they were, unless there is now a fault to show."""
+    """Give the view of an edited cell the old view's panes and position, unless it has a new fault."""
     if "faults" in new.panes and "faults" not in old.panes:
         return
     new.panes, new.inputs = old.panes, old.inputs
@@ -116,7 +119,7 @@ def _carry_over(old: View, new: View) -> None:
 
 def _error_in_place(error: MemlabError, source: Source, has_last_view: bool) -> str:
     errors = "".join(_excerpt(diagnostic, source) for diagnostic in error.diagnostics[:_MOST_ERRORS])
-    below = "<p>Below is the last version that loaded.</p>" * has_last_view
+    below = "<p>Below is the last version that loaded.</p>" if has_last_view else ""
     return f'<div class="tex2jax_ignore" role="alert">{errors}{below}</div>'
 
 

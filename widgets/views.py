@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from memlab.widgets.base import View
+from memlab.widgets.draw.graphviz_engine import warm_up
 from memlab.widgets.session.subjects import as_subject, opening_traits
 
 
@@ -18,6 +19,7 @@ class Workbench(View):
     _has_tabs = True
 
     def __init__(self, subject: Any, *, deallocate: bool = True, **traits: Any) -> None:
+        warm_up()
         opened = as_subject(subject, deallocate)
         super().__init__(opened, **opening_traits(opened) | traits)
 
@@ -29,6 +31,7 @@ class _SingleView(View):
     _deallocates: ClassVar[bool] = False
 
     def __init__(self, subject: Any, **traits: Any) -> None:
+        warm_up()
         opened = as_subject(subject, self._deallocates)
         super().__init__(opened, **{"panes": self._panes, "inputs": {} if opened.run else None, **traits})
 

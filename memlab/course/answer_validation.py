@@ -1,4 +1,4 @@
-"""Holds an answer to the rule of the game: it is the given program, with frees and what they need added.
+"""Checks that an answer is the given program with nothing added but frees and the ops that they need.
 
 Ops are paired in order. Whatever is added can reach the program's own ops only as extra values at the end
 of a list that control flow carries, which none of those ops reads. So it cannot change what they compute.
@@ -62,7 +62,7 @@ class _Pairing:
         if role is Role.FUNCTION:
             may_clone = old in self._must_clone
             may_grow = is_private(old) and old in self._given.analysis.calls.calls_of
-            free_to_differ += ["function_type"] * may_grow
+            free_to_differ += ["function_type"] if may_grow else []
         if _facts(old, free_to_differ) != _facts(new, free_to_differ):
             part = "signature" if role is Role.FUNCTION else "attributes"
             raise self._changed(old, new, f"the {part} of this {new.name} must stay the same")
@@ -87,8 +87,8 @@ class _Pairing:
         ):
             raise self._refusal(new, "keep the blocks as they are; to free on one path only, use scf.if")
         for op in (op for a, b in arms if b.blocks and not a.blocks for op in b.blocks[0].ops[:-1]):
-            if stranger := self._stranger_in(op, may_clone):
-                raise self._not_allowed(stranger)
+            if forbidden := self._forbidden_in(op, may_clone):
+                raise self._not_allowed(forbidden)
 
     def _pair_values(
         self, old: Op, new: Op, olds: Sequence[Value], news: Sequence[Value], grows: bool
@@ -103,19 +103,19 @@ class _Pairing:
     def _pair_ops(self, old_block: Block, new_block: Block, may_clone: bool) -> None:
         waiting = [op for op in reversed(old_block.ops) if op not in self._optional]
         for new in new_block.ops:
-            stranger = self._stranger_in(new, may_clone)
-            if waiting and waiting[-1].name == new.name and (stranger or self._is_same(waiting[-1], new)):
+            forbidden = self._forbidden_in(new, may_clone)
+            if waiting and waiting[-1].name == new.name and (forbidden or self._is_same(waiting[-1], new)):
                 self._pair(waiting.pop(), new, may_clone)
-            elif stranger and any(op.name == new.name for op in waiting):
+            elif forbidden and any(op.name == new.name for op in waiting):
                 raise self._changed(waiting[-1], new, "an op is missing or renamed before this one")
-            elif stranger:
-                raise self._not_allowed(stranger)
+            elif forbidden:
+                raise self._not_allowed(forbidden)
         if waiting:
             raise self._changed(waiting[-1], new_block.region.op, "an op is missing")
 
     def _is_same(self, old: Op, new: Op) -> bool:
-        """For an op that could as well be one that the learner added."""
-        if self._stranger_in(old, True):
+        """Whether `new` is the exercise's op `old`, and not a similar one that the learner added."""
+        if self._forbidden_in(old, True):
             return False
         stems = [[value.name.partition("#")[0] for value in op.results[:1]] for op in (old, new)]
         return (
@@ -124,11 +124,11 @@ class _Pairing:
             else [self._values.get(v) for v in old.operands] == new.operands
         )
 
-    def _stranger_in(self, op: Op, may_clone: bool) -> Op | None:
+    def _forbidden_in(self, op: Op, may_clone: bool) -> Op | None:
         """The op, or one within it, that is neither a free nor bookkeeping for one."""
         if is_choice(op, self._contracts):
             inner = (each for region in op.regions for block in region.blocks for each in block.ops[:-1])
-            return next(filter(None, (self._stranger_in(each, may_clone) for each in inner)), None)
+            return next(filter(None, (self._forbidden_in(each, may_clone) for each in inner)), None)
         is_clone = may_clone and self._contracts.effects(op).role is Role.CLONE
         return None if is_clone or op.name in _BOOKKEEPING or is_free(op, self._contracts) else op
 

@@ -33,7 +33,7 @@ def ownership_quiz(source: ProgramLike, function: str | None, ask: Sequence[str]
     program = make_sheet(source, function)
     require_contracts(program)
     has_frees = any(program.contracts.effects(op).frees for op in program.module.walk())
-    choices = (OWNED, BORROWED, DEPENDS, *[FREED] * has_frees)
+    choices = (OWNED, BORROWED, DEPENDS, FREED) if has_frees else (OWNED, BORROWED, DEPENDS)
     items = []
     for text in [ask] if isinstance(ask, str) else ask:
         if (item := _item(program, *_parse(program, function, text), choices)) is None:
@@ -42,7 +42,7 @@ def ownership_quiz(source: ProgramLike, function: str | None, ask: Sequence[str]
     if not ask:
         candidates = list(_candidates(program, function))[:_MOST_CANDIDATES]
         items = varied([item for pair in candidates if (item := _item(program, *pair, choices))])
-    task = _TASK + " Freed: wherever that was its job, it is done." * has_frees
+    task = f"{_TASK} Freed: wherever that was its job, it is done." if has_frees else _TASK
     return Quiz("Who owns the buffer?", task, program, items, "ownership")
 
 
@@ -61,7 +61,7 @@ def _parse(program: Program, function: str | None, text: str) -> tuple[Value, Op
 
 
 def _candidates(program: Program, function: str | None) -> Iterator[tuple[Value, Op | None]]:
-    """Buffers with several origins make the best questions, and plain allocations the dullest."""
+    """The buffers and points to ask about: those with several origins first, plain allocations last."""
     functions = [program.function(function)] if function else program.functions
     values = [value for each in functions for value in buffers_of(each)]
 
@@ -85,11 +85,8 @@ def _item(program: Program, value: Value, point: Op | Block | None, choices: Seq
     elif point is not None:
         line, place = point.line, f"just before line {point.line}"
     elif op := value.op:
-        line, place, point = (
-            op.line,
-            f"just after {f'the {op.name} on ' * bool(op.regions)}line {op.line}",
-            _after(op),
-        )
+        which = f"the {op.name} on " if op.regions else ""
+        line, place, point = op.line, f"just after {which}line {op.line}", _after(op)
     else:
         line, place, point = value.line, f"as it arrives on line {value.line}", value.block
     holding = program.check(leaks_pending=True).ownership.before(point).get(value)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cached_property
 
 from memlab.course.answer_validation import require_only_frees_added
+from memlab.course.base_exercise import BaseExercise
 from memlab.course.buffers import buffers_of, require_contracts
-from memlab.course.exercise import Exercise
 from memlab.course.handout import ProgramLike, make_sheet, reread, sheet_text
 from memlab.course.marks import CORRECT, REJECTED, UNANSWERED, UNDECIDED, WRONG, Mark
 from memlab.errors import InputError, MemlabError
@@ -28,7 +28,7 @@ _ADVICE = {
 }
 
 
-class FreesExercise(Exercise):
+class FreesExercise(BaseExercise):
     """`max_bytes` is the highest peak that an answer may have, or None."""
 
     def __init__(self, source: ProgramLike, function: str | None, mend: bool, lean: bool) -> None:
@@ -51,7 +51,7 @@ class FreesExercise(Exercise):
             )
             raise _no_exercise(why)
         budget = f", with at most {self.max_bytes:,} bytes alive at once" if lean else ""
-        clones = "clones of results, " * bool(program.check(leaks_pending=True).borrowed_returns)
+        clones = "clones of results, " if program.check(leaks_pending=True).borrowed_returns else ""
         verbs = "add, move and delete" if mend else "add"
         self.task = (
             f"Make it safe for all inputs{budget}. You may {verbs} frees, "
@@ -94,7 +94,7 @@ class FreesExercise(Exercise):
             program = reread(text, self.program, "answer")
         except MemlabError as error:
             is_scope = any(words in str(error) for words in ("undeclared SSA value", "does not dominate"))
-            summary = "This is not valid MLIR." + f" {_OUT_OF_SCOPE}" * is_scope
+            summary = f"This is not valid MLIR. {_OUT_OF_SCOPE}" if is_scope else "This is not valid MLIR."
             return Mark(REJECTED, summary, diagnostics=error.diagnostics)
         try:
             require_only_frees_added(self.program, program)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memlab.course.exercise import Exercise
+from memlab.course.base_exercise import BaseExercise
 from memlab.course.marks import CORRECT, REJECTED, UNANSWERED, WRONG, Mark, Remark
 from memlab.errors import InputError
 from memlab.program import Program
@@ -15,7 +15,7 @@ MOST_DEFAULT_ITEMS = 6
 
 
 class Item(NamedTuple):
-    """One question about some `lines`. `finding` is the choice that the engine arrived at, for `reason`."""
+    """One question about some `lines`. `finding` is the correct choice, and `reason` explains it."""
 
     question: str
     lines: Sequence[int]
@@ -24,8 +24,8 @@ class Item(NamedTuple):
     reason: str
 
 
-class Quiz(Exercise):
-    """`evidence` is what the findings were made on, and `pane` the pane of the workbench that shows them."""
+class Quiz(BaseExercise):
+    """After a correct answer, the workbench opens on the trace `evidence` and shows the pane `pane`."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ def _remark(item: Item, answer: object) -> Remark:
 
 
 def varied(items: Sequence[Item]) -> list[Item]:
-    """A few items in the order of the text. Each finding gets its turn, and earlier items go first."""
+    """A few items whose correct answers differ as much as possible, in the order of the text."""
     seen: dict[str, int] = {}
     turns = []
     for item in items:

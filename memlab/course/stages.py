@@ -22,16 +22,10 @@ def first_fault_quiz(trace: Trace) -> Quiz:
         raise InputError(f"there is no first fault to ask for: {problem}")
     stages = [f"{i} {stage.name}" for i, stage in enumerate(trace)]
     found = trace[number].check().faults
-    before = "Every earlier stage is proved safe, apart from frees that are still to come. " * bool(number)
-    items = [
-        Item(
-            "Which is the first stage with a fault?",
-            [],
-            stages,
-            stages[number],
-            f"{before}It is {stages[number]}.",
-        )
-    ]
+    reason = f"It is {stages[number]}."
+    if number:
+        reason = f"Every earlier stage is proved safe, apart from frees that are still to come. {reason}"
+    items = [Item("Which is the first stage with a fault?", [], stages, stages[number], reason)]
     kind, others = found[0].kind, {fault.kind for fault in found[1:]}
     kinds = list(dict.fromkeys([*(k for k in _COMMON_KINDS if k == kind or k not in others), kind]))
     reason = f"The checker finds this {kind} in @{found[0].function}: {found[0].message}."

@@ -4,19 +4,21 @@ import base64
 import gzip
 import json
 import re
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import ipywidgets
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from memlab.widgets import Compare, FaultView, IRView, OriginGraph, OwnershipView, Timeline, Workbench
 from support import CASES, cases
 from widget_programs import DOUBLE_FREE, HOSTILE, chain
 
 import memlab
 from harness import generator
 from memlab import widgets
+from memlab.widgets import Compare, FaultView, IRView, OriginGraph, OwnershipView, Timeline, Workbench
 
 OWNERSHIP = "ownership-based-buffer-deallocation"
 LOG = CASES / "reports" / "view_shift_retained_freed.print-ir-after-all.log"
@@ -275,3 +277,16 @@ def test_inputs_may_be_lists():
     assert "77 B" in Timeline(program, inputs={"%in shape": [4, 77]}).to_svg()
     with pytest.raises(memlab.InputError, match="whole numbers"):
         Timeline(program, inputs={"%in shape": "4, inf"}).to_frame()
+
+
+def test_only_python_must_name_a_function_of_the_current_stage(loop):
+    view = Workbench(loop)
+    view.set_state({"function": "elsewhere"})
+    assert view.function == "elsewhere"
+    with pytest.raises(memlab.InputError, match="no function @nowhere"):
+        view.function = "nowhere"
+
+
+def test_importing_the_widgets_starts_no_thread():
+    code = "import threading; threading.Thread.start = None; import memlab.widgets"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

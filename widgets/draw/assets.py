@@ -14,17 +14,16 @@ def static_text(name: str) -> str:
 
 
 @cache
-def script() -> str:
-    """The loader and every module. `load(SOURCES, name)` then imports one."""
-    sources = {path.name: static_text(path.name) for path in sorted(_STATIC.glob("*.js"))}
-    return f"{sources.pop('loader.js')}\nconst SOURCES = {script_literal(sources)};\n"
-
-
-def script_literal(data: object) -> str:
-    """JSON that cannot close the script element it stands in."""
-    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+def script(entry: str, panes: tuple[tuple[str, str, str, str], ...] = ()) -> str:
+    """A module whose constant `started` is what `entry` returns. static/loader.js describes `panes`."""
+    folders = ("core", "ir", "parts", "panes") if panes else ("core", "course")
+    paths = [entry, *sorted(f"{f}/{path.name}" for f in folders for path in (_STATIC / f).glob("*.js"))]
+    arguments = [{path: static_text(path) for path in paths}, entry, panes]
+    literal = json.dumps(arguments, separators=(",", ":")).replace("<", "\\u003c")  # never "</script>"
+    return f"{static_text('loader.js')}\nconst started = await load(...{literal});\n"
 
 
 @cache
 def style() -> str:
-    return "".join(static_text(path.name) for path in sorted(_STATIC.glob("*.css")))
+    paths = [*sorted(_STATIC.glob("*.css")), *sorted(_STATIC.glob("panes/*.css"))]
+    return "".join(path.read_text(encoding="utf-8") for path in paths)

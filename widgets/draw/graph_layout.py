@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import graphviz
-from memlab.widgets.draw.graphviz_engine import run_graphviz
-from memlab.widgets.draw.svg import Picture, element, small_width, stacked, text, text_lines
 
 from memlab.display import counted
+from memlab.widgets.draw.graphviz_engine import run_graphviz
+from memlab.widgets.draw.svg import Picture, element, small_width, stacked, text, text_lines
 
 _LINE = 14
 _MOST_ARROWS = 90
@@ -23,10 +23,12 @@ class Box(NamedTuple):
     body: str
     width: float
     height: float
-    frames: tuple[Frame, ...] = ()  # around it, outermost first
+    frames: tuple[Cluster, ...] = ()  # around it, outermost first
 
 
-class Frame(NamedTuple):
+class Cluster(NamedTuple):
+    """A titled frame around several boxes."""
+
     id: int
     title: str
 
@@ -68,7 +70,7 @@ def _draw(boxes: Sequence[Box], arrows: Sequence[Arrow], direction: str) -> Pict
     return Picture(body, width + 1, height + 1)
 
 
-def _dot(boxes: Sequence[Box], arrows: Sequence[Arrow], frames: list[Frame], direction: str) -> str:
+def _dot(boxes: Sequence[Box], arrows: Sequence[Arrow], frames: list[Cluster], direction: str) -> str:
     font = {"fontname": "Courier", "fontsize": "11.5"}
     graph = graphviz.Digraph(
         graph_attr={"rankdir": direction, "nodesep": "0.2", "ranksep": "0.3", "labeljust": "r", **font},
@@ -79,7 +81,7 @@ def _dot(boxes: Sequence[Box], arrows: Sequence[Arrow], frames: list[Frame], dir
         f: graphviz.Digraph(f"cluster{i}", graph_attr={"label": _room([f.title])})
         for i, f in enumerate(frames)
     }
-    parents: dict[Frame, graphviz.Digraph] = {}
+    parents: dict[Cluster, graphviz.Digraph] = {}
     for i, box in enumerate(boxes):
         around = [graph, *(clusters[frame] for frame in box.frames)]
         parents.update(zip(box.frames, around))
@@ -102,7 +104,7 @@ def _numbers(listed: str) -> list[float]:
     return [float(number) for number in listed.split(",")]
 
 
-def _frame(frame: Frame, placed: Any, height: float) -> str:
+def _frame(frame: Cluster, placed: Any, height: float) -> str:
     left, bottom, right, top = _numbers(placed["bb"])
     outline = element("rect", x=left, y=height - top, width=right - left, height=top - bottom, rx=8)
     title = text(frame.title, right - 8, height - top + 15, "ml-small ml-dim ml-halo ml-end")

@@ -40,6 +40,10 @@ def run_graphviz(source: str) -> Any:
         return json.loads(_backend().render(source, format="json0"))
 
 
-atexit.register(_backend.cache_clear)  # while wasmtime can still take it apart
-# Compiling Graphviz takes a second, which can pass while Jupyter's widgets load and the passes run.
-threading.Thread(target=run_graphviz, args=("digraph {}",)).start()
+@cache
+def warm_up() -> None:
+    """Compile Graphviz in the background. That takes a second, during which the passes can run."""
+    threading.Thread(target=run_graphviz, args=("digraph {}",)).start()
+
+
+atexit.register(_backend.cache_clear)  # while wasmtime can still free it

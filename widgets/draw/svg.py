@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from html import escape
 from typing import NamedTuple
@@ -105,3 +105,10 @@ def text_lines(lines: Iterable[tuple[str, str]], room: float = 900, wrap: bool =
     cut = [(words if len(words) <= most else words[: most - 1] + "…", style) for words, style in lines]
     body = "".join(text(words, 0, 13 + 17 * i, f"ml-pre {style}") for i, (words, style) in enumerate(cut))
     return Picture(body, room, 17 * len(cut))
+
+
+def first_lines(lines: Sequence[tuple[str, str]], most: int = 60) -> Picture:
+    """The first `most` lines, and a count of the rest."""
+    if len(lines) > most:
+        lines = [*lines[:most], (f"… {len(lines) - most:,} more lines", "ml-dim")]
+    return text_lines(lines)

@@ -1,1 +1,1 @@
-"""Views without a kernel: HTML pages, still pictures and DataFrames."""
+"""Views without a kernel."""

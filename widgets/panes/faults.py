@@ -1,13 +1,9 @@
-"""A fault as a story, and as a run to scrub through. faults_pane.js and replay.js describe the shapes."""
+"""A fault as a story, and as a run to scrub through. faults.js and replay.js describe the answers."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
-
-from memlab.widgets.draw.svg import shortened
-from memlab.widgets.draw.wording import place, size_in_words
-from memlab.widgets.panes.runs import heap_history
 
 from memlab.errors import InputError
 from memlab.interpreter import BufferInput, Fault
@@ -17,7 +13,12 @@ from memlab.interpreter.records.values import BORROWED, Allocation, Buffer
 from memlab.ir import I1, Op
 from memlab.program import Program
 from memlab.semantics import GLOBAL, STACK
+from memlab.widgets.draw.svg import Picture, first_lines, shortened
+from memlab.widgets.draw.wording import place, size_in_words
+from memlab.widgets.panes.runs import heap_history
+from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Request, Table, table
 
+_MOST_CARDS, _MOST_PACKED_REPLAYS = 50, 8
 _MOST_FRAMES = 1500
 _MOST_LINKS = 12
 _MOST_DECISIONS = 6
@@ -33,22 +34,44 @@ _MISDEEDS = {
 }
 
 
+class FaultsPane(Pane):
+    name, label, script = "faults", "Faults", "faults.js"
+    about = "The proof of safety, or what goes wrong"
+
+    def answer_faults(self, stage: int) -> Answer:
+        model = self.session.main.model(stage)
+        cards = [card(fault, model.function_around(fault.op)) for fault in model.faults[:_MOST_CARDS]]
+        return {**self.session.main.verdict(stage), "cards": cards}
+
+    def answer_replay(self, stage: int, number: int) -> Answer:
+        model = self.session.main.model(stage)
+        return replay(model.program, model.faults[number])
+
+    def first_requests(self, focus: Focus) -> list[Request]:
+        return [["faults", focus.stage]]
+
+    def pack_stage(self, ask: Ask, focus: Focus) -> None:
+        for number in range(len(ask(["faults", focus.stage]).get("cards", ())[:_MOST_PACKED_REPLAYS])):
+            ask(["replay", focus.stage, number])
+
+    def still(self, focus: Focus) -> list[Picture]:
+        model = self.session.main.model(focus.stage)
+        lines = ("\n".join(map(str, model.faults)) or str(model.stage.check())).split("\n")
+        return [first_lines([(line, "ml-warning" if " error: " in line else "") for line in lines])]
+
+    def to_frame(self, focus: Focus) -> Table:
+        faults = self.session.main.model(focus.stage).faults
+        rows = [(f.kind, f.function, f.line, f.message, str(f.witness)) for f in faults]
+        return table(rows, columns=["kind", "function", "line", "message", "witness"])
+
+
 def card(fault: Fault, function: str) -> dict[str, Any]:
     return {
         "title": _TITLES.get(fault.kind, fault.kind.replace("-", " ").capitalize()),
         "message": f"{fault.message}.",
         "place": place(fault.op),
         "function": function,
-        "story": [
-            {
-                "id": op.id,
-                "words": words,
-                "place": place(op),
-                "made": op.generated and op.generated.pass_name,
-                "tone": tone,
-            }
-            for op, words, tone in _story(fault)
-        ],
+        "story": [_event(*event) for event in _story(fault)],
         "chains": [_links(chain) for chain in fault.renamings],
         "path": [
             *([call.id, f"called from {place(call)}"] for call in fault.call_stack[-_MOST_DECISIONS:]),
@@ -57,6 +80,11 @@ def card(fault: Fault, function: str) -> dict[str, Any]:
         "inputs": _inputs(fault),
         "text": str(fault),
     }
+
+
+def _event(op: Op, words: str, tone: str) -> dict[str, Any]:
+    made = op.generated and op.generated.pass_name
+    return {"id": op.id, "words": words, "place": place(op), "made": made, "tone": tone}
 
 
 def _story(fault: Fault) -> list[tuple[Op, str, str]]:
@@ -101,7 +129,7 @@ def _inputs(fault: Fault) -> str:
         for parameter, value in zip(parameters, witness.arguments)
         if value is not None and value != BufferInput()
     ]
-    given += ["…"] * (len(given) < len(parameters))
+    given += ["…"] if len(given) < len(parameters) else []
     return "; ".join([f"@{witness.entry}({shortened(', '.join(given), 300)})", *witness.outside_facts()])
 
 

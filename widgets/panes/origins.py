@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from memlab.widgets.draw.graph_layout import Arrow, Box, draw_graph
-from memlab.widgets.draw.svg import Picture, element, shortened, small_width, stacked, text, text_width
-from memlab.widgets.draw.wording import made_by, origin_look, place, size_in_words
-
-from memlab.analysis import Edge, Origins
+from memlab.analysis import Edge
 from memlab.analysis.flow import reach
 from memlab.display import counted
 from memlab.ir import Value
-
-if TYPE_CHECKING:
-    import pandas as pd
+from memlab.widgets.draw.graph_layout import Arrow, Box, draw_graph
+from memlab.widgets.draw.svg import Picture, element, shortened, small_width, stacked, text, text_width
+from memlab.widgets.draw.wording import made_by, origin_look, place, size_in_words
+from memlab.widgets.panes.pictures import PicturePane
+from memlab.widgets.session.requests import Answer, Inputs, Table, table
+from memlab.widgets.session.stage_model import StageModel
 
 _PAGE = 24  # boxes
 _MOST_STUBS = 8
@@ -33,13 +32,22 @@ _EDGE_MEANINGS = {
 }
 
 
+class OriginsPane(PicturePane):
+    name, label = "origins", "Origins"
+    about = "Where each buffer comes from, and its other names"
+
+    def model(self, stage: int, function: str, inputs: Inputs = None) -> OriginsModel:
+        return self.session.main.model(stage).cached(OriginsModel, function)
+
+    def answer_buffers(self, stage: int, function: str) -> Answer:
+        return self.model(stage, function).aliases_answer()
+
+
 class OriginsModel:
     """A *family* is a connected part of the graph. Pages hold whole families where they can."""
 
-    empty = "This function has no buffers."
-
-    def __init__(self, origins: Origins) -> None:
-        self.origins = origins
+    def __init__(self, stage: StageModel, function: str) -> None:
+        self.origins = origins = stage.program.analysis.origins(stage.function(function))
         self.flow = flow = origins.flow
         self.edges = list({(e.source, e.target, e.kind): e for e in flow.edges}.values())
         self._edges_at: dict[Value, list[Edge]] = {value: [] for value in flow.entries}
@@ -60,7 +68,7 @@ class OriginsModel:
                 family = sorted(reach([value], self._neighbours), key=self._rank.__getitem__)
                 seen.update(family)
                 families += [family[i : i + _PAGE] for i in range(0, len(family), _PAGE)]
-        families.sort(key=self._dullness)
+        families.sort(key=self._page_order)
         pages: list[list[list[Value]]] = [[]]
         for family in families:
             if sum(map(len, pages[-1])) + len(family) // 2 >= _PAGE:
@@ -68,8 +76,8 @@ class OriginsModel:
             pages[-1].append(family)
         return pages
 
-    def _dullness(self, family: Sequence[Value]) -> tuple[bool, ...]:
-        """Choices come first, then allocations with a few views. Buffers with one name come last."""
+    def _page_order(self, family: Sequence[Value]) -> tuple[bool, ...]:
+        """Sort key: families with a merge, then allocations with a few views, and single buffers last."""
         merges = any(len(self.flow.sources.get(value, ())) > 1 for value in family)
         is_fan = not merges and len(family) > _PAGE // 2
         return len(family) == 1, not merges, not any(map(self.origins.is_allocation, family)), is_fan
@@ -96,10 +104,8 @@ class OriginsModel:
             if used + (drawn.width or 0) > _ROOM:
                 shelves.append(drawn)
             else:
-                body, height = (
-                    shelves[-1].body + drawn.placed(used, 0, 0),
-                    max(shelves[-1].height, drawn.height),
-                )
+                body = shelves[-1].body + drawn.placed(used, 0, 0)
+                height = max(shelves[-1].height, drawn.height)
                 shelves[-1] = Picture(body, used + (drawn.width or 0), height)
         return stacked(shelves, 0)
 
@@ -152,25 +158,21 @@ class OriginsModel:
         return f"{op.name if op else 'argument'}, {place(value)}"
 
     def aliases_answer(self) -> dict[str, Any]:
-        """What the front end needs to light a value's other names without asking."""
-        root = self.origins.root
-        return {
-            "values": {
-                v.id: [repr(v), v.type.text, self.about(v), root(v).id, v.owner.id if v.op else 0]
-                for v in self.values
-            },
-            "edges": [[edge.source.id, edge.target.id] for edge in self.edges if edge.kind != "clone"],
-        }
+        """The values and edges from which static/core/selection.js finds the aliases of a selection."""
+        edges = [[edge.source.id, edge.target.id] for edge in self.edges if edge.kind != "clone"]
+        return {"values": {value.id: self._facts(value) for value in self.values}, "edges": edges}
 
-    def to_frame(self) -> pd.DataFrame:
+    def _facts(self, value: Value) -> list[object]:
+        root, op = self.origins.root(value).id, value.op.id if value.op else 0
+        return [repr(value), value.type.text, self.about(value), root, op, value.type.is_buffer]
+
+    def to_frame(self) -> Table:
         """One row per origin, and one per edge."""
-        import pandas as pd
-
         entries = (origin for origins in self.flow.entries.values() for origin in origins)
         rows = [(o.value, o.kind, None) for o in entries] + [(e.target, e.kind, e.source) for e in self.edges]
         rows.sort(key=lambda row: self._rank[row[0]])
         cells = [(repr(value), kind, source and repr(source), value.line) for value, kind, source in rows]
-        return pd.DataFrame(cells, columns=["buffer", "kind", "source", "line"])
+        return table(cells, columns=["buffer", "kind", "source", "line"])
 
 
 def _box(value: Value, title: str, detail: str, style: str, tip: str) -> Box:

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
-from memlab.widgets.draw.graph_layout import Arrow, Box, Frame, draw_graph
+from memlab.checker.ownership import MAYBE, OWNED, OWNED_IF
+from memlab.display import counted
+from memlab.widgets.draw.graph_layout import Arrow, Box, Cluster, draw_graph
 from memlab.widgets.draw.svg import Picture, element, shortened, small_width, text, text_width
 from memlab.widgets.draw.wording import place
 from memlab.widgets.panes.holdings import LOOKS, in_words
 from memlab.widgets.panes.ownership_cards import Card, Entry, OwnershipCards, Transfer
-
-from memlab.checker.ownership import MAYBE, OWNED, OWNED_IF
-from memlab.display import counted
-from memlab.ir import Op
-from memlab.trace import Stage
-
-if TYPE_CHECKING:
-    import pandas as pd
+from memlab.widgets.panes.pictures import PicturePane
+from memlab.widgets.session.requests import Inputs, Table, table
+from memlab.widgets.session.stage_model import StageModel
 
 _PAGE = 60  # rows, a card's title counting as three
 _ROW, _LINE, _TITLE = 18, 14, 22  # heights
@@ -28,14 +24,20 @@ _DEEPEST = 6  # frames that are drawn around a card
 _LONGEST_NAME = 18
 _BESIDE_NAME = 16  # characters
 
-Remark = tuple[str, str]  # words and their style
+Phrase = tuple[str, str]  # words and their style
+
+
+class OwnershipPane(PicturePane):
+    name, label = "ownership", "Ownership"
+    about = "Who must free what, block by block"
+
+    def model(self, stage: int, function: str, inputs: Inputs) -> OwnershipModel:
+        return self.session.main.model(stage).cached(OwnershipModel, function)
 
 
 class OwnershipModel:
-    empty = "This function has no buffers."
-
-    def __init__(self, stage: Stage, function: Op) -> None:
-        built = OwnershipCards(stage, function)
+    def __init__(self, stage: StageModel, function: str) -> None:
+        built = OwnershipCards(stage.stage, stage.function(function))
         self.cards, self.transfers, self._folded = built.cards, built.transfers, built.folded
         self.pages: list[range] = []
         start = rows = 0
@@ -57,8 +59,9 @@ class OwnershipModel:
 
     def caption(self, page: int) -> str:
         total = counted(len({entry.value for card in self.cards for entry in card.entries}), "buffer")
-        shown = f"{len({entry.value for entry in self._entries(page)})} of " * (len(self.pages) > 1)
-        return shown + total + f" · {counted(self._folded, 'region')} folded" * bool(self._folded)
+        if len(self.pages) > 1:
+            total = f"{len({entry.value for entry in self._entries(page)})} of {total}"
+        return f"{total} · {counted(self._folded, 'region')} folded" if self._folded else total
 
     def legend(self, page: int) -> list[tuple[str, str, str]]:
         states = {entry.holding.state for entry in self._entries(page)}
@@ -78,32 +81,23 @@ class OwnershipModel:
         arrows = [_arrow(t, index) for t in transfers if t.source in index and t.target in index]
         return draw_graph(boxes, arrows, len(transfers) - len(arrows))
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> Table:
         """One row per buffer and card."""
-        import pandas as pd
-
         rows = [
-            (
-                card.title,
-                card.block.line,
-                repr(value),
-                holding.state,
-                holding.flag and repr(holding.flag),
-                fate,
-            )
+            (card.title, card.block.line, repr(value), state, flag and repr(flag), fate)
             for card in self.cards
-            for value, holding, fate in card.entries
+            for value, (state, flag), fate in card.entries
         ]
-        return pd.DataFrame(rows, columns=["block", "line", "buffer", "ownership", "flag", "fate"])
+        return table(rows, columns=["block", "line", "buffer", "ownership", "flag", "fate"])
 
 
 def _name(value: object) -> str:
     return shortened(repr(value), _LONGEST_NAME)
 
 
-def _remarks(entry: Entry) -> tuple[list[Remark], list[Remark]]:
+def _remarks(entry: Entry) -> tuple[list[Phrase], list[Phrase]]:
     """The buffer's state and its fate: what is short stands beside its name, and the rest below."""
-    remarks = [(in_words(entry.holding), "ml-tinted"), *[(entry.fate, "ml-dim")] * bool(entry.fate)]
+    remarks = [(in_words(entry.holding), "ml-tinted"), *([(entry.fate, "ml-dim")] if entry.fate else [])]
     lengths = accumulate(len(words) for words, _ in remarks)
     beside = [remark for remark, length in zip(remarks, lengths) if length <= _BESIDE_NAME]
     return beside, [(shortened(words, 44), style) for words, style in remarks[len(beside) :]]
@@ -125,16 +119,15 @@ def _box(card: Card) -> Box:
             row += text(words, x, y + 13, f"ml-small {style} {anchor}")
         for i, (words, style) in enumerate(below, 1):
             row += text(words, 25, y + 13 + _LINE * i, f"ml-small {style}")
-        tip = f"{entry.value!r} is {in_words(entry.holding)}" + f"; here it is {entry.fate}" * bool(
-            entry.fate
-        )
+        fate = f"; here it is {entry.fate}" if entry.fate else ""
+        tip = f"{entry.value!r} is {in_words(entry.holding)}{fate}"
         rows += element("g", row, tip, class_=look.style, data_id=entry.value.id)
         y += height
     height = y + 3 if card.entries else _TITLE
     body = element("rect", width=width, height=height, rx=5)
     body += element("rect", x=1, y=1, width=width - 2, height=_TITLE - 2, rx=4, class_="ml-heading")
     body = element("g", body + text(title, 9, 15, "ml-bold"), class_="ml-box ml-block", data_id=card.block.id)
-    frames = tuple(Frame(op.id, f"{op.name}, {place(op)}") for op in card.around[:_DEEPEST])
+    frames = tuple(Cluster(op.id, f"{op.name}, {place(op)}") for op in card.around[:_DEEPEST])
     return Box(body + rows, width, height, frames)
 
 
@@ -147,7 +140,7 @@ def _stub(card: Card, page: int) -> Box:
 
 
 def _arrow(transfer: Transfer, index: dict[int, int]) -> Arrow:
-    lines = [shortened(transfer.label, 26)] * bool(transfer.label)
+    lines = [shortened(transfer.label, 26)] if transfer.label else []
     for sent, received, holding in transfer.hand_overs[:_MOST_HAND_OVERS]:
         names = [f"{_name(sent)} →", _name(received)]
         # Graphs grow too wide for their pane sooner than too tall.
@@ -155,14 +148,8 @@ def _arrow(transfer: Transfer, index: dict[int, int]) -> Arrow:
         lines.append(f"{LOOKS[holding.state].glyph} {shortened(in_words(holding), 28)}")
     if len(transfer.hand_overs) > _MOST_HAND_OVERS:
         lines.append(f"and {len(transfer.hand_overs) - _MOST_HAND_OVERS:,} more")
-    return Arrow(
-        index[transfer.source],
-        index[transfer.target],
-        lines,
-        "ml-hand-over" * any(each.holding.state in (OWNED, OWNED_IF, MAYBE) for each in transfer.hand_overs),
-        [value.id for each in transfer.hand_overs for value in (each.sent, each.received)],
-        "\n".join(
-            f"{a!r} arrives as {b!r}, {in_words(holding)}" for a, b, holding in transfer.hand_overs[:20]
-        ),
-        backwards=transfer.target < transfer.source,
-    )
+    hand_overs, ends = transfer.hand_overs, (index[transfer.source], index[transfer.target])
+    style = "ml-hand-over" if any(x.holding.state in (OWNED, OWNED_IF, MAYBE) for x in hand_overs) else ""
+    ids = [value.id for each in hand_overs for value in (each.sent, each.received)]
+    tip = "\n".join(f"{a!r} arrives as {b!r}, {in_words(holding)}" for a, b, holding in hand_overs[:20])
+    return Arrow(*ends, lines, style, ids, tip, backwards=transfer.target < transfer.source)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from memlab.widgets.panes.holdings import Holdings
-
 from memlab.analysis.lifetimes import frees_by
 from memlab.checker.ownership import BORROWED, Holding
 from memlab.ir import I1, Block, Op, Region, Value
@@ -14,13 +12,14 @@ from memlab.semantics import GLOBAL, Role
 from memlab.semantics.flow import entry_operands, exits, forwarded, successor_operands
 from memlab.semantics.model import PARENT
 from memlab.trace import Stage
+from memlab.widgets.panes.holdings import Holdings
 
 _ROWS_A_CARD = 14
 _MOST_COMPARED = 32
 
 
 class Entry(NamedTuple):
-    """A buffer as the card gets or makes it, and what the card does with it."""
+    """One row of a card: a buffer, how it is owned when it arrives or is made, and what becomes of it."""
 
     value: Value
     holding: Holding
@@ -70,43 +69,29 @@ class OwnershipCards:
     def _guarded_frees(self, op: Op) -> list[Op]:
         """The frees of `scf.if %flag { memref.dealloc ... }`, which reads as one conditional free."""
         flow = self._effects(op).contract.regions
-        if (
-            not flow
-            or flow.kind != "choice"
-            or op.results
-            or len(op.operands) != 1
-            or op.operands[0].type is not I1
-        ):
+        is_if = flow and flow.kind == "choice" and [operand.type for operand in op.operands] == [I1]
+        if not is_if or op.results:
             return []
-        then, *others = (
-            [inner for block in region.blocks for inner in block.ops[:-1]] for region in op.regions
-        )
+        then, *others = ([inner for block in r.blocks for inner in block.ops[:-1]] for r in op.regions)
         effects = [self._effects(inner) for inner in then]
-        if (
-            any(others)
-            or any(inner.regions for inner in then)
-            or any(e.fresh or e.reads or e.writes for e in effects)
-        ):
+        does_more = any(x.regions for x in then) or any(e.fresh or e.reads or e.writes for e in effects)
+        if any(others) or does_more:
             return []
         return [inner for inner, e in zip(then, effects) if e.frees and e.role is not Role.CONDITIONAL_FREE]
 
     def _ops_to_unfold(self, function: Op) -> set[Op]:
         unfolded: set[Op] = set()
-        holds_news: set[Op | None] = set()
+        changes_ownership: set[Op | None] = set()
         for op in reversed(function.walk()[1:]):
             effects = self._effects(op)
             passes_buffers = bool(op.regions) and any(result.type.is_buffer for result in op.results)
-            if (op in holds_news or passes_buffers) and not self._guarded_frees(op):
+            if (op in changes_ownership or passes_buffers) and not self._guarded_frees(op):
                 unfolded.add(op)
-            elif op.regions and op not in holds_news:
+            elif op.regions and op not in changes_ownership:
                 self.folded += 1
-            if (
-                op in holds_news
-                or passes_buffers
-                or effects.frees
-                or (effects.fresh and effects.allocator != GLOBAL)
-            ):
-                holds_news.add(op.parent)
+            allocates = effects.fresh and effects.allocator != GLOBAL
+            if op in changes_ownership or passes_buffers or effects.frees or allocates:
+                changes_ownership.add(op.parent)
         return unfolded
 
     def _add_region(self, region: Region, title: str, around: tuple[Op, ...]) -> None:
@@ -116,19 +101,16 @@ class OwnershipCards:
             if block.successors:
                 branch = block.ops[-1]
                 for i, (target, sent) in enumerate(zip(branch.successors, successor_operands(branch))):
-                    self._connect(
-                        self._last[block], self._first[target], _branch_label(branch, i), branch, sent, target
-                    )
+                    label = _branch_label(branch, i)
+                    self._connect(self._last[block], self._first[target], label, branch, sent, target)
 
     def _add_block(self, block: Block, title: str, around: tuple[Op, ...]) -> None:
         self._first[block] = len(self.cards)
         arrivals: Sequence[Value] = block.args
         if not block.is_entry:
             live = filter(lambda value: self._is_held(value, block), self._liveness.live_in(block))
-            arrivals = [
-                *arrivals,
-                *sorted((v for v in live if v.block.region is block.region), key=lambda v: v.id),
-            ]
+            local = sorted((v for v in live if v.block.region is block.region), key=lambda v: v.id)
+            arrivals = [*arrivals, *local]
         start = 0
         for i, op in enumerate(block.ops):
             if op in self._unfolded:
@@ -203,9 +185,8 @@ class OwnershipCards:
         if effects.role is Role.CONDITIONAL_FREE:
             retained = op.segments()[2]
             for value, flag in frees_by(op, self._origins, self._contracts):
-                unless = " unless retained" * any(
-                    self._may_be(value, other) for other in retained[:_MOST_COMPARED]
-                )
+                may_be_retained = any(self._may_be(value, other) for other in retained[:_MOST_COMPARED])
+                unless = " unless retained" if may_be_retained else ""
                 yield value, (f"freed if {flag!r}" if flag else "freed") + unless
             yield from ((value, "retained") for value in retained)
         elif effects.role is Role.RETURN:
@@ -224,11 +205,9 @@ class OwnershipCards:
     def _connect_regions(self, op: Op, before: int, after: int, following: Op) -> None:
         flow = self._effects(op).contract.regions
         present = [i for i, region in enumerate(op.regions) if region.blocks]
-        edges = (
-            flow.edges_of(op)
-            if flow and flow.kind != "body"
-            else [e for i in present for e in ((PARENT, i), (i, PARENT))]
-        )
+        edges = [edge for i in present for edge in ((PARENT, i), (i, PARENT))]
+        if flow and flow.kind != "body":
+            edges = list(flow.edges_of(op))
         for source, target in dict.fromkeys(edges):
             if not {source, target} <= {PARENT, *present}:
                 continue
@@ -273,4 +252,4 @@ def _branch_label(branch: Op, number: int) -> str:
         return ""
     if cases := branch.integers("case_values"):
         return f"case {cases[number - 1]}" if number else "default"
-    return f"if {'not ' * bool(number)}{branch.operands[0]!r}" if branch.operands[0].type is I1 else ""
+    return f"if {'not ' if number else ''}{branch.operands[0]!r}" if branch.operands[0].type is I1 else ""

@@ -7,20 +7,20 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from memlab.widgets.draw.wording import place
-
 from memlab.analysis.lanes import FREED, NEVER_FREED, RETURNED, SCOPED, Lifetime, Lifetimes
 from memlab.errors import InputError
-from memlab.interpreter import BufferInput, Keys, RunResult, Witness
+from memlab.interpreter import BufferInput, RunResult, Witness
 from memlab.interpreter.numeric.scalars import is_integer
 from memlab.interpreter.records.values import BORROWED
 from memlab.ir import I1, Op
 from memlab.program import Program
 from memlab.semantics import GLOBAL, STACK, Role
+from memlab.widgets.draw.wording import place
+from memlab.widgets.session.stage_model import StageModel
 
 STOPPED = "The run stopped"
 _MOST_FIELDS = 24
-_MOST_STEPS = 100_000  # about a second, because the front end cannot interrupt its own question
+_MOST_STEPS = 100_000  # about a second, because the front end cannot interrupt its own request
 _TRIPS = 3  # enough to see a loop carry a buffer and let it go
 
 
@@ -37,8 +37,14 @@ def _listed(items: Sequence[Any]) -> str:
     return ", ".join(str(int(item) if isinstance(item, bool) else item) for item in items)
 
 
-def fields(program: Program, function: Op, keys: Keys, preset: Witness | None) -> list[Field]:
-    """What can decide a branch, a trip count or a size: numbers first, then externals, then buffers."""
+def fields(stage: StageModel, function_name: str) -> list[Field]:
+    """The inputs that can decide a branch, a trip count or a size: numbers, then externals, then buffers.
+
+    If the view was opened on a run or a fault of this function, they are preset to its inputs.
+    """
+    program, function, keys = stage.program, stage.function(function_name), stage.keys
+    witnesses = [each.witness for each in (stage.given_run, *stage.given_faults) if each]
+    preset = next((w for w in witnesses if keys.find(w.entry) is function), None)
     parameters = function.regions[0].blocks[0].args
     given = [*(preset.arguments if preset else ()), *[None] * len(parameters)]
     numbers, buffers = [], []
@@ -96,7 +102,7 @@ def _numbers(key: str, text: str) -> list[Any]:
     try:
         return [int(word) if is_shape or word.lstrip("-").isdigit() else float(word) for word in words]
     except ValueError:
-        raise InputError(f"{key} takes {'whole ' * is_shape}numbers, not '{text}'") from None
+        raise InputError(f"{key} takes {'whole ' if is_shape else ''}numbers, not '{text}'") from None
 
 
 def heap_history(program: Program, inputs: Witness, **options: Any) -> RunResult:
@@ -113,7 +119,7 @@ def outcome(run: RunResult) -> str:
 
 
 def lifetimes_of(run: RunResult) -> Lifetimes:
-    """Time moves on with each op that touches the heap."""
+    """The lifetimes of a run's buffers. Time counts only the ops that touch the heap."""
     buffers = [a for a in run.buffers if a.allocator not in (GLOBAL, BORROWED)]
     ops = {event.step: event.op for event in run.events} | {a.born: a.op for a in buffers}
     ops |= {a.ended: a.free_op for a in buffers if a.ended is not None and a.free_op}

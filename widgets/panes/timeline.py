@@ -1,20 +1,20 @@
-"""The timeline: live bytes above, and below a lane for each allocation. Across, everything is in percent."""
+"""The timeline: live bytes above, and below a lane for each allocation. x coordinates are percentages."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
-
-from memlab.widgets.draw.svg import CHARACTER, Picture, element, shortened, text
-from memlab.widgets.draw.wording import origin_look, place, size_in_words
+from typing import Any
 
 from memlab.analysis.lanes import FREED, HANDED_OVER, NEVER_FREED, RETURNED, Lifetime, Lifetimes
 from memlab.display import counted
-
-if TYPE_CHECKING:
-    import pandas as pd
+from memlab.widgets.draw.svg import CHARACTER, Picture, element, shortened, text
+from memlab.widgets.draw.wording import origin_look, place, size_in_words
+from memlab.widgets.panes import runs
+from memlab.widgets.panes.pictures import PicturePane
+from memlab.widgets.session.requests import Answer, Ask, Focus, Inputs, Table
+from memlab.widgets.session.stage_model import StageModel
 
 _PAGE = 24  # lanes
 _LANE, _CHART, _ARENA = 21, 58, 130  # heights
@@ -27,10 +27,55 @@ _MOST_SLOTS = 1500
 _ENDINGS = {HANDED_OVER: ("↴", "ml-dim"), RETURNED: ("→", "ml-dim"), NEVER_FREED: ("!", "ml-warning")}
 
 
+class TimelinePane(PicturePane):
+    name, label, script = "timeline", "Timeline", "timeline.js"
+    about = "When each buffer is allocated, needed and freed"
+    empty = "This function allocates no buffers."
+    follows_runs = True
+
+    @cached_property
+    def _unfinished(self) -> set[str]:
+        """Functions whose run hit a limit. A report does not run them again at later stages."""
+        return set()
+
+    def model(self, stage: int, function: str, inputs: Inputs) -> TimelineModel:
+        typed = None if inputs is None else tuple((key, runs.as_typed(x)) for key, x in inputs.items())
+        return self.session.main.model(stage).cached(_timeline, function, typed)
+
+    def page(self, stage: int, function: str, page: int, inputs: Inputs) -> Answer:
+        model = self.model(stage, function, inputs)
+        extras = {"peak": model.peak_answer(), "outcome": model.outcome}
+        return super().page(stage, function, page, inputs) | extras
+
+    def answer_inputs(self, stage: int, function: str) -> Answer:
+        return {
+            "fields": [field._asdict() for field in runs.fields(self.session.main.model(stage), function)]
+        }
+
+    def pack_function(self, ask: Ask, focus: Focus) -> None:
+        ask(["inputs", focus.twin, focus.function])
+        super().pack_function(ask, focus._replace(inputs=None))
+        if focus.function not in self._unfinished:
+            run = focus._replace(inputs=focus.inputs or {})
+            super().pack_function(ask, run)
+            if ask(*self.first_requests(run)).get("outcome", "").startswith(runs.STOPPED):
+                self._unfinished.add(focus.function)
+
+
+def _timeline(stage: StageModel, name: str, inputs: tuple[tuple[str, str], ...] | None) -> TimelineModel:
+    function, run = stage.function(name), stage.given_run
+    if inputs is None:
+        return TimelineModel(stage.lifetimes(function))
+    if inputs or not run or stage.keys.find(run.witness.entry) is not function:
+        witness = runs.witness(
+            stage.function_names[function], function, runs.fields(stage, name), dict(inputs)
+        )
+        run = runs.heap_history(stage.program, witness)
+    return TimelineModel(runs.lifetimes_of(run), along_run=True, outcome=runs.outcome(run))
+
+
 class TimelineModel:
     """`outcome` says what went wrong in the run that the timeline follows."""
-
-    empty = "This function allocates no buffers."
 
     def __init__(self, lifetimes: Lifetimes, along_run: bool = False, outcome: str = "") -> None:
         self.outcome = outcome
@@ -48,20 +93,18 @@ class TimelineModel:
 
     def caption(self, page: int) -> str:
         lanes = self.lifetimes.lanes
-        total = (
-            counted(self.lifetimes.allocations, "allocation")
-            if len(self.pages) == 1
-            else counted(len(lanes), "lane")
-        )
+        total = counted(self.lifetimes.allocations, "allocation")
+        if len(self.pages) > 1:
+            first = page * _PAGE
+            total = f"{first + 1:,}–{first + len(self.pages[page]):,} of {counted(len(lanes), 'lane')}"
         unknown = sum(lane.size is None for lane in lanes)
-        shown = f"{page * _PAGE + 1:,}–{page * _PAGE + len(self.pages[page]):,} of " * (len(self.pages) > 1)
-        return shown + total + f" · {unknown:,} of unknown size" * bool(unknown)
+        return f"{total} · {unknown:,} of unknown size" if unknown else total
 
     def legend(self, page: int) -> list[tuple[str, str, str]]:
         lanes = self.pages[page]
         legend = [("▬", "ml-heap", "needed"), ("▭", "ml-heap", "held, not needed")]
-        legend += [("•", "", "use")] * any(lane.uses for lane in lanes)
-        legend += [("✕", "", "free")] * any(lane.frees for lane in lanes)
+        legend += [("•", "", "use")] if any(lane.uses for lane in lanes) else []
+        legend += [("✕", "", "free")] if any(lane.frees for lane in lanes) else []
         legend += [(*_ENDINGS[fate], fate) for fate in _ENDINGS if any(lane.fate == fate for lane in lanes)]
         return legend + list(dict.fromkeys(origin_look(x.allocator, x.is_generated) for x in lanes))
 
@@ -75,7 +118,7 @@ class TimelineModel:
             "largest": [[x.value.id, repr(x.value), size_in_words(x.size)] for x in alive[:_MOST_AT_PEAK]],
         }
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> Table:
         return self.lifetimes.to_frame()
 
     def picture(self, page: int) -> Picture:
@@ -154,11 +197,8 @@ class TimelineModel:
         spacing = len(window) / (22 / (len(str(max(ops[time].line for time in window))) + 0.5))
         labelled, free_from = 0, 0.0
         for time in window:
-            if (
-                time >= free_from
-                and ops[time].line not in (0, labelled)
-                and (self.along_run or not ops[time].generated)
-            ):
+            is_shown = self.along_run or not ops[time].generated
+            if time >= free_from and ops[time].line not in (0, labelled) and is_shown:
                 labelled, free_from, x = ops[time].line, time + spacing, _percent(time + 0.5, window)
                 body += text(str(labelled), x, y + 10, "ml-small ml-dim ml-middle")
                 body += element("line", x1=x, x2=x, y1=y + 15, y2=y + 18 + height, class_="ml-grid")

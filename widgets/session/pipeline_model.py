@@ -10,11 +10,6 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
-from memlab.widgets.draw.wording import size_in_words
-from memlab.widgets.panes.listing import Row, changes_by_id, listing_rows, merged
-from memlab.widgets.session.stage_model import StageModel
-from memlab.widgets.session.subjects import Subject, through_passes
-
 from memlab.checker import CheckResult
 from memlab.diagnose import Log
 from memlab.diagnose.common.stages import REFUSED, ToolStage
@@ -23,6 +18,10 @@ from memlab.frontend.listing import Line
 from memlab.passes.framework.steps import Step
 from memlab.passes.registry import OWNERSHIP, PASSES
 from memlab.trace import INPUT, Stage
+from memlab.widgets.draw.wording import size_in_words
+from memlab.widgets.session.listing import Row, changes_by_id, listing_rows, merged
+from memlab.widgets.session.stage_model import StageModel
+from memlab.widgets.session.subjects import Subject, through_passes
 
 _STAGES_KEPT = 16  # a log may have hundreds
 _MOST_NOTES = 20
@@ -58,6 +57,7 @@ class PipelineModel:
         trace = subject.trace
         name = trace.name if isinstance(trace, Log) else self.model(0).program.name
         refusal = subject.refusal
+        diagnostics = refusal.diagnostics if refusal else ()
         flags = [
             f"--{s.name}={s.options}" if s.options else f"--{s.name}" for s in self.stages if s.name != INPUT
         ]
@@ -69,13 +69,11 @@ class PipelineModel:
             "command": shlex.join([*command, name, *flags]) if flags and not isinstance(trace, Log) else "",
             "summary": subject.summary,
             "refusal": str(refusal or ""),
-            "refused": [[d.line, d.message] for d in refusal.diagnostics if d.severity == "error"]
-            if refusal
-            else [],
+            "refused": [[d.line, d.message] for d in diagnostics if d.severity == "error"],
         }
 
     def _stage_outlines(self) -> list[dict[str, Any]]:
-        """An idle stage names the earlier ones that have its pictures and its listing."""
+        """`twin` and `listed` name the first stage with the same program and the same listing."""
         outlines: list[dict[str, Any]] = []
         for i, (stage, last) in enumerate(zip(self.stages, self.last_steps)):
             before = self.stages[i - 1]
@@ -135,16 +133,12 @@ class PipelineModel:
         if isinstance(stage, ToolStage) and (failure := stage.failure):
             said = "\n".join(map(str, failure.diagnostics))
             verdict = "undecided" if failure.kind == REFUSED else "fault"
-            return {
-                "verdict": verdict,
-                "label": failure.kind.replace("-ir", " IR"),
-                "about": said,
-                "notes": [],
-            }
+            label = failure.kind.replace("-ir", " IR")
+            return {"verdict": verdict, "label": label, "about": said, "notes": []}
         model = self.model(index)
         if model.faults:
             kinds = list(dict.fromkeys(fault.kind.replace("-", " ") for fault in model.faults))
-            label = kinds[0] + f" +{len(kinds) - 1}" * (len(kinds) > 1)
+            label = f"{kinds[0]} +{len(kinds) - 1}" if len(kinds) > 1 else kinds[0]
             return {"verdict": "fault", "label": label, "about": model.faults[0].message, "notes": []}
         return _verdict_without_fault(model.stage.check())
 
@@ -163,8 +157,8 @@ def _verdict_without_fault(checked: CheckResult) -> dict[str, Any]:
             "Proved for all inputs and any trip count: no double free, use after free, invalid free or leak."
         )
         notes = [f"Assumed that {assumption}." for assumption in checked.assumptions]
-    hidden = len(notes) - _MOST_NOTES
-    notes = notes[:_MOST_NOTES] + [f"And {hidden:,} more."] * (hidden > 0)
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"And {len(notes) - _MOST_NOTES:,} more."]
     return {"verdict": verdict, "label": label, "about": about, "notes": notes}
 
 

@@ -1,111 +1,133 @@
-"""Answers the front end. A question is a list: the name of a method of `Questions`, then its arguments."""
+"""Answers the front end, and says what a pane must provide.
+
+A request is a list: a topic, then arguments. The session or a pane answers it in `answer_TOPIC`.
+"""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
-
-from memlab.widgets.draw.svg import Picture, stacked, text_lines
-from memlab.widgets.panes import faults as faults_model
-from memlab.widgets.panes.origins import OriginsModel
-from memlab.widgets.panes.timeline import TimelineModel
-from memlab.widgets.session.pipeline_model import PipelineModel
-from memlab.widgets.session.stage_model import Inputs
-from memlab.widgets.session.subjects import Subject
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from memlab.errors import MemlabError
 from memlab.ir import Value
+from memlab.widgets.draw.svg import Picture
+from memlab.widgets.session.pipeline_model import PipelineModel
+from memlab.widgets.session.subjects import Subject
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Table: TypeAlias = "pd.DataFrame"
+Request = Sequence[Any]
 Answer = dict[str, Any]
-_MOST_CARDS = 50
-# JupyterLab may deliver questions on a thread of their own.
+Ask = Callable[[Request], Answer]
+Inputs = Mapping[str, Any] | None
+# JupyterLab may deliver requests on a thread of their own.
 _ENGINE = threading.RLock()
 
 
-class Questions:
-    """A `side` is "main", or "other" for the pipeline that it is compared with."""
+def table(rows: Any, **options: Any) -> Table:
+    """A DataFrame. pandas is imported only now, because that is slow."""
+    import pandas as pd
 
-    def __init__(self, subject: Subject, other: Subject | None = None) -> None:
+    return pd.DataFrame(rows, **options)
+
+
+class Focus(NamedTuple):
+    """What a view is looking at. `twin` is the first stage with the same program as `stage`."""
+
+    stage: int
+    twin: int
+    function: str
+    inputs: Inputs
+
+
+class Pane(ABC):
+    """The Python side of a pane.
+
+    label, about  the text and the tooltip of its tab
+    script        the file in static/panes/ whose default export builds it
+
+    The `pack_` methods choose what an offline page holds: it keeps whatever they `ask`. Once the page is
+    full, `ask` returns an empty answer.
+    """
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+    about: ClassVar[str]
+    script: ClassVar[str]
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    @abstractmethod
+    def still(self, focus: Focus) -> Iterable[Picture]:
+        """The pictures that stand for the pane where no script runs, as on GitHub."""
+
+    @abstractmethod
+    def to_frame(self, focus: Focus) -> Table:
+        """The pane's data."""
+
+    def first_requests(self, focus: Focus) -> list[Request]:
+        """What the script asks for its first draw. The answers are sent along with the widget."""
+        return []
+
+    def pack_stage(self, ask: Ask, focus: Focus) -> None:
+        """Called for each stage. By default it packs the first requests."""
+        for request in self.first_requests(focus):
+            ask(request)
+
+    def pack_function(self, ask: Ask, focus: Focus) -> None:  # noqa: B027
+        """Called for each function of each stage."""
+
+    def pack_last(self, ask: Ask) -> None:  # noqa: B027
+        """Called once, after all stages."""
+
+
+class Session:
+    """The state of one view in the kernel. A `side` is "main", or "other" for the compared pipeline."""
+
+    def __init__(self, subject: Subject, other: Subject | None, panes: Iterable[type[Pane]]) -> None:
         self.main = PipelineModel(subject)
+        self.panes = {pane.name: pane(self) for pane in panes}
         self._other_subject = other
-
-    def answer(self, question: Sequence[Any]) -> Answer:
-        topic, *details = question
-        with _ENGINE:
-            try:
-                return dict(getattr(self, f"_{topic}")(*details))
-            except MemlabError as error:
-                return {"error": str(error)}
 
     @cached_property
     def other(self) -> PipelineModel:
         return PipelineModel(self._other_subject or self.main.counterpart())
 
-    def _side(self, side: str) -> PipelineModel:
+    def side(self, side: str) -> PipelineModel:
         return self.main if side == "main" else self.other
 
-    def _outline(self, side: str) -> Answer:
-        return self._side(side).outline()
+    def tabs(self) -> tuple[tuple[str, str, str, str], ...]:
+        """The panes as static/loader.js takes them."""
+        return tuple((p.name, p.label, p.about, f"panes/{p.script}") for p in self.panes.values())
 
-    def _listing(self, side: str, stage: int) -> Answer:
-        return self._side(side).listing(stage)
+    def answer(self, request: Request) -> Answer:
+        method = f"answer_{request[0]}"
+        owner = next((pane for pane in self.panes.values() if hasattr(pane, method)), self)
+        with _ENGINE:
+            try:
+                return dict(getattr(owner, method)(*request[1:]))
+            except MemlabError as error:
+                return {"error": str(error)}
 
-    def _total(self, side: str, stage: int) -> Answer:
-        """The listing as a diff against the first stage."""
-        return self._side(side).listing(stage, base=0)
+    def answer_listing(self, side: str, stage: int) -> Answer:
+        return self.side(side).listing(stage)
 
-    def _summary(self, side: str, stage: int) -> Answer:
-        return self._side(side).summary(stage)
+    def answer_summary(self, side: str, stage: int) -> Answer:
+        return self.side(side).summary(stage)
 
-    def _verdict(self, side: str, stage: int) -> Answer:
-        return self._side(side).verdict(stage)
+    def answer_verdict(self, side: str, stage: int) -> Answer:
+        return self.side(side).verdict(stage)
 
-    def _buffers(self, stage: int, function: str) -> Answer:
-        origins = self.main.model(stage).picture_model("origins", function)
-        assert isinstance(origins, OriginsModel)
-        return origins.aliases_answer()
-
-    def _same(self, stage: int, first: int, second: int) -> Answer:
+    def answer_same(self, stage: int, first: int, second: int) -> Answer:
+        """Whether two values are one allocation."""
         model = self.main.model(stage)
         a, b = model.nodes[first], model.nodes[second]
         assert isinstance(a, Value) and isinstance(b, Value)
         answer = model.program.same_allocation(a, b)
         return {"verdict": answer.verdict, "reason": answer.reason}
-
-    def _inputs(self, stage: int, function: str) -> Answer:
-        return {"fields": [field._asdict() for field in self.main.model(stage).fields(function)]}
-
-    def _picture(self, view: str, stage: int, function: str, page: int, inputs: Inputs) -> Answer:
-        model = self.main.model(stage).picture_model(view, function, inputs)
-        pages = model.page_index()
-        page = min(page, len(pages) - 1)
-        answer = {"page": page, "pages": pages, "empty": model.empty, **model.picture(page)._asdict()}
-        if isinstance(model, TimelineModel):
-            answer |= {"peak": model.peak_answer(), "outcome": model.outcome}
-        return {**answer, "caption": model.caption(page), "legend": model.legend(page)}
-
-    def _svg(self, *details: Any) -> Answer:
-        return {"text": self.captioned(*details).document()}
-
-    def captioned(self, view: str, stage: int, function: str, page: int, inputs: Inputs) -> Picture:
-        """A picture with what the pane says around it."""
-        model = self.main.model(stage)
-        answer = self._picture(view, stage, function, page, inputs)
-        picture = Picture(*(answer[field] for field in Picture._fields))
-        name = model.function_names[model.function(function)]
-        caption = answer["caption"] if picture.body else answer["empty"]
-        room = max(picture.width or 900, 560)
-        legend = "   ".join(f"{glyph} {words}" for glyph, _, words in answer["legend"] if picture.body)
-        heading = text_lines([(f"@{name} · {model.stage.name} · {caption}", "ml-bold")], room, wrap=True)
-        return stacked([heading, picture, text_lines([(legend, "ml-dim")], room, wrap=True)], room)
-
-    def _faults(self, stage: int) -> Answer:
-        model = self.main.model(stage)
-        cards = [faults_model.card(f, model.function_around(f.op)) for f in model.faults[:_MOST_CARDS]]
-        return {**self.main.verdict(stage), "cards": cards}
-
-    def _replay(self, stage: int, number: int) -> Answer:
-        model = self.main.model(stage)
-        return faults_model.replay(model.program, model.faults[number])

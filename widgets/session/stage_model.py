@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TypeVar, cast
 from weakref import WeakKeyDictionary
-
-from memlab.widgets.panes import runs
-from memlab.widgets.panes.origins import OriginsModel
-from memlab.widgets.panes.ownership import OwnershipModel
-from memlab.widgets.panes.timeline import TimelineModel
 
 from memlab.analysis.lanes import Lifetimes
 from memlab.analysis.lifetimes import lifetimes
@@ -21,15 +16,13 @@ from memlab.ir import Block, Op, Value
 from memlab.program import Program
 from memlab.trace import Stage
 
-PICTURES = ("origins", "ownership", "timeline")
-PictureModel = OriginsModel | OwnershipModel | TimelineModel
-Inputs = Mapping[str, Any] | None
+T = TypeVar("T")
 # Idle stages and several views share a program, and printing it takes a run of the opt tool.
 _LINES: WeakKeyDictionary[Program, list[Line]] = WeakKeyDictionary()
 
 
 class StageModel:
-    """`faults` and `run` are those that the user came with."""
+    """`faults` and `run` are set if the view was opened on a fault or a run of this stage."""
 
     def __init__(self, stage: Stage, faults: Sequence[Fault] = (), run: RunResult | None = None) -> None:
         self.stage = stage
@@ -37,7 +30,7 @@ class StageModel:
         self.given_faults = faults
         self.given_run = run
         self.lifetimes = lru_cache(None)(self._lifetimes)
-        self._picture_model = lru_cache(16)(self._make_picture_model)
+        self._cached = lru_cache(16)(lambda make, *arguments: make(self, *arguments))
 
     @property
     def lines(self) -> list[Line]:
@@ -86,44 +79,18 @@ class StageModel:
     def nodes(self) -> dict[int, Op | Value | Block]:
         ops = self.program.module.walk()
         blocks = [block for op in ops for region in op.regions for block in region.blocks]
-        values = [
-            *(value for op in ops for value in op.results),
-            *(a for block in blocks for a in block.args),
-        ]
-        every: list[Op | Value | Block] = [*ops, *blocks, *values]
+        results = (value for op in ops for value in op.results)
+        every: list[Op | Value | Block] = [*ops, *blocks, *results, *(a for b in blocks for a in b.args)]
         return {node.id: node for node in every}
 
     @cached_property
     def faults(self) -> list[Fault]:
-        """Those that the user came with, or else the checker's."""
+        """The faults that the view was opened on, or else those that the checker finds."""
         return list(self.given_faults or self.stage.check().faults)
 
     def _lifetimes(self, function: Op) -> Lifetimes:
         return lifetimes(self.program.analysis, function)
 
-    def fields(self, name: str) -> list[runs.Field]:
-        """The inputs of a run of this function, preset to those of the user's run or fault."""
-        function = self.function(name)
-        witnesses = [each.witness for each in (self.given_run, *self.given_faults) if each]
-        preset = next((w for w in witnesses if self.keys.find(w.entry) is function), None)
-        return runs.fields(self.program, function, self.keys, preset)
-
-    def picture_model(self, view: str, name: str, inputs: Inputs = None) -> PictureModel:
-        typed = None if inputs is None else tuple((key, runs.as_typed(x)) for key, x in inputs.items())
-        return self._picture_model(view, name, typed)
-
-    def _make_picture_model(
-        self, view: str, name: str, inputs: tuple[tuple[str, str], ...] | None
-    ) -> PictureModel:
-        function, program = self.function(name), self.program
-        if view == "origins":
-            return OriginsModel(program.analysis.origins(function))
-        if view == "ownership":
-            return OwnershipModel(self.stage, function)
-        if inputs is None:
-            return TimelineModel(self.lifetimes(function))
-        run = self.given_run
-        if inputs or not run or self.keys.find(run.witness.entry) is not function:
-            witness = runs.witness(self.function_names[function], function, self.fields(name), dict(inputs))
-            run = runs.heap_history(program, witness)
-        return TimelineModel(runs.lifetimes_of(run), along_run=True, outcome=runs.outcome(run))
+    def cached(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """`make(self, *arguments)`, kept for later requests. Panes keep their models here."""
+        return cast(T, self._cached(make, *arguments))

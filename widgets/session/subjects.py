@@ -86,12 +86,13 @@ def through_passes(program: Program, passes: str = "", upstream: bool = False, *
 def _deallocation(program: Program, upstream: bool, options: Mapping[str, bool]) -> list[str]:
     """A program that has only tensors is bufferized first."""
     types = {result.type for op in program.module.walk() for result in op.results}
-    only_tensors = any(t.text.startswith("tensor<") for t in types) and not any(t.is_buffer for t in types)
-    return [BUFFERIZE] * only_tensors + ([MLIR_PIPELINE] if upstream else default_pipeline(**options))
+    only_tensors = any(t.is_tensor for t in types) and not any(t.is_buffer for t in types)
+    passes = [MLIR_PIPELINE] if upstream else default_pipeline(**options)
+    return [BUFFERIZE, *passes] if only_tensors else passes
 
 
 def opening_traits(subject: Subject) -> dict[str, Any]:
-    """The workbench opens on what the user came for."""
+    """The panes to open first: a fault if there is one, else the timeline of a run, else the origins."""
     stage = subject.trace[subject.stage]
     is_quick = (
         type(stage) is Stage

@@ -1,16 +1,16 @@
 // The workbench as an anywidget.
 
-import { Answers } from "./answers.js";
-import { Bench } from "./bench.js";
-import { workbench } from "./workbench.js";
+import { Answers } from "./core/answers.js";
+import { Bench } from "./core/bench.js";
+import { workbench } from "./parts/workbench.js";
 
 const TRAITS = ["step", "selection", "function", "panes", "inputs", "types", "height"];
 
-/** @param {{model: any, el: HTMLElement}} context */
-function render({ model, el }) {
+/** @type {(panes: Bench["panes"], context: {model: any, el: HTMLElement}) => () => void} */
+function render(panes, { model, el }) {
   const traits = /** @type {any} */ (Object.fromEntries(TRAITS.map((name) => [name, model.get(name)])));
-  const answers = new Answers((question) => model.send({ question }), model.get("_known"));
-  const bench = new Bench(model.get("_outline"), traits, answers, (changes) => {
+  const answers = new Answers((request) => model.send({ request }), model.get("_known"));
+  const bench = new Bench(panes, model.get("_outline"), traits, answers, (changes) => {
     for (const [name, value] of Object.entries(changes)) model.set(name, value);
     model.save_changes();
   });
@@ -20,10 +20,10 @@ function render({ model, el }) {
       bench.redraw();
     });
   }
-  model.on("msg:custom", (/** @type {any} */ { question, answer }) => answers.receive(question, JSON.parse(answer)));
+  model.on("msg:custom", (/** @type {any} */ { request, answer }) => answers.receive(request, JSON.parse(answer)));
   el.classList.add("ml-host");
   el.append(workbench(bench));
   return () => (answers.onAnswer = () => {});
 }
 
-export default { render };
+export default (/** @type {Bench["panes"]} */ panes) => ({ render: render.bind(null, panes) });

@@ -1,19 +1,20 @@
 // A widget is sent as one script, so its modules travel as text and become real modules here.
 
 /**
- * @param {Record<string, string>} sources each module's text, by file name
+ * Calls the default export of `entry` with the panes. A pane's `make` is the default export of its script.
+ * @param {Record<string, string>} sources each module's text, by its path under static/
  * @param {string} entry
+ * @param {[name: string, label: string, about: string, script: string][]} panes
  */
-function load(sources, entry) {
-  /** @type {Record<string, string>} */
-  const urls = {};
-  /** @type {(name: string) => string} */
-  const urlOf = (name) => {
-    if (!urls[name]) {
-      const linked = sources[name].replace(/ from "\.\/([\w.]+)";$/gm, (_, other) => ` from "${urlOf(other)}";`);
-      urls[name] = URL.createObjectURL(new Blob([linked], { type: "text/javascript" }));
-    }
-    return urls[name];
+export async function load(sources, entry, panes) {
+  /** @type {Record<string, string>} */ const urls = {};
+  /** @type {(path: string) => string} */
+  const urlOf = (path) => {
+    const link = (/** @type {string} */ _, /** @type {string} */ other) => ` from "${urlOf(new URL(other, `file:///${path}`).pathname.slice(1))}";`;
+    urls[path] ??= URL.createObjectURL(new Blob([sources[path].replace(/ from "(\.[\w./]+)";$/gm, link)], { type: "text/javascript" }));
+    return urls[path];
   };
-  return import(urlOf(entry)).finally(() => Object.values(urls).forEach(URL.revokeObjectURL));
+  const [main, ...scripts] = await Promise.all([entry, ...panes.map((pane) => pane[3])].map((path) => import(urlOf(path))));
+  Object.values(urls).forEach(URL.revokeObjectURL);
+  return main.default(Object.fromEntries(panes.map(([name, label, about], i) => [name, { label, about, make: scripts[i].default }])));
 }

@@ -1,6 +1,6 @@
 // A text area with line numbers, and buttons that write a free.
 
-import { button, fill, h, input } from "./dom.js";
+import { button, fill, h, input } from "../core/dom.js";
 
 /**
  * @param {{text: string, task: string, frees: [string, string][]}} sheet
@@ -9,9 +9,7 @@ import { button, fill, h, input } from "./dom.js";
 export function editor(sheet, onEdit) {
   // A draft outlives the kernel and the page, so that running the cell again loses nothing.
   const key = `memlab-draft-1:${sheet.task}${sheet.text}`;
-  const area = /** @type {HTMLTextAreaElement} */ (
-    h("textarea", { wrap: "off", spellcheck: "false", autocapitalize: "off", "aria-label": "Your answer" })
-  );
+  const area = /** @type {HTMLTextAreaElement} */ (h("textarea", { wrap: "off", spellcheck: "false", autocapitalize: "off", "aria-label": "Your answer" }));
   const gutter = h("pre.gutter", { "aria-hidden": "true" });
   const flag = input({ type: "text", placeholder: "%flag", size: 9, "aria-label": "The flag that guards the free" });
   /** @type {number[]} */

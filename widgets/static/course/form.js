@@ -1,6 +1,6 @@
 // The frame of an exercise: its task, its buttons and its mark.
 
-import { button, fill, h } from "./dom.js";
+import { button, fill, h } from "../core/dom.js";
 import { editor } from "./editor.js";
 import { quiz } from "./quiz.js";
 
@@ -30,29 +30,20 @@ function render({ model, el }) {
   const checkButton = button("Check", "Have the engine mark this (Shift+Enter)", check);
   checkButton.classList.add("ml-primary");
   const solve = button("Show a solution", "What memlab's own passes do", () => model.send({ do: "solve" }));
-  const root = h(
-    "div.root.exercise",
-    {
-      "data-lm-suppress-shortcuts": "true",
-      onkeydown: (/** @type {KeyboardEvent} */ event) => {
-        if (event.key !== "Enter" || !(event.shiftKey || event.ctrlKey || event.metaKey)) return;
-        event.preventDefault();
-        check();
-      },
+  const root = h("div.root.exercise", {
+    "data-lm-suppress-shortcuts": "true",
+    onkeydown: (/** @type {KeyboardEvent} */ event) => {
+      if (event.key !== "Enter" || !(event.shiftKey || event.ctrlKey || event.metaKey)) return;
+      event.preventDefault();
+      check();
     },
-    h("p.task", {}, h("b", {}, `Exercise: ${sheet.title}`), sheet.task),
-    work.element,
-    h("div.actions", {}, checkButton, h("span.spacer"), solve, button("Start over", "Drop your answer", startOver)),
-    verdict,
-    solution,
-  );
+  }, h("p.task", {}, h("b", {}, `Exercise: ${sheet.title}`), sheet.task), work.element,
+    h("div.actions", {}, checkButton, h("span.spacer"), solve, button("Start over", "Drop your answer", startOver)), verdict, solution);
   root.classList.add("tex2jax_ignore");
 
   function showOutcome() {
     const outcome = model.get("outcome");
-    const details = (outcome.details ?? []).map((/** @type {[number, string]} */ [line, text]) =>
-      h("p.mono", {}, line ? `line ${line}: ${text}` : text),
-    );
+    const details = (outcome.details ?? []).map((/** @type {[number, string]} */ [line, text]) => h("p.mono", {}, line ? `line ${line}: ${text}` : text));
     verdict.className = `ml-outcome ml-is-${outcome.verdict}`;
     fill(verdict, outcome.verdict && h("p", {}, h("b", {}, HEADINGS[outcome.verdict]), ` ${outcome.summary}`), details);
     solve.hidden = !(outcome.verdict && sheet.frees);
@@ -69,4 +60,4 @@ function render({ model, el }) {
   el.append(root);
 }
 
-export default { render };
+export default () => ({ render });

@@ -1,10 +1,10 @@
 // The strip of stages, the controls that move along it, and the sentence that says why.
 
-import { bringIntoView, button, changeDetector, counted, enable, fill, h, input, number, press } from "./dom.js";
+import { bringIntoView, button, changeDetector, counted, enable, fill, h, input, number, press } from "../core/dom.js";
 import { changeCounts, countsLine, verdictBadge } from "./stage_facts.js";
 
-/** @import { Bench } from "./bench.js" */
-/** @import { Part } from "./types.js" */
+/** @import { Bench } from "../core/bench.js" */
+/** @import { Part } from "../core/types.js" */
 
 /** @type {(bench: Bench) => Part} */
 function strip(bench) {
@@ -38,10 +38,7 @@ export function stepper(bench) {
   const stages = strip(bench);
   const slider = input({ type: "range", min: 0, max: bench.lastStep, "aria-label": "Step", oninput: () => bench.set({ step: Number(slider.value) }) });
   const byPass = [button("‹", "Previous pass (←)", () => bench.stepByPass(-1)), button("›", "Next pass (→)", () => bench.stepByPass(1))];
-  const byDecision = [
-    button("‹", "Previous decision (Shift+←)", () => bench.stepByDecision(-1)),
-    button("›", "Next decision (Shift+→)", () => bench.stepByDecision(1)),
-  ];
+  const byDecision = [button("‹", "Previous decision (Shift+←)", () => bench.stepByDecision(-1)), button("›", "Next decision (Shift+→)", () => bench.stepByDecision(1))];
   const hideIdle = button("Hide idle", "Hide the passes that changed nothing", () => bench.setLocal({ hideIdle: !bench.local.hideIdle }));
   const [sentence, counts] = [h("div.sentence", { "aria-live": "polite" }), h("div.counts")];
   const hasDecisions = bench.outline.stages.some((stage) => stage.decisions);
@@ -71,10 +68,8 @@ export function stepper(bench) {
     fill(counts, countsLine(summary, before));
   }
 
-  const controls = h("div.controls", {},
-    h("span.pair", {}, byPass[0], "Pass", byPass[1]),
-    hasDecisions && h("span.pair", {}, byDecision[0], "Decision", byDecision[1]),
-    slider, hideIdle);
+  const controls = h("div.controls", {}, h("span.pair", {}, byPass[0], "Pass", byPass[1]), hasDecisions && h("span.pair", {}, byDecision[0], "Decision", byDecision[1]), slider,
+    hideIdle);
   const element = h("div.stepper", {}, stages.element, controls, h("div.why", {}, sentence, counts));
   return { element, update };
 }

@@ -1,12 +1,12 @@
 // Lighting the selection and its aliases in every pane, and saying what it is.
 
-import { plainText } from "./code.js";
+import { plainText } from "../ir/code.js";
 import { changeDetector, fill, h, number } from "./dom.js";
 
 /** @import { Bench } from "./bench.js" */
 /** @import { Part, Row } from "./types.js" */
 
-/** @typedef {{values: Record<number, [name: string, type: string, about: string, root: number, owner: number]>, edges: [number, number][]}} Buffers */
+/** @typedef {{values: Record<number, [name: string, type: string, about: string, root: number, owner: number, isMemref: boolean]>, edges: [number, number][]}} Buffers */
 
 const MOST_NAMED = 5;
 /** @type {WeakMap<Bench, Map<number, string>>} the class of each lit id */
@@ -50,8 +50,11 @@ export function selectionLine(bench) {
   /** @type {(words: string, ids: number[], buffers: Buffers) => (Node | string)[]} */
   const named = (words, ids, { values }) =>
     ids.length
-      ? [` · ${words} `, ...ids.slice(0, MOST_NAMED).flatMap((id) => [valueChip(id, values[id][0]), " "]),
-         ids.length > MOST_NAMED ? `and ${number(ids.length - MOST_NAMED)} more` : ""]
+      ? [
+        ` · ${words} `,
+        ...ids.slice(0, MOST_NAMED).flatMap((id) => [valueChip(id, values[id][0]), " "]),
+        ids.length > MOST_NAMED ? `and ${number(ids.length - MOST_NAMED)} more` : "",
+      ]
       : [];
 
   function describeOther(/** @type {number} */ id, /** @type {Row[]} */ rows) {
@@ -66,7 +69,7 @@ export function selectionLine(bench) {
     const { selection } = bench.traits;
     const asked = selection.length ? bench.answers.get("buffers", bench.twin, bench.traits.function) : undefined;
     /** @type {Buffers} */ const buffers = asked?.values ? asked : { values: {}, edges: [] };
-    const isPair = selection.length === 2 && selection.every((id) => buffers.values[id]?.[1].startsWith("memref<"));
+    const isPair = selection.length === 2 && selection.every((id) => buffers.values[id]?.[5]);
     const same = isPair ? bench.answers.get("same", bench.twin, ...selection.toSorted((a, b) => a - b)) : undefined;
     const listing = bench.listing;
     if (!hasChanged(selection.join(), asked, same, listing, bench.decision)) return;
@@ -87,8 +90,7 @@ export function selectionLine(bench) {
     } else if (buffers.values[id]) {
       const [name, type, about] = buffers.values[id];
       const { certain, possible } = aliasesOf(id, buffers);
-      fill(element, valueChip(id, name), h("span.mono.dim", {}, ` : ${type}`), ` · ${about}`,
-        named("also named", certain, buffers), named("may also be named", possible, buffers),
+      fill(element, valueChip(id, name), h("span.mono.dim", {}, ` : ${type}`), ` · ${about}`, named("also named", certain, buffers), named("may also be named", possible, buffers),
         h("span.dim", {}, " · Shift-click another to compare"));
     } else if (selection.length) fill(element, listing?.rows ? describeOther(id, listing.rows) : "");
     else fill(element, h("span.dim", {}, "Click a buffer to follow it through every view. Shift-click a second to ask if they are one allocation."));

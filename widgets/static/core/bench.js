@@ -3,16 +3,18 @@
 import { clamp } from "./dom.js";
 
 /** @import { Answers } from "./answers.js" */
-/** @import { Decision, Note, Outline, Traits } from "./types.js" */
+/** @import { Decision, Note, Outline, Panes, Traits } from "./types.js" */
 
 export class Bench {
   /**
+   * @param {Panes} panes
    * @param {Outline} outline
    * @param {Traits} traits
    * @param {Answers} answers
    * @param {(changes: Partial<Traits>) => void} publish
    */
-  constructor(outline, traits, answers, publish) {
+  constructor(panes, outline, traits, answers, publish) {
+    this.panes = panes;
     this.outline = outline;
     this.traits = traits;
     this.answers = answers;

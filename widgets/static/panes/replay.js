@@ -1,14 +1,14 @@
 // A failing run, op by op, with the heap as it stood. The whole run is here, so scrubbing asks nothing.
 
-import { button, changeDetector, clamp, counted, enable, fill, h, input, number, problem } from "./dom.js";
-import { valueChip } from "./selection.js";
+import { button, changeDetector, clamp, counted, enable, fill, h, input, number, problem } from "../core/dom.js";
+import { valueChip } from "../core/selection.js";
 
-/** @import { Bench } from "./bench.js" */
+/** @import { Bench } from "../core/bench.js" */
 
 /**
- * @typedef {{step: number, op: number, place: string, text: string, facts: string, fault: string, names: [id: number, name: string, buffer: number][]}} Frame
+ * @typedef {{step: number, op: number, place: string, text: string, facts: string, fault: string, names: [id: number, name: string, buffer: number][]}} Moment
  * @typedef {{number: number, about: string, born: number, ended: number | null, ending: string}} Buffer
- * @typedef {{frames: Frame[], heap: Buffer[], culprit: number, skipped: number, error?: string}} Replay
+ * @typedef {{frames: Moment[], heap: Buffer[], culprit: number, skipped: number, error?: string}} Replay
  */
 
 const MOST_BUFFERS = 10;
@@ -37,8 +37,7 @@ export function replayer(/** @type {Bench} */ bench) {
     const shown = born.toSorted((a, b) => rank(a) - rank(b) || b.born - a.born).slice(0, MOST_BUFFERS).sort((a, b) => a.number - b.number);
     const rows = shown.map((buffer) => {
       const styles = [isFreed(buffer) && "freed", touched.has(buffer.number) && "touched", frame.fault && buffer.number === culprit && "culprit"];
-      return h(["div.cell", ...styles.filter(Boolean)].join("."), {},
-        h("span.state", {}, isFreed(buffer) ? `⊗ ${buffer.ending}` : "● live"),
+      return h(["div.cell", ...styles.filter(Boolean)].join("."), {}, h("span.state", {}, isFreed(buffer) ? `⊗ ${buffer.ending}` : "● live"),
         h("span", {}, `#${buffer.number} ${buffer.about}`),
         h("span.names", {}, (names.get(buffer.number) ?? []).slice(-MOST_NAMES).flatMap(([id, name]) => [valueChip(id, name), " "])));
     });
@@ -52,7 +51,8 @@ export function replayer(/** @type {Bench} */ bench) {
   function show(/** @type {Replay | undefined} */ replay) {
     if (!replay) return;
     if (changed.replay(replay)) {
-      slider.max = String((last = (replay.frames?.length ?? 1) - 1));
+      last = (replay.frames?.length ?? 1) - 1;
+      slider.max = String(last);
       position = replay.error ? 0 : Math.max(replay.frames.findIndex((frame) => frame.names.some((name) => name[2] === replay.culprit)), 0);
     }
     if (replay.error) return void fill(scene, problem(replay.error));
@@ -65,11 +65,9 @@ export function replayer(/** @type {Bench} */ bench) {
     counter.textContent = `${number(replay.skipped + position + 1)} of ${number(replay.skipped + last + 1)}`;
     fill(scene,
       h("div.frame-op", {}, h("div", {}, h("span.dim", {}, `${frame.place} `), h("span.mono", {}, frame.text)),
-        frame.fault ? h("b.fault", {}, `✕ ${frame.fault}`) : h("span.dim", {}, frame.facts)),
-      drawHeap(replay));
+        frame.fault ? h("b.fault", {}, `✕ ${frame.fault}`) : h("span.dim", {}, frame.facts)), drawHeap(replay));
   }
 
-  const controls = h("div.controls", {}, h("span.pair", {}, buttons[0], "Op", buttons[1]), slider, counter,
-    button("To the fault", "Go to the end of the run", () => goTo(last)));
+  const controls = h("div.controls", {}, h("span.pair", {}, buttons[0], "Op", buttons[1]), slider, counter, button("To the fault", "Go to the end of the run", () => goTo(last)));
   return { element: h("div.replay", {}, controls, scene), show };
 }

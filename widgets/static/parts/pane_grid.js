@@ -1,33 +1,16 @@
 // The tabs, and the grid of open panes.
 
-import { comparePane } from "./compare_pane.js";
-import { button, changeDetector, clamp, h, press } from "./dom.js";
-import { faultsPane } from "./faults_pane.js";
-import { irPane } from "./ir_pane.js";
-import { passesPane } from "./passes_pane.js";
-import { picturePane } from "./picture_pane.js";
-import { runForm } from "./run_form.js";
+import { button, changeDetector, clamp, h, press } from "../core/dom.js";
 
-/** @import { Bench } from "./bench.js" */
-/** @import { Part } from "./types.js" */
-
-/** @type {Record<string, [label: string, about: string, make: (bench: Bench) => Part]>} */
-const PANES = {
-  ir: ["IR", "Show or hide the IR", irPane],
-  origins: ["Origins", "Where each buffer comes from, and its other names", (bench) => picturePane(bench, "origins")],
-  ownership: ["Ownership", "Who must free what, block by block", (bench) => picturePane(bench, "ownership")],
-  timeline: ["Timeline", "When each buffer is allocated, needed and freed", (bench) => picturePane(bench, "timeline", runForm(bench))],
-  faults: ["Faults", "The proof of safety, or what goes wrong", faultsPane],
-  passes: ["Passes", "Every stage with its counts", passesPane],
-  compare: ["Compare", "This pipeline beside another", comparePane],
-};
+/** @import { Bench } from "../core/bench.js" */
+/** @import { Part } from "../core/types.js" */
 
 /** The comparison needs the whole width. */
 const openPanes = (/** @type {Bench} */ { traits }) => (traits.panes.includes("compare") ? ["compare"] : traits.panes);
 
 /** @type {(bench: Bench) => Part} */
 export function tabs(bench) {
-  const buttons = Object.entries(PANES).map(([name, [label, about]]) => {
+  const buttons = Object.entries(bench.panes).map(([name, { label, about }]) => {
     const tab = button(label, name === "ir" ? about : `${about}. Shift-click to open it beside the others.`, (event) => bench.openPane(name, event.shiftKey));
     tab.dataset.tab = name;
     return { name, tab };
@@ -63,7 +46,7 @@ export function paneGrid(bench) {
   function arrange() {
     for (const name of open) {
       if (!made[name]) {
-        made[name] = PANES[name][2](bench);
+        made[name] = bench.panes[name].make(bench, name);
         made[name].element.dataset.pane = name;
         element.append(made[name].element);
       }
@@ -86,5 +69,9 @@ export function paneGrid(bench) {
     for (const name of open.toSorted((a, b) => Number(a === "ir") - Number(b === "ir"))) made[name].update();
   }
 
-  return { element, update, prefetch: (stage) => open.forEach((name) => made[name].prefetch?.(stage)) };
+  function prefetch(/** @type {number} */ stage) {
+    for (const name of open) made[name].prefetch?.(stage);
+  }
+
+  return { element, update, prefetch };
 }

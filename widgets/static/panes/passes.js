@@ -1,19 +1,15 @@
 // Every stage in one table.
 
-import { changeDetector, copyButton, fill, h, input } from "./dom.js";
-import { COUNTS, changeCounts, countText, verdictBadge } from "./stage_facts.js";
+import { changeDetector, copyButton, fill, h, input } from "../core/dom.js";
+import { changeCounts, COUNTS, countText, verdictBadge } from "../parts/stage_facts.js";
 
-/** @import { Bench } from "./bench.js" */
-/** @import { Part } from "./types.js" */
+/** @import { Bench } from "../core/bench.js" */
+/** @import { Part } from "../core/types.js" */
 
 /** @type {(bench: Bench) => Part} */
-export function passesPane(bench) {
+export default function passesPane(bench) {
   const filter = input({ type: "search", placeholder: "Filter passes", "aria-label": "Filter passes", oninput: () => bench.redraw() });
-  const rows = bench.outline.stages.map((stage, index) => ({
-    stage,
-    row: h("tr", { onclick: () => bench.goToStage(index), title: stage.about }),
-    hasChanged: changeDetector(),
-  }));
+  const rows = bench.outline.stages.map((stage, index) => ({ stage, row: h("tr", { onclick: () => bench.goToStage(index), title: stage.about }), hasChanged: changeDetector() }));
 
   function update() {
     rows.forEach(({ stage, row, hasChanged }, index) => {

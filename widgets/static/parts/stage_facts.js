@@ -1,6 +1,6 @@
 // A stage's verdict and counts, as the stepper, the table of passes and the comparison show them.
 
-import { h, number } from "./dom.js";
+import { h, number } from "../core/dom.js";
 
 /** @type {Record<string, string>} */
 const GLYPHS = { safe: "✓", fault: "✕", undecided: "?", pending: "◌" };

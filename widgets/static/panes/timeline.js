@@ -1,11 +1,14 @@
-// Switches the timeline from program order to one run, whose inputs the user can change.
+// The timeline, with a switch from program order to one run, whose inputs the user can change.
 
-import { button, changeDetector, fill, h, input, press } from "./dom.js";
+import { button, changeDetector, fill, h, input, press } from "../core/dom.js";
+import picturePane from "./picture.js";
 
-/** @import { Bench } from "./bench.js" */
+/** @import { Bench } from "../core/bench.js" */
 /** @typedef {{key: string, hint: string, kind: "checkbox" | "number" | "text", value: string}} Field */
 
-export function runForm(/** @type {Bench} */ bench) {
+export default (/** @type {Bench} */ bench) => picturePane(bench, "timeline", runForm(bench));
+
+function runForm(/** @type {Bench} */ bench) {
   const modes = [
     button("Program order", "All paths at once, in the order of the text", () => bench.set({ inputs: null })),
     button("One run", "Run the function with inputs of your choice", () => bench.set({ inputs: bench.traits.inputs ?? {} })),

@@ -1,12 +1,12 @@
 // Rows of IR with their diff marks, folds and notes.
 
+import { button, changeDetector, counted, h, number, press } from "../core/dom.js";
+import { light } from "../core/selection.js";
 import { codeOf, plainText, valueIds } from "./code.js";
-import { button, changeDetector, counted, h, number, press } from "./dom.js";
 import { Scroller } from "./scroller.js";
-import { light } from "./selection.js";
 
-/** @import { Bench } from "./bench.js" */
-/** @import { Note, Part, Row } from "./types.js" */
+/** @import { Bench } from "../core/bench.js" */
+/** @import { Note, Part, Row } from "../core/types.js" */
 
 export const MARKS = { added: "+", removed: "−", changed: "~", moved: "↕" };
 const CONTEXT = 2;
@@ -62,10 +62,8 @@ export class Listing {
   chooseItems() {
     const { rows } = this;
     const isNear = (/** @type {number} */ i) => rows.slice(Math.max(i - CONTEXT, 0), i + CONTEXT + 1).some((row) => row.change);
-    const isDeepInRemoval = (/** @type {number} */ i) =>
-      i >= LONG_REMOVAL / 2 && rows.slice(i - LONG_REMOVAL / 2, i + LONG_REMOVAL / 2).every((row) => row.change === "removed");
-    const isSkipped = (/** @type {number} */ i) =>
-      rows[i].change === "removed" ? isDeepInRemoval(i) : this.options.changesOnly && !rows[i].function && !isNear(i);
+    const isDeepInRemoval = (/** @type {number} */ i) => i >= LONG_REMOVAL / 2 && rows.slice(i - LONG_REMOVAL / 2, i + LONG_REMOVAL / 2).every((row) => row.change === "removed");
+    const isSkipped = (/** @type {number} */ i) => rows[i].change === "removed" ? isDeepInRemoval(i) : this.options.changesOnly && !rows[i].function && !isNear(i);
     /** @type {Listing["items"]} */
     const items = [];
     this.foldedRows = 0;
@@ -105,15 +103,10 @@ export class Listing {
     if (this.isFolded(row)) code.append(h("span.ellipsis", { onclick: () => this.toggleFold(row) }, `⋯ ${counted(row.span ?? 0, "line")} }`));
     const title = [row.made && `Made by ${row.made}`, row.was && `Was: ${plainText(row.was).trim()}`].filter(Boolean).join("\n");
     const mine = row.line === undefined || row.change === "removed" ? [] : notes.filter((note) => note.id === row.id || note.line === row.line);
-    return h(
-      ["div.row", ...styles.filter(Boolean)].join("."),
-      { "data-id": row.id, "data-row": index, title: title || undefined },
-      h(`span.number${row.made ? ".generated" : ""}`, {}, row.made ? "✱" : row.line ? String(row.line) : ""),
-      h("span.mark", {}, change && MARKS[change]),
-      h("span.fold", row.span ? { onclick: () => this.toggleFold(row) } : {}, row.span ? (this.isFolded(row) ? "▸" : "▾") : ""),
-      code,
-      mine.map((note) => h(`span.note.${note.tone}`, { style: code.getAttribute("style")?.replace("padding", "margin") }, note.text)),
-    );
+    return h(["div.row", ...styles.filter(Boolean)].join("."), { "data-id": row.id, "data-row": index, title: title || undefined },
+      h(`span.number${row.made ? ".generated" : ""}`, {}, row.made ? "✱" : row.line ? String(row.line) : ""), h("span.mark", {}, change && MARKS[change]),
+      h("span.fold", row.span ? { onclick: () => this.toggleFold(row) } : {}, row.span ? (this.isFolded(row) ? "▸" : "▾") : ""), code,
+      mine.map((note) => h(`span.note.${note.tone}`, { style: code.getAttribute("style")?.replace("padding", "margin") }, note.text)));
   }
 
   toggleFold(/** @type {Row} */ row) {

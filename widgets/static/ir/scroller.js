@@ -1,6 +1,6 @@
 // A long list of which only the part in view is in the document. Its items may differ in height.
 
-import { bringIntoView, fill, h } from "./dom.js";
+import { bringIntoView, fill, h } from "../core/dom.js";
 
 const CHUNK = 50;
 const GUESSED_HEIGHT = 19;
@@ -23,7 +23,7 @@ export class Scroller {
       // JupyterLab takes a cell out of the document while it is out of sight, which resets the scroll.
       if (!this.element.scrollTop) this.element.scrollTop = this.lastTop;
       this.drawInView();
-      if (this.element.clientHeight) for (const action of this.deferred.splice(0)) action();
+      if (this.element.clientHeight) { for (const action of this.deferred.splice(0)) action(); }
     }).observe(this.element);
   }
 
@@ -31,9 +31,7 @@ export class Scroller {
   reset(/** @type {number} */ length, position = 0, offset = 0) {
     const left = this.element.scrollLeft;
     this.length = length;
-    this.chunks = Array.from({ length: Math.ceil(length / CHUNK) }, (_, i) =>
-      h("div", { style: `height:${Math.min(CHUNK, length - i * CHUNK) * GUESSED_HEIGHT}px` }),
-    );
+    this.chunks = Array.from({ length: Math.ceil(length / CHUNK) }, (_, i) => h("div", { style: `height:${Math.min(CHUNK, length - i * CHUNK) * GUESSED_HEIGHT}px` }));
     fill(this.element, this.chunks);
     if (!length) return;
     const item = this.item(position);
@@ -45,10 +43,9 @@ export class Scroller {
   /** The items in view, each with its distance from the top. */
   inView() {
     const { scrollTop, clientHeight } = this.element;
-    return this.chunks
-      .flatMap((chunk, i) => [...chunk.children].map((item, j) => ({ item: /** @type {HTMLElement} */ (item), position: i * CHUNK + j })))
-      .map(({ item, position }) => ({ item, position, offset: item.offsetTop - scrollTop }))
-      .filter(({ item, offset }) => offset + item.offsetHeight > 0 && offset < clientHeight);
+    return this.chunks.flatMap((chunk, i) => [...chunk.children].map((item, j) => ({ item: /** @type {HTMLElement} */ (item), position: i * CHUNK + j }))).map((
+      { item, position },
+    ) => ({ item, position, offset: item.offsetTop - scrollTop })).filter(({ item, offset }) => offset + item.offsetHeight > 0 && offset < clientHeight);
   }
 
   reveal(/** @type {number} */ position, atTop = false) {

@@ -1,10 +1,11 @@
 // Syntax colouring for one row of IR.
 
-import { h } from "./dom.js";
+import { h } from "../core/dom.js";
 
-/** @import { Row } from "./types.js" */
+/** @import { Row } from "../core/types.js" */
 
-const TOKEN = /("(?:[^"\\]|\\.)*")|(@[\w$.-]+|\^[\w$.-]+)|(\b(?:memref|tensor|vector)<(?:[^<>]|->|<(?:[^<>]|->)*>)*>)|(\b[a-z_]\w*\.[a-z_][\w.]*|^\s*(?:return|call|module)\b|(?<== )call\b)/g;
+const TOKEN =
+  /("(?:[^"\\]|\\.)*")|(@[\w$.-]+|\^[\w$.-]+)|(\b(?:memref|tensor|vector)<(?:[^<>]|->|<(?:[^<>]|->)*>)*>)|(\b[a-z_]\w*\.[a-z_][\w.]*|^\s*(?:return|call|module)\b|(?<== )call\b)/g;
 const LONG_ATTRIBUTES = 36;
 const STYLES = ["string", "symbol", "type", "op"];
 
@@ -42,11 +43,11 @@ function endOfTypes(/** @type {string} */ text, /** @type {number} */ start) {
 function withoutTypes(/** @type {string} */ text, /** @type {boolean} */ isLast) {
   const marks = /"(?:[^"\\]|\\.)*"|\{[^{}]*\}| : | -> /g;
   let [kept, done] = ["", 0];
-  for (let mark; (mark = marks.exec(text)); ) {
+  for (let mark = marks.exec(text); mark; mark = marks.exec(text)) {
     const isType = mark[0][0] === " ";
     let end = isType ? endOfTypes(text, marks.lastIndex) : marks.lastIndex;
     if (isType && end === text.length && !isLast) end = text.endsWith(", ") ? end - 2 : mark.index;
-    if (isType ? end === mark.index : mark[0][0] === '"' || mark[0].length < LONG_ATTRIBUTES) continue;
+    if (isType ? end === mark.index : mark[0][0] === "\"" || mark[0].length < LONG_ATTRIBUTES) continue;
     kept += text.slice(done, mark.index) + (isType ? "" : "{…}");
     marks.lastIndex = done = end;
   }

@@ -1,11 +1,11 @@
 // Two pipelines side by side, each as a diff against its input.
 
-import { changeDetector, fill, h, problem, select } from "./dom.js";
-import { Listing, typesToggle } from "./listing.js";
-import { countsLine, verdictBadge } from "./stage_facts.js";
+import { changeDetector, fill, h, problem, select } from "../core/dom.js";
+import { Listing, typesToggle } from "../ir/listing.js";
+import { countsLine, verdictBadge } from "../parts/stage_facts.js";
 
-/** @import { Bench } from "./bench.js" */
-/** @import { Outline, Part } from "./types.js" */
+/** @import { Bench } from "../core/bench.js" */
+/** @import { Outline, Part } from "../core/types.js" */
 
 /** @type {(bench: Bench, side: "main" | "other") => Part} */
 function column(bench, side) {
@@ -27,7 +27,8 @@ function column(bench, side) {
     if (changed.outline(outline)) {
       label.textContent = outline.label ?? "";
       fill(menu, outline.stages?.map((stage, i) => h("option", { value: i }, stage.name)));
-      menu.value = String((chosen = outline.stages?.length - 1));
+      chosen = outline.stages?.length - 1;
+      menu.value = String(chosen);
     }
     const error = outline.error ?? (side === "other" && chosen === outline.stages.length - 1 && outline.refusal);
     const answer = error ? { error } : bench.answers.get("total", side, chosen);
@@ -46,10 +47,12 @@ function column(bench, side) {
 }
 
 /** @type {(bench: Bench) => Part} */
-export function comparePane(bench) {
+export default function comparePane(bench) {
   const columns = [column(bench, "main"), column(bench, "other")];
   return {
     element: h("section.compare", {}, columns.map(({ element }) => element)),
-    update: () => columns.forEach(({ update }) => update()),
+    update: () => {
+      for (const { update } of columns) update();
+    },
   };
 }

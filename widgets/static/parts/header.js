@@ -1,11 +1,11 @@
 // The top line: the program, its function, the progress of the checks, and help.
 
-import { button, changeDetector, fill, h, number, select } from "./dom.js";
-import { tabs } from "./panes.js";
+import { button, changeDetector, fill, h, number, select } from "../core/dom.js";
+import { tabs } from "./pane_grid.js";
 import { verdictBadge } from "./stage_facts.js";
 
-/** @import { Bench } from "./bench.js" */
-/** @import { Part } from "./types.js" */
+/** @import { Bench } from "../core/bench.js" */
+/** @import { Part } from "../core/types.js" */
 
 const KEYS = [
   ["← →", "previous and next pass"],
@@ -52,9 +52,8 @@ export function header(bench, root) {
     alarm.hidden = firstBad < 0 || verdicts[bench.stage]?.verdict === "fault";
   }
 
-  const element = h("header.header", {},
-    h("b.title", { title: bench.outline.name }, bench.outline.name.split(/[\\/]/).at(-1)), menu, verdict, progress, alarm, h("span.spacer"), viewTabs?.element,
-    button("⤢", "Full screen", () => (document.fullscreenElement ? document.exitFullscreen() : root.requestFullscreen())),
+  const element = h("header.header", {}, h("b.title", { title: bench.outline.name }, bench.outline.name.split(/[\\/]/).at(-1)), menu, verdict, progress, alarm, h("span.spacer"),
+    viewTabs?.element, button("⤢", "Full screen", () => (document.fullscreenElement ? document.exitFullscreen() : root.requestFullscreen())),
     button("?", "Keys", () => (help.hidden = !help.hidden)), help);
   return { element, update };
 }

@@ -26,8 +26,7 @@ export function fill(element, ...children) {
 }
 
 /** @type {(label: string, title: string, onclick: (event: MouseEvent) => void) => HTMLButtonElement} */
-export const button = (label, title, onclick) =>
-  /** @type {HTMLButtonElement} */ (h("button", { type: "button", title, onclick }, label));
+export const button = (label, title, onclick) => /** @type {HTMLButtonElement} */ (h("button", { type: "button", title, onclick }, label));
 
 /** @type {(attributes: Record<string, any>) => HTMLInputElement} */
 export const input = (attributes) => /** @type {HTMLInputElement} */ (h("input", attributes));
@@ -40,11 +39,9 @@ export function select(label, choose) {
 }
 
 /** Unlike `disabled`, this leaves the focus where it is, so that the keys go on working. */
-export const enable = (/** @type {HTMLElement} */ control, /** @type {boolean} */ on) =>
-  control.setAttribute("aria-disabled", String(!on));
+export const enable = (/** @type {HTMLElement} */ control, /** @type {boolean} */ on) => control.setAttribute("aria-disabled", String(!on));
 
-export const press = (/** @type {HTMLElement} */ control, /** @type {boolean} */ on) =>
-  control.setAttribute("aria-pressed", String(on));
+export const press = (/** @type {HTMLElement} */ control, /** @type {boolean} */ on) => control.setAttribute("aria-pressed", String(on));
 
 /** @type {(label: string, text: () => string) => HTMLElement} */
 export function copyButton(label, text) {

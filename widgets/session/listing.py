@@ -6,14 +6,13 @@ from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from memlab.widgets.draw.wording import made_by
-
 from memlab.diagnose.blaming.op_diff import changes
 from memlab.frontend.listing import Line
 from memlab.ir import Module, Op
 from memlab.passes.framework.steps import Step
 from memlab.program import Program
 from memlab.semantics import Role
+from memlab.widgets.draw.wording import made_by
 
 ADDED, REMOVED, CHANGED, MOVED = "added", "removed", "changed", "moved"
 _WORDS = {"erased": REMOVED, "rewritten": CHANGED}
@@ -28,11 +27,8 @@ class Row(NamedTuple):
 
 def changes_by_id(before: Module, after: Module) -> dict[int, str]:
     """What became of each op that differs. New names and new numbers are no change."""
-    return (
-        {op.id: _WORDS.get(action, action) for action, op in changes(before, after)}
-        if before is not after
-        else {}
-    )
+    found = () if before is after else changes(before, after)
+    return {op.id: _WORDS.get(action, action) for action, op in found}
 
 
 def merged(lines: Sequence[Line], old_lines: Sequence[Line], changed: dict[int, str]) -> list[Row]:
@@ -86,7 +82,7 @@ def listing_rows(
     steps: Sequence[Step],
     functions: Mapping[Op, str],
 ) -> list[dict[str, Any]]:
-    """The fields of a row are described in static/types.js."""
+    """The rows as the front end takes them. static/core/types.js describes the fields."""
     made_at, erased_at = (
         {op.id: i for i, step in enumerate(steps) for top in tops(step) for op in top.walk()}
         for tops in (attrgetter("created"), attrgetter("erased"))

@@ -1,40 +1,40 @@
 // What the kernel has answered, and what to ask it next.
 //
 // Views never wait. They `get` what they need each time they update, and update again when it has come.
-// One question is under way at a time, so what a quick user has stepped past is never computed.
+// One request is under way at a time, so what a quick user has stepped past is never computed.
 
-/** @typedef {[topic: string, ...details: unknown[]]} Question the topics are those of questions.py */
+/** @typedef {[topic: string, ...details: unknown[]]} KernelRequest the topics are those of the `answer_` methods in Python */
 
 const MOST_KEPT = 6000;
 const MOST_LISTINGS = 24;
 
 export class Answers {
   /**
-   * @param {((question: Question) => void) | undefined} send absent on a page without a kernel
-   * @param {[Question, any][]} known
+   * @param {((request: KernelRequest) => void) | undefined} send absent on a page without a kernel
+   * @param {[KernelRequest, any][]} known
    */
   constructor(send, known) {
     this.send = send;
-    this.known = new Map(known.map(([question, answer]) => [JSON.stringify(question), answer]));
-    /** @type {Question[]} */ this.needed = [];
-    /** @type {Question[]} */ this.wished = [];
+    this.known = new Map(known.map(([request, answer]) => [JSON.stringify(request), answer]));
+    /** @type {KernelRequest[]} */ this.needed = [];
+    /** @type {KernelRequest[]} */ this.wished = [];
     this.underWay = "";
     this.onAnswer = () => {};
   }
 
   /** The answer if it is here. Asks for nothing. */
-  peek(/** @type {Question} */ ...question) {
-    return this.known.get(JSON.stringify(question)) ?? (this.send ? undefined : LEFT_OUT);
+  peek(/** @type {KernelRequest} */ ...request) {
+    return this.known.get(JSON.stringify(request)) ?? (this.send ? undefined : LEFT_OUT);
   }
 
   /** The answer, or undefined until it has come. One that failed has only `error`. */
-  get(/** @type {Question} */ ...question) {
-    return this.peek(...question) ?? void this.needed.push(question);
+  get(/** @type {KernelRequest} */ ...request) {
+    return this.peek(...request) ?? void this.needed.push(request);
   }
 
   /** The same, but asked only when nothing is needed. */
-  wish(/** @type {Question} */ ...question) {
-    return this.peek(...question) ?? void this.wished.push(question);
+  wish(/** @type {KernelRequest} */ ...request) {
+    return this.peek(...request) ?? void this.wished.push(request);
   }
 
   /** Ask for the most urgent of what `update` wants. Says how busy that leaves us. */
@@ -49,14 +49,14 @@ export class Answers {
     return this.needed.length ? "drawing" : next ? "working" : "idle";
   }
 
-  receive(/** @type {Question} */ question, /** @type {any} */ answer) {
-    const key = JSON.stringify(question);
+  receive(/** @type {KernelRequest} */ request, /** @type {any} */ answer) {
+    const key = JSON.stringify(request);
     if (key !== this.underWay) return; // another view of the same widget asked
     this.underWay = "";
     this.known.set(key, answer);
-    const listings = [...this.known.keys()].filter((each) => each.startsWith('["listing"'));
+    const listings = [...this.known.keys()].filter((each) => each.startsWith("[\"listing\""));
     if (listings.length > MOST_LISTINGS) this.known.delete(listings[0]);
-    if (this.known.size > MOST_KEPT) this.known.delete([...this.known.keys()].find((each) => each.startsWith('["picture"')) ?? "");
+    if (this.known.size > MOST_KEPT) this.known.delete([...this.known.keys()].find((each) => each.startsWith("[\"picture\"")) ?? "");
     this.onAnswer();
   }
 }

@@ -1,21 +1,21 @@
 // A graph or timeline that Python drew, with pages, zoom and panning.
 
-import { bringIntoView, button, changeDetector, clamp, enable, fill, h, isInView, number, problem } from "./dom.js";
-import { valueChip } from "./selection.js";
+import { bringIntoView, button, changeDetector, clamp, enable, fill, h, isInView, number, problem } from "../core/dom.js";
+import { valueChip } from "../core/selection.js";
 
-/** @import { Bench } from "./bench.js" */
-/** @import { Part } from "./types.js" */
+/** @import { Bench } from "../core/bench.js" */
+/** @import { Part } from "../core/types.js" */
 
 const SMALLEST_FIT = 0.82; // any smaller and the text is hard to read, so the pane scrolls instead
 const PADDING = 24;
 
 /**
  * @param {Bench} bench
- * @param {"origins" | "ownership" | "timeline"} view
- * @param {{tools: HTMLElement, form: HTMLElement, update: () => void}} [extras]
+ * @param {string} view the name of the pane
+ * @param {{tools: HTMLElement, form: HTMLElement, update: () => void}} [extras] the form of a pane that follows one run
  * @returns {Part}
  */
-export function picturePane(bench, view, extras) {
+export default function picturePane(bench, view, extras) {
   let page = 0;
   /** @type {number | undefined} until the user zooms, the picture fits */ let zoom;
   /** @type {any} */ let drawn;
@@ -35,7 +35,7 @@ export function picturePane(bench, view, extras) {
   });
   const zoomPair = h("span.pair", {}, button("−", "Zoom out", () => zoomBy(0.8)), button("+", "Zoom in", () => zoomBy(1.25)));
 
-  const details = (/** @type {number} */ stage) => [view, stage, bench.traits.function, page, view === "timeline" ? bench.traits.inputs : null];
+  const details = (/** @type {number} */ stage) => [view, stage, bench.traits.function, page, extras ? bench.traits.inputs : null];
   const scale = () => zoom ?? (drawn?.width ? clamp((canvas.clientWidth - PADDING) / drawn.width, SMALLEST_FIT, 1) : 1);
 
   function resize() {
@@ -78,7 +78,8 @@ export function picturePane(bench, view, extras) {
     enable(turners[1], answer.page < answer.pages?.length - 1);
     save.hidden = !answer.body || !bench.answers.send;
     const entries = answer.body ? answer.legend : [];
-    fill(legend, answer.body && h("span.caption-text", {}, answer.caption), entries.map((/** @type {string[]} */ [glyph, style, words]) => h("span", {}, h("b", { class: style }, glyph), words)));
+    fill(legend, answer.body && h("span.caption-text", {}, answer.caption),
+      entries.map((/** @type {string[]} */ [glyph, style, words]) => h("span", {}, h("b", { class: style }, glyph), words)));
     fill(peak, answer.peak?.count > 0 && peakLine(answer.peak, Boolean(peak.querySelector("[open]"))), answer.outcome && h("div.warning", {}, answer.outcome));
   }
 
@@ -119,11 +120,7 @@ export function picturePane(bench, view, extras) {
   });
 
   const toolbar = h("div.toolbar", {}, extras?.tools, h("span.spacer"), pager, zoomPair, save);
-  return {
-    element: h("section.pane", {}, toolbar, extras?.form, peak, canvas, legend),
-    update,
-    prefetch: (stage) => bench.answers.wish("picture", ...details(stage)),
-  };
+  return { element: h("section.pane", {}, toolbar, extras?.form, peak, canvas, legend), update, prefetch: (stage) => bench.answers.wish("picture", ...details(stage)) };
 }
 
 /**

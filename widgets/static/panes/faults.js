@@ -1,12 +1,12 @@
 // The verdict of the current stage. For a fault, its story and its replay.
 
-import { button, changeDetector, copyButton, fill, h, problem, select } from "./dom.js";
+import { button, changeDetector, copyButton, fill, h, problem, select } from "../core/dom.js";
+import { valueChip } from "../core/selection.js";
+import { verdictBadge } from "../parts/stage_facts.js";
 import { replayer } from "./replay.js";
-import { valueChip } from "./selection.js";
-import { verdictBadge } from "./stage_facts.js";
 
-/** @import { Bench } from "./bench.js" */
-/** @import { Part } from "./types.js" */
+/** @import { Bench } from "../core/bench.js" */
+/** @import { Part } from "../core/types.js" */
 
 /**
  * @typedef {object} Card
@@ -27,21 +27,20 @@ const NUMERALS = "①②③④⑤";
 const fact = (label, ...content) => [h("dt", {}, label), h("dd", {}, ...content)];
 
 function drawCard(/** @type {Card} */ card) {
-  const chain = (/** @type {Card["chains"][0]} */ links) =>
-    h("div", {}, links.flatMap(([id, name, how], i) => [i > 0 && h("span.dim", {}, ` ─${how}→ `), valueChip(id, name)]));
+  const chain = (/** @type {Card["chains"][0]} */ links) => h("div", {}, links.flatMap(([id, name, how], i) => [i > 0 && h("span.dim", {}, ` ─${how}→ `), valueChip(id, name)]));
   return [
     h("p.headline", {}, h("b.fault", {}, `✕ ${card.title}`), " ", card.message),
-    h("ol.story", {}, card.story.map(({ id, words, place, made, tone }, i) =>
-      h("li", { "data-id": id }, h(`b.${tone}`, {}, NUMERALS[i]), h("span", {}, words, made && h("span.dim", {}, ` ✱ by ${made}`)), h("span.dim", {}, place)))),
-    h("dl", {},
-      card.chains.length > 0 && fact("One buffer", card.chains.map(chain)),
-      card.path.length > 0 && fact("Path", card.path.map(([id, words]) => h("div", { "data-id": id }, words))),
-      fact("Inputs", h("span.mono", {}, card.inputs))),
+    h("ol.story", {},
+      card.story.map(({ id, words, place, made, tone }, i) =>
+        h("li", { "data-id": id }, h(`b.${tone}`, {}, NUMERALS[i]), h("span", {}, words, made && h("span.dim", {}, ` ✱ by ${made}`)), h("span.dim", {}, place))
+      )),
+    h("dl", {}, card.chains.length > 0 && fact("One buffer", card.chains.map(chain)),
+      card.path.length > 0 && fact("Path", card.path.map(([id, words]) => h("div", { "data-id": id }, words))), fact("Inputs", h("span.mono", {}, card.inputs))),
   ];
 }
 
 /** @type {(bench: Bench) => Part} */
-export function faultsPane(bench) {
+export default function faultsPane(bench) {
   let chosen = 0;
   let isReplaying = false;
   const replay = replayer(bench);
@@ -71,7 +70,8 @@ export function faultsPane(bench) {
     /** @type {Card[]} */ const cards = answer.cards ?? [];
     if (changed.answer(answer)) {
       fill(menu, cards.map((each, i) => h("option", { value: i }, `${i + 1} of ${cards.length}: ${each.title}, ${each.place}`)));
-      menu.value = String((chosen = chosen < cards.length ? chosen : 0));
+      if (chosen >= cards.length) chosen = 0;
+      menu.value = String(chosen);
     }
     card = cards[chosen];
     menu.hidden = cards.length < 2;

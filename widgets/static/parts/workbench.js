@@ -1,12 +1,12 @@
 // Puts the parts together, and routes clicks and keys.
 
-import { changeDetector, fill, h } from "./dom.js";
+import { changeDetector, fill, h } from "../core/dom.js";
+import { light, selectionLine } from "../core/selection.js";
 import { header } from "./header.js";
-import { paneGrid } from "./panes.js";
-import { light, selectionLine } from "./selection.js";
+import { paneGrid } from "./pane_grid.js";
 import { stepper } from "./stepper.js";
 
-/** @import { Bench } from "./bench.js" */
+/** @import { Bench } from "../core/bench.js" */
 
 const FEW_STAGES = 12; // so few that all are fetched ahead
 
@@ -19,8 +19,9 @@ export function workbench(/** @type {Bench} */ bench) {
   const grid = paneGrid(bench);
   const [top, steps, status] = [header(bench, root), outline.stages.length > 1 ? stepper(bench) : undefined, selectionLine(bench)];
   const banner = outline.summary && h("div.banner", {}, outline.summary);
-  const refusal = outline.refusal && h("details.banner.refusal", {},
-    h("summary", {}, h("b", {}, "The pipeline stopped. "), outline.refused[0]?.[1] ?? outline.refusal.split("\n")[0]), h("pre", {}, outline.refusal));
+  const refusal = outline.refusal &&
+    h("details.banner.refusal", {}, h("summary", {}, h("b", {}, "The pipeline stopped. "), outline.refused[0]?.[1] ?? outline.refusal.split("\n")[0]),
+      h("pre", {}, outline.refusal));
   fill(root, top.element, banner, refusal, steps?.element, grid.element, status.element);
   const isNewDecision = changeDetector();
 

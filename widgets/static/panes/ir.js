@@ -1,24 +1,36 @@
 // The IR of the current stage, as a diff against the stage before.
 
-import { plainText } from "./code.js";
-import { button, changeDetector, counted, fill, h, input, number, press, problem } from "./dom.js";
-import { Listing, MARKS, typesToggle } from "./listing.js";
+import { button, changeDetector, counted, fill, h, input, number, press, problem } from "../core/dom.js";
+import { plainText } from "../ir/code.js";
+import { Listing, MARKS, typesToggle } from "../ir/listing.js";
 
-/** @import { Bench } from "./bench.js" */
-/** @import { Part, Row } from "./types.js" */
+/** @import { Bench } from "../core/bench.js" */
+/** @import { Part, Row } from "../core/types.js" */
 
 /** @type {(bench: Bench) => Part} */
-export function irPane(bench) {
+export default function irPane(bench) {
   const listing = new Listing(bench);
   let changesOnly = false;
   /** @type {number[]} */ let matches = [];
   /** @type {number | undefined} the value held for comparison while the keys pick another */ let held;
-  const changed = { rows: changeDetector(), search: changeDetector(), match: changeDetector(), step: changeDetector(),
-    selection: changeDetector(), function: changeDetector(), cursor: changeDetector(), notes: changeDetector(), answer: changeDetector() };
+  const changed = {
+    rows: changeDetector(),
+    search: changeDetector(),
+    match: changeDetector(),
+    step: changeDetector(),
+    selection: changeDetector(),
+    function: changeDetector(),
+    cursor: changeDetector(),
+    notes: changeDetector(),
+    answer: changeDetector(),
+  };
 
   const found = h("span.dim.spacer");
   const search = input({
-    type: "search", placeholder: "Search the IR", "aria-label": "Search the IR", class: "ml-search",
+    type: "search",
+    placeholder: "Search the IR",
+    "aria-label": "Search the IR",
+    class: "ml-search",
     oninput: () => bench.setLocal({ search: search.value, match: 0 }),
     onkeydown: (/** @type {KeyboardEvent} */ event) => {
       if (event.key !== "Enter" || event.shiftKey || event.ctrlKey || event.metaKey) return;
@@ -43,7 +55,9 @@ export function irPane(bench) {
 
   listing.element.addEventListener("click", (event) => {
     const row = /** @type {HTMLElement} */ (event.target).closest("[data-row]");
-    if (row) followFunction((listing.currentIndex = Number(row.getAttribute("data-row"))));
+    if (!row) return;
+    listing.currentIndex = Number(row.getAttribute("data-row"));
+    followFunction(listing.currentIndex);
   });
 
   listing.element.addEventListener("keydown", (event) => {
@@ -59,8 +73,10 @@ export function irPane(bench) {
     if (event.key === "ArrowDown") pick(listing.move(1));
     else if (event.key === "ArrowUp") pick(listing.move(-1));
     else if (event.key === "Enter") pick(listing.nextValue(selection.at(-1)));
-    else if (event.key === " ") bench.set({ selection: selection.slice(-1) }), (held = selection.at(-1));
-    else if (event.key === "f") current?.span && listing.toggleFold(current);
+    else if (event.key === " ") {
+      held = selection.at(-1);
+      bench.set({ selection: selection.slice(-1) });
+    } else if (event.key === "f") current?.span && listing.toggleFold(current);
     else return;
     event.preventDefault();
     event.stopPropagation();
@@ -69,12 +85,8 @@ export function irPane(bench) {
   function drawLegend(/** @type {Row[]} */ rows) {
     const present = Object.entries(MARKS).filter(([change]) => rows.some((row) => row.change === change));
     toggle.hidden = !present.length;
-    fill(
-      legend,
-      folded,
-      present.map(([change, mark]) => h("span", {}, h(`b.mark.${change}`, {}, mark), change)),
-      rows.some((row) => row.made) && h("span", {}, h("b.generated", {}, "✱"), "made by a pass"),
-    );
+    fill(legend, folded, present.map(([change, mark]) => h("span", {}, h(`b.mark.${change}`, {}, mark), change)),
+      rows.some((row) => row.made) && h("span", {}, h("b.generated", {}, "✱"), "made by a pass"));
   }
 
   /** Each kind of news scrolls the listing; the more specific comes later and wins. */
@@ -85,11 +97,14 @@ export function irPane(bench) {
       const first = rows.findIndex((row) => row.decision === decisionNumber);
       listing.revealRow(first < 0 ? listing.indexOf(decision.op) : first);
     }
-    if (changed.notes(shown.notes[0]?.id)) for (const { id } of shown.notes) listing.revealRow(listing.indexOf(id ?? -1));
+    if (changed.notes(shown.notes[0]?.id)) { for (const { id } of shown.notes) listing.revealRow(listing.indexOf(id ?? -1)); }
     if (changed.cursor(shown.cursor) && shown.cursor) listing.revealRow(listing.indexOf(shown.cursor));
     const id = traits.selection.at(-1);
     if (changed.selection(id) && id !== undefined) listing.reveal(id);
-    if (changed.match(bench.local.search, bench.local.match) && match !== undefined) listing.revealRow((listing.currentIndex = match));
+    if (changed.match(bench.local.search, bench.local.match) && match !== undefined) {
+      listing.currentIndex = match;
+      listing.revealRow(match);
+    }
   }
 
   function update() {
@@ -110,8 +125,11 @@ export function irPane(bench) {
     const isLast = bench.stage === bench.outline.stages.length - 1;
     const refusals = isLast ? bench.outline.refused.filter(([line]) => line).map(([line, text]) => ({ line, text, tone: "bad" })) : [];
     listing.show(rows, {
-      decision: bench.decisionNumber, changesOnly: changesOnly && !toggle.hidden, cursor: bench.shown.cursor,
-      notes: bench.shown.notes.length ? bench.shown.notes : refusals, match: matches[position],
+      decision: bench.decisionNumber,
+      changesOnly: changesOnly && !toggle.hidden,
+      cursor: bench.shown.cursor,
+      notes: bench.shown.notes.length ? bench.shown.notes : refusals,
+      match: matches[position],
     });
     scroll(rows, matches[position]);
     press(toggle, changesOnly);

@@ -1,0 +1,77 @@
+"""The panes that show whole stages: the IR, the table of passes, and the comparison of two pipelines."""
+
+from __future__ import annotations
+
+from memlab.widgets.draw.svg import Picture, first_lines
+from memlab.widgets.draw.wording import made_by
+from memlab.widgets.session.listing import ADDED, CHANGED, MOVED, REMOVED
+from memlab.widgets.session.pipeline_model import PipelineModel
+from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Session, Table, table
+
+_MARKS = {ADDED: "+", REMOVED: "-", CHANGED: "~", MOVED: "↕", "": " "}
+
+
+class IRPane(Pane):
+    name, label, script = "ir", "IR", "ir.js"
+    about = "Show or hide the IR"
+
+    def still(self, focus: Focus) -> list[Picture]:
+        return [_listing(self.session.main, focus.stage)]
+
+    def to_frame(self, focus: Focus) -> Table:
+        rows, _ = self.session.main.rows(focus.stage)
+        cells = [(x.op and x.op.line, change, x.op and made_by(x.op), x.text) for x, change in rows]
+        return table(cells, columns=["line", "change", "made_by", "text"]).astype({"line": "Int64"})
+
+
+class PassesPane(Pane):
+    name, label, script = "passes", "Passes", "passes.js"
+    about = "Every stage with its counts"
+
+    def still(self, focus: Focus) -> list[Picture]:
+        stages = enumerate(self.session.main.stages)
+        return [first_lines([(f"{i:3} {s.name}", "ml-bold" if i == focus.stage else "") for i, s in stages])]
+
+    def to_frame(self, focus: Focus) -> Table:
+        return table([_stage_row(self.session, "main", i) for i in range(len(self.session.main.stages))])
+
+
+class ComparePane(Pane):
+    name, label, script = "compare", "Compare", "compare.js"
+    about = "This pipeline beside another"
+
+    def answer_outline(self, side: str) -> Answer:
+        return self.session.side(side).outline()
+
+    def answer_total(self, side: str, stage: int) -> Answer:
+        """The listing as a diff against the first stage."""
+        return self.session.side(side).listing(stage, base=0)
+
+    def pack_last(self, ask: Ask) -> None:
+        stages, others = len(self.session.main.stages), len(ask(["outline", "other"]).get("stages", ()))
+        for back in range(1, max(stages, others) + 1):
+            if back <= stages:
+                ask(["total", "main", stages - back])
+            if back <= others:
+                for topic in ("total", "summary", "verdict"):
+                    ask([topic, "other", others - back])
+
+    def still(self, focus: Focus) -> list[Picture]:
+        return [_listing(side, len(side.stages) - 1, 0) for side in (self.session.main, self.session.other)]
+
+    def to_frame(self, focus: Focus) -> Table:
+        sides = {side: self.session.side(side) for side in ("main", "other")}
+        rows = [_stage_row(self.session, side, len(each.stages) - 1) for side, each in sides.items()]
+        return table(rows, index=[each.outline()["label"] for each in sides.values()])
+
+
+def _listing(pipeline: PipelineModel, stage: int, base: int | None = None) -> Picture:
+    lines = [(f"{_MARKS[change]} {x.text}", f"ml-{change}") for x, change in pipeline.rows(stage, base)[0]]
+    heading = f"{pipeline.model(stage).program.name} · {pipeline.stages[stage].name}"
+    return first_lines([(heading, "ml-bold"), *lines])
+
+
+def _stage_row(session: Session, side: str, index: int) -> dict[str, object]:
+    summary, verdict = (session.answer([topic, side, index]) for topic in ("summary", "verdict"))
+    name = session.side(side).stages[index].name
+    return {"stage": name, **summary.get("counts", {}), "verdict": verdict.get("verdict", "unreadable")}
