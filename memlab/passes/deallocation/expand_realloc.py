@@ -20,9 +20,11 @@ from memlab.analysis.flow import MANUALLY_FREED
 from memlab.ir import I1, Op, Value
 from memlab.ir.types import strided_layout
 from memlab.passes.deallocation.faulty_input import refuse_faults
-from memlab.passes.framework.builder import UNSIGNED_LESS, Builder
+from memlab.passes.framework.builder import Builder
 from memlab.passes.framework.context import PassContext
 from memlab.semantics import HEAP, MANUAL, Role
+from memlab.semantics.dialects import allocation_sizes
+from memlab.semantics.predicates import Predicate
 
 
 def run(context: PassContext, emit_deallocs: bool = True) -> None:
@@ -66,8 +68,7 @@ def _expand(context: PassContext, op: Op, free_old: bool) -> None:
     step = context.step("expand-realloc", op, sentence, result=result, old=old)
     build = context.before(op, step)
     (old_size,) = build.sizes(old)
-    (static_size,) = result.type.shaped.shape or ()
-    new_size = op.operands[1] if static_size is None else static_size
+    (new_size,) = allocation_sizes(op) or []
 
     def grow(build: Builder) -> Value:
         new = build.allocate(result.type, [new_size], "grown", op.attr("alignment"))
@@ -86,6 +87,7 @@ def _expand(context: PassContext, op: Op, free_old: bool) -> None:
         choice = build.op("memref.cast", [grow(build) if old_size < new_size else keep(build)])
     else:
         sizes = [build.index(old_size), build.index(new_size)]
-        choice = build.choose(build.value("arith.cmpi", sizes, I1, UNSIGNED_LESS, "grows"), grow, keep)
+        grows = build.value("arith.cmpi", sizes, I1, Predicate.ULT.properties, "grows")
+        choice = build.choose(grows, grow, keep)
     choice.results, result.owner = [result], choice
     context.erase(op, step)

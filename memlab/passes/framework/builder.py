@@ -9,11 +9,9 @@ from memlab.ir.attributes import DYNAMIC
 from memlab.ir.nodes import SEGMENTS
 from memlab.passes.framework.flags import FALSE, TRUE, Flag, settled
 from memlab.passes.framework.rewriter import Rewriter
+from memlab.semantics.definition import Size as Size
+from memlab.semantics.predicates import Predicate
 
-# A size, offset or stride: static, or a value of type index.
-Size = int | Value
-
-EQUAL, UNSIGNED_LESS = "predicate = 0 : i64", "predicate = 6 : i64"
 _LOGIC = {"and": "arith.andi", "or": "arith.ori"}
 
 
@@ -105,7 +103,7 @@ class Builder:
         value = self.rewriter.flag_values.get((self._block, flag))
         if value is None:
             if flag.kind == "==":
-                value = self.value("arith.cmpi", flag.parts, I1, EQUAL, wish or "same")
+                value = self.value("arith.cmpi", flag.parts, I1, Predicate.EQ.properties, wish or "same")
             elif flag.kind == "not":
                 operand = self._flag(flag.parts[0])
                 value = self.value(

@@ -13,7 +13,7 @@ from memlab.passes.framework.builder import Builder
 from memlab.passes.framework.rewriter import Rewriter
 from memlab.passes.framework.steps import Step
 from memlab.semantics import Role
-from memlab.semantics.builtin import BUILTIN_DIALECTS
+from memlab.semantics.dialects import BUILTIN_DIALECTS
 from memlab.semantics.table import how_to_declare
 
 if TYPE_CHECKING:

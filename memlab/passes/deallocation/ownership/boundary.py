@@ -7,9 +7,10 @@ from memlab.ir import Op, Value
 from memlab.passes.deallocation.ownership.actions import Action, MakeOwned, Note, Plan, Site
 from memlab.passes.deallocation.ownership.scope import Scope
 from memlab.passes.deallocation.ownership.transfer import compare
-from memlab.passes.framework.builder import Builder, Size
+from memlab.passes.framework.builder import Builder
 from memlab.passes.framework.flags import FALSE, TRUE, Flag, any_of
 from memlab.semantics import HEAP
+from memlab.semantics.definition import Size
 
 
 def plan_returns(scope: Scope, plan: Plan, policy: str, verify: bool) -> None:
