@@ -15,6 +15,7 @@ import os
 import re
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -33,7 +34,7 @@ LOWERING = [
     "--reconcile-unrealized-casts",
 ]
 
-RUNTIME = r"""
+ALLOCATOR = r"""
 #include <sanitizer/allocator_interface.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,6 +55,8 @@ void _mlir_memref_to_llvm_free(void *p) {
   frees++;
   free(p);
 }
+"""
+_RUN_MAIN = r"""
 void program_main(void);
 int main(void) {
   program_main();
@@ -85,17 +88,18 @@ def _pipe(command: list[str], text: str) -> str:
     return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 
 
-def _compile(source: str, folder: Path) -> Path:
+def build(source: str, folder: Path, driver: str = _RUN_MAIN, flags: Sequence[str] = ()) -> Path:
+    """Compile and link under ASan. `driver` is the C code that has `main`; `flags` go to clang."""
     lowered = _pipe(["mlir-opt-22", "--mlir-disable-threading", *LOWERING], source)
     llvm = _pipe(["mlir-translate-22", "--mlir-to-llvmir"], lowered)
     llvm = llvm.replace("@main(", "@program_main(")
     # ASan instruments loads and stores only in functions that carry this attribute.
     llvm = re.sub(r"^(define .*\))( .*)?\{$", r"\1 sanitize_address\2{", llvm, flags=re.M)
     (folder / "program.ll").write_text(llvm)
-    (folder / "runtime.c").write_text(RUNTIME)
+    (folder / "runtime.c").write_text(ALLOCATOR + driver)
     libraries = _pipe(["llvm-config-22", "--libdir"], "").strip()
     _pipe(
-        ["clang-22", "-w", "-O0", "-fsanitize=address", "-o", str(folder / "program")]
+        ["clang-22", "-w", "-O0", "-fsanitize=address", *flags, "-o", str(folder / "program")]
         + [str(folder / "program.ll"), str(folder / "runtime.c"), f"-L{libraries}"]
         + [f"-Wl,-rpath,{libraries}", "-lmlir_c_runner_utils", "-lmlir_runner_utils", "-lm"],
         "",
@@ -107,7 +111,7 @@ def run(source: str, timeout: float = 30) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         try:
             done = subprocess.run(
-                [_compile(source, Path(folder))],
+                [build(source, Path(folder))],
                 capture_output=True,
                 text=True,
                 timeout=timeout,

@@ -75,9 +75,7 @@ def native_outcomes(texts: Sequence[str]) -> list[native.Outcome]:
         cases.append(f"case {number} {{ func.call @p{number}_main() : () -> ()\n scf.yield }}")
     outcomes = []
     with tempfile.TemporaryDirectory() as folder:
-        program = native._compile(
-            "\n".join(parts) + _CHOOSER.replace("CASES", "\n".join(cases)), Path(folder)
-        )
+        program = native.build("\n".join(parts) + _CHOOSER.replace("CASES", "\n".join(cases)), Path(folder))
         for number in range(len(texts)):
             options = {"ASAN_OPTIONS": "detect_leaks=0:symbolize=0"}
             done = subprocess.run(

@@ -1,19 +1,43 @@
 """Deallocate generated programs in every way, prove each stage safe, and compare each result with its input.
 
-python -m benchmarks.passes.generated [--first 0] [--count 500] [--size 16] [--native]
+    python -m benchmarks.passes.generated [--first 0] [--count 500] [--size 16] [--narrow] [--native]
+
+A program with wide features may be refused, and a stage of it may be undecided. Both are counted, and
+neither is a problem. The exit status is 1 if there is a problem.
 """
 
 import argparse
-import re
+import os
+import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import memlab
-from harness import generator, native
+from harness import generator, native_batch
 
 PIPELINES = ("deallocate", "buffer-deallocation-pipeline")
 OPT_IN = ("reuse-buffers", "plan-arena", "fold-views-into-accesses", "flatten-buffers")
-_PROGRAMS_PER_BINARY = 20
-_DIVIDER = "123456789\n"
+_PROGRAMS_PER_BINARY = 10
+
+
+@dataclass
+class Trial:
+    """One program, and what came of deallocating it."""
+
+    seed: int
+    text: str
+    outputs: dict[str, str] = field(default_factory=dict)  # the stage's name, by its text
+    refused: bool = False
+    undecided: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> str:
+        if self.problems:
+            return "problem"
+        return "refused" if self.refused else "undecided" if self.undecided else "proved"
 
 
 def results(program: memlab.Program) -> Iterator[tuple[str, memlab.Program]]:
@@ -28,49 +52,73 @@ def results(program: memlab.Program) -> Iterator[tuple[str, memlab.Program]]:
             yield f"deallocate, after {flag} alone", alone.program
 
 
-def problems(seeds: Iterable[int], size: int = 16, natively: bool = False) -> Iterator[str]:
-    inputs, outputs, expected = [], [], []
+def _check_stages(trial: Trial, program: memlab.Program) -> None:
+    for name, result in results(program):
+        if (verdict := result.check().verdict) != "safe":
+            (trial.problems if verdict == "fault" else trial.undecided).append(f"{name}: {verdict}")
+        if "bufferization.dealloc" not in {op.name for op in result.module.walk()}:
+            trial.outputs.setdefault(str(result), name)
+
+
+def _interpret_outputs(trial: Trial, program: memlab.Program) -> None:
+    before = program.run()
+    for output, name in trial.outputs.items():
+        reloaded = memlab.load(output)
+        if name.startswith("deallocate, after bufferization") and str(reloaded.deallocate().result) != output:
+            trial.problems.append("a second run changes the result")
+        after = reloaded.run()
+        if "undecided" in (before.verdict, after.verdict):
+            trial.undecided.append(f"{name}: the run is undecided")
+        elif (after.verdict, after.output) != ("safe", before.output):
+            trial.problems.append(f"{name}: the run is {after.verdict} or prints something else")
+
+
+def _run_outputs_natively(batch: list[Trial], cache: Path | None) -> None:
+    texts = [text for trial in batch if trial.outputs for text in (trial.text, *trial.outputs)]
+    outcomes = native_batch.run_all([native_batch.Job(text) for text in texts], cache)
+    runs = {text: outcome[native_batch.Call()] for text, outcome in zip(texts, outcomes)}
+    for trial in batch:
+        for output, name in trial.outputs.items():
+            before, after = runs[trial.text], runs[output]
+            if before.verdict not in ("leak", "safe"):
+                trial.problems.append(f"natively the input is {before.verdict} {before.detail[:200]}")
+            elif after.verdict != "safe":
+                trial.problems.append(f"{name}: natively {after.verdict} {after.detail[:200]}")
+            elif after.stdout != before.stdout:
+                trial.problems.append(f"{name}: natively it prints something else")
+
+
+def trials(
+    seeds: Iterable[int],
+    size: int = 16,
+    wide: bool = False,
+    natively: bool = False,
+    cache: Path | None = None,
+) -> list[Trial]:
+    batch = []
     for seed in seeds:
-        text = generator.program(seed, size, observable_clones=True)
-        program = memlab.load(text)
-        inputs.append(text)
-        printed = program.run().output
-        finished = {}
-        for name, result in results(program):
-            if (verdict := result.check().verdict) != "safe":
-                yield f"seed {seed}, {name}: {verdict}"
-            if "bufferization.dealloc" not in {op.name for op in result.module.walk()}:
-                finished.setdefault(str(result), name)
-        for output, name in finished.items():
-            reloaded = memlab.load(output)
-            if (
-                name.startswith("deallocate, after bufferization")
-                and str(reloaded.deallocate().result) != output
-            ):
-                yield f"seed {seed}: a second run changes the result"
-            run = reloaded.run()
-            if (run.verdict, run.output) != ("safe", printed):
-                yield f"seed {seed}, {name}: the run is {run.verdict} or prints something else"
-            outputs.append(output)
-            expected.append(len(inputs) - 1)
+        switches = generator.wide(seed) if wide else {}
+        trial = Trial(seed, generator.program(seed, size, observable_clones=True, **switches))
+        program = memlab.load(trial.text)
+        try:
+            _check_stages(trial, program)
+            _interpret_outputs(trial, program)
+        except memlab.Refusal:
+            trial.refused = True
+        except memlab.ToolError as error:
+            trial.problems.append(f"the opt tool rejects a stage: {error}")
+        if not wide:
+            trial.problems += trial.undecided + ["refused"] * trial.refused
+        batch.append(trial)
     if natively:
-        before, after = (native.run(_as_one_program(texts), timeout=300) for texts in (inputs, outputs))
-        printed_by = before.stdout.split(_DIVIDER)
-        if before.verdict not in ("leak", "safe"):
-            yield f"seeds {seeds}: natively the input is {before.verdict} {before.detail[:200]}"
-        elif (after.verdict, after.stdout.split(_DIVIDER)[:-1]) != (
-            "safe",
-            [printed_by[i] for i in expected],
-        ):
-            yield f"seeds {seeds}: natively {after.verdict}, or another output {after.detail[:200]}"
+        _run_outputs_natively(batch, cache)
+    return batch
 
 
-def _as_one_program(texts: list[str]) -> str:
-    """Linking and starting ASan cost more than compiling, so many programs share a binary."""
-    bodies = (re.sub(r"^module \{\n(.*)\}\s*\Z", r"\1", text, flags=re.M | re.S) for text in texts)
-    renamed = "".join(re.sub(r"(@\w+|#map\d*)", rf"\1_{i}", body) for i, body in enumerate(bodies))
-    calls = "".join(f"call @main_{i}() : () -> ()\nvector.print %divider : i32\n" for i in range(len(texts)))
-    return f"{renamed}\nfunc.func @main() {{\n%divider = arith.constant {_DIVIDER} : i32\n{calls}return\n}}"
+def problems(seeds: Iterable[int], **options: bool) -> list[str]:
+    return [
+        f"seed {trial.seed}, {problem}" for trial in trials(seeds, **options) for problem in trial.problems
+    ]
 
 
 def main() -> None:
@@ -78,14 +126,24 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--size", type=int, default=16)
+    parser.add_argument("--narrow", action="store_true", help="without the generator's wide features")
     parser.add_argument("--native", action="store_true", help="also compile and run under ASan")
+    parser.add_argument(
+        "--keep", type=Path, default="build/generated", help="for the programs with a problem"
+    )
+    parser.add_argument("--cache", type=Path, default="build/native", help="for the results of native runs")
     args = parser.parse_args()
-    seeds, found = range(args.first, args.first + args.count), 0
+    seeds, tally = range(args.first, args.first + args.count), Counter[str]()
     for start in range(0, len(seeds), _PROGRAMS_PER_BINARY):
-        for problem in problems(seeds[start : start + _PROGRAMS_PER_BINARY], args.size, args.native):
-            found += 1
-            print(problem, flush=True)
-        print(f"{min(start + _PROGRAMS_PER_BINARY, len(seeds))} programs, {found} problems", flush=True)
+        batch = seeds[start : start + _PROGRAMS_PER_BINARY]
+        for trial in trials(batch, args.size, not args.narrow, args.native, args.cache):
+            tally[trial.outcome] += 1
+            if trial.problems:
+                args.keep.mkdir(parents=True, exist_ok=True)
+                (args.keep / f"{trial.seed}.mlir").write_text(trial.text)
+                print(*(f"seed {trial.seed}, {problem}" for problem in trial.problems), sep="\n")
+        print(f"{tally.total()} programs in {sum(os.times()[:4]):.0f} s of CPU: {dict(tally)}", flush=True)
+    sys.exit(bool(tally["problem"]))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,8 @@ def test_every_stage_of_deallocation_is_proved(seed):
 
 def test_mutants_are_judged_as_native_runs_judge_them():
     require("mlir-opt-22", "mlir-translate-22", "clang-22", "llvm-config-22")
-    assert {outcome for _, outcome in checker_mutations.sweep(range(3))} == {"safe", "fault"}
+    mutants = [*checker_mutations.mutants(0, wide=False), *checker_mutations.mutants(1)]
+    assert {judgement for _, judgement, _ in checker_mutations.sweep(mutants)} == {"safe", "fault"}
 
 
 @pytest.mark.parametrize("shape", checker_scaling.SHAPES)

@@ -9,6 +9,7 @@ from support import require
 import memlab
 from benchmarks.checker import mutations as checker_mutations
 from harness import workloads
+from harness.mutations import drop_free
 from memlab.checker.symbolic.decision_diagrams import Exhausted
 from memlab.ir.names import name_values
 
@@ -95,7 +96,7 @@ def test_replacing_a_free_of_several_buffers_leaks_none_of_them():
 def test_a_free_dropped_from_either_pipelines_output_is_made_up_for(seed):
     require("mlir-opt-22")
     for _, program in checker_mutations.deallocated(seed):
-        checker_mutations.drop_free(program.module.walk(), random.Random(seed))
+        drop_free(program.module.walk(), random.Random(seed))
         name_values(program.module.root)
         leaking = memlab.load(program.text())
         if {fault.kind for fault in leaking.check().faults} == {"leak"}:
