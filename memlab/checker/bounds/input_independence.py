@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from memlab.checker.bounds.intervals import Intervals
-from memlab.checker.structure.branch_operands import counting
+from memlab.checker.structure.branch_operands import counted_loop
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.ir import INDEX, Op, Type, Value
 from memlab.semantics import GLOBAL, Role
+from memlab.semantics.dialects import loop_of
 
 
 class InputIndependence:
@@ -64,9 +65,9 @@ class InputIndependence:
             if owner in self._entries:
                 return None
             return [call.operands[value.index] for call in self._intervals.calls[owner]]
-        if (count := counting(owner)) and count.variable is value:
+        if (count := counted_loop(owner)) and count.variable is value:
             return owner.operands[: len(owner.operands) - len(owner.results)]
-        if owner.name in ("scf.parallel", "scf.forall", "affine.parallel") and value.type is INDEX:
+        if value.type is INDEX and (loop := loop_of(owner)) and loop.is_parallel:
             return [v for v in owner.operands if v.type is INDEX]
         return None
 

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from memlab.checker.structure.branch_operands import counting
-from memlab.checker.structure.module_facts import ModuleFacts
+from memlab.checker.structure.branch_operands import counted_loop
+from memlab.checker.structure.module_facts import ModuleFacts, host_allocation_sizes
 from memlab.ir import Op, Value, attributes
 from memlab.ir.affine import affine_map, linear_form
 from memlab.semantics import Role
@@ -78,7 +78,7 @@ class Intervals:
         return None
 
     def _of_induction_variable(self, value: Value) -> Interval | None:
-        count = counting(value.block.region.op)
+        count = counted_loop(value.block.region.op)
         if count is None or count.variable is not value:
             return None
         first, limit, step = map(self.of, (count.first, count.limit, count.step))
@@ -94,10 +94,10 @@ class Intervals:
             return declared
         if buffer not in self._shapes:
             self._shapes[buffer] = declared
-            self._shapes[buffer] = self._shape_from_source(buffer, declared) or declared
+            self._shapes[buffer] = self._shape_from_source(buffer) or declared
         return self._shapes[buffer]
 
-    def _shape_from_source(self, buffer: Value, declared: Shape) -> Shape:
+    def _shape_from_source(self, buffer: Value) -> Shape:
         op = buffer.op
         if op is None:
             function = buffer.block.region.op
@@ -107,7 +107,6 @@ class Intervals:
             return [None if None in sizes else min(size or 0 for size in sizes) for sizes in zip(*passed)]
         if op.name == "memref.cast":
             return self.shape(op.operands[0])
-        if op.name in ("memref.alloc", "memref.alloca"):
-            given = (interval and interval[0] for interval in map(self.of, op.operands))
-            return [next(given) if size is None else size for size in declared]
-        return ()
+        sizes = host_allocation_sizes(op, self._effects(op)) or ()
+        intervals = (self.of(size) if isinstance(size, Value) else (size, size) for size in sizes)
+        return [interval and interval[0] for interval in intervals]

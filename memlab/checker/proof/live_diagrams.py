@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, islice
 
 from memlab.checker.domain.state import AbstractState
-from memlab.checker.structure.control_graph import FlowNode, Items, Loop
+from memlab.checker.structure.control_graph import FlowLoop, FlowNode, Items
 from memlab.checker.transfer.joins import Pending
 from memlab.ir import Op, Value
 
@@ -29,7 +29,7 @@ class LiveDiagrams:
         self._seen = 0
         returned: list[Value] = []
         for item in items:
-            if isinstance(item, Loop):
+            if isinstance(item, FlowLoop):
                 self._summary_calls.add(len(self.position))
                 self._mention([*item.captured, *item.headers, *item.exits])
             else:

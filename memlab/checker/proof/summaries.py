@@ -19,7 +19,7 @@ from memlab.checker.proof.build_summary import (
 )
 from memlab.checker.proof.relations import eventually, relate, successors
 from memlab.checker.proof.symbolic_execution import Executor
-from memlab.checker.structure.control_graph import Loop
+from memlab.checker.structure.control_graph import FlowLoop
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE, Diagrams
 from memlab.checker.symbolic.terms import Term
@@ -50,8 +50,8 @@ class Summaries:
         self.facts = facts
         self.d = diagrams
         self._functions: dict[Op, BodySummary] = {}
-        self._loops: dict[Loop, tuple[int, BodySummary | None]] = {}
-        self._boundaries: dict[Loop, Boundary] = {}
+        self._loops: dict[FlowLoop, tuple[int, BodySummary | None]] = {}
+        self._boundaries: dict[FlowLoop, Boundary] = {}
         self._solved: dict[object, ExitCodes] = {}
 
     def of_function(self, function: Op) -> BodySummary:
@@ -142,14 +142,14 @@ class Summaries:
         exit_codes = self._exit_codes(boundary, relation, len(origins), 1)
         return BodySummary(boundary, exit_codes, alarms, origins, tests, numbers), relation
 
-    def loop_boundary(self, loop: Loop) -> Boundary:
+    def loop_boundary(self, loop: FlowLoop) -> Boundary:
         if loop not in self._boundaries:
             self._boundaries[loop] = Boundary(
                 self.facts, [loop.carried, loop.captured], loop.results, loop.counterparts
             )
         return self._boundaries[loop]
 
-    def of_loop(self, loop: Loop, call: SummaryCall) -> BodySummary:
+    def of_loop(self, loop: FlowLoop, call: SummaryCall) -> BodySummary:
         """A loop that carries several buffers has many states, so only those that occur are covered."""
         boundary = self.loop_boundary(loop)
         wanted = call.inputs() if loop.most_carried > 1 else TRUE
@@ -161,7 +161,9 @@ class Summaries:
         self._loops[loop] = (covered, summary)
         return summary
 
-    def _summarize_loop(self, loop: Loop, boundary: Boundary, states: int) -> tuple[int, BodySummary | None]:
+    def _summarize_loop(
+        self, loop: FlowLoop, boundary: Boundary, states: int
+    ) -> tuple[int, BodySummary | None]:
         """Summarize a loop for these entry states, or return more states if an iteration leads to others."""
         d, op = self.d, loop.headers[0].end
         carried, header = boundary.inputs[: len(loop.carried)], boundary.route(len(loop.headers))

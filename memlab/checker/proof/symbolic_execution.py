@@ -10,7 +10,7 @@ from memlab.checker.domain.state import AbstractFrame, AbstractState
 from memlab.checker.proof.apply_summary import BodySummary, SummaryCall
 from memlab.checker.proof.boundary_encoding import BEFORE, Boundary, sort_of
 from memlab.checker.proof.state_compaction import Compactor
-from memlab.checker.structure.control_graph import FlowNode, Items, Loop
+from memlab.checker.structure.control_graph import FlowLoop, FlowNode, Items
 from memlab.checker.symbolic.decision_diagrams import FALSE
 from memlab.checker.transfer.edge_conditions import edge_conditions
 from memlab.checker.transfer.joins import Arrival, Pending, arrive, depart, gather, join
@@ -31,8 +31,8 @@ class SummarySource(Protocol):
     borrowers: set[Op]
 
     def of_function(self, function: Op) -> BodySummary: ...
-    def of_loop(self, loop: Loop, call: SummaryCall) -> BodySummary: ...
-    def loop_boundary(self, loop: Loop) -> Boundary: ...
+    def of_loop(self, loop: FlowLoop, call: SummaryCall) -> BodySummary: ...
+    def loop_boundary(self, loop: FlowLoop) -> Boundary: ...
 
 
 class Observer(Protocol):
@@ -67,7 +67,7 @@ class Executor:
         self._run_node(first, pending)
         self.run(rest, pending)
 
-    def run_iteration(self, loop: Loop, pending: Pending) -> None:
+    def run_iteration(self, loop: FlowLoop, pending: Pending) -> None:
         self._watch(loop.items, pending, loop.live_out)
         self.run(loop.items, pending)
 
@@ -88,7 +88,7 @@ class Executor:
         """Run the items that something arrives at. What leaves them stays in `pending`."""
         state = self.state
         for item in items:
-            if isinstance(item, Loop):
+            if isinstance(item, FlowLoop):
                 if arrivals := {header: pending.pop(header) for header in item.headers if header in pending}:
                     self._run_loop(item, arrivals, pending)
             elif arrival := pending.pop(item, None):
@@ -204,7 +204,7 @@ class Executor:
         state.frame = caller
         return returned
 
-    def _run_loop(self, loop: Loop, arrivals: Pending, pending: Pending) -> None:
+    def _run_loop(self, loop: FlowLoop, arrivals: Pending, pending: Pending) -> None:
         over_pointers = self._has_cells(loop.captured, of_pointers=not self.state.frame.unrolls)
         if not over_pointers and self._is_idle(loop, arrivals):
             self._run_any_iteration(loop, arrivals, pending)
@@ -213,7 +213,7 @@ class Executor:
             trips = _TRIPS_OVER_POINTERS if over_pointers else self.depth * per_depth
             self._unroll(loop, arrivals, pending, trips, max(self.depth, int(over_pointers)))
 
-    def _unroll(self, loop: Loop, arrivals: Pending, pending: Pending, trips: int, exits: int) -> None:
+    def _unroll(self, loop: FlowLoop, arrivals: Pending, pending: Pending, trips: int, exits: int) -> None:
         """Follow up to `trips` iterations, of which `exits` may leave the loop, and summarize the rest."""
         state, d = self.state, self.state.d
         live_out: Arrival | None = None
@@ -234,7 +234,7 @@ class Executor:
         if live_out:
             arrive(state, live_out, loop.live_out)
 
-    def _is_idle(self, loop: Loop, arrivals: Pending) -> bool:
+    def _is_idle(self, loop: FlowLoop, arrivals: Pending) -> bool:
         """Whether no iteration changes a lifetime or a tracked value, so that one stands for all."""
         state = self.state
         if not loop.passive or any(sort_of(value, state.facts) for value in loop.carried):
@@ -244,7 +244,7 @@ class Executor:
         given = [node for arrival in arrivals.values() for node in arrival.nodes if node is not None]
         return not any(map(state.referents, loop.captured)) and not any(state.d.marks[node] for node in given)
 
-    def _run_any_iteration(self, loop: Loop, arrivals: Pending, pending: Pending) -> None:
+    def _run_any_iteration(self, loop: FlowLoop, arrivals: Pending, pending: Pending) -> None:
         """Run the body once, with unknowns for all that changes from one iteration to the next."""
         state, d, op = self.state, self.state.d, loop.headers[0].end
         entered = d.any([arrival.where for arrival in arrivals.values()])
@@ -261,7 +261,7 @@ class Executor:
                 where = entered if len(loop.exits) == 1 else arrival.where
                 self._send(target, arrival._replace(where=where), pending)
 
-    def _loop_by_summary(self, loop: Loop, arrivals: Pending, entered: int) -> Pending:
+    def _loop_by_summary(self, loop: FlowLoop, arrivals: Pending, entered: int) -> Pending:
         state, op = self.state, loop.headers[0].end
         state.path = entered
         carried, header = gather(state, loop.headers, arrivals)

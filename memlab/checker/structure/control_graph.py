@@ -7,10 +7,15 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple, TypeVar
 
-from memlab.checker.structure.branch_operands import Counting, branch_selector, counting, region_selector
+from memlab.checker.structure.branch_operands import (
+    branch_selector,
+    counted_loop,
+    region_selector,
+)
 from memlab.ir import Block, Op, Region, Value
 from memlab.ir.graphs import components
 from memlab.semantics import PARENT, Contracts, RegionFlow, Role
+from memlab.semantics.dialects import definition_of
 from memlab.semantics.flow import entry_operands, forwarded, successor_operands
 
 T = TypeVar("T", bound=Hashable)
@@ -45,7 +50,7 @@ class FlowNode:
     edges: list[FlowEdge] = field(default_factory=list)
 
 
-class Loop:
+class FlowLoop:
     """Nodes and inner loops on a cycle, which is entered at `headers` and left for `exits`.
 
     `carried` values change with each iteration, and `captured` ones are defined before the loop. `results`
@@ -59,7 +64,7 @@ class Loop:
     ) -> None:
         self.headers, self.items, self.live_out = headers, items, live_out
         nodes = [item for item in items if isinstance(item, FlowNode)]
-        loops = [item for item in items if isinstance(item, Loop)]
+        loops = [item for item in items if isinstance(item, FlowLoop)]
         self.passive: bool = all(_is_passive(item, contracts) for item in items)
         defined = {value for item in items for value in _definitions(item)}
         used = dict.fromkeys(value for item in items for value in _uses(item))
@@ -74,8 +79,8 @@ class Loop:
         self.most_carried: int = max([buffers, *(loop.most_carried for loop in loops)])
 
 
-def _is_passive(item: FlowNode | Loop, contracts: Contracts) -> bool:
-    if isinstance(item, Loop):
+def _is_passive(item: FlowNode | FlowLoop, contracts: Contracts) -> bool:
+    if isinstance(item, FlowLoop):
         return item.passive
     return not any(
         e.fresh or e.frees or e.captures or e.contract.handles != () or e.role is Role.CALL
@@ -83,21 +88,21 @@ def _is_passive(item: FlowNode | Loop, contracts: Contracts) -> bool:
     )
 
 
-def _definitions(item: FlowNode | Loop) -> list[Value]:
-    if isinstance(item, Loop):
+def _definitions(item: FlowNode | FlowLoop) -> list[Value]:
+    if isinstance(item, FlowLoop):
         return item.live_out
     return [*item.parameters, *(result for op in item.ops for result in op.results)]
 
 
-def _uses(item: FlowNode | Loop) -> Sequence[Value | None]:
-    if isinstance(item, Loop):
+def _uses(item: FlowNode | FlowLoop) -> Sequence[Value | None]:
+    if isinstance(item, FlowLoop):
         return item.captured
     sent = (value for edge in item.edges for value in edge.values)
     return [*(value for op in item.ops for value in op.operands), item.selector, *sent]
 
 
-def _targets(item: FlowNode | Loop) -> list[FlowNode]:
-    return item.exits if isinstance(item, Loop) else [edge.target for edge in item.edges]
+def _targets(item: FlowNode | FlowLoop) -> list[FlowNode]:
+    return item.exits if isinstance(item, FlowLoop) else [edge.target for edge in item.edges]
 
 
 def _counterparts(nodes: list[FlowNode], carried: list[Value], results: list[Value]) -> list[Value | None]:
@@ -108,7 +113,7 @@ def _counterparts(nodes: list[FlowNode], carried: list[Value], results: list[Val
     return [becomes.get(sent.get(value) or value) for value in results]
 
 
-Items = list[FlowNode | Loop]
+Items = list[FlowNode | FlowLoop]
 _Leave = Callable[[FlowNode, list[Value]], None]
 
 
@@ -162,7 +167,7 @@ class _Builder:
                 inner = {vertex: [s for s in successors(vertex) if s in rest] for vertex in group}
                 body: Items = []
                 self._arrange(headers, inner.__getitem__, nodes, expand, live_out, body)
-                items.append(Loop([nodes[h] for h in headers], body, live_out(group), self._contracts))
+                items.append(FlowLoop([nodes[h] for h in headers], body, live_out(group), self._contracts))
             entered.update(successor for vertex in group for successor in successors(vertex))
 
     def region(self, region: Region, first: FlowNode, leave: _Leave, items: Items) -> None:
@@ -209,7 +214,7 @@ class _Builder:
                 node.selector, node.cases = branch_selector(last)
         elif effects.role in (Role.YIELD, Role.RETURN) or not effects.declared:
             leave(node, forwarded(last, self._contracts))
-        elif last.name != "ub.unreachable":
+        elif not definition_of(last).is_unreachable:
             leave(node, [])
 
     def _is_inert(self, op: Op) -> bool:
@@ -239,7 +244,7 @@ class _Builder:
         nodes = {i: _first_node(region.blocks[0]) for i, region in enumerate(op.regions) if region.blocks}
         nodes[PARENT] = after
         targets = _region_successors(op, flow, nodes)
-        count: Counting | None = counting(op) if flow.kind == "loop" else None
+        count = counted_loop(op) if flow.kind == "loop" else None
 
         def connect(source: int, node: FlowNode, values: list[Value]) -> None:
             leading: list[Value] = []
@@ -247,7 +252,7 @@ class _Builder:
                 ops, node.selector, leading = count.enter() if source == PARENT else count.repeat()
                 node.ops += ops
             elif len(targets[source]) > 1:
-                ops, node.selector, node.cases = region_selector(op, node.end, flow, source)
+                ops, node.selector, node.cases = region_selector(node.end, flow, source)
                 node.ops += ops
             values = [] if is_body else values
             node.edges = [

@@ -11,21 +11,27 @@ from memlab.checker.structure.statuses import ABSENT, DEAD, EXPOSED, EXPOSED_STA
 from memlab.interpreter.ops.external.declared import DEALLOCATORS
 from memlab.ir import INDEX, Module, Op, Symbols, Type, Value
 from memlab.ir.attributes import entries as attribute_entries
-from memlab.ir.attributes import integer
 from memlab.ir.graphs import components, reachable
 from memlab.ir.symbols import has_body, is_private
 from memlab.semantics import GLOBAL, MANUAL, Contracts, Effects, Role
+from memlab.semantics.definition import Size
+from memlab.semantics.dialects import allocation_sizes, predicate_of
 from memlab.semantics.flow import block_channels, exits, forwarded, region_channels
+from memlab.semantics.model import GPU
+from memlab.semantics.predicates import Predicate
 from memlab.semantics.table import has_unknown_regions
 
-# The negation of each predicate of arith.cmpf, by number: that of `ogt` is `ule`.
-_OPPOSITE = (15, 13, 12, 11, 10, 9, 8, 14, 6, 5, 4, 3, 2, 1, 7, 0)
 # Values, and the values that they are passed to, position by position.
 _Flows = Iterator[tuple[Sequence[Value], Sequence[Value]]]
 
 
 def holds_buffers(type_: Type) -> bool:
     return type_.is_memref and type_.element.is_buffer
+
+
+def host_allocation_sizes(op: Op, effects: Effects) -> list[Size] | None:
+    """The sizes of the uninitialised buffer that an op allocates in host memory, if it does."""
+    return None if effects.allocator == GPU or effects.frees else allocation_sizes(op)
 
 
 class ModuleFacts:
@@ -86,14 +92,14 @@ class ModuleFacts:
     @cached_property
     def repeated_tests(self) -> dict[Op, tuple[Value, bool]]:
         """For a comparison of floats, an earlier result in its block, and whether that is its opposite."""
-        first: dict[tuple[object, ...], tuple[Value, int]] = {}
+        first: dict[tuple[object, ...], tuple[Value, Predicate]] = {}
         found = {}
-        for op in (op for op in self.all_ops() if op.name == "arith.cmpf"):
-            predicate = integer(op.attr("predicate") or "")
-            key = (op.block, *op.operands, op.attr("fastmath"), min(predicate, _OPPOSITE[predicate]))
-            result, asked = first.setdefault(key, (op.results[0], predicate))
-            if result.op is not op:
-                found[op] = result, asked != predicate
+        for op in self.all_ops():
+            if (predicate := predicate_of(op)) and predicate.is_float:
+                key = (op.block, *op.operands, op.attr("fastmath"), frozenset((predicate, predicate.negated)))
+                result, asked = first.setdefault(key, (op.results[0], predicate))
+                if result.op is not op:
+                    found[op] = result, asked is not predicate
         return found
 
     def all_ops(self) -> Iterator[Op]:

@@ -13,10 +13,11 @@ from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import OPERATIONS, wrap
 from memlab.ir import Op, attributes
 from memlab.ir.affine import affine_map
+from memlab.semantics.dialects import predicate_of
+from memlab.semantics.predicates import Predicate
 
 # Takes an op with one integer result, and gives None if it cannot do better than an unknown.
 Rule = Callable[[AbstractState, Op], int | None]
-_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 
 
 def _numbers(state: AbstractState, op: Op) -> list[int] | None:
@@ -43,26 +44,23 @@ def _binary(name: str, state: AbstractState, op: Op) -> int | None:
 
 
 def _compare(state: AbstractState, op: Op) -> int | None:
-    d, bits = state.d, op.operands[0].type.integer_bits
-    if code := op.attr("predicate"):
-        predicate = _PREDICATES[attributes.integer(code)]
-    else:
-        predicate = (op.attr("pred") or "").rstrip(">").replace("<", " ").rpartition(" ")[2]
+    d, bits, predicate = state.d, op.operands[0].type.integer_bits, predicate_of(op)
+    assert predicate
     a, b = (state.frame.values[value] for value in op.operands)
     has_address = (d.marks[a] | d.marks[b]) & POINTER
-    if predicate in ("eq", "ne"):
+    if predicate in (Predicate.EQ, Predicate.NE):
         if bits == 1:
             equal = d.negate(d.differ(a, b))
+        elif has_address:
+            equal = same(state, a, b, by_address=True)
         else:
-            equal = (
-                same(state, a, b, by_address=True) if has_address else state.integers.apply("eq", bits, a, b)
-            )
-        return equal if predicate == "eq" else d.negate(equal)
-    if bits == 1 or has_address or predicate not in _PREDICATES:
+            equal = state.integers.apply("eq", bits, a, b)
+        return equal if predicate is Predicate.EQ else d.negate(equal)
+    if bits == 1 or has_address:
         return None
-    a, b = (b, a) if predicate[1:] in ("gt", "le") else (a, b)
-    less = state.integers.apply(predicate[0] + "lt", bits, a, b)
-    return d.negate(less) if predicate[2] == "e" else less
+    a, b = (b, a) if predicate.relation in (">", "<=") else (a, b)
+    less = state.integers.apply("slt" if predicate.reading == "signed" else "ult", bits, a, b)
+    return less if predicate.relation in ("<", ">") else d.negate(less)
 
 
 def _compare_floats(state: AbstractState, op: Op) -> int | None:

@@ -7,6 +7,7 @@ from memlab.checker.domain.abstract_heap import FOREIGN, Shares
 from memlab.checker.domain.alarms import Alarm
 from memlab.checker.domain.pointer_equality import same
 from memlab.checker.domain.state import AbstractState, ExternalInput
+from memlab.checker.structure.module_facts import host_allocation_sizes
 from memlab.checker.structure.statuses import ABSENT, LENT
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import Term
@@ -14,6 +15,7 @@ from memlab.checker.transfer.integer_ops import RULES
 from memlab.interpreter.records.faults import ASSERTION, LEAK
 from memlab.ir import I1, Op, Value
 from memlab.semantics import GLOBAL, MANUAL, STACK, Effects, Role
+from memlab.semantics.dialects import allocation_sizes
 
 _PASSING_ON = (Role.YIELD, Role.RETURN, Role.BRANCH)
 
@@ -204,11 +206,11 @@ def _allocate(state: AbstractState, op: Op, effects: Effects, result: Value) -> 
     state.define(result, pointer)
     if effects.allocator == STACK:
         state.frame.stack.append(pointer)
-    if op.name in ("memref.alloc", "memref.alloca"):
+    if (sizes := host_allocation_sizes(op, effects)) is not None:
         buffer_cells.track(state, result)
-        dynamic = [axis for axis, size in enumerate(result.type.shaped.shape or ()) if size is None]
-        for axis, size in zip(dynamic, op.operands):
-            state.descriptor(result).sizes[axis] = state.frame.values[size]
+        for axis, size in enumerate(sizes):
+            if isinstance(size, Value):
+                state.descriptor(result).sizes[axis] = state.frame.values[size]
 
 
 def _reallocate(state: AbstractState, op: Op, effects: Effects) -> None:
@@ -216,7 +218,7 @@ def _reallocate(state: AbstractState, op: Op, effects: Effects) -> None:
     d, values, old, new = state.d, state.frame.values, op.operands[0], op.results[0]
     buffer_cells.forget(state, state.frame.descriptors.get(old), op)
     size = values[op.operands[1]] if len(op.operands) > 1 else state.size(new, 0)
-    grows = state.integers.apply("ult", 64, state.size(old, 0), size) if op.name == "memref.realloc" else TRUE
+    grows = state.integers.apply("ult", 64, state.size(old, 0), size) if allocation_sizes(op) else TRUE
     where = d.both(state.path, grows)
     state.heap.free([(values[old], where)], _allocators(op, effects), op)
     state.define(new, d.pick(grows, _new_allocation(state, op, effects.allocator, where), values[old]))
