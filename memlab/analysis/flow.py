@@ -299,11 +299,7 @@ class Flow:
             for operand in op.operands:
                 if not operand.type.is_buffer:
                     users.setdefault(operand, []).append(op)
-        sent: dict[Value, list[tuple[Value, Op]]] = {}
-        for channel in self.channels:
-            for sender, receiver in product(channel.senders, channel.receivers):
-                for source, target in zip(sender.values, receiver.values):
-                    sent.setdefault(source, []).append((target, sender.op))
+        sent = self._forwarded_to()
         pending = [value for value in self.sources if value in self.handles]
         for handle in pending:
             derived = list(sent.get(handle, ()))
@@ -318,6 +314,15 @@ class Flow:
                 if not target.type.is_buffer and target not in self.handles:
                     self.handles.add(target)
                     pending.append(target)
+
+    def _forwarded_to(self) -> dict[Value, list[tuple[Value, Op]]]:
+        """Map each forwarded value to those that it arrives as, each with the op that sends it."""
+        sent: dict[Value, list[tuple[Value, Op]]] = {}
+        for channel in self.channels:
+            for sender, receiver in product(channel.senders, channel.receivers):
+                for source, target in zip(sender.values, receiver.values):
+                    sent.setdefault(source, []).append((target, sender.op))
+        return sent
 
     def _link_through_memory(self) -> None:
         """Any load may give any stored buffer. Chaining the loads keeps the edges linear in number."""
