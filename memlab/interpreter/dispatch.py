@@ -15,6 +15,7 @@ from memlab.interpreter.ops.iteration_space import check_operands, skipped_body
 from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unchecked, Unknown, Unsupported
 from memlab.ir import Op
 from memlab.semantics import Role
+from memlab.semantics.dialects import definition_of
 from memlab.semantics.table import has_unknown_regions, how_to_declare
 
 Builder = Callable[[Machine, Op], Step]
@@ -111,9 +112,10 @@ def _builder(machine: Machine, op: Op) -> Builder | None:
         return _elementwise
     if op.name in indexing.BUILDERS:
         return lambda machine, op: indexing.BUILDERS[op.name](op)
+    if view := definition_of(op).view:
+        return views.view if view.descriptor or effects.views else None
     if op.name in BY_NAME:
-        is_other_cast = op.name in views.CASTS and not effects.views
-        return None if is_other_cast else BY_NAME[op.name]
+        return BY_NAME[op.name]
     if effects.role in BY_ROLE and (effects.role not in (Role.LOAD, Role.STORE) or effects.contract.access):
         return BY_ROLE[effects.role]
     return {"vector": _vector_op, "linalg": structured.build}.get(op.dialect)

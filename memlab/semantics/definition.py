@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from memlab.ir import Op, Value
-from memlab.ir.attributes import DYNAMIC
+from memlab.semantics.geometry import Size as Size
+from memlab.semantics.geometry import View
 from memlab.semantics.model import Contract, RegionFlow, Role
 from memlab.semantics.predicates import Predicate
-
-# A size, offset, stride or bound: static, or an SSA value.
-Size = int | Value
-
-
-def mixed(static: Iterable[int | None], dynamic: Iterable[Value]) -> list[Size]:
-    """A list in which operands fill the places that an attribute or a shape leaves open."""
-    rest = iter(dynamic)
-    return [next(rest) if item is None or item == DYNAMIC else item for item in static]
 
 
 class AffineBound(NamedTuple):
@@ -70,11 +62,12 @@ def by_cases(attribute: str) -> Callable[[Op], Choice]:
 class Definition(NamedTuple):
     """A user may replace an op's contract. Its decoders stay, because they follow from its syntax."""
 
-    contract: Contract = Contract()
+    contract: Contract | None = None  # None leaves it to the dialect's `*` entry
     predicate: Callable[[Op], Predicate] | None = None
     loop: Callable[[Op], Loop] | None = None
     choice: Callable[[Op], Choice] | None = None
     sizes: Callable[[Op], list[Size]] | None = None  # of the buffer that it allocates as result 0
+    view: View | None = None
     is_dim: bool = False  # gives the size of operand 0 along the axis in operand 1
     is_unreachable: bool = False
 

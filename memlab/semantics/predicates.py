@@ -24,19 +24,19 @@ class Predicate(Enum):
     F_UEQ, F_UGT, F_UGE, F_ULT = (_UNO, "=="), (_UNO, ">"), (_UNO, ">="), (_UNO, "<")
     F_ULE, F_UNE, F_UNO, F_TRUE = (_UNO, "<="), (_UNO, "!="), (_UNO, "never"), (_UNO, "always")
 
-    def __init__(self, reading: str, relation: str) -> None:
-        self.reading, self.relation = reading, relation
-        self.is_float = reading in (_ORD, _UNO)
+    def __init__(self, *parts: str) -> None:
+        self.reading, self.relation = parts
+        self.is_float = self.reading in (_ORD, _UNO)
 
     @property
     def negated(self) -> Predicate:
         """The predicate that holds exactly when this one fails."""
-        return Predicate((_NEGATED.get(self.reading, self.reading), _NEGATED[self.relation]))
+        return _BY_PARTS[_NEGATED.get(self.reading, self.reading), _NEGATED[self.relation]]
 
     @property
     def swapped(self) -> Predicate:
         """The predicate that gives the same answer with the operands exchanged."""
-        return Predicate((self.reading, _SWAPPED.get(self.relation, self.relation)))
+        return _BY_PARTS[self.reading, _SWAPPED.get(self.relation, self.relation)]
 
     @property
     def properties(self) -> str:
@@ -44,5 +44,6 @@ class Predicate(Enum):
         return f"predicate = {(FLOAT_PREDICATES if self.is_float else INTEGER_PREDICATES).index(self)} : i64"
 
 
+_BY_PARTS = {(predicate.reading, predicate.relation): predicate for predicate in Predicate}
 INTEGER_PREDICATES = [predicate for predicate in Predicate if not predicate.is_float]
 FLOAT_PREDICATES = [predicate for predicate in Predicate if predicate.is_float]

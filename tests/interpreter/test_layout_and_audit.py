@@ -12,7 +12,7 @@ from memlab import Contract, Witness, check_layout, infer_layout
 from memlab.interpreter import dispatch
 from memlab.interpreter.numeric.layout import LayoutError
 from memlab.interpreter.ops.vector_access import BUILDERS as VECTOR_ACCESSES
-from memlab.semantics.dialects import BUILTIN
+from memlab.semantics.dialects import BUILTIN, DEFINITIONS
 
 GRID = np.zeros((4, 6), np.float32)
 
@@ -159,6 +159,7 @@ def test_every_builtin_contract_that_can_be_run_holds():
     runnable = {
         *dispatch.BY_NAME,
         *VECTOR_ACCESSES,
+        *(name for name, entry in DEFINITIONS.items() if entry.view),
         *(n for n, c in BUILTIN.items() if c.role in dispatch.BY_ROLE),
     }
     unaudited = runnable - {name for result in audits for name in result.audited}

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from functools import cached_property
-from itertools import zip_longest
 
 from memlab.checker.bounds.input_independence import InputIndependence
-from memlab.checker.bounds.intervals import Interval, Intervals
+from memlab.checker.bounds.intervals import Intervals
 from memlab.checker.proof.entries import is_program
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter import Fault
 from memlab.interpreter.records.faults import ASSERTION
-from memlab.ir import INDEX, Op, Type, attributes
+from memlab.ir import INDEX, Op, Type
 from memlab.ir.graphs import components
 from memlab.semantics import Effects, Role
+from memlab.semantics.dialects import definition_of
+from memlab.semantics.geometry import View
 
 # How much there is to suspect: nothing, something that a run may show, or indices that look too large.
 CLEAR, UNSURE, LIKELY = range(3)
@@ -57,7 +58,8 @@ class Bounds:
         """A buffer that comes from elsewhere may have more memory behind it than its type shows."""
         source = fault.allocation_op
         is_foreign = source is not None and self._effects(source).role in (Role.FUNCTION, Role.CALL)
-        return is_foreign and any(link.op.name == "memref.reinterpret_cast" for link in fault.chain)
+        views = (definition_of(link.op).view for link in fault.chain)
+        return is_foreign and any(view and view.may_widen for view in views)
 
     def _has_inputs(self, entry: Op) -> bool:
         """Whether an entry has arguments, or may read a global that other code defines or changes."""
@@ -99,43 +101,8 @@ class Bounds:
         )
 
     def _stays_within(self, op: Op, source: Type) -> bool:
-        view = op.results[0].type
-        if op.name in ("memref.extract_strided_metadata", "memref.transpose") or not view.is_memref:
-            return True
-        if op.name == "memref.cast":
-            return _forgets_only(source, view)
-        if view.shaped.element_count is None:
-            return len(op.operands) == 1
-        if op.name == "memref.subview":
-            if offsets := self._subview_ends(op):
-                return all(
-                    low >= 0 and high < (size or 0)
-                    for (low, high), size in zip(offsets, source.shaped.shape or ())
-                )
-            return False
-        strides, offset = view.shaped.strided or ((), None)
-        shift = self._intervals.of(op.operands[1]) if op.name == "memref.view" else (0, 0)
-        if offset is None or None in strides or shift is None:
-            return False
-        reach = (
-            1
-            + offset
-            + sum(((size or 0) - 1) * (stride or 0) for size, stride in zip(view.shaped.shape or (), strides))
-        )
-        room = source.shaped.total_bytes or 0
-        return shift[0] >= 0 and shift[1] + reach * (view.shaped.element.bytes or 1) <= room
-
-    def _subview_ends(self, op: Op) -> list[Interval] | None:
-        """The lowest and highest index that a subview of static sizes and strides takes on each axis."""
-        dynamic, ends = iter(op.segments()[1]), []
-        for offset, size, stride in zip(
-            *map(op.integers, ("static_offsets", "static_sizes", "static_strides"))
-        ):
-            interval = self._intervals.of(next(dynamic)) if offset == attributes.DYNAMIC else (offset, offset)
-            if interval is None or min(size, stride) < 0:
-                return None
-            ends.append((interval[0], interval[1] + (size - 1) * stride))
-        return ends
+        view = definition_of(op).view or View()
+        return not op.results[0].type.is_memref or view.stays_within(op, source, self._intervals.of)
 
     def _access(self, op: Op, effects: Effects) -> int:
         form = effects.contract.access
@@ -157,13 +124,3 @@ class Bounds:
             elif interval[0] <= interval[1] and (interval[0] < 0 or interval[1] + (width or 1) > size):
                 level = max(level, UNSURE if lanes else LIKELY)
         return level
-
-
-def _forgets_only(source: Type, cast: Type) -> bool:
-    """Whether a cast claims no size, stride or offset that its source's type leaves open."""
-
-    def geometry(type_: Type) -> list[int | None]:
-        strides, offset = type_.shaped.strided or ((), None)
-        return [offset, *(type_.shaped.shape or ()), *strides]
-
-    return all(claim in (None, known) for claim, known in zip_longest(geometry(cast), geometry(source)))

@@ -6,9 +6,9 @@ import math
 from collections.abc import Sequence
 
 from memlab.interpreter.core.heap import Heap
-from memlab.interpreter.numeric.layout import row_major
 from memlab.interpreter.records.values import Buffer, Stop, element_width
 from memlab.ir import Op, Type, Value
+from memlab.semantics.geometry import row_major
 
 
 def natural_layout(type_: Type, sizes: Sequence[int]) -> tuple[list[int], int]:

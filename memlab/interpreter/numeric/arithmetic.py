@@ -11,6 +11,8 @@ from typing import Any
 from memlab.interpreter.numeric.scalars import codec, fitter
 from memlab.interpreter.records.values import Env, Step, Unsupported
 from memlab.ir import Op, Type, attributes
+from memlab.semantics.dialects import definition_of, predicate_of
+from memlab.semantics.predicates import Predicate
 
 
 class Numbers:
@@ -165,35 +167,27 @@ FUNCTIONS = {name: function for names, function in _TABLE.items() for name in na
 FUNCTIONS |= {f"math.{name}": _function(name) for name in _SAME_NAME.split()}
 FUNCTIONS |= {f"complex.{name}": _function(name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh")}
 
-_ORDERS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
-_INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
-_FLOAT_PREDICATES = ("false", "eq", "gt", "ge", "lt", "le", "ne", "ord")
-_SPECIAL = ("arith.cmpi", "index.cmp", "arith.cmpf", "arith.bitcast")
+_RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    # Like the others, these fail if an operand is a NaN.
+    "!=": lambda a, b: (a < b) | (a > b),
+    "never": lambda a, b: (a < b) & (a > b),
+    "always": lambda a, b: (a == a) & (b == b),
+}
 
 
-def _integer_comparison(predicate: str) -> Callable[..., Any]:
-    if predicate in ("eq", "ne"):
-        return (lambda k, a, b: a == b) if predicate == "eq" else (lambda k, a, b: a != b)
-    order = _ORDERS[predicate[1:]]
-    if predicate[0] == "s":
-        return lambda k, a, b: order(k.s(a), k.s(b))
-    return lambda k, a, b: order(k.u(a), k.u(b))
-
-
-def _float_comparison(number: int) -> Callable[..., Any]:
-    """Predicates 1 to 7 are ordered, 8 to 13 the unordered forms of 1 to 6, 14 is "uno" and 15 true."""
-    tests: dict[str, Callable[[Any, Any], Any]] = {
-        **_ORDERS,
-        "false": lambda a, b: (a < b) & (a > b),
-        "eq": operator.eq,
-        "ne": lambda a, b: (a < b) | (a > b),
-        "ord": lambda a, b: (a == a) & (b == b),
+def _comparison(predicate: Predicate) -> Callable[..., Any]:
+    test = _RELATIONS[predicate.relation]
+    by_reading: dict[str, Callable[..., Any]] = {
+        "signed": lambda k, a, b: test(k.s(a), k.s(b)),
+        "unsigned": lambda k, a, b: test(k.u(a), k.u(b)),
+        "unordered": lambda k, a, b: test(a, b) | (a != a) | (b != b),
     }
-    if number < 8:
-        test = tests[_FLOAT_PREDICATES[number]]
-        return lambda k, a, b: test(a, b)
-    test = tests[{14: "false", 15: "ord"}.get(number) or _FLOAT_PREDICATES[number - 7]]
-    return lambda k, a, b: test(a, b) | (a != a) | (b != b)
+    return by_reading.get(predicate.reading, lambda k, a, b: test(a, b))
 
 
 def _bitcast(target: Type) -> Callable[..., Any]:
@@ -210,20 +204,15 @@ def _bitcast(target: Type) -> Callable[..., Any]:
 
 
 def is_elementwise(op: Op) -> bool:
-    return (op.name in FUNCTIONS or op.name in _SPECIAL) and not any(
-        value.type.is_shaped and not value.type.is_vector for value in op.operands
-    )
+    is_known = op.name in FUNCTIONS or op.name == "arith.bitcast" or definition_of(op).predicate is not None
+    return is_known and not any(value.type.is_memref or value.type.is_tensor for value in op.operands)
 
 
 def function_of(op: Op) -> Callable[..., Any]:
     if op.attr("roundingmode") not in (None, "0 : i32"):
         raise Unsupported("only rounding to nearest is supported")
-    if op.name == "arith.cmpi":
-        return _integer_comparison(_INTEGER_PREDICATES[attributes.integer(op.attr("predicate") or "")])
-    if op.name == "index.cmp":
-        return _integer_comparison((op.attr("pred") or "").strip(">").replace("<", " ").split()[-1])
-    if op.name == "arith.cmpf":
-        return _float_comparison(attributes.integer(op.attr("predicate") or ""))
+    if predicate := predicate_of(op):
+        return _comparison(predicate)
     if op.name == "arith.bitcast":
         return _bitcast(op.results[0].type.element)
     return FUNCTIONS[op.name]

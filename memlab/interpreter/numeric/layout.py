@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from memlab.display import table
 from memlab.errors import InputError
 from memlab.ir import Type
+from memlab.semantics.geometry import merge_axes, row_major, split_axis
 
 
 class LayoutError(InputError):
@@ -47,34 +46,6 @@ def mismatch(
     return "" if form[1] in (None, offset) else f"expected offset {form[1]}, but it is {offset}"
 
 
-def row_major(sizes: Sequence[int]) -> tuple[int, ...]:
-    strides, stride = [], 1
-    for size in reversed(sizes):
-        strides.append(stride)
-        stride *= size
-    return tuple(reversed(strides))
-
-
-def split_axis(stride: int, parts: Sequence[int]) -> list[int]:
-    """The strides of an axis that is split into these sizes, outermost first."""
-    return [stride * step for step in row_major(parts)]
-
-
-def merge_axes(
-    sizes: Sequence[int], strides: Sequence[int], axes: Sequence[int], strict: bool = False
-) -> tuple[int, int, str]:
-    """The size and stride of these axes as one, outermost first, and why they cannot be merged, if so."""
-    size = math.prod(sizes[axis] for axis in axes)
-    telling = [axis for axis in axes if strict or sizes[axis] != 1] or axes[-1:]
-    for outer, inner in reversed(list(pairwise(telling))):
-        expected = strides[inner] * sizes[inner]
-        if strides[outer] != expected and 0 not in sizes:
-            wanted = f"expected stride {expected} to merge with axis {inner}"
-            problem = f"axis {outer}: {wanted}, but it is {strides[outer]}"
-            return size, strides[telling[-1]], problem
-    return size, strides[telling[-1]], ""
-
-
 def layout_of(array: Any) -> Layout:
     """The offset is the array's distance from the start of the array that it is a view of."""
     if not hasattr(array, "__array_interface__"):
@@ -109,7 +80,7 @@ def check_layout(array: Any, memref_type: Type | str, *, strict: bool = False) -
 
     type_ = Type(str(memref_type).strip())
     try:
-        is_valid = type_.is_buffer and (type_.shaped.strided or type_.shaped.shape is None)
+        is_valid = type_.is_memref and (type_.shaped.strided or type_.shaped.shape is None)
     except (ValueError, SyntaxError, LookupError):
         is_valid = False
     if not is_valid:

@@ -8,7 +8,6 @@ from typing import Any
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.arithmetic import atomic_combiner
-from memlab.interpreter.numeric.layout import row_major
 from memlab.interpreter.numeric.scalars import codec, is_data
 from memlab.interpreter.ops.indexing import map_of
 from memlab.interpreter.records import faults
@@ -23,6 +22,7 @@ from memlab.interpreter.records.values import (
     unknown_part,
 )
 from memlab.ir import Op, Value
+from memlab.semantics.geometry import row_major
 
 # Below this many elements, a strided copy is quicker than importing NumPy.
 _FEW_ELEMENTS = 4096

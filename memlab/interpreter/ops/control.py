@@ -7,58 +7,45 @@ from collections.abc import Callable
 from memlab.interpreter.core.machine import Machine, bind
 from memlab.interpreter.numeric.scalars import fitter
 from memlab.interpreter.ops import loops
-from memlab.interpreter.ops.indexing import map_of
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.values import Env, Step, Stop
 from memlab.ir import Op
 from memlab.ir.syntax import unquote
+from memlab.semantics import Role
+from memlab.semantics.definition import Choice
+from memlab.semantics.dialects import BUILTIN, DEFINITIONS, choice_of
 
 
-def _jump(choose: Callable[[Op, Env], int]) -> Callable[[Machine, Op], Step]:
-    def build(machine: Machine, op: Op) -> Step:
-        def step(env: Env) -> None:
-            env[Machine.CHOSEN] = choose(op, env)
+def chosen(choice: Choice, env: Env) -> int:
+    """The number of the successor or region that runs."""
+    if choice.affine_set:
+        from memlab.ir.affine import affine_map
 
-        return step
-
-    return build
-
-
-def _case(op: Op, env: Env) -> int:
-    """0 for the default, and then one for each case."""
-    fit = fitter(op.operands[0].type)
-    flag = fit(env[op.operands[0]])
-    cases = op.integers("cases") or op.integers("case_values")
-    return next((number for number, case in enumerate(cases, 1) if fit(case) == flag), 0)
+        condition = affine_map(choice.affine_set)
+        values = condition.apply([env[operand] for operand in choice.operands])
+        return 0 if all(v == 0 if exact else v >= 0 for v, exact in zip(values, condition.equalities)) else 1
+    selector = choice.operands[0]
+    if choice.cases is None:
+        return 0 if env[selector] else 1
+    fit = fitter(selector.type)
+    flag = fit(env[selector])
+    return next((number for number, case in enumerate(choice.cases, 1) if fit(case) == flag), 0)
 
 
-def _condition(op: Op, env: Env) -> int:
-    return 0 if env[op.operands[0]] else 1
+def _branch(machine: Machine, op: Op) -> Step:
+    heap, choice = machine.heap, choice_of(op)
 
+    def jump(env: Env) -> None:
+        env[Machine.CHOSEN] = chosen(choice, env) if choice else 0
 
-def _affine_condition(op: Op, env: Env) -> int:
-    condition = map_of(op, "condition")
-    values = condition.apply([env[operand] for operand in op.operands])
-    return 0 if all(v == 0 if exact else v >= 0 for v, exact in zip(values, condition.equalities)) else 1
+    def enter(env: Env) -> None:
+        number = chosen(choice, env) if choice else 0
+        heap.path[op] = (heap.step, "region", number)
+        if op.regions[number].blocks:
+            end, values = machine.run_region(op.regions[number], env)
+            bind(env, op.results, values, end, "yield")
 
-
-CHOICES = {"scf.if": _condition, "scf.index_switch": _case, "affine.if": _affine_condition}
-
-
-def _choice(choose: Callable[[Op, Env], int]) -> Callable[[Machine, Op], Step]:
-    def build(machine: Machine, op: Op) -> Step:
-        heap = machine.heap
-
-        def step(env: Env) -> None:
-            number = choose(op, env)
-            heap.path[op] = (heap.step, "region", number)
-            if op.regions[number].blocks:
-                end, values = machine.run_region(op.regions[number], env)
-                bind(env, op.results, values, end, "yield")
-
-        return step
-
-    return build
+    return enter if op.regions else jump
 
 
 def _once(machine: Machine, op: Op) -> Step:
@@ -94,12 +81,14 @@ def _unreachable(machine: Machine, op: Op) -> Step:
 
 
 BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
-    "cf.br": _jump(lambda op, env: 0),
-    "cf.cond_br": _jump(_condition),
-    "cf.switch": _jump(_case),
-    **{name: _choice(choose) for name, choose in CHOICES.items()},
+    "cf.br": _branch,
+    **{
+        name: _branch
+        for name, entry in DEFINITIONS.items()
+        if entry.choice and BUILTIN[name].role is not Role.YIELD
+    },
     "scf.execute_region": _once,
     "memref.alloca_scope": _once,
-    "ub.unreachable": _unreachable,
+    **{name: _unreachable for name, entry in DEFINITIONS.items() if entry.is_unreachable},
     **loops.BUILDERS,
 }

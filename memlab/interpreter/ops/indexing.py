@@ -7,8 +7,8 @@ from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 from memlab.interpreter.records.values import Env, Step
-from memlab.ir import Op, Value
-from memlab.ir.attributes import DYNAMIC
+from memlab.ir import Op
+from memlab.semantics.geometry import Size, mixed
 
 if TYPE_CHECKING:
     from memlab.ir.affine import AffineMap
@@ -20,10 +20,8 @@ def map_of(op: Op, name: str) -> AffineMap:
     return affine_map(op.attr(name) or "")
 
 
-def mixed(static: Sequence[int], dynamic: Sequence[Value], env: Env) -> list[Any]:
-    """A list in which operands fill the places that the attribute leaves open."""
-    rest = iter(dynamic)
-    return [env[next(rest)] if item == DYNAMIC else item for item in static]
+def values_of(sizes: Sequence[Size], env: Env) -> list[Any]:
+    return [size if isinstance(size, int) else env[size] for size in sizes]
 
 
 def _from_map(pick: Callable[[Any, Any], Any]) -> Callable[[Op], Step]:
@@ -39,8 +37,10 @@ def _from_map(pick: Callable[[Any, Any], Any]) -> Callable[[Op], Step]:
 
 
 def _delinearize(op: Op) -> Step:
+    sizes = mixed(op.integers("static_basis"), op.operands[1:])
+
     def step(env: Env) -> None:
-        rest, basis = env[op.operands[0]], mixed(op.integers("static_basis"), op.operands[1:], env)
+        rest, basis = env[op.operands[0]], values_of(sizes, env)
         for result, size in zip(op.results[:0:-1], basis[::-1]):
             rest, env[result] = divmod(rest, size)
         env[op.results[0]] = rest
@@ -50,9 +50,10 @@ def _delinearize(op: Op) -> Step:
 
 def _linearize(op: Op) -> Step:
     indices, dynamic = op.segments()
+    sizes = mixed(op.integers("static_basis"), dynamic)
 
     def step(env: Env) -> None:
-        basis, total = mixed(op.integers("static_basis"), dynamic, env), env[indices[0]]
+        basis, total = values_of(sizes, env), env[indices[0]]
         for index, size in zip(indices[1:], basis[len(basis) - len(indices) + 1 :]):
             total = total * size + env[index]
         env[op.results[0]] = total

@@ -6,6 +6,7 @@ from memlab.interpreter.core.allocation import new_buffer, sizes_from
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.ops.access import check_whole, copy_contents
 from memlab.interpreter.ops.constants import fill_global
+from memlab.interpreter.ops.indexing import values_of
 from memlab.interpreter.records.values import (
     Allocation,
     Buffer,
@@ -16,17 +17,16 @@ from memlab.interpreter.records.values import (
 )
 from memlab.ir import Op, Value
 from memlab.semantics import GLOBAL
+from memlab.semantics.dialects import allocation_sizes
 
 
 def allocate(machine: Machine, op: Op) -> Step:
     result, allocator = op.results[0], machine.contracts.effects(op).allocator
-    dynamic = op.segments()[-2]
+    sizes = allocation_sizes(op) or ()
 
     def step(env: Env) -> None:
         env.update(dict.fromkeys(op.results))
-        env[result] = new_buffer(
-            machine.heap, op, result, allocator, sizes_from(result.type, [env[v] for v in dynamic])
-        )
+        env[result] = new_buffer(machine.heap, op, result, allocator, values_of(sizes, env))
 
     return step
 
@@ -90,10 +90,10 @@ def _fill_from(machine: Machine, op: Op, source: Buffer, target: Buffer) -> None
 
 def reallocate(machine: Machine, op: Op) -> Step:
     original, result, allocator = op.operands[0], op.results[0], machine.contracts.effects(op).allocator
-    heap = machine.heap
+    heap, wanted = machine.heap, allocation_sizes(op) or ()
 
     def step(env: Env) -> None:
-        old, sizes = env[original], sizes_from(result.type, [env[v] for v in op.operands[1:]])
+        old, sizes = env[original], values_of(wanted, env)
         if 0 <= sizes[0] <= old.sizes[0]:
             # As in compiled code, a buffer that does not grow stays where it is.
             view = env[result] = old.renamed(result, op, "view")

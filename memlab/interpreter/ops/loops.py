@@ -11,11 +11,11 @@ from memlab.interpreter.core.machine import Machine, bind
 from memlab.interpreter.core.nontermination import WATCH_EVERY, Trip
 from memlab.interpreter.numeric.arithmetic import atomic_combiner, numbers
 from memlab.interpreter.numeric.scalars import fitter
-from memlab.interpreter.ops.indexing import map_of, mixed
 from memlab.interpreter.records.values import Env, Step, Stop, Unknown, stop_for
-from memlab.ir import Op, attributes
-from memlab.ir.syntax import split_list
-from memlab.semantics.flow import entry_operands
+from memlab.ir import Op, Type
+from memlab.semantics.definition import AffineBound, Loop
+from memlab.semantics.dialects import DEFINITIONS, loop_of
+from memlab.semantics.geometry import Size
 
 # Past this many steps, a full run tries loops on arrays, and a lifetimes-only run keeps just the first and
 # last trip of a loop that cannot matter.
@@ -54,51 +54,25 @@ def _while(machine: Machine, op: Op) -> Step:
     return step
 
 
-def _span(op: Op, low: int, high: int, stride: int) -> range:
-    if stride <= 0 and low < high:
-        raise Stop(f"{op.name} has step {stride}, and so never ends", op)
-    return range(low, high, max(stride, 1))
+def _bound(bound: Size | AffineBound, pick: Callable[[list[int]], int], env: Env) -> int:
+    if isinstance(bound, AffineBound):
+        from memlab.ir.affine import affine_map
+
+        return pick(affine_map(bound.map).apply([env[value] for value in bound.operands])[bound.results])
+    return bound if isinstance(bound, int) else env[bound]
 
 
-def _for_spans(op: Op, env: Env) -> list[range]:
-    kit = numbers(op.operands[0].type)
-    read = kit.u if "unsignedCmp" in op.properties else kit.s
-    return [_span(op, *[read(env[operand]) for operand in op.operands[:3]])]
-
-
-def _affine_for_spans(op: Op, env: Env) -> list[range]:
-    lower, upper = ([env[value] for value in group] for group in op.segments()[:2])
-    low, high = max(map_of(op, "lowerBoundMap").apply(lower)), min(map_of(op, "upperBoundMap").apply(upper))
-    return [_span(op, low, high, attributes.integer(op.attr("step") or "1"))]
-
-
-def _parallel_spans(op: Op, env: Env) -> list[range]:
-    return [_span(op, *[env[value] for value in bounds]) for bounds in zip(*op.segments()[:3])]
-
-
-def _forall_spans(op: Op, env: Env) -> list[range]:
-    names = ("staticLowerBound", "staticUpperBound", "staticStep")
-    bounds = [mixed(op.integers(name), group, env) for name, group in zip(names, op.segments())]
-    return [_span(op, *axis) for axis in zip(*bounds)]
-
-
-def _affine_parallel_spans(op: Op, env: Env) -> list[range]:
-    inputs, bounds = [env[operand] for operand in op.operands], []
-    for side, pick in (("lower", max), ("upper", min)):
-        mapping = map_of(op, f"{side}BoundsMap")
-        results = iter(mapping.apply(inputs))
-        inputs = inputs[mapping.dimensions + mapping.symbols :]
-        bounds.append([pick(next(results) for _ in range(n)) for n in op.integers(f"{side}BoundsGroups")])
-    return [_span(op, *axis) for axis in zip(*bounds, op.integers("steps"))]
-
-
-SPANS: dict[str, Callable[[Op, Env], list[range]]] = {
-    "scf.for": _for_spans,
-    "affine.for": _affine_for_spans,
-    "scf.parallel": _parallel_spans,
-    "scf.forall": _forall_spans,
-    "affine.parallel": _affine_parallel_spans,
-}
+def spans_of(op: Op, loop: Loop, env: Env) -> list[range]:
+    """The values that each induction variable takes."""
+    spans = []
+    for axis, variable in zip(loop.axes, op.regions[0].blocks[0].args):
+        kit = numbers(variable.type)
+        bounds = _bound(axis.lower, max, env), _bound(axis.upper, min, env), _bound(axis.step, max, env)
+        low, high, stride = map(kit.u if loop.is_unsigned else kit.s, bounds)
+        if stride <= 0 and low < high:
+            raise Stop(f"{op.name} has step {stride}, and so never ends", op)
+        spans.append(range(low, high, max(stride, 1)))
+    return spans
 
 
 def trip_count(span: range) -> int:
@@ -131,16 +105,16 @@ def _trips(machine: Machine, op: Op, env: Env, spans: list[range]) -> Iterator[t
 
 
 def _loop(machine: Machine, op: Op) -> Step:
-    heap, region, find_spans = machine.heap, op.regions[0], SPANS[op.name]
+    heap, region, loop = machine.heap, op.regions[0], loop_of(op)
+    assert loop is not None
     arguments = region.blocks[0].args
-    carries = op.name.endswith(".for")
-    initial = _initial_values(machine, op, carries)
-    combine = None if carries or not op.results else _reducer(machine, op)
-    wraps = fitter(arguments[0].type) if "unsignedCmp" in op.properties else None
-
+    identities = [_identity(kind, result.type) for kind, result in zip(loop.reductions, op.results)]
+    combine = _reducer(machine, op, loop) if loop.is_parallel and op.results else None
+    wraps = fitter(arguments[0].type) if loop.is_unsigned else None
     failures = 0
 
     def batch(env: Env, spans: list[range], values: list[Any], steps_ahead: int) -> list[Any] | None:
+        """The results of running the remaining trips on arrays, if that is worthwhile and possible."""
         nonlocal failures
         if steps_ahead < _WORTH_A_SURVEY << failures:
             return None
@@ -150,8 +124,19 @@ def _loop(machine: Machine, op: Op) -> Step:
         failures = 0 if results is not None else failures + 1
         return results
 
+    def run_trip(
+        env: Env, number: int, point: Sequence[int], end: Op, values: list[Any]
+    ) -> tuple[Op, list[Any]]:
+        heap.path[op] = (heap.step, "iteration", number)
+        env.update(zip(arguments, map(wraps, point) if wraps else point))
+        if values and not loop.is_parallel:
+            bind(env, arguments[1:], values, end, "yield")
+        end, yielded = machine.run_region(region, env)
+        return end, combine(env, values, yielded) if combine else yielded
+
     def step(env: Env) -> None:
-        spans, end, values, expected = find_spans(op, env), op, initial(env), 0
+        spans, end, expected = spans_of(op, loop, env), op, 0
+        values = identities or [env[operand] for operand in loop.initial]
         total, started = math.prod(map(trip_count, spans)), machine.work
         row = math.prod(map(trip_count, spans[1:]))
         may_batch = not machine.lifetimes_only and machine.moments is None
@@ -159,9 +144,8 @@ def _loop(machine: Machine, op: Op) -> Step:
             if may_batch and number and not number % row and machine.work > _PATIENCE:
                 may_batch = False
                 rest = [range(point[0], spans[0].stop, spans[0].step), *spans[1:]]
-                if (
-                    results := batch(env, rest, values, (machine.work - started) * (total - number) // number)
-                ) is not None:
+                steps_ahead = (machine.work - started) * (total - number) // number
+                if (results := batch(env, rest, values, steps_ahead)) is not None:
                     values = results
                     break
             if number != expected:
@@ -169,44 +153,26 @@ def _loop(machine: Machine, op: Op) -> Step:
             elif number == _TRIPS_TO_SETTLE and not may_batch and total > machine.max_steps:
                 machine.give_up_soon(f"this loop has {total:,} trips, more than the budget has steps", op)
             expected = number + 1
-            heap.path[op] = (heap.step, "iteration", number)
-            env.update(zip(arguments, map(wraps, point) if wraps else point))
-            if carries and values:
-                bind(env, arguments[1:], values, end, "yield")
-            end, yielded = machine.run_region(region, env)
-            values = combine(env, values, yielded) if combine else yielded
+            end, values = run_trip(env, number, point, end, values)
         heap.path[op] = (heap.step, "trips", total)
         bind(env, op.results, values, end, "yield")
 
     return step
 
 
-def _initial_values(machine: Machine, op: Op, carries: bool) -> Callable[[Env], list[Any]]:
-    if op.name == "affine.parallel":
-        identities = [_identity(op, i) for i in range(len(op.results))]
-        return lambda env: identities
-    operands = entry_operands(op, machine.contracts) if carries else op.segments()[3]
-    return lambda env: [env[operand] for operand in operands]
-
-
-def _reduction_kinds(op: Op) -> list[str]:
-    return split_list((op.attr("reductions") or "[]")[1:-1])
-
-
-def _identity(op: Op, position: int) -> Any:
+def _identity(kind: str, type_: Type) -> Any:
     """The candidate that leaves all the other candidates as they are."""
-    type_ = op.results[position].type
-    combine, fit = atomic_combiner(_reduction_kinds(op)[position], type_), fitter(type_)
+    combine, fit = atomic_combiner(kind, type_), fitter(type_)
     top = 1 << ((type_.bits or 1) - 1)
     candidates = [fit(x) for x in (_IDENTITIES if type(fit(0)) is float else (0, -1, 1, top, top - 1))]
     return next(c for c in candidates if all(combine(c, other) == other for other in candidates))
 
 
-def _reducer(machine: Machine, op: Op) -> Callable[[Env, list[Any], list[Any]], list[Any]]:
+def _reducer(machine: Machine, op: Op, loop: Loop) -> Callable[[Env, list[Any], list[Any]], list[Any]]:
     def reduce_one(env: Env, position: int, pair: tuple[Any, Any]) -> Any:
-        if op.name == "affine.parallel":
+        if loop.reductions:
             unknown = next((x for x in pair if type(x) is Unknown), None)
-            combine = atomic_combiner(_reduction_kinds(op)[position], op.results[position].type)
+            combine = atomic_combiner(loop.reductions[position], op.results[position].type)
             return combine(*pair) if unknown is None else unknown
         region = op.regions[0].blocks[0].ops[-1].regions[position]
         bind(env, region.blocks[0].args, pair, op, "yield")
@@ -215,4 +181,7 @@ def _reducer(machine: Machine, op: Op) -> Callable[[Env, list[Any], list[Any]], 
     return lambda env, totals, parts: [reduce_one(env, *item) for item in enumerate(zip(totals, parts))]
 
 
-BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {"scf.while": _while, **dict.fromkeys(SPANS, _loop)}
+BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
+    name: _loop for name, entry in DEFINITIONS.items() if entry.loop
+}
+BUILDERS["scf.while"] = _while

@@ -13,10 +13,11 @@ from memlab.interpreter.numeric.arithmetic import FUNCTIONS, combiner
 from memlab.interpreter.numeric.array_arithmetic import apply, select
 from memlab.interpreter.numeric.arrays import Array, as_array, dtype_of, settled, vector_shape
 from memlab.interpreter.ops import vector_access
-from memlab.interpreter.ops.indexing import mixed
+from memlab.interpreter.ops.indexing import values_of
 from memlab.interpreter.ops.iteration_space import decode_maps
 from memlab.interpreter.records.values import Env, Step, Unsupported
 from memlab.ir import Op, Type, attributes
+from memlab.semantics.geometry import mixed
 
 
 def _rank(op: Op, operand: int = 0) -> int:
@@ -40,7 +41,8 @@ def _broadcast(op: Op, x: Array) -> Array:
 
 def _place(op: Op, dynamic: Sequence[Array], vector: Type) -> tuple[Any, ...]:
     names = op.operands[len(op.operands) - len(dynamic) :]
-    position = [int(i) for i in mixed(op.integers("static_position"), names, dict(zip(names, dynamic)))]
+    places = mixed(op.integers("static_position"), names)
+    position = [int(i) for i in values_of(places, dict(zip(names, dynamic)))]
     shape = vector_shape(vector)
     if not all(0 <= i < size for i, size in zip(position, shape)):
         raise Unsupported(f"position {position} lies outside {vector}, which gives poison")

@@ -37,7 +37,7 @@ class BufferAccess(NamedTuple):
         """None unless the op's contract says that it loads from or stores to a ranked buffer."""
         effects = contracts.effects(op)
         shape = effects.contract.access
-        if shape is None or not (buffer := op.operands[shape.buffer]).type.is_buffer:
+        if shape is None or not (buffer := op.operands[shape.buffer]).type.is_memref:
             return None
         rank = len(buffer.type.shaped.shape or ())
         indices: tuple[Expression, ...] = tuple(("input", i) for i in range(rank))
@@ -133,33 +133,3 @@ def _materialize(build: Builder, index: Expression, inputs: Sequence[Value]) -> 
     dimensions, symbols = (", ".join(names.values()) for names in used.values())
     text = f"map = affine_map<({dimensions})[{symbols}] -> ({result})>"
     return build.value("affine.apply", [*used[False], *used[True]], INDEX, text, "index")
-
-
-class IndexMath:
-    """Builds index expressions, and collects the values that they use."""
-
-    def __init__(self, access: BufferAccess) -> None:
-        self.inputs = list(access.inputs)
-
-    def term(self, size: int | Value) -> Expression:
-        if isinstance(size, int):
-            return size
-        self.inputs.append(size)
-        return ("input", len(self.inputs) - 1)
-
-    def scaled(self, index: Expression, factor: int | Value) -> Expression:
-        if index == 0 or factor == 1:
-            return index
-        return (
-            index * factor
-            if isinstance(index, int) and isinstance(factor, int)
-            else ("*", index, self.term(factor))
-        )
-
-    @staticmethod
-    def total(terms: Sequence[Expression]) -> Expression:
-        result: Expression = sum(term for term in terms if isinstance(term, int))
-        for term in reversed(terms):
-            if not isinstance(term, int):
-                result = term if result == 0 else ("+", term, result)
-        return result

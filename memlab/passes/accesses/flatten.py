@@ -1,4 +1,16 @@
-"""`flatten-buffers`: accesses take one linear index, and a buffer with no other use is allocated flat."""
+"""`flatten-buffers`: accesses take one linear index, and a buffer with no other use is allocated flat.
+
+    %a = memref.alloc() : memref<4x8xf32>
+    %x = memref.load %a[%i, %j]
+
+becomes
+
+    %a = memref.alloc() : memref<32xf32>
+    %index = affine.apply affine_map<(d0, d1) -> (d0 * 8 + d1)>(%i, %j)
+    %x = memref.load %a[%index]
+
+A buffer that has other uses keeps its type, and its accesses go through a `memref.reinterpret_cast`.
+"""
 
 from __future__ import annotations
 
@@ -7,10 +19,11 @@ from collections.abc import Sequence
 
 from memlab.ir import Op, Value
 from memlab.ir.types import strided_layout
-from memlab.passes.accesses.access import BufferAccess, IndexMath
+from memlab.passes.accesses.access import BufferAccess
 from memlab.passes.framework.builder import Builder, Size, stem
 from memlab.passes.framework.context import PassContext
 from memlab.semantics import GLOBAL, Role
+from memlab.semantics.geometry import IndexMath
 
 
 def run(context: PassContext) -> None:
@@ -63,7 +76,7 @@ def _flatten(
         place = context.rewriter.after(source) if source else context.rewriter.first_in(buffer.block)
         flat, strides = _flat_view(context.builder(step, place, buffer.block), buffer)
     for access in accesses:
-        math = IndexMath(access)
+        math = IndexMath(access.inputs)
         index = math.total([math.scaled(i, stride) for i, stride in zip(access.indices, strides)])
         sentence = "{op} indexes {flat} with the sum of each index times its stride."
         step = context.step("linear-index", access.op, sentence, op=access.op.name, flat=flat)

@@ -22,7 +22,8 @@ def register(dialects: dict[str, Ops]) -> None:
         for names, entry in ops.items():
             for name in (f"{dialect}.{name}" for name in names.split()):
                 DEFINITIONS[name] = entry if isinstance(entry, Definition) else Definition(entry)
-                BUILTIN[name] = DEFINITIONS[name].contract
+                if contract := DEFINITIONS[name].contract:
+                    BUILTIN[name] = contract
 
 
 for _module in (func, scalar, cf, scf, affine, memref, bufferization, linalg, vector, tensor, gpu):

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from memlab.semantics.definition import (
-    PURE,
-    WRITES,
-    Ops,
-)
+from memlab.semantics.definition import PURE, WRITES, Ops
 from memlab.semantics.model import GLOBAL, Contract, Role
 
 OPS: Ops = {

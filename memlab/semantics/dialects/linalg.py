@@ -5,12 +5,7 @@ from __future__ import annotations
 from memlab.ir import Op
 from memlab.ir.nodes import SEGMENTS
 from memlab.ir.syntax import split_list
-from memlab.semantics.definition import (
-    BODY,
-    PURE,
-    YIELD,
-    Ops,
-)
+from memlab.semantics.definition import BODY, PURE, YIELD, Ops
 from memlab.semantics.model import Contract
 
 _ELEMENTWISE = frozenset(

@@ -1,25 +1,12 @@
-"""The `memref` dialect: allocations, views and accesses."""
+"""The `memref` dialect: allocations and accesses."""
 
 from __future__ import annotations
 
 from memlab.ir import Op
-from memlab.semantics.definition import (
-    BODY,
-    DMA,
-    PURE,
-    UPDATES,
-    VIEW,
-    YIELD,
-    Definition,
-    Ops,
-    Size,
-    mixed,
-)
+from memlab.semantics.definition import BODY, DMA, PURE, UPDATES, YIELD, Definition, Ops, Size
+from memlab.semantics.dialects import memref_views
+from memlab.semantics.geometry import mixed
 from memlab.semantics.model import GLOBAL, STACK, Access, Contract, RegionFlow, Role
-
-
-def _each_result_views_its_operand(op: Op) -> dict[int, int]:
-    return {i: i for i in range(len(op.results))}
 
 
 def allocated_sizes(op: Op) -> list[Size]:
@@ -40,12 +27,8 @@ OPS: Ops = {
     "alloca_scope": Contract(regions=RegionFlow("once", scopes_stack=True)),
     "alloca_scope.return atomic_yield": YIELD,
     "global rank prefetch": PURE,
-    "dim": Definition(is_dim=True),
-    "subview cast reinterpret_cast expand_shape collapse_shape transpose memory_space_cast": VIEW,
-    "assume_alignment extract_strided_metadata": VIEW,
-    "reshape": Contract(views={0: 0}, reads=1),
-    "view": Contract(views={0: 0}, shifts=True),
-    "distinct_objects": Contract(views=_each_result_views_its_operand),
+    "dim": Definition(PURE, is_dim=True),
+    **memref_views.OPS,
     "extract_aligned_pointer_as_index": Contract(handles=0, role=Role.ADDRESS),
     "load": Contract(reads=0, role=Role.LOAD, access=Access(0)),
     "store": Contract(writes=1, captures=0, role=Role.STORE, access=Access(1, 0)),

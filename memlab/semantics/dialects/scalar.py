@@ -5,12 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from memlab.ir import Op, attributes
-from memlab.semantics.definition import (
-    PURE,
-    VIEW,
-    Definition,
-    Ops,
-)
+from memlab.semantics.definition import PURE, VIEW, Definition, Ops
+from memlab.semantics.geometry import View
 from memlab.semantics.model import GLOBAL, Contract, Role
 from memlab.semantics.predicates import FLOAT_PREDICATES, INTEGER_PREDICATES, Predicate
 
@@ -36,7 +32,7 @@ DIALECTS: dict[str, Ops] = {
         "select": Contract(aliases={0: (1, 2)}, role=Role.SELECT, indicator=_select_indicator),
         "cmpi": Definition(predicate=lambda op: INTEGER_PREDICATES[_number(op)]),
         "cmpf": Definition(predicate=lambda op: FLOAT_PREDICATES[_number(op)]),
-        "bitcast index_cast index_castui": VIEW,
+        "bitcast index_cast index_castui": Definition(VIEW, view=View()),
     },
     "math": {"*": PURE},
     "complex": {"*": PURE},
@@ -45,5 +41,8 @@ DIALECTS: dict[str, Ops] = {
         "constant bool.constant": Contract(role=Role.CONSTANT),
         "cmp": Definition(predicate=_named_predicate),
     },
-    "ub": {"poison": Contract(fresh=0, allocator=GLOBAL), "unreachable": Definition(is_unreachable=True)},
+    "ub": {
+        "poison": Contract(fresh=0, allocator=GLOBAL),
+        "unreachable": Definition(PURE, is_unreachable=True),
+    },
 }

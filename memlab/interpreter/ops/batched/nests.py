@@ -20,11 +20,12 @@ from memlab.interpreter.numeric.array_arithmetic import blend
 from memlab.interpreter.numeric.arrays import settled, vector_shape
 from memlab.interpreter.ops import access
 from memlab.interpreter.ops.batched.lanes import LANE_BUDGET, MASKED_OPS, charge, lane_step
-from memlab.interpreter.ops.control import CHOICES
-from memlab.interpreter.ops.loops import SPANS, trip_count
+from memlab.interpreter.ops.control import chosen
+from memlab.interpreter.ops.loops import spans_of, trip_count
 from memlab.interpreter.ops.vector_access import GUARD
 from memlab.interpreter.records.values import Allocation, Buffer, Env, Unknown, element_width, unknown_part
 from memlab.ir import INDEX, Block, Op, Region, Type, Value
+from memlab.semantics.dialects import choice_of, definition_of, loop_of
 from memlab.semantics.flow import entry_operands
 
 _LARGEST_INDEX_ARRAY = 1 << 23
@@ -87,10 +88,16 @@ def _controls(machine: Machine, op: Op, env: Env) -> Env:
     return plain
 
 
+def _is_choice(op: Op) -> bool:
+    return bool(op.regions and definition_of(op).choice)
+
+
 def _ways(machine: Machine, op: Op, env: Env) -> list[tuple[Region, Any]]:
     """The regions that some lane may enter, each with the lanes that do if they differ."""
+    choice = choice_of(op)
+    assert choice is not None
     try:
-        return [(op.regions[CHOICES[op.name](op, _controls(machine, op, env))], None)]
+        return [(op.regions[chosen(choice, _controls(machine, op, env))], None)]
     except _Irregular:
         if op.name != "scf.if":
             raise
@@ -137,7 +144,7 @@ class _Survey:
             self.env[result] = _last_trip(self.env[yielded], result.type, depth)
         carried = body.args[len(spans) :]
         is_chained = carried and any(v in carried for inner in op.walk() for v in inner.operands)
-        is_worthwhile = count > _FEW_TRIPS or not any(inner.name in CHOICES for inner in op.walk())
+        is_worthwhile = count > _FEW_TRIPS or not any(_is_choice(inner) for inner in op.walk())
         self.parallel[op, axis] = is_worthwhile and not is_chained and _are_apart(self.reaches[first:], depth)
         self.widths[op, axis] = width * count if self.parallel[op, axis] else width
         return self.widths[op, axis]
@@ -146,9 +153,9 @@ class _Survey:
         machine, env, width = self.machine, self.env, 1
         charge(machine, block.region.op, len(block.ops), 1)
         for op in block.ops[:-1]:
-            if op.name in SPANS:
-                width = max(width, self.loop(op, SPANS[op.name](op, _controls(machine, op, env)), depth))
-            elif op.name in CHOICES:
+            if loop := loop_of(op):
+                width = max(width, self.loop(op, spans_of(op, loop, _controls(machine, op, env)), depth))
+            elif _is_choice(op):
                 env.update(dict.fromkeys(op.results, Unknown(op)))
                 ways = _ways(machine, op, env)
                 for inner in _entered(env, ways):
@@ -283,11 +290,11 @@ class _Runner:
         machine, env = self.machine, self.env
         charge(machine, block.region.op, len(block.ops), lanes)
         for op in block.ops[:-1]:
-            if op.name in SPANS:
-                spans = SPANS[op.name](op, _controls(machine, op, env))
+            if loop := loop_of(op):
+                spans = spans_of(op, loop, _controls(machine, op, env))
                 values = [env[value] for value in entry_operands(op, machine.contracts)]
                 env.update(zip(op.results, self.loop(op, spans, 0, values, depth, lanes)))
-            elif op.name in CHOICES:
+            elif _is_choice(op):
                 ways = _ways(machine, op, env)
                 outcomes = [self.block(inner, depth, lanes) for inner in _entered(env, ways)]
                 for position, result in enumerate(op.results):

@@ -5,12 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from memlab.ir import Op
-from memlab.semantics.definition import (
-    Definition,
-    Ops,
-    by_cases,
-    by_condition,
-)
+from memlab.semantics.definition import Definition, Ops, by_cases, by_condition
 from memlab.semantics.model import Contract, Role
 
 

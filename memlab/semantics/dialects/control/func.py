@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 from memlab.ir import Op
-from memlab.semantics.definition import (
-    FUNCTION,
-    MODULE,
-    PURE,
-    RETURN,
-    Ops,
-)
+from memlab.semantics.definition import FUNCTION, MODULE, PURE, RETURN, Definition, Ops
+from memlab.semantics.geometry import View
 from memlab.semantics.model import GLOBAL, Contract, Role
 
 # The function-boundary ABI: arguments are lent for the call, and results belong to the caller.
@@ -28,8 +23,9 @@ DIALECTS: dict[str, Ops] = {
     "builtin": {
         "module": MODULE,
         # A buffer cast from something else is memory that belongs to no one here, like a global.
-        "unrealized_conversion_cast": Contract(
-            views=_buffer_to_buffer, handles="all", fresh=_buffers_from_elsewhere, allocator=GLOBAL
+        "unrealized_conversion_cast": Definition(
+            Contract(views=_buffer_to_buffer, handles="all", fresh=_buffers_from_elsewhere, allocator=GLOBAL),
+            view=View(),
         ),
     },
     "func": {"func": FUNCTION, "call call_indirect": CALL, "return": RETURN, "constant": PURE},

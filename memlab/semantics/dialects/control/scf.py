@@ -14,8 +14,8 @@ from memlab.semantics.definition import (
     Ops,
     by_cases,
     by_condition,
-    mixed,
 )
+from memlab.semantics.geometry import mixed
 from memlab.semantics.model import Contract, RegionFlow, Role
 
 
