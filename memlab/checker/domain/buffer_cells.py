@@ -68,7 +68,7 @@ def yield_to_memory(state: AbstractState, op: Op) -> None:
 
 def touch(state: AbstractState, op: Op, effects: Effects) -> None:
     """Forget the contents that an op other than a plain load or store may change or give an alias."""
-    renames = effects.views or effects.aliases or effects.captures or effects.handles or not effects.known
+    adds_alias = any((effects.views, effects.aliases, effects.captures, effects.handles, not effects.known))
     stored = [op.operands[position].type.element for position in effects.writes]
     for position, value in enumerate(op.operands):
         if not value.type.is_buffer:
@@ -77,7 +77,7 @@ def touch(state: AbstractState, op: Op, effects: Effects) -> None:
             state.heap.expose(state.frame.values[value], state.path, op)
         table = state.frame.descriptors.get(value)
         reads, writes = position in effects.reads, position in effects.writes
-        if table and (renames or writes or (table.holds_pointers and reads)):
+        if table and (adds_alias or writes or (table.holds_pointers and reads)):
             forget(state, table, op)
         if state.inputs_read or state.shared_tables:
             _touch_foreign(state, op, value, reads or writes, may_write=writes or not effects.known)
@@ -110,9 +110,8 @@ def access(state: AbstractState, op: Op, effects: Effects) -> bool:
     if table.shared:
         forget_shared(state, op, table)
     if is_load or state.path != table.allocated_if or len(places) > 1:  # the old contents matter
-        table.cells.update(
-            {key: state.unknown(value) or FALSE for key, _ in places if key not in table.cells}
-        )
+        missing = [key for key, _ in places if key not in table.cells]
+        table.cells.update({key: state.unknown(value) or FALSE for key in missing})
     if is_load:
         state.define(value, state.select([(where, table.cells[key]) for key, where in places]))
     return is_load or _store(state, op, table, places, value)

@@ -59,15 +59,24 @@ def _typical(state: AbstractState, leaf: int, diagram: int) -> int:
 
 
 def _compare_leaves(state: AbstractState, a: object, b: object, by_address: bool) -> int:
-    if not isinstance(a, Pointer) or not isinstance(b, Pointer):
-        both_numbers = isinstance(a, int) and isinstance(b, int)
-        null_and_pointer = 0 in (a, b) and Pointer in (type(a), type(b))
-        return FALSE if both_numbers or null_and_pointer else EITHER
-    if a.pool and b.pool:
-        if a.pool is not b.pool:
-            return EITHER if a.pool.stands_for(b.pool) or b.pool.stands_for(a.pool) else FALSE
-        exact = isinstance(a.shift, int) and isinstance(b.shift, int)
-        return TRUE if not by_address else FALSE if exact else EITHER
+    if isinstance(a, Pointer) and isinstance(b, Pointer):
+        return _compare_followed(a, b, by_address) if a.pool and b.pool else _compare_unfollowed(state, a, b)
+    both_numbers = isinstance(a, int) and isinstance(b, int)
+    null_and_pointer = 0 in (a, b) and Pointer in (type(a), type(b))
+    return FALSE if both_numbers or null_and_pointer else EITHER
+
+
+def _compare_followed(a: Pointer, b: Pointer, by_address: bool) -> int:
+    """Compare two different pointers that both have a pool."""
+    assert a.pool and b.pool
+    if a.pool is not b.pool:
+        return EITHER if a.pool.stands_for(b.pool) or b.pool.stands_for(a.pool) else FALSE
+    if not by_address:
+        return TRUE
+    return FALSE if isinstance(a.shift, int) and isinstance(b.shift, int) else EITHER
+
+
+def _compare_unfollowed(state: AbstractState, a: Pointer, b: Pointer) -> int:
     # Unless buffers come out of memory, a foreign one is none that this module allocates.
     if a.mark != b.mark and FOREIGN in (a.mark, b.mark) and not state.facts.opaque:
         return FALSE

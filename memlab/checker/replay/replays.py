@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import chain
 
 from memlab.checker.bounds.inevitable import Bounds
@@ -39,6 +40,7 @@ class Replays:
         self.steps = steps
         self.stopped: dict[Op, str] = {}
         self._facts = facts
+        self._interpret = partial(run, facts.module, facts.contracts, lifetimes_only=True, keep_going=True)
         self._bounds = Bounds(facts)
         self._leaks_pending = leaks_pending
         self._brief = _BRIEF_STEPS + 2 * facts.size
@@ -87,17 +89,8 @@ class Replays:
             self._run(entry, Witness(self.keys.function(entry)), steps)
 
     def _run(self, entry: Op, witness: Witness, most_steps: int) -> RunResult | None:
-        module, contracts = self._facts.module, self._facts.contracts
         try:
-            result = run(
-                module,
-                contracts,
-                witness,
-                lifetimes_only=True,
-                keep_going=True,
-                max_steps=most_steps,
-                keys=self.keys,
-            )
+            result = self._interpret(witness, max_steps=most_steps, keys=self.keys)
         except InputError:
             return None  # no buffer of these sizes has the parameter's layout
         is_first = True
@@ -109,7 +102,7 @@ class Replays:
                 place = (fault.op, fault.kind == LEAK)
                 self._shown[place] = is_first or self._shown.get(place, False)
             # Faults found at the exit do not stop a run.
-            is_first &= fault.kind in MENDABLE or contracts.effects(fault.op).role is Role.RETURN
+            is_first &= fault.kind in MENDABLE or self._facts.contracts.effects(fault.op).role is Role.RETURN
         return result
 
     def _counts(self, entry: Op, fault: Fault, result: RunResult) -> bool:
