@@ -13,7 +13,7 @@ _MOST_BYTES_JUDGED_IN_ORDER = 16 << 20
 
 
 def first_break(trace: Trace, on_stage: Callable[[], object]) -> tuple[Judge, Break | None]:
-    """Halving finds a pass that turns a sound program into a broken one. That none does takes every stage."""
+    """Bisect for a pass that breaks a sound program. If none is found so, examine every stage."""
 
     def judged(numbers: Sequence[int]) -> tuple[Judge, Break | None]:
         def counting() -> Iterator[int]:

@@ -52,7 +52,7 @@ def blame(
 
 
 def _gravest(results: Sequence[Blame]) -> Blame:
-    """A pass that is surely guilty counts for more than one that may be."""
+    """The result to report. One with a certain culprit comes before one with a possible culprit."""
     worst = min(results, key=lambda r: (not r.pass_name, not _is_sure(r), _VERDICTS.index(r.verdict)))
     if len(results) > 1:
         which = "Each of" if worst.verdict == SAFE else f"Number {results.index(worst) + 1} of"
@@ -65,7 +65,7 @@ def _is_sure(result: Blame) -> bool:
 
 
 def _blame_compilation(trace: Trace, on_stage: Callable[[], object]) -> Blame:
-    """What looks like the work of a pass that runs again may be the start of another input."""
+    """Blame one compilation, allowing that a repeated pass may be the start of another input."""
     judge, found = first_break(trace, on_stage)
     result = Blame(trace, judge, found)
     if not isinstance(trace, Log) or not found or found.failure or len(rounds := trace.rounds()) == 1:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from memlab.checker.replay.replays import MENDABLE
 from memlab.diagnose.blaming.hazards import USUAL_STACK_BYTES, newly_shared, parallel_owners
 from memlab.diagnose.common.behaviour import (
-    Outcome,
     Trial,
+    TrialResult,
     attempt,
     difference,
     is_out_of_steps,
@@ -79,7 +79,7 @@ class Judge:
         self.inherited: list[Fault] = []
         self.compared: dict[str, int] = {}  # the last stage at which each entry's results were compared
         self._trace = trace
-        self._references: dict[Trial, tuple[int, Outcome]] = {}
+        self._references: dict[Trial, tuple[int, TrialResult]] = {}
         self._given_up: set[Trial] = set()
         self._leak: Break | None = None  # a leak that a later pass may yet mend
         self._leak_is_owed = False  # deallocation has run, and left it
@@ -154,7 +154,7 @@ class Judge:
             or self._new_leak(number, [fault for fault in faults if fault.kind in MENDABLE])
         )
 
-    def _attempts(self, program: Program) -> dict[Trial, Outcome]:
+    def _attempts(self, program: Program) -> dict[Trial, TrialResult]:
         keys = Keys(program.module, program.contracts)
         wanted = (trial for trial in trials(program) if trial not in self._given_up)
         outcomes = {}
@@ -165,7 +165,7 @@ class Judge:
         self._given_up.update(trial for trial, outcome in outcomes.items() if is_out_of_steps(outcome.run))
         return outcomes
 
-    def _hazard(self, program: Program, outcomes: dict[Trial, Outcome]) -> str:
+    def _hazard(self, program: Program, outcomes: dict[Trial, TrialResult]) -> str:
         owners, self._owners = self._owners, parallel_owners(program)
         self._race = self._race or newly_shared(owners, self._owners, program)
         for trial, outcome in outcomes.items():
@@ -188,7 +188,7 @@ class Judge:
         return min(filter(None, breaks), key=lambda found: found.number, default=None)
 
     def _traced_back(self, number: int, fault: Fault) -> Break | None:
-        """Replay the witness on earlier stages, up to one without the fault. None if it is an old one."""
+        """Replay the witness on earlier stages to find where the fault starts. None if it is not new."""
         for earlier in self._before(number):
             status, replayed = self.statuses[earlier], self._replay(earlier, fault)
             if replayed and not status.kinds.isdisjoint(f.kind for f in replayed):
@@ -204,7 +204,7 @@ class Judge:
         return _faulty(number, 0 if self._trace[0].name == INPUT else UNSEEN_INPUT, fault)
 
     def _replay(self, number: int, fault: Fault) -> list[Fault] | None:
-        """None if the stage cannot be run on these inputs."""
+        """The faults of a stage on the fault's witness; None if it cannot be run on those inputs."""
         try:
             program = self._trace[number].program
             if lowered_op(program):
@@ -216,7 +216,7 @@ class Judge:
         found = [f for f in lasting(run.faults) if not fault.witness.keep_going or f.kind == fault.kind]
         return found or (None if run.reason else [])
 
-    def _new_result(self, number: int, outcomes: dict[Trial, Outcome]) -> Break | None:
+    def _new_result(self, number: int, outcomes: dict[Trial, TrialResult]) -> Break | None:
         for trial, outcome in outcomes.items():
             if not outcome.is_complete:
                 continue
@@ -233,7 +233,7 @@ class Judge:
         return None
 
     def _new_leak(self, number: int, leaks: Sequence[Fault]) -> Break | None:
-        """A leak breaks at once a program that freed all it had. Any other has until the end to be mended."""
+        """A leak in a program that freed everything is a break now. A later pass may fix any other."""
         status, stage = self.statuses[number], self._trace[number]
         if not leaks:
             if status.is_known:

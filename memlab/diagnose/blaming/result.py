@@ -46,12 +46,12 @@ class Blame(Finding):
         }
         guilty = found if found and found.kind != REFUSED else None
         fault = guilty.fault if guilty else next(iter(judge.inherited), None)
-        self.pass_name = trace[guilty.number].name if guilty else None
-        self.kind = guilty.kind if guilty else fault and fault.kind
-        self.witness = guilty.witness if guilty else fault and fault.witness
-        self.suspects = _suspects(trace, guilty) if guilty else []
-        if self.pass_name == UNKNOWN_PASS:
-            self.pass_name, self.suspects = None, []
+        cause = guilty or fault
+        self.kind = cause.kind if cause else None
+        self.witness = cause.witness if cause else None
+        name = trace[guilty.number].name if guilty else UNKNOWN_PASS
+        self.pass_name = None if name == UNKNOWN_PASS else name
+        self.suspects = _suspects(trace, guilty) if guilty and self.pass_name else []
         is_open = len(trace) - 1 in self.undecided
         self.verdict = FAULT if self.kind else REFUSED if found else UNDECIDED if is_open else SAFE
         stage = guilty.number if guilty else 0 if fault else found.number if found else len(trace) - 1
@@ -107,7 +107,7 @@ class Blame(Finding):
 
     @cached_property
     def changes(self) -> list[Change]:
-        """Those to the ops of the fault come first."""
+        """What the pass changed, with the ops involved in the fault first."""
         found = self.found
         if found is None or found.failure or found.earliest < 1:
             return []
@@ -125,7 +125,7 @@ class Blame(Finding):
         return sorted(changes(before, after), key=rank)
 
     def __str__(self) -> str:
-        lines = [self.summary, *self._facts()]
+        lines = [self.summary, *self._stage_notes(), *self._evidence_notes()]
         if self.fault:
             lines += ["", str(self.fault)]
         elif self.found and self.found.failure:
@@ -139,7 +139,8 @@ class Blame(Finding):
             lines += [f"  and {hidden:,} more"] if (hidden := len(self.changes) - _MOST_CHANGES) > 0 else []
         return "\n".join(lines)
 
-    def _facts(self) -> Iterator[str]:
+    def _stage_notes(self) -> Iterator[str]:
+        """The report's lines on which stage is blamed, and how surely."""
         stage, judge = self.trace[self.stage], self._judge
         if self.pass_name:
             dump = f", dumped at line {stage.log_line} of the log" if isinstance(stage, LogStage) else ""
@@ -150,6 +151,10 @@ class Blame(Finding):
             yield f"  suspects: {', '.join(self.suspects)}"
         if self.trace[0].name != INPUT and (self.found.earliest < 0 if self.found else self.verdict == SAFE):
             yield "  give the input (--input, or program= in Python) to judge the first pass"
+
+    def _evidence_notes(self) -> Iterator[str]:
+        """The report's lines on what was and was not checked."""
+        stage = self.trace[self.stage]
         story = (self.fault.op, self.fault.free_op) if self.fault else ()
         if not isinstance(stage, LogStage) and any(op and op.generated for op in story):
             yield "  lines are the input's: an op that a pass made is shown at the op that caused it"
@@ -159,14 +164,17 @@ class Blame(Finding):
             first, *others = (f"{i} ({self.trace[i].name})" for i in group)
             yield f"  undecided: stage {first}{f' to {others[-1]}' if others else ''}: {reason}"
         if self.verdict == SAFE:
-            compared = [f"@{entry}" for entry, last in judge.compared.items() if last == len(self.trace) - 1]
-            if judge.statuses[len(self.trace) - 1].leaks:
-                yield "  the program leaks, as it did from the start: no pass here deallocates"
-            yield (
-                f"  results were compared for {', '.join(compared[:5])}{', ...' * (len(compared) > 5)}"
-                if compared
-                else "  results were not compared: no public function ran to its end in the last two stages"
-            )
+            yield from self._safety_notes()
+
+    def _safety_notes(self) -> Iterator[str]:
+        last = len(self.trace) - 1
+        if self._judge.statuses[last].leaks:
+            yield "  the program leaks, as it did from the start: no pass here deallocates"
+        compared = [f"@{entry}" for entry, number in self._judge.compared.items() if number == last]
+        if compared:
+            yield f"  results were compared for {', '.join(compared[:5])}{', ...' if compared[5:] else ''}"
+        else:
+            yield "  results were not compared: no public function ran to its end in the last two stages"
 
     def to_json(self) -> dict[str, Any]:
         failure = self.found and self.found.failure

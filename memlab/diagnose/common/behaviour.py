@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from memlab.checker.replay.replays import MENDABLE
 from memlab.errors import MemlabError
 from memlab.interpreter import Fault, Keys, RunResult, Witness
-from memlab.ir import I1, Type
+from memlab.ir import I1, INDEX, Type
 from memlab.ir.symbols import is_private
 from memlab.program import Program
 from memlab.semantics import Role
@@ -24,6 +24,8 @@ _DYNAMIC_SIZE = 4
 _OTHER_FILL = 0x41
 # Passes may reassociate and fuse floating-point arithmetic.
 _TOLERANCE = {2: 3e-2, 4: 1e-3, 8: 1e-6}
+_DTYPES = {INDEX: "int64", I1: "bool"} | {Type(f"i{bits}"): f"int{bits}" for bits in (8, 16, 32, 64)}
+_DTYPES |= {Type(f"f{bits}"): f"float{bits}" for bits in (16, 32, 64)}
 _DESCRIPTOR = re.compile(r"base@ = \w+|offset = -?\d+|strides = \[.*?\]")
 _WORD = re.compile(r"[^\s,()\[\]]+")
 
@@ -36,7 +38,7 @@ class Trial(NamedTuple):
     seeds: tuple[int, ...]
 
 
-class Outcome(NamedTuple):
+class TrialResult(NamedTuple):
     """`values` are what the entry returned, and then its buffer arguments as it left them."""
 
     run: RunResult
@@ -56,7 +58,7 @@ def lasting(faults: Sequence[Fault]) -> list[Fault]:
 
 
 def is_out_of_steps(run: RunResult) -> bool:
-    """Work on arrays counts towards the budget too, so `steps` does not tell."""
+    """Whether the run used up its budget. Work on arrays counts too, so `steps` does not tell."""
     return run.reason.endswith(" steps")
 
 
@@ -69,7 +71,7 @@ def run_main(program: Program, **options: Any) -> list[Fault]:
 
 
 def trials(program: Program) -> Iterator[Trial]:
-    """A few for each public function, and `@main` first. They depend only on its signature."""
+    """A few inputs for each public function, `@main` first. They depend only on its signature."""
     keys = Keys(program.module, program.contracts)
     entries = [f for f in program.functions if not is_private(f) or f.symbol == "main"]
     for function in sorted(entries, key=lambda f: f.symbol != "main")[:_MOST_ENTRIES]:
@@ -81,8 +83,8 @@ def trials(program: Program) -> Iterator[Trial]:
 
 def attempt(
     program: Program, trial: Trial, keys: Keys | None = None, max_steps: int = MAX_STEPS, **options: Any
-) -> Outcome | None:
-    """None if the function does not take such inputs."""
+) -> TrialResult | None:
+    """Run a trial. None if the function does not take such inputs."""
     try:
         arguments = [
             _argument(type_, seed, i) for i, (type_, seed) in enumerate(zip(trial.types, trial.seeds))
@@ -92,20 +94,19 @@ def attempt(
         )
     except MemlabError:
         return None
-    return Outcome(run, [*run.results, *(a for a in arguments if hasattr(a, "shape"))])
+    return TrialResult(run, [*run.results, *(a for a in arguments if hasattr(a, "shape"))])
 
 
 def _argument(type_: Type, seed: int, position: int) -> Any:
     """Small whole numbers, which index any dynamic axis and add up exactly. None asks for the default."""
-    if not type_.is_buffer:
+    if not type_.is_memref:
         return (
             None if type_.bits is None else seed % 2 == 1 if type_ is I1 else seed % (1 << min(type_.bits, 2))
         )
     about = type_.shaped
-    name = {"index": "int64", "i1": "bool"}.get(about.element.text, about.element.text)
-    name = re.sub(r"^i(8|16|32|64)$", r"int\1", re.sub(r"^f(16|32|64)$", r"float\1", name))
+    name = _DTYPES.get(about.element)
     shape = [_DYNAMIC_SIZE if size is None else size for size in about.shape or ()]
-    if about.layout or about.shape is None or not name.startswith(("int", "float", "bool")):
+    if about.layout or about.shape is None or name is None:
         return None
     if math.prod(shape) > _MAX_BYTES // 64:
         return None
@@ -115,7 +116,7 @@ def _argument(type_: Type, seed: int, position: int) -> Any:
     return ((numbers + numbers // 5) % (2 if name == "bool" else 4)).astype(name).reshape(shape)
 
 
-def difference(before: Outcome, after: Outcome) -> str:
+def difference(before: TrialResult, after: TrialResult) -> str:
     """The first thing that the two runs disagree on, in words; "" if there is none."""
     old_lines, new_lines = (_DESCRIPTOR.sub("", o.run.output).splitlines() for o in (before, after))
     for number, (old, new) in enumerate(zip_longest(old_lines, new_lines, fillvalue="nothing"), 1):
@@ -171,7 +172,7 @@ def _first_disagreement(old: Any, new: Any) -> tuple[object, object] | None:
     return (a[places[0]], b[places[0]]) if places.size else None
 
 
-def is_reproducible(program: Program, trial: Trial, outcome: Outcome) -> bool:
+def is_reproducible(program: Program, trial: Trial, outcome: TrialResult) -> bool:
     """Whether the outcome is the program's own, and does not rest on uninitialised memory or on addresses."""
     effects = program.contracts.effects
     for op in program.module.walk():

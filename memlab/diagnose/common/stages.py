@@ -73,7 +73,7 @@ def _counts(stage: Stage) -> dict[str, object]:
 
 
 def is_unchanged(trace: Trace, number: int) -> bool:
-    """Many passes of a long pipeline change nothing, and their stages need no verdict of their own."""
+    """Whether a pass changed nothing, so that its stage needs no verdict of its own."""
     stage = trace[number]
     is_same = number > 0 and isinstance(stage, ToolStage) and stage.unchanged and not stage.failure
     return is_same and stage.leaks_pending == trace[number - 1].leaks_pending

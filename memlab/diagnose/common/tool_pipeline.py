@@ -115,7 +115,7 @@ class ToolPipeline:
         return False
 
     def trace(self, program: Program) -> ToolTrace:
-        """It ends early at a pass that fails."""
+        """The stage after each pass, up to the first that fails."""
         stages: list[Stage] = [Stage(INPUT, program)]
         for one in self.passes:
             stage = self._run(one, stages[-1].program)
@@ -141,7 +141,7 @@ class ToolPipeline:
         return ToolStage(one.name, None, one.options, failure)
 
     def _runs_unverified(self, program: Program, flags: list[str]) -> bool:
-        """If the pass succeeds with the verifier off, it was the verifier that complained."""
+        """Whether the pass succeeds with the verifier off, which shows that the error was the verifier's."""
         try:
             return run_tool(program.module, self.tool, [*flags, UNVERIFIED]).ok
         except ToolCrash:  # the printer may not survive invalid IR

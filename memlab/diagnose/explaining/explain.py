@@ -83,7 +83,7 @@ class _Faults:
         self._of_main = run_main(program, **_QUICKLY)
 
     def rounds(self, kinds: Sequence[str]) -> Iterator[list[Fault]]:
-        """Ever longer lists. Those of `@main` come first, because the report is most likely of its run."""
+        """Ever longer lists of faults, first those of `@main`, whose run the report most likely shows."""
         found = [*self._of_main, *self.checked.faults]
         yield found
         # A native run goes on after a fault that its tool does not see.
@@ -100,7 +100,7 @@ class _Faults:
 
     @cached_property
     def _computed(self) -> list[Fault]:
-        """An index may come from data, which only a full run computes."""
+        """The faults of a full run, which also computes the indices that come from data."""
         return run_main(self._program, keep_going=True, max_steps=MAX_STEPS)
 
 

@@ -73,8 +73,8 @@ _SIZE = re.compile(r"(\d{1,18})-byte region|block of size (\d[\d,]{0,24})")
 _LONGEST_LINE = 2000
 
 
-class Frame(NamedTuple):
-    """Line 0 means that the build had no line information."""
+class StackFrame(NamedTuple):
+    """One frame of a reported stack. Line 0 means that the build had no line information."""
 
     function: str
     file: str = ""
@@ -93,14 +93,14 @@ class ReportedError:
         self.tool = tool
         self.headline = headline
         self.kinds = kinds
-        self.stacks: dict[str, list[Frame]] = {}
+        self.stacks: dict[str, list[StackFrame]] = {}
         self.size: int | None = None
 
     def __repr__(self) -> str:
         return f"<{self.tool}: {self.headline}>"
 
     def settle_kinds(self) -> None:
-        """The headline of a bad free or access leaves open what the stacks then say."""
+        """Narrow the fault kinds of a bad free or access by the stacks that follow its headline."""
         innermost = {frame.function.rpartition("_")[2] for frame in self.stacks.get(FAULTING, [])[:3]}
         was_freed = FREED in self.stacks
         if self.kinds == (INVALID_FREE,) and was_freed:
@@ -160,10 +160,10 @@ def _errors(text: str) -> Iterator[ReportedError]:
                 error.size = int((size[1] or size[2]).replace(",", ""))
 
 
-def _frame(text: str) -> Frame:
+def _frame(text: str) -> StackFrame:
     text = _BUILD_ID.sub("", text)
     function = re.split(r"[ (]", text, maxsplit=1)[0].strip("?")
     position = _POSITION.search(text)
     if position is None:
-        return Frame(function)
-    return Frame(function, position[1].lstrip("("), int(position[2]), int(position[3] or 0))
+        return StackFrame(function)
+    return StackFrame(function, position[1].lstrip("("), int(position[2]), int(position[3] or 0))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from memlab.diagnose.explaining.sanitizer_reports import ALLOCATED, FAULTING, FREED, Frame, ReportedError
+from memlab.diagnose.explaining.sanitizer_reports import ALLOCATED, FAULTING, FREED, ReportedError, StackFrame
 from memlab.interpreter.records.faults import Fault
 from memlab.ir import Op
 from memlab.ir.syntax import STRING, unquote
@@ -27,7 +27,7 @@ class MappedFrame(NamedTuple):
     """`stack` is faulting, freed or allocated. `op` is None if the function has no op on that line."""
 
     stack: str
-    frame: Frame
+    frame: StackFrame
     op: Op | None
 
 
@@ -43,7 +43,7 @@ class Fit(NamedTuple):
 
     @property
     def by_lines(self) -> bool:
-        """A compiler may fold one load into its user, so most stacks have to agree rather than all."""
+        """Whether most stacks agree by line. Not all must, since a compiler may fold a load into its user."""
         return self.by_functions and 2 * self.lines > self.stacks_with_lines > 0
 
     @property
@@ -56,7 +56,7 @@ class FrameMap:
         self._program = program
         self._names = {function.symbol or "" for function in program.functions}
 
-    def function_of(self, frame: Frame) -> str:
+    def function_of(self, frame: StackFrame) -> str:
         """The function of the program that a frame is in, or "". A driver has to rename `@main`."""
         if _NATIVE_SOURCE.search(frame.file) or frame.function.startswith((_C_WRAPPER, "__libc_")):
             return ""
@@ -68,7 +68,7 @@ class FrameMap:
         )
         return "main" if is_renamed_main and "main" in self._names else ""
 
-    def own_frames(self, stack: Sequence[Frame]) -> list[Frame]:
+    def own_frames(self, stack: Sequence[StackFrame]) -> list[StackFrame]:
         """The frames that are, or claim to be, of MLIR code."""
         own = [frame for frame in stack if frame.file.endswith(".mlir") or self.function_of(frame)]
         # The last `main` is the C driver's if the program's own came before it.
@@ -99,7 +99,7 @@ class FrameMap:
     def _function_around(self, op: Op) -> str:
         return enclosing_function(op, self._program.contracts).symbol or ""
 
-    def _is_at(self, op: Op, frame: Frame) -> bool:
+    def _is_at(self, op: Op, frame: StackFrame) -> bool:
         file = os.path.basename(frame.file)
         return any(
             line == frame.line and frame.column in (0, column) and own_file in ("", file)
@@ -115,7 +115,7 @@ class FrameMap:
                 found.append(MappedFrame(name, frame, op or self._op_at(frame, name, depth)))
         return found
 
-    def _op_at(self, frame: Frame, stack: str, depth: int) -> Op | None:
+    def _op_at(self, frame: StackFrame, stack: str, depth: int) -> Op | None:
         def suits(op: Op) -> bool:
             effects = self._program.contracts.effects(op)
             if depth:

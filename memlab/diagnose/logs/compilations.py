@@ -25,12 +25,12 @@ Round = list[Dump]
 
 
 def rounds(index: Index) -> list[Index]:
-    """The most compilations that the log may hold."""
+    """Split the log at every place where a new compilation may start."""
     return _indexes(index, [one for run in _up_to_failures(index.dumps) for one in _rounds(run, index)])
 
 
 def compilations(index: Index) -> list[Index]:
-    """The fewest."""
+    """Split the log only where a new compilation surely starts."""
     if _SAYS_SPLIT.search(index.ending):
         return rounds(index)
     parts: list[Round] = []
@@ -70,7 +70,7 @@ def _cut(dumps: list[Dump], starts: Sequence[int]) -> list[Round]:
 
 
 def _up_to_failures(dumps: list[Dump]) -> list[list[Dump]]:
-    """A failure ends a compilation, but other threads may still be in its opening passes on functions."""
+    """Split after each failure, allowing for threads that are still in the first passes on functions."""
     starts, has_failed, is_under_way = [0], False, False
     for i, dump in enumerate(dumps):
         if has_failed and is_under_way and _step(dump) == _step(dumps[0]):
@@ -82,7 +82,7 @@ def _up_to_failures(dumps: list[Dump]) -> list[list[Dump]]:
 
 
 def _rounds(dumps: list[Dump], index: Index) -> list[Round]:
-    """The passes on the whole module give the rhythm, because the number of functions varies."""
+    """Split where the passes on the whole module repeat. The number of dumps of functions may vary."""
     wholes = [i for i, dump in enumerate(dumps) if dump.unit is None]
     if not wholes:
         return _rounds_on_functions(dumps)
@@ -96,16 +96,20 @@ def _rounds(dumps: list[Dump], index: Index) -> list[Round]:
         if _are_alike(found := cut_before(range(period, len(steps), period)), index):
             return found
     # With --mlir-print-ir-after-change, each round shows just some of the passes.
-    if again and all(
+    is_after_change = all(
         dumps[a].digest != dumps[b].digest and not dumps[a].is_before for a, b in pairwise(wholes)
-    ):
-        found = cut_before(again)
-        shown = [[dump.name for dump in _wholes(one)] for one in found]
-        longest = max(shown, key=len)
-        is_repeat = len(found) > 2 or len(_names(found[1])) > len(_names(found[0]))
-        if is_repeat and all(positions_within(longest, names) is not None for names in shown):
-            return found
+    )
+    if again and is_after_change and _are_parts_of_one_pipeline(found := cut_before(again)):
+        return found
     return [dumps]
+
+
+def _are_parts_of_one_pipeline(rounds: list[Round]) -> bool:
+    """Whether each round shows some of the longest round's passes, in the same order."""
+    shown = [[dump.name for dump in _wholes(one)] for one in rounds]
+    longest = max(shown, key=len)
+    is_repeat = len(rounds) > 2 or len(_names(rounds[1])) > len(_names(rounds[0]))
+    return is_repeat and all(positions_within(longest, names) is not None for names in shown)
 
 
 def _seam(dumps: list[Dump], opening: int, last: int, first: int) -> int:

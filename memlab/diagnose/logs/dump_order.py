@@ -18,7 +18,7 @@ from memlab.trace import INPUT
 UNLOGGED = "unlogged-passes"
 
 
-class State(NamedTuple):
+class ModuleDumps(NamedTuple):
     """A module, as the latest dump of the whole and the dumps of its parts since then."""
 
     base: Dump | None = None
@@ -28,18 +28,18 @@ class State(NamedTuple):
     def latest(self) -> Dump | None:
         return self.layers[-1][0] if self.layers else self.base
 
-    def after(self, dumps: Sequence[Dump]) -> State:
+    def after(self, dumps: Sequence[Dump]) -> ModuleDumps:
         if len(dumps) == 1 and dumps[0].unit is None:
-            return State(dumps[0])
+            return ModuleDumps(dumps[0])
         base = self.base or next((dump for dump in dumps if dump.shows_module), None)
-        return State(base, (*self.layers, dumps)) if dumps else self
+        return ModuleDumps(base, (*self.layers, dumps)) if dumps else self
 
 
-class Moment(NamedTuple):
+class LogMoment(NamedTuple):
     """`state` is None if the log does not show what the pass made. `dump` is where the log names the pass."""
 
     name: str
-    state: State | None
+    state: ModuleDumps | None
     dump: Dump
     failure: Dump | None = None
     unchanged: bool = False
@@ -122,43 +122,53 @@ def _opening(batch: list[_Run]) -> list[Dump]:
     return [run.before for run in reversed(firsts.values()) if run.before]
 
 
-def timeline(dumps: Sequence[Dump]) -> list[Moment]:
-    """The first moment is the input only if the log shows it."""
-    batches = list(_batches(_runs(dumps)))
-    moments: list[Moment] = []
-    state = State()
-    digests: dict[Unit | None, bytes] = {}
+class _ModuleSoFar:
+    """The module as far as the log has shown it, and the digest of each op's latest dump."""
 
-    def is_news(dump: Dump) -> bool:
-        return digests.get(dump.unit) != dump.digest
+    def __init__(self) -> None:
+        self.state = ModuleDumps()
+        self.digests: dict[Unit | None, bytes] = {}
 
-    def advance(shown: Sequence[Dump]) -> State:
+    def differs_from(self, dump: Dump) -> bool:
+        return self.digests.get(dump.unit) != dump.digest
+
+    def update(self, shown: Sequence[Dump]) -> None:
         if shown and shown[0].unit is None:
-            digests.clear()
-        elif any(map(is_news, shown)):
-            digests.pop(None, None)
-        digests.update((dump.unit, dump.digest) for dump in shown)
-        return state.after(shown)
+            self.digests.clear()
+        elif any(map(self.differs_from, shown)):
+            self.digests.pop(None, None)
+        self.digests.update((dump.unit, dump.digest) for dump in shown)
+        self.state = self.state.after(shown)
 
+
+def timeline(dumps: Sequence[Dump]) -> list[LogMoment]:
+    """A moment for each pass, in order. The first is the input only if the log shows it."""
+    batches = list(_batches(_runs(dumps)))
+    moments: list[LogMoment] = []
+    module = _ModuleSoFar()
     for batch, following in zip(batches, [*batches[1:], []]):
-        opening, closing = _opening(batch), _opening(following)
-        if opening and (not moments or any(dump.unit in digests and is_news(dump) for dump in opening)):
-            state = advance(opening)
-            moments.append(Moment(UNLOGGED if moments else INPUT, state, opening[0]))
-        elif opening:
-            state = advance(opening)
-        for column in _columns(batch):
-            first = column[0].first
-            outputs = [_output(run, closing) for run in column]
-            shown = closing if first.unit is None and outputs == [None] else list(filter(None, outputs))
-            unchanged = not any(map(is_news, shown))
-            state = advance(shown)
-            is_whole = bool(shown) and (first.unit is None or all(outputs))
-            failure = next((dump for dump in shown if dump.failed), None)
-            known = state if is_whole or failure else None
-            size = sum(dump.end - dump.start for dump in shown)
-            moments.append(Moment(first.name, known, first, failure, unchanged and is_whole, size))
+        if opening := _opening(batch):
+            has_changed = any(dump.unit in module.digests and module.differs_from(dump) for dump in opening)
+            module.update(opening)
+            if has_changed or not moments:
+                moments.append(LogMoment(UNLOGGED if moments else INPUT, module.state, opening[0]))
+        closing = _opening(following)
+        moments += [_after_pass(module, column, closing) for column in _columns(batch)]
     return moments
+
+
+def _after_pass(module: _ModuleSoFar, runs: list[_Run], closing: list[Dump]) -> LogMoment:
+    """Update the module with the runs of one pass. `closing` are the dumps that open the next batch."""
+    first = runs[0].first
+    outputs = [_output(run, closing) for run in runs]
+    shown = closing if first.unit is None and outputs == [None] else list(filter(None, outputs))
+    unchanged = not any(map(module.differs_from, shown))
+    module.update(shown)
+    is_whole = bool(shown) and (first.unit is None or all(outputs))
+    failure = next((dump for dump in shown if dump.failed), None)
+    known = module.state if is_whole or failure else None
+    size = sum(dump.end - dump.start for dump in shown)
+    return LogMoment(first.name, known, first, failure, unchanged and is_whole, size)
 
 
 def _output(run: _Run, closing: list[Dump]) -> Dump | None:

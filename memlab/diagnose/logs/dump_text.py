@@ -38,7 +38,7 @@ class DumpText(NamedTuple):
 
 
 def split_dump(text: str) -> DumpText | None:
-    """None if the text holds no whole op."""
+    """Split a dump's text into its parts; None if it holds no whole op."""
     first = _FIRST_OP.search(text)
     end = _op_end(text, first.start(), "") if first else None
     if first is None or end is None:

@@ -151,7 +151,7 @@ class Index(NamedTuple):
 
 
 def _text_below_header(text: str) -> str:
-    """Build systems put a time or a margin before each line. The header shows what that looks like."""
+    """A dump's text, without the time or margin that a build system put before the header and each line."""
     first, _, rest = text.partition("\n")
     header = _HEADER.match(first)
     if header and header["prefix"]:
@@ -173,7 +173,7 @@ def _pass_in(title: str) -> tuple[str, str]:
 
 
 def _scan(file: LogFile) -> Iterator[tuple[Dump, str]]:
-    """Each dump with the text that follows it. A module's unit is not yet told from the whole."""
+    """Each dump with the text that follows it. Nested modules are not yet told from the top module."""
     headers = list(file.headers())
     rest = ""
     for (start, line, header), (end, _, _) in pairwise(headers):

@@ -18,7 +18,7 @@ from memlab.diagnose.common.stages import (
     mark_pending_leaks,
 )
 from memlab.diagnose.logs.compilations import compilations, rounds
-from memlab.diagnose.logs.dump_order import Moment, State, timeline
+from memlab.diagnose.logs.dump_order import LogMoment, ModuleDumps, timeline
 from memlab.diagnose.logs.dump_text import split_dump
 from memlab.diagnose.logs.dumps import Dump, Index, LogLike, index_log
 from memlab.diagnose.logs.log_crash import crash_at_end
@@ -130,7 +130,7 @@ class Log(ToolTrace):
 class LogStage(ToolStage):
     """`log_line` is where the pass's first dump starts."""
 
-    def __init__(self, moment: Moment, number: int, loader: _Loader) -> None:
+    def __init__(self, moment: LogMoment, number: int, loader: _Loader) -> None:
         super().__init__(moment.name, None, moment.dump.options)
         self.moment = moment
         self.number = number
@@ -147,7 +147,7 @@ class LogStage(ToolStage):
 
     @property
     def failure(self) -> Failure | None:
-        """A pass that refuses may leave half-rewritten IR too, but then its message is not the verifier's."""
+        """How the pass failed. A refusal may leave invalid IR too, but its message is not the verifier's."""
         dump = self.moment.failure
         if dump and self._failure is None:
             said = Diagnostic(dump.error or f"{self.name} failed", dump.file.name, dump.line, 1)
@@ -161,7 +161,7 @@ class LogStage(ToolStage):
 
 
 def _is_verifier_error(logged: str, complaint: str) -> bool:
-    """Another version of MLIR may word its complaint differently, so the op that it names must do."""
+    """Whether the verifier complains of the same op. MLIR versions differ in their wording."""
     op_named, is_about_op, _ = complaint.partition("' op ")
     return logged == complaint or (bool(is_about_op) and (not logged or logged.startswith(op_named)))
 
@@ -216,7 +216,7 @@ class _Loader:
         name = f"{dump.file.name}[{stage.number} {stage.name}]"
         return parse_text(Source(name, self._text(state)), self._tool)
 
-    def _text(self, state: State) -> str:
+    def _text(self, state: ModuleDumps) -> str:
         start = split_dump(self.input.text(generic=True)) if self.input and state.base is None else None
         return module_text(state, start, self._first_whole)
 

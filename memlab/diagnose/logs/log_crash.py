@@ -7,7 +7,7 @@ from collections import Counter
 
 from memlab.diagnose.common.stages import CRASH, UNKNOWN_PASS, Failure
 from memlab.diagnose.common.tool_pipeline import named_passes
-from memlab.diagnose.logs.dump_order import Moment, positions_within
+from memlab.diagnose.logs.dump_order import LogMoment, positions_within
 from memlab.diagnose.logs.dump_text import places
 from memlab.diagnose.logs.dumps import STACK_DUMP, Index
 from memlab.errors import Diagnostic, MemlabError
@@ -23,8 +23,8 @@ _PASS_FRAME = re.compile(r"(\w+?)(?:Pass)?::runOnOperation\(\)")
 _ENTRY_POINTS = {"deallocateBuffersOwnershipBased": OWNERSHIP}
 
 
-def crash_at_end(index: Index, moments: list[Moment]) -> Failure | None:
-    """The first of the failure's suspects is the likeliest."""
+def crash_at_end(index: Index, moments: list[LogMoment]) -> Failure | None:
+    """The crash that ends the log, if any, with the likeliest suspect first."""
     said = CRASH_MESSAGE.search(index.ending)
     if said is None or any(moment.failure for moment in moments):
         return None
@@ -33,7 +33,7 @@ def crash_at_end(index: Index, moments: list[Moment]) -> Failure | None:
     return Failure(CRASH, [diagnostic], _suspects(index, moments))
 
 
-def _suspects(index: Index, moments: list[Moment]) -> list[str]:
+def _suspects(index: Index, moments: list[LogMoment]) -> list[str]:
     if index.dumps and index.dumps[-1].is_before:
         return [index.dumps[-1].name]
     possible = _interrupted(index) + _planned(index, moments)
@@ -65,7 +65,7 @@ def _interrupted(index: Index) -> list[str]:
     return names[:1] if total > len(progress) else []
 
 
-def _planned(index: Index, moments: list[Moment]) -> list[str]:
+def _planned(index: Index, moments: list[LogMoment]) -> list[str]:
     """What the command line, which the stack dump quotes, would have run next."""
     arguments = STACK_DUMP.search(index.ending)
     # The tool prints its arguments without quotes, so a flag runs up to the next one.

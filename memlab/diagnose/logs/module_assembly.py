@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 
-from memlab.diagnose.logs.dump_order import State
+from memlab.diagnose.logs.dump_order import ModuleDumps
 from memlab.diagnose.logs.dump_text import (
     SYMBOL,
     DumpText,
@@ -37,8 +37,8 @@ _USES = {
 }
 
 
-def module_text(state: State, start: DumpText | None, later: Dump | None) -> str:
-    """Until a log shows the whole module, `start` is the input, if known, and `later` lends globals."""
+def module_text(state: ModuleDumps, start: DumpText | None, later: Dump | None) -> str:
+    """The module's text. Until the log shows all of it, the rest comes from the input `start` or `later`."""
     aliases, body, resources, _ = state.base.read() if state.base else start or _EMPTY
     splicer = _Splicer(aliases, body)
     patches = (dump for layer in state.layers for dump in layer)
@@ -86,7 +86,7 @@ class _Splicer:
         self._append(added)
 
     def _most_alike(self, text: str, namesakes: list[Place], texts: dict[Place, str]) -> Place:
-        """Functions of different modules may share a name, and a dump does not say whose it shows."""
+        """Choose by similarity among functions of one name, since a dump does not name its module."""
         words = Counter(text.split())
 
         def distance(place: Place) -> int:
@@ -118,7 +118,7 @@ class _Splicer:
         self.body = "".join([self.body[:end], *(_indented(text, "  ") for text in texts), self.body[end:]])
 
     def declare_missing(self, later: Dump | None) -> None:
-        """A log that starts with passes on functions has yet to show the rest of the module."""
+        """Declare the symbols that a log has yet to show, if it starts with passes on functions."""
         missing = list(self._missing())
         wants_globals = later and any(unit.op == "memref.global" for unit, _ in missing)
         lent = self._ops_in(later, "memref.global") if later and wants_globals else {}

@@ -27,7 +27,7 @@ def nodes(module: Module) -> Iterator[Node]:
 
 
 def match_ops(old: Module, new: Module) -> dict[Op, Op]:
-    """The op of `old` that each op of `new` is, for those that are one."""
+    """Map each op of `new` to the op of `old` that it comes from, if there is one."""
     return _Matcher(old.root, new.root).pairs
 
 
@@ -128,7 +128,7 @@ class _Matcher:
                     work.append((source, old_source))
 
     def _may_be_one(self, new: Op, old: Op) -> bool:
-        """A loop may gain results, but a constant with another value is another constant."""
+        """Whether two ops may be the same. A loop may gain results, but a constant keeps its value."""
         return self._shape[new] == self._shape[old] or (
             bool(new.regions) and self._scope[new] == self._scope[old]
         )

@@ -45,7 +45,7 @@ def bug_report(finding: Finding, text: str, pipeline: ToolPipeline | None) -> st
             not program.contracts.effects(op).declared and not op.attr("callee")
             for op in program.module.walk()
         )
-        start = [tool.name, *["--allow-unregistered-dialect"] * unregistered]
+        start = [tool.name, "--allow-unregistered-dialect"] if unregistered else [tool.name]
         first, *rest = pipeline.commands(finding.stage)
         commands.insert(0, " | ".join(shlex.join([*start, *flags]) for flags in ([name, *first], *rest)))
     explanation = str(finding) if pipeline else str(finding.fault)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from memlab.diagnose.common.stages import WRONG_RESULT
 from memlab.diagnose.reducing.reproducer_validity import step_budget
-from memlab.errors import ToolCrash, ToolError
+from memlab.errors import MemlabError, ToolCrash, ToolError
 from memlab.frontend.tagged import generic_text
 from memlab.frontend.tool import GENERIC_FORM, PART_MARKER, SPLIT, OptTool
 from memlab.interpreter import BufferInput, Fault, Keys, RunResult, Witness
@@ -24,12 +24,14 @@ from memlab.program import Program
 
 CRASHED = "crashed"
 RUNS_AT_ONCE = 3
+# memlab refuses the candidate, or meets an operand, a value or an attribute that does not fit its op.
+_INVALID_CANDIDATE = (MemlabError, LookupError, ValueError)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def at_once(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """For work that waits for the opt tool."""
+    """Map in threads, for work that mostly waits for the opt tool."""
     with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
         return list(pool.map(work, items))
 
@@ -70,10 +72,10 @@ def text_for_tool(program: Program) -> str:
 
 
 def survives(test: Callable[..., object], *arguments: Any) -> bool:
-    """Candidates run before the tool verifies them, and on invalid IR the interpreter may raise anything."""
+    """Whether a test holds of a candidate, which may be invalid IR because the tool has yet to verify it."""
     try:
         return bool(test(*arguments))
-    except Exception:
+    except _INVALID_CANDIDATE:
         return False
 
 
@@ -97,7 +99,7 @@ class Inputs:
         return Keys(program.module, program.contracts).find(self.witness.entry).regions[0].blocks[0].args
 
     def positions(self, candidate: Program) -> list[int]:
-        """Where each parameter stood at first; -1 for a new one, which is given zero."""
+        """The original position of each parameter; -1 for a new one, which is given zero."""
         return [self._positions.get(value.id, -1) for value in self.parameters(candidate)]
 
     def _witness_for(self, candidate: Program) -> Witness:
@@ -118,7 +120,7 @@ class Inputs:
 
 
 class Goal:
-    """`width` is how many candidates it pays to test together, and `cost` how dear each then is."""
+    """A property to keep. `width` is the best size of a batch, `cost` the relative cost of a test."""
 
     width = 48
     cost = 1
@@ -131,7 +133,7 @@ class Goal:
         return True
 
     def repeats(self, candidate: Program) -> bool:
-        """The slowest, for a result: whether it shows the same every time."""
+        """The slowest test, for the final result: whether it fails in the same way on every run."""
         return True
 
 

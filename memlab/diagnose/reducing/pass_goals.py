@@ -1,4 +1,4 @@
-"""Goals that keep a pass guilty: it breaks the program as it did, and nothing is wrong before."""
+"""Goals for reducing a pass bug: the pass still breaks the program, and nothing is wrong before it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from memlab.checker.replay.replays import MENDABLE
 from memlab.diagnose.blaming.first_broken_stage import Break
-from memlab.diagnose.common.behaviour import Outcome, Trial, attempt, difference, is_reproducible, lasting
+from memlab.diagnose.common.behaviour import Trial, TrialResult, attempt, difference, is_reproducible, lasting
 from memlab.diagnose.common.stages import CRASH, INVALID_IR, WRONG_RESULT
 from memlab.diagnose.common.tool_pipeline import UNVERIFIED, ToolPipeline
 from memlab.diagnose.reducing.bug_report import reproducer_text
@@ -115,7 +115,7 @@ class _SameInvalidIR(_SameFailure):
 
 
 class _SameMiscompile(_SamePass):
-    """The witness shows it: its run is broken after the pass and intact before."""
+    """The witness's run goes wrong after the pass, and not before it."""
 
     @cached_property
     def _inputs(self) -> Inputs:
@@ -164,8 +164,8 @@ class _SameWrongResult(_SameMiscompile):
             trial.entry, types, tuple((*trial.seeds, 0)[i] for i in self._inputs.positions(candidate))
         )
 
-    def _outcomes(self, candidate: Program, stage: Program) -> list[Outcome]:
-        """Empty unless both run to their end."""
+    def _outcomes(self, candidate: Program, stage: Program) -> list[TrialResult]:
+        """The results of the candidate and of the stage; empty unless both run to their end."""
         outcomes = [
             attempt(p, self._trial(candidate), max_steps=self._inputs.steps) for p in (candidate, stage)
         ]

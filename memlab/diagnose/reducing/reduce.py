@@ -51,14 +51,14 @@ def reduce(
     start, target = first_target(whole, pipeline, kind)
     file = None if output is None or str(output) == "-" else os.fspath(output)
     with progress_bar(progress, desc="reducing", unit=" candidates") as bar:
-        search = _Search(start, target, pipeline, file, timeout, bar)
+        search = _TimedReduction(start, target, pipeline, file, timeout, bar)
         text, finding = search.run()
     if output is not None:
         write_text(output, text)
     return Reduction(finding, target, whole, text, pipeline, search.tried, search.stopped)
 
 
-class _Search:
+class _TimedReduction:
     """Runs the shrinker under a clock, and keeps the best program so far in `file`."""
 
     def __init__(
@@ -121,7 +121,7 @@ class _Search:
             self._saved, self._saved_at = best, time.monotonic()
 
     def _confirms(self, program: Program) -> bool:
-        """The shortest program that passes is the result."""
+        """Whether the program, read back from its text, still fails. The shortest that does is the result."""
         if not self._goal.repeats(program):
             return False
         text, target = reproducer_text(program), self._target

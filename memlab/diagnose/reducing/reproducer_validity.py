@@ -1,4 +1,4 @@
-"""A reproducer proves nothing against a pass if it is at fault itself."""
+"""Checks that a reproducer has no bug of its own, which would excuse the pass that it blames."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from itertools import chain, islice
 
 from memlab.diagnose.common.behaviour import (
     MAX_STEPS,
-    Outcome,
     Trial,
+    TrialResult,
     attempt,
     is_out_of_steps,
     is_reproducible,
@@ -57,7 +57,7 @@ class Soundness:
         return self._shifts.issuperset(_doubtful_shifts(program))
 
     def initialises(self, program: Program) -> bool:
-        """A quick part of the whole test, and the one that fails most."""
+        """Whether the first trial shows no new flaw: the part of `is_kept_by` that fails most often."""
         return all(flaw in self._flaws for flaw in _flaws_of_runs(program, self._steps, 1))
 
     def is_kept_by(self, program: Program) -> bool:
@@ -65,7 +65,7 @@ class Soundness:
         return all(flaw in self._flaws for flaw in flaws)
 
 
-def _outcomes(program: Program, steps: int, most: int | None = None) -> Iterator[tuple[Trial, Outcome]]:
+def _outcomes(program: Program, steps: int, most: int | None = None) -> Iterator[tuple[Trial, TrialResult]]:
     for trial in islice(trials(program), most):
         if outcome := attempt(program, trial, max_steps=steps):
             yield trial, outcome

@@ -46,12 +46,13 @@ def weight(program: Program) -> int:
         total += decoration_count(op) + (len(op.properties) > LONG_TEXT)
         # A fill is printed without its body, which would count for this much.
         total += -11 if op.name == "linalg.fill" else sum(10 + len(block.args) for block in blocks_of(op))
-        total += 20 * bool(flow and (flow.kind == "while" or op.attr("cases")))
+        if flow and (flow.kind == "while" or op.attr("cases")):
+            total += 20
     return total
 
 
 def _fingerprint(program: Program, first_new_id: int) -> int:
-    """What rewrites made counts by its place, because they make it anew each time."""
+    """A hash of a program. New ops count by position, because each rewrite gives them new ids."""
     places: dict[Value | Block, int] = {}
     facts = []
     for op in program.module.walk():
@@ -95,12 +96,12 @@ class Shrinker:
             self._descend()
 
     def _is_worth_a_detour(self) -> bool:
-        """The longer the best program is, the more effort. That is a count, so that results repeat."""
+        """Whether effort is left. It grows with the program, and counts candidates so that results repeat."""
         deserved = min(_EFFORT_PER_WEIGHT * (self._best_weight - _TINY), _MOST_EFFORT)
         return self._best_weight <= _SMALL and self._effort < deserved
 
     def _cut_down(self) -> None:
-        """A candidate takes time linear in its size, so while that is large, only the boldest pay."""
+        """While the program is large and each candidate slow, try only the rewrites that remove the most."""
         patience = _LEAST_PATIENCE
         while self._weight > _LARGE and patience <= _MOST_PATIENCE:
             if not any(self._cuts(family, patience) for family in BULK_FAMILIES):
@@ -145,7 +146,7 @@ class Shrinker:
             self._keep(sorted(good, key=lambda candidate: candidate.weight), 0)
 
     def _successes(self, rewrites: Iterable[Rewrite], growth: int) -> Iterator[list[_Candidate]]:
-        """Those of each batch. A batch is made from the program as it is by then."""
+        """The candidates that meet the goal, batch by batch. Each batch starts from the current program."""
         made = (self._candidate(self._current, rewrite) for rewrite in rewrites)
         promising = (c for c in made if c and c.weight < self._weight + growth and self._is_new(c.program))
         while batch := list(
@@ -154,7 +155,7 @@ class Shrinker:
             yield [candidate for candidate, holds in zip(batch, self._test(batch)) if holds]
 
     def _keep(self, good: list[_Candidate], growth: int) -> bool:
-        """Pile the rewrites up. Where the pile stops working, leave one out and go on from there."""
+        """Apply as many of the rewrites together as still meet the goal, skipping each that breaks it."""
         first = next((i for i, candidate in enumerate(good) if self._accepts(candidate)), len(good))
         rest = [candidate.rewrite for candidate in good[first + 1 :]]
         while pile := self._pile(rest, growth):
@@ -164,6 +165,7 @@ class Shrinker:
         return first < len(good)
 
     def _pile(self, rewrites: list[Rewrite], growth: int) -> list[_Candidate]:
+        """The candidates that result from applying the first rewrite, the first two, and so on."""
         pile: list[_Candidate] = []
         program, limit = self._current, self._weight
         for rewrite in rewrites:

@@ -11,7 +11,7 @@ from real_logs import opt
 from support import CASES, cases, memlab_command, require
 
 import memlab
-from memlab.diagnose.explaining.sanitizer_reports import Frame, read_report
+from memlab.diagnose.explaining.sanitizer_reports import StackFrame, read_report
 from memlab.errors import InputError
 
 REPORTS = Path(__file__).parent / "reports"
@@ -143,10 +143,10 @@ def test_frames_of_other_builds():
     """
     frames = read_report(report)[0].stacks["faulting"]
     assert [frames[i] for i in (0, 1, 3, 4)] == [
-        Frame(""),
-        Frame("f", "/home/my models/a.mlir", 3),
-        Frame("g", "b.mlir", 7),
-        Frame("h", "C:\\work\\c.mlir", 4, 5),
+        StackFrame(""),
+        StackFrame("f", "/home/my models/a.mlir", 3),
+        StackFrame("g", "b.mlir", 7),
+        StackFrame("h", "C:\\work\\c.mlir", 4, 5),
     ]
 
 

@@ -12,6 +12,7 @@ from memlab.diagnose.reducing.rewrites.draft import EXISTING, ONE, ZERO, Draft, 
 from memlab.diagnose.reducing.rewrites.passed_values import condition_at, conditions
 from memlab.ir import I1, Block, Op, Value, attributes
 from memlab.semantics import PARENT, Role
+from memlab.semantics.dialects import choice_of
 from memlab.semantics.flow import (
     Sender,
     block_channels,
@@ -21,12 +22,13 @@ from memlab.semantics.flow import (
     successor_operands,
 )
 from memlab.semantics.model import RegionFlow
+from memlab.semantics.predicates import Predicate
 
 
 def _inline(
     draft: Draft, op: Op, block: Block, arguments: Sequence[Value], counter: str = ZERO
 ) -> Sequence[Value]:
-    """Move a block's ops above `op`, and give what it passes on."""
+    """Move a block's ops above `op`, and return the values that its terminator passes on."""
     leading = block.args[: len(block.args) - len(arguments)]
     for argument, value in zip(block.args[len(leading) :], arguments):
         draft.replace(argument, value)
@@ -57,6 +59,14 @@ def _inline_regions(draft: Draft, op: Op, numbers: Sequence[int], place: Op) -> 
 
 
 def _run_regions(op_id: int, numbers: Sequence[int], draft: Draft) -> None:
+    """Replace an op by the regions with these numbers, inlined in turn. A repeat unrolls a loop.
+
+    %r = scf.if %c {        =>   %a = memref.alloc()
+      %a = memref.alloc()        use(%a)
+      scf.yield %a
+    } else { ... }
+    use(%r)
+    """
     op = draft.op(op_id)
     _replace_op(draft, op, _inline_regions(draft, op, numbers, op))
     if len(numbers) > 1:
@@ -64,14 +74,18 @@ def _run_regions(op_id: int, numbers: Sequence[int], draft: Draft) -> None:
 
 
 def _run_both_arms(op_id: int, draft: Draft) -> None:
-    """Run both arms of a choice, and select between what they yield."""
+    """Inline both arms of a choice, and select between what they yield.
+
+    %r = scf.if %c { A; scf.yield %a }   =>   A; B
+         else { B; scf.yield %b }             %r = arith.select %c, %a, %b
+    """
     op = draft.op(op_id)
     if any(len(region.blocks) != 1 for region in op.regions):
         raise Inapplicable
     condition, selected = op.operands[0], []
-    if cases := op.integers("cases"):  # the default comes first, and runs unless the case matches
+    if cases := _cases(op):  # the default comes first, and runs unless the case matches
         case = Op("arith.constant", [], f"value = {cases[0]} : index")
-        differs = Op("arith.cmpi", [condition, case.add_result(condition.type)], "predicate = 1 : i64")
+        differs = Op("arith.cmpi", [condition, case.add_result(condition.type)], Predicate.NE.properties)
         condition = differs.add_result(I1, "?is_default")
         draft.before(op).extend([case, differs])
     for result, *arms in zip(op.results, *[_inline(draft, op, r.blocks[0], ()) for r in op.regions]):
@@ -82,7 +96,13 @@ def _run_both_arms(op_id: int, draft: Draft) -> None:
 
 
 def _run_if(op_id: int, numbers: Sequence[int], condition: int | str, otherwise: str, draft: Draft) -> None:
-    """Put the plainest op that has regions in the place of a loop or a switch."""
+    """Replace a loop or a switch by an `scf.if` that runs these regions.
+
+    %r = scf.for ... iter_args(%x = %a) {   =>   %r = scf.if %flag {
+      %y = f(%x)                                   %y = f(%a)
+      scf.yield %y                                 scf.yield %y
+    }                                            } else { scf.yield %a }
+    """
     op = draft.op(op_id)
     choice = Op("scf.if", [condition_at(draft, op, condition)])
     others = [draft.stand_in(result, op, otherwise) for result in op.results]
@@ -98,12 +118,15 @@ def _run_if(op_id: int, numbers: Sequence[int], condition: int | str, otherwise:
 
 
 def _drop_case(op_id: int, number: int, draft: Draft) -> None:
-    """Regions and successors start with the default, so case `number` comes one later."""
+    """Drop one case of a switch. The default comes first among its regions or successors.
+
+    cf.switch %i, [default: ^d, 1: ^a, 2: ^b]   =>   cf.switch %i, [default: ^d, 1: ^a]
+    """
     op = draft.op(op_id)
-    name = "cases" if op.regions else "case_values"
-    values = list(op.integers(name))
-    if number >= len(values) or len(values) == 1:
+    choice, values = choice_of(op), list(_cases(op))
+    if choice is None or number >= len(values) or len(values) == 1:
         raise Inapplicable
+    name = choice.cases_attribute
     del values[number]
     if op.regions:
         op.regions = [region for i, region in enumerate(op.regions) if i != number + 1]
@@ -115,6 +138,11 @@ def _drop_case(op_id: int, number: int, draft: Draft) -> None:
 
 
 def _inline_call(call_id: int, may_copy: bool, draft: Draft) -> None:
+    """Inline a call, and erase the callee if this was its only call.
+
+    func.func @f(%x) { use(%x); return }   =>   use(%a)
+    func.call @f(%a)
+    """
     call = draft.op(call_id)
     callee = draft.symbols.callee(call)
     if callee is None or callee in call.ancestors() or len(callee.regions[0].blocks) != 1:
@@ -129,6 +157,10 @@ def _inline_call(call_id: int, may_copy: bool, draft: Draft) -> None:
 
 
 def _take_branch(op_id: int, number: int, draft: Draft) -> None:
+    """Make a branch always go to one successor.
+
+    cf.cond_br %c, ^a(%x), ^b(%y)   =>   cf.br ^a(%x)
+    """
     op = draft.op(op_id)
     if number >= len(op.successors):
         raise Inapplicable
@@ -137,7 +169,12 @@ def _take_branch(op_id: int, number: int, draft: Draft) -> None:
 
 
 def _merge_blocks(ids: Sequence[int], draft: Draft) -> None:
-    """Join the block of each branch and its successor, if nothing else leads there."""
+    """Merge the block of each branch with its successor, if that has no other predecessor.
+
+      cf.br ^next(%a)   =>   use(%a)
+    ^next(%x):
+      use(%x)
+    """
     entries = Counter(block for op in draft.module.walk() for block in op.successors)
     merged: set[Block] = set()
     for branch in draft.present(ids):
@@ -152,7 +189,12 @@ def _merge_blocks(ids: Sequence[int], draft: Draft) -> None:
 
 
 def straighten(ids: Sequence[int], number: int, draft: Draft) -> None:
-    """Let these branches go to the same one of their successors, such as the last, and join the blocks."""
+    """Send these branches to the successor with this number, and merge the blocks.
+
+      cf.cond_br %c, ^a, ^b   =>   A
+    ^a: A
+    ^b: B
+    """
     for op in draft.present(ids):
         if len(op.successors) > 1:
             _take_branch(op.id, number, draft)
@@ -162,7 +204,13 @@ def straighten(ids: Sequence[int], number: int, draft: Draft) -> None:
 
 
 def _pull_up(op_id: int, draft: Draft) -> None:
-    """Run a block's ops on just one of the paths into it, so that it needs no arguments."""
+    """Move a block's ops into one of its predecessors, so that it needs no arguments.
+
+      cf.br ^join(%a)   =>     use(%a)
+    ^join(%x):                 cf.br ^join
+      use(%x)                ^join:
+      return                   return
+    """
     branch = draft.op(op_id)
     if len(branch.successors) != 1 or not (target := branch.successors[0]).args or target is branch.block:
         raise Inapplicable
@@ -175,6 +223,11 @@ def _pull_up(op_id: int, draft: Draft) -> None:
 
 
 def _bypass_block(op_id: int, number: int, draft: Draft) -> None:
+    """Branch past a block that only branches on.
+
+      cf.cond_br %c, ^a, ^b   =>   cf.cond_br %c, ^join(%x), ^b
+    ^a: cf.br ^join(%x)
+    """
     branch = draft.op(op_id)
     between = branch.successors[number] if number < len(branch.successors) else None
     if between is None or between.args or len(between.ops) != 1 or len(between.successors) != 1:
@@ -185,7 +238,10 @@ def _bypass_block(op_id: int, number: int, draft: Draft) -> None:
 
 
 def inline_all(ids: Sequence[int], draft: Draft) -> None:
-    """Inline calls, and put in the place of each op with regions the fullest of them."""
+    """Inline these calls, and replace each of these ops that has regions by its largest region.
+
+    scf.if %c { scf.if %d { A } }   =>   A
+    """
     for op in draft.present(ids):
         sizes = [sum(len(block.ops) for block in region.blocks) for region in op.regions]
         with suppress(Inapplicable):
@@ -209,7 +265,7 @@ def plain_choices(draft: Draft) -> Iterator[Rewrite]:
         flow = effects.contract.regions
         if effects.role is Role.CALL:
             yield partial(_inline_call, op.id, True)
-        elif flow and flow.kind != "body" and [v.type for v in op.operands] != [I1]:
+        elif flow and flow.kind != "body" and not _tests_a_flag(op):
             ways = product(_short_paths(op, flow)[:2], conditions(draft, op)[:2], (EXISTING, ZERO, ONE))
             yield from (partial(_run_if, op.id, *way) for way in ways)
 
@@ -218,21 +274,34 @@ def control_flow(draft: Draft) -> Iterator[Rewrite]:
     for op in draft.module.walk():
         effects = draft.contracts.effects(op)
         flow = effects.contract.regions
-        cases = op.integers("cases" if op.regions else "case_values") if op.regions or op.successors else ()
-        yield from (partial(_drop_case, op.id, number) for number in reversed(range(len(cases))))
+        yield from (partial(_drop_case, op.id, number) for number in reversed(range(len(_cases(op)))))
         if flow and op.regions and not effects.contract.in_place:
-            yield from (partial(_run_regions, op.id, numbers) for numbers in _short_paths(op, flow))
-            if (
-                flow.kind == "choice"
-                and len(op.regions) == 2
-                and (cases or [v.type for v in op.operands] == [I1])
-            ):
-                yield partial(_run_both_arms, op.id)
+            yield from _region_rewrites(op, flow)
         elif effects.role is Role.CALL:
             yield partial(_inline_call, op.id, False)
-        elif effects.role is Role.BRANCH and len(op.successors) == 1:
-            yield partial(_merge_blocks, [op.id])
-            yield partial(_pull_up, op.id)
         elif effects.role is Role.BRANCH:
-            yield from (partial(_take_branch, op.id, number) for number in range(len(op.successors)))
-            yield from (partial(_bypass_block, op.id, number) for number in range(len(op.successors)))
+            yield from _branch_rewrites(op)
+
+
+def _region_rewrites(op: Op, flow: RegionFlow) -> Iterator[Rewrite]:
+    yield from (partial(_run_regions, op.id, numbers) for numbers in _short_paths(op, flow))
+    if flow.kind == "choice" and len(op.regions) == 2 and (_cases(op) or _tests_a_flag(op)):
+        yield partial(_run_both_arms, op.id)
+
+
+def _branch_rewrites(op: Op) -> list[Rewrite]:
+    if len(op.successors) == 1:
+        return [partial(_merge_blocks, [op.id]), partial(_pull_up, op.id)]
+    numbers = range(len(op.successors))
+    return [
+        partial(rewrite, op.id, number) for rewrite in (_take_branch, _bypass_block) for number in numbers
+    ]
+
+
+def _cases(op: Op) -> Sequence[int]:
+    choice = choice_of(op)
+    return choice.cases or () if choice else ()
+
+
+def _tests_a_flag(op: Op) -> bool:
+    return [operand.type for operand in op.operands] == [I1]

@@ -109,7 +109,7 @@ class Draft(Editor):
         return is_last and (not op.results or bool(op.successors))
 
     def stand_in(self, value: Value, place: Op, choice: str) -> Value:
-        """Another value of the same type that is defined above `place`."""
+        """Another value of the same type above `place`: an existing one, or else a new one."""
         aligned = []
         if value.op is place:  # what the op was given in the value's position
             aligned = place.operands[len(place.operands) - len(place.results) :][value.index :][:1]
@@ -154,7 +154,7 @@ class Draft(Editor):
         return op.add_result(type_, f"?{name}" if type_.is_buffer and name else "")
 
     def drop_positions(self, channel: Channel, positions: Sequence[int], stand_in: str) -> None:
-        """Stop passing some values. Where one is still used, a loop's initial value may take its place."""
+        """Stop passing some values. Their remaining uses get a loop's initial value or another stand-in."""
         users = self.users()
         initial = next((sender.values for sender in channel.senders if sender.op.regions), None)
         for receiver in channel.receivers:

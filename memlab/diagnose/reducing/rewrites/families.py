@@ -46,6 +46,11 @@ def _code(draft: Draft) -> list[Op]:
 
 
 def _erase(ids: Sequence[int], stand_in: str, draft: Draft) -> None:
+    """Erase ops. Their users get a stand-in or, with `NOTHING`, are erased too.
+
+    %b = bufferization.clone %a   =>   use(%a)
+    use(%b)
+    """
     draft.erase_all(draft.present(ids), stand_in)
 
 
@@ -58,7 +63,12 @@ def _halvings(items: Sequence[int], smallest: int) -> Iterator[Sequence[int]]:
 
 
 def _keep_only(story: Collection[int], reach: float, stand_in: str, draft: Draft) -> None:
-    """Erase all but these ops, the ops around them, and what they and the terminators use, to some depth."""
+    """Keep only these ops, the ops around them and their backward slice, to the depth `reach`.
+
+    %a = memref.alloc()             =>   %a = memref.alloc()
+    %b = memref.alloc()                  memref.dealloc %a
+    memref.dealloc %a  // to keep
+    """
     needed: set[Op] = set()
     work = deque((op, 0) for op in draft.present(story))
     while work:
@@ -77,13 +87,18 @@ def _keep_only(story: Collection[int], reach: float, stand_in: str, draft: Draft
 
 
 def around(story: Collection[int]) -> list[Rewrite]:
-    """Often nothing but the ops of a fault's own story is needed."""
+    """Rewrites that keep little but the ops involved in a fault, which is often enough."""
     near = [partial(_keep_only, story, _REACH, choice) for choice in (ONE, ZERO)]
     return [*near, partial(_keep_only, story, math.inf, NOTHING)]
 
 
 def keep_function_at(line: int, draft: Draft) -> None:
-    """Empty every other function, and erase those that this one does not call."""
+    """Empty every function but the one at this line, and erase those that it does not call.
+
+    func.func @kept() { func.call @f() }   =>   func.func @kept() { func.call @f() }
+    func.func @f() { A }                        func.func @f() { return }
+    func.func @g() { B }
+    """
     inner = (op for op in draft.module.walk()[1:] if draft.role(op.block.region.op) is not Role.MODULE)
     found = next((op for op in inner if op.line == line), None)
     if found is None:
@@ -105,7 +120,12 @@ def _unreferenced(draft: Draft) -> list[Op]:
 
 
 def _erase_symbols(ids: Sequence[int], draft: Draft) -> None:
-    """With those that only they lead to."""
+    """Erase these symbols, and those that only they refer to.
+
+    memref.global @data                          =>   func.func @main() { A }
+    func.func @f() { memref.get_global @data }
+    func.func @main() { A }
+    """
     tops = _top_level(draft)
     by_name: dict[str | None, list[Op]] = {}
     for op in tops:
@@ -127,7 +147,7 @@ def unused_symbols(draft: Draft) -> Iterator[Rewrite]:
 
 
 def nests(draft: Draft) -> Iterator[Rewrite]:
-    """Deep nests and long chains of calls would take a step for each level."""
+    """Rewrites that inline many regions and calls at once, so that depth does not cost a step a level."""
     effects = draft.contracts.effects
     flows = ((op, effects(op).contract.regions) for op in _code(draft))
     ids = [op.id for op, flow in flows if draft.role(op) is Role.CALL or (flow and flow.kind != "body")]
@@ -177,7 +197,11 @@ def _viewed(draft: Draft, value: Value) -> Value:
 
 
 def _skip_view(op_id: int, draft: Draft) -> None:
-    """The users get a buffer of another type, which many accept. The tool rejects the rest."""
+    """Use a buffer in place of its view. The type changes, so the tool rejects it for some users.
+
+    %v = memref.cast %a   =>   memref.dealloc %a
+    memref.dealloc %v
+    """
     op = draft.op(op_id)
     source = _viewed(draft, op.results[0])
     if source is op.results[0]:
@@ -187,7 +211,11 @@ def _skip_view(op_id: int, draft: Draft) -> None:
 
 
 def _retype(old: Type, new: Type, is_fresh: bool, draft: Draft) -> None:
-    """Use their buffers, or fresh ones, in place of all views of one type, wherever those are passed."""
+    """Replace all views of one type by their buffers, or by new ones, and retype what they are passed to.
+
+    %v = memref.cast %a                  =>   func.call @f(%a) : (memref<4xf32>)
+    func.call @f(%v) : (memref<?xf32>)
+    """
     ops = draft.module.walk()
     sources = {v: _viewed(draft, v) for op in ops for v in defined_by(op) if v.type is old}
     for value, source in sources.items():
@@ -219,6 +247,10 @@ def views(draft: Draft) -> Iterator[Rewrite]:
 
 
 def _drop_listed(op_id: int, is_retained: bool, position: int, draft: Draft) -> None:
+    """Drop one freed or retained buffer from a `bufferization.dealloc`.
+
+    dealloc (%a, %b) if (%p, %q) retain (%r)   =>   dealloc (%a) if (%p) retain (%r)
+    """
     op = draft.op(op_id)
     buffers, conditions, retained = op.segments()
     if position >= len(retained if is_retained else buffers):
@@ -241,6 +273,10 @@ def operands(draft: Draft) -> Iterator[Rewrite]:
 
 
 def _strip_attributes(ids: Sequence[int], draft: Draft) -> None:
+    """Drop discardable attributes, and properties that are seldom needed.
+
+    memref.alloc() {alignment = 64, my.tag}   =>   memref.alloc()
+    """
     for op in draft.present(ids):
         op.become(op.name, op.properties)
         for name in _DECORATIONS:
@@ -248,6 +284,10 @@ def _strip_attributes(ids: Sequence[int], draft: Draft) -> None:
 
 
 def _zero_data(ids: Sequence[int], draft: Draft) -> None:
+    """Replace long constant data by zeros.
+
+    arith.constant dense<"0x3F80...">   =>   arith.constant dense<0.0>
+    """
     for op in draft.present(ids):
         for name, text in attributes.entries(op.properties).items():
             if len(text) > LONG_TEXT and text.startswith("dense<"):

@@ -40,11 +40,21 @@ def _used_values(draft: Draft) -> list[Value]:
 
 
 def _substitute(value_id: int, other_id: int, draft: Draft) -> None:
+    """Replace all uses of a value by another of its type.
+
+    %b = memref.alloc()   =>   memref.copy %a, %a
+    memref.copy %a, %b
+    """
     draft.replace(draft.value(value_id), draft.value(other_id))
     draft.sweep()
 
 
 def _set_operand(op_id: int, position: int, other_id: int, draft: Draft) -> None:
+    """Replace one use of a value by another of its type.
+
+    memref.copy %a, %b   =>   memref.copy %a, %a
+    use(%b)                   use(%b)
+    """
     op, other = draft.op(op_id), draft.value(other_id)
     if position >= len(op.operands) or op.operands[position].type is not other.type:
         raise Inapplicable
@@ -53,13 +63,19 @@ def _set_operand(op_id: int, position: int, other_id: int, draft: Draft) -> None
 
 
 def _pass_in(value_id: int, choice: str, draft: Draft) -> None:
+    """Replace a computed value by a new parameter.
+
+    func.func @f() {           =>   func.func @f(%given) {
+      %n = arith.addi %i, %j          use(%given)
+      use(%n)
+    """
     value = draft.value(value_id)
     draft.replace(value, new_parameter(draft, _place(value), value.type, choice))
     draft.sweep()
 
 
 def substitutions(draft: Draft) -> Iterator[Rewrite]:
-    """One value for another in all its uses, and then in a single one."""
+    """Rewrites that replace a value by another: first in all its uses, then in a single one."""
     for value in _used_values(draft):
         siblings = (
             [v.id for v in value.op.results if v.type is value.type and v is not value] if value.op else []
@@ -75,6 +91,10 @@ def substitutions(draft: Draft) -> Iterator[Rewrite]:
 
 
 def _select(value_id: int, condition: int | str, arms: Sequence[int], draft: Draft) -> None:
+    """Replace a buffer that a loop, call or branch gives by a select of two others.
+
+    %r = scf.for ... { ... }   =>   %r = arith.select %flag, %a, %b
+    """
     value = draft.value(value_id)
     place = _place(value)
     select = Op("arith.select", [condition_at(draft, place, condition), *map(draft.value, arms)])
@@ -84,6 +104,11 @@ def _select(value_id: int, condition: int | str, arms: Sequence[int], draft: Dra
 
 
 def _select_operand(op_id: int, position: int, condition: int | str, other_id: int, draft: Draft) -> None:
+    """Pass on a select in place of a buffer.
+
+    scf.yield %a   =>   %either = arith.select %flag, %a, %b
+                        scf.yield %either
+    """
     op, other = draft.op(op_id), draft.value(other_id)
     if position >= len(op.operands) or op.operands[position].type is not other.type:
         raise Inapplicable
@@ -93,6 +118,11 @@ def _select_operand(op_id: int, position: int, condition: int | str, other_id: i
 
 
 def _pass_new_buffer(op_id: int, position: int, draft: Draft) -> None:
+    """Pass on a new allocation in place of a buffer.
+
+    scf.yield %a   =>   %new = memref.alloc()
+                        scf.yield %new
+    """
     op = draft.op(op_id)
     if position >= len(op.operands):
         raise Inapplicable
@@ -111,7 +141,7 @@ def new_buffers(draft: Draft) -> Iterator[Rewrite]:
 
 
 def selections(draft: Draft) -> Iterator[Rewrite]:
-    """A loop, call or branch often serves only to hide from the passes which buffer a value is."""
+    """Rewrites to selects. A loop, call or branch often only hides which buffer a value is."""
     for value in _used_values(draft):
         is_joined = value.op is None or value.op.regions or draft.role(value.op) is Role.CALL
         if value.type.is_buffer and is_joined:
@@ -124,7 +154,11 @@ def selections(draft: Draft) -> Iterator[Rewrite]:
 
 
 def _fill_instead(ids: Sequence[int], draft: Draft) -> None:
-    """A write needs no initialised buffer, and no user to keep it from being folded away."""
+    """Replace accesses by fills, which need no initialised buffer and are not folded away if unused.
+
+    %v = memref.load %a[%i]   =>   linalg.fill ins(%one) outs(%a)
+    use(%v)
+    """
     ops = [op for op in draft.present(ids) if _filled(draft, op)]
     for op in ops:
         buffer = op.operands[_filled(draft, op)[0]]
@@ -139,6 +173,7 @@ def _fill_instead(ids: Sequence[int], draft: Draft) -> None:
 
 
 def _filled(draft: Draft, op: Op) -> Sequence[int]:
+    """The positions of the buffers that a load or store accesses."""
     effects = draft.contracts.effects(op)
     return (effects.reads or effects.writes) if effects.contract.access else ()
 

@@ -52,6 +52,12 @@ def _returns(draft: Draft, function: Op) -> list[Op]:
 
 
 def _drop_passed(op_id: int, number: int, positions: Sequence[int], stand_in: str, draft: Draft) -> None:
+    """Stop passing the values at these positions of one of an op's channels.
+
+    %r:2 = scf.for ... iter_args(%x = %a, %y = %b) {   =>   %r = scf.for ... iter_args(%x = %a) {
+      scf.yield %x, %y                                        scf.yield %x
+    }                                                       }
+    """
     op = draft.op(op_id)
     channel = next(iter(_channels(draft, op)[number:]), None)
     if channel is None or max(positions) >= _width(channel):
@@ -72,7 +78,7 @@ def restate_signature(draft: Draft, function: Op) -> None:
 
 
 def passed_values(draft: Draft) -> Iterator[Rewrite]:
-    """Loop-carried values, block arguments, and the arguments and results of functions."""
+    """Rewrites that drop loop-carried values, block arguments, and functions' arguments and results."""
     used = draft.users()
     for op in (op for op in draft.module.walk() if op.regions):
         for number, channel in enumerate(_channels(draft, op)):
@@ -87,7 +93,7 @@ def passed_values(draft: Draft) -> Iterator[Rewrite]:
 
 
 def new_parameter(draft: Draft, place: Op, type_: Type, choice: str) -> Value:
-    """A parameter of the function around `place`. Its callers pass a constant, out of folding's reach."""
+    """Add a parameter to the function around `place`. Callers pass a constant, which cannot be folded in."""
     function = enclosing_function(place, draft.contracts)
     if draft.role(function) is not Role.FUNCTION or function.symbol == "main":
         raise Inapplicable
@@ -99,7 +105,7 @@ def new_parameter(draft: Draft, place: Op, type_: Type, choice: str) -> Value:
 
 
 def conditions(draft: Draft, place: Op) -> list[int | str]:
-    """What a new choice at `place` can test: the ids of flags that are there, or a parameter to be made."""
+    """The conditions that a new choice at `place` can test: a flag's id, or the value of a new parameter."""
     flags = (v for v in draft.visible(place) if v.type is I1)
     unknown = (flag.id for flag in flags if not (flag.op and draft.role(flag.op) is Role.CONSTANT))
     return [*list(dict.fromkeys(unknown))[:1], ONE, ZERO]
