@@ -13,6 +13,7 @@ from memlab.errors import InputError
 from memlab.files import display_name, read_bytes, write_text
 from memlab.program import load
 from memlab.widgets import Workbench
+from memlab.widgets.draw.graphviz_engine import warm_up
 from memlab.widgets.session.subjects import Subject, as_subject, through_passes
 
 
@@ -30,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     if all(map(os.path.isfile, (args.file, args.output))) and os.path.samefile(args.file, args.output):
         raise InputError(f"the page would replace {args.file}; choose another name for it")
+    warm_up()
     page = Workbench(_subject(args)).to_html(lambda stages: progress(iterable=stages, unit="stage"))
     write_text(args.output, page)
     return DONE

@@ -80,11 +80,8 @@ class _Pairing:
         """An `if` may gain an `else` for frees. No other block may come or go."""
         arms = list(zip(old.regions, new.regions))
         is_fair = is_choice(old, self._contracts) and is_choice(new, self._contracts)
-        if (
-            not is_fair
-            or len(old.regions) != len(new.regions)
-            or any(a.blocks and not b.blocks for a, b in arms)
-        ):
+        loses_arm = len(old.regions) != len(new.regions) or any(a.blocks and not b.blocks for a, b in arms)
+        if not is_fair or loses_arm:
             raise self._refusal(new, "keep the blocks as they are; to free on one path only, use scf.if")
         for op in (op for a, b in arms if b.blocks and not a.blocks for op in b.blocks[0].ops[:-1]):
             if forbidden := self._forbidden_in(op, may_clone):
@@ -117,12 +114,10 @@ class _Pairing:
         """Whether `new` is the exercise's op `old`, and not a similar one that the learner added."""
         if self._forbidden_in(old, True):
             return False
+        if not old.results:
+            return [self._values.get(v) for v in old.operands] == new.operands
         stems = [[value.name.partition("#")[0] for value in op.results[:1]] for op in (old, new)]
-        return (
-            stems[0] == stems[1]
-            if old.results
-            else [self._values.get(v) for v in old.operands] == new.operands
-        )
+        return stems[0] == stems[1]
 
     def _forbidden_in(self, op: Op, may_clone: bool) -> Op | None:
         """The op, or one within it, that is neither a free nor bookkeeping for one."""

@@ -43,13 +43,9 @@ class FreesExercise(BaseExercise):
         if self._judge(program).correct:
             raise InputError("there is nothing to do: this program is safe as it stands")
         if not (mark := self.mark(self._solved)).correct:
-            is_beyond_rules = mark.verdict == REJECTED
-            why = (
-                "its deallocation takes more than frees and flags"
-                if is_beyond_rules
-                else mark.diagnostics[0].message
-            )
-            raise _no_exercise(why)
+            if mark.verdict == REJECTED:
+                raise _no_exercise("its deallocation takes more than frees and flags")
+            raise _no_exercise(mark.diagnostics[0].message)
         budget = f", with at most {self.max_bytes:,} bytes alive at once" if lean else ""
         clones = "clones of results, " if program.check(leaks_pending=True).borrowed_returns else ""
         verbs = "add, move and delete" if mend else "add"
@@ -148,9 +144,6 @@ def _story(fault: Fault) -> str:
     ]
     run = f"Running @{fault.witness.entry}" + (f" with {', '.join(inputs)}" if inputs else "")
     kind = f"{'an' if fault.kind[0] in 'aeio' else 'a'} {fault.kind}"
-    place = (
-        f"of {fault.chain[0].value!r}"
-        if fault.kind == faults.LEAK and fault.chain
-        else f"on line {fault.line}"
-    )
+    is_leak = fault.kind == faults.LEAK and fault.chain
+    place = f"of {fault.chain[0].value!r}" if is_leak else f"on line {fault.line}"
     return f"{run} gives {kind} {place}. {_ADVICE.get(fault.kind, '')}".rstrip()

@@ -77,10 +77,8 @@ def _dot(boxes: Sequence[Box], arrows: Sequence[Arrow], frames: list[Cluster], d
         node_attr={"shape": "box", "fixedsize": "true", "label": ""},
         edge_attr={"arrowsize": "0.7", **font},
     )
-    clusters = {
-        f: graphviz.Digraph(f"cluster{i}", graph_attr={"label": _room([f.title])})
-        for i, f in enumerate(frames)
-    }
+    labels = [{"label": _room([frame.title])} for frame in frames]
+    clusters = {f: graphviz.Digraph(f"cluster{i}", graph_attr=labels[i]) for i, f in enumerate(frames)}
     parents: dict[Cluster, graphviz.Digraph] = {}
     for i, box in enumerate(boxes):
         around = [graph, *(clusters[frame] for frame in box.frames)]
@@ -118,9 +116,8 @@ def _arrow(arrow: Arrow, placed: Any, height: float) -> str:
     x, y = points[0 if arrow.backwards else -1]
     across, down = (tip[1] - y) * 0.45, (x - tip[0]) * 0.45
     corners = (tip, (x + across, y + down), (x - across, y - down))
-    body = element("path", d=curve) + element(
-        "polygon", points=" ".join(f"{a:.1f},{b:.1f}" for a, b in corners)
-    )
+    head = " ".join(f"{a:.1f},{b:.1f}" for a, b in corners)
+    body = element("path", d=curve) + element("polygon", points=head)
     if arrow.label:
         x, y = _numbers(placed["lp"])
         left = x - max(map(small_width, arrow.label)) / 2 + 1

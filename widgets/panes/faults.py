@@ -91,9 +91,8 @@ def _story(fault: Fault) -> list[tuple[Op, str, str]]:
     story = []
     if fault.chain:
         origin = fault.chain[0]
-        verb = {"argument": "is lent by the caller", "global": "is a global"}.get(
-            origin.how, "is allocated here"
-        )
+        verbs = {"argument": "is lent by the caller", "global": "is a global"}
+        verb = verbs.get(origin.how, "is allocated here")
         story.append((origin.op, f"{origin.value!r} {verb}", "first"))
     if fault.free_op:
         name = f" as {fault.free_chain[-1].value!r}" if fault.free_chain else ""
@@ -153,11 +152,8 @@ def replay(program: Program, fault: Fault) -> dict[str, Any]:
         frames.append(_frame(Moment(again.step, last_op, 0, {})))
     frames[-1]["fault"] = f"{again.kind}: {again.message}"
     first, last = moments[0].step, again.step
-    present = [
-        a
-        for a in run.buffers
-        if a.born <= last and (a.ended is None or a.ended >= first or a is again.allocation)
-    ]
+    born = (a for a in run.buffers if a.born <= last)
+    present = [a for a in born if a.ended is None or a.ended >= first or a is again.allocation]
     return {
         "frames": frames,
         "heap": [_buffer(allocation) for allocation in present],

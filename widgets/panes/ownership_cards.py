@@ -155,9 +155,8 @@ class OwnershipCards:
         for i in range(0, max(len(entries), 1), _ROWS_A_CARD):
             if i:
                 self.transfers.append(Transfer(len(self.cards) - 1, len(self.cards), ""))
-            self.cards.append(
-                Card(block, f"{title}, continued" if i else title, around, entries[i : i + _ROWS_A_CARD])
-            )
+            heading = f"{title}, continued" if i else title
+            self.cards.append(Card(block, heading, around, entries[i : i + _ROWS_A_CARD]))
 
     def _entries(self, arrivals: Sequence[Value], ops: Sequence[Op], end: Op) -> list[Entry]:
         start = ops[0] if ops else end
@@ -192,10 +191,8 @@ class OwnershipCards:
         elif effects.role is Role.RETURN:
             yield from ((value, "returned") for value in op.operands if value.type.is_buffer)
         elif op.regions:
-            for free in self._guarded_frees(op):
-                yield from (
-                    (free.operands[i], f"freed if {op.operands[0]!r}") for i in self._effects(free).frees
-                )
+            freed = (free.operands[i] for free in self._guarded_frees(op) for i in self._effects(free).frees)
+            yield from ((value, f"freed if {op.operands[0]!r}") for value in freed)
         else:
             yield from ((op.operands[i], "freed") for i in effects.frees)
 

@@ -213,9 +213,8 @@ class TimelineModel:
         body += element("rect", y=y, width="100%", height=_LANE, class_="ml-band")
         body += text(_label(lane), -left, middle + 4, "ml-name")
         body += _bar(lane.start + _STARTS_AT, lane.end + 0.5, window, y + 6, 10, "ml-allocated")
-        body += _bar(
-            lane.start + _STARTS_AT, min(lane.needed, lane.end) + 0.5, window, y + 6, 10, "ml-in-use"
-        )
+        in_use_until = min(lane.needed, lane.end) + 0.5
+        body += _bar(lane.start + _STARTS_AT, in_use_until, window, y + 6, 10, "ml-in-use")
         if lane.needed > lane.end:
             body += _bar(lane.end + 0.5, lane.needed + 0.5, window, y + 9, 4, "ml-too-late")
         for time in [time for time in lane.uses if time in window][:_MOST_MARKS]:

@@ -97,12 +97,8 @@ def listing_rows(
         op, node = line.op, line.block or line.op
         row: dict[str, Any] = {"text": _pieces(line), "id": node.id if node else 0}
         if op and line.starts_op:
-            facts = {
-                "made": made_by(op),
-                "span": last_row[op] - i,
-                "folded": op in folded,
-                "function": functions.get(op),
-            }
+            facts = {"made": made_by(op), "span": last_row[op] - i, "folded": op in folded}
+            facts["function"] = functions.get(op)
             row |= {"line": op.line, **{key: fact for key, fact in facts.items() if fact}}
         if op and change:
             row["change"] = change

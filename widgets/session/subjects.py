@@ -94,11 +94,8 @@ def _deallocation(program: Program, upstream: bool, options: Mapping[str, bool])
 def opening_traits(subject: Subject) -> dict[str, Any]:
     """The panes to open first: a fault if there is one, else the timeline of a run, else the origins."""
     stage = subject.trace[subject.stage]
-    is_quick = (
-        type(stage) is Stage
-        and len(subject.trace) == 1
-        and len(stage.program.module.walk()) < _QUICK_TO_CHECK
-    )
+    is_alone = type(stage) is Stage and len(subject.trace) == 1
+    is_quick = is_alone and len(stage.program.module.walk()) < _QUICK_TO_CHECK
     if subject.faults or subject.summary or ((subject.refusal or is_quick) and stage.check().faults):
         panes = ["ir", "faults"]
     else:
