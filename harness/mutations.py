@@ -132,7 +132,7 @@ MUTATIONS: list[Mutation] = [
 
 
 def mutated(
-    program: memlab.Program, mutations: list[Mutation], rng: random.Random
+    program: memlab.Program, rng: random.Random, mutations: list[Mutation] = MUTATIONS
 ) -> Iterator[tuple[str, str]]:
     """The name of each of these that applies, in random order, and the text that it gives."""
     for mutation in rng.sample(mutations, len(mutations)):

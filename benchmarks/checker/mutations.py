@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import memlab
 from harness import generator, native_batch
-from harness.mutations import MUTATIONS, mutated
+from harness.mutations import mutated
 from harness.native_batch import Call, Job, Outcomes
 
 OWNERSHIP = "ownership-based-buffer-deallocation"
@@ -81,7 +81,7 @@ def mutants(seed: int, wide: bool = True) -> Iterator[Mutant]:
     rng, switches = random.Random(seed), generator.wide(seed) if wide else {}
     own = _load(generator.program(seed, main=None, own_frees=True, **switches))
     for form, program in [("own", own), *deallocated(seed, **switches)]:
-        for mutation, text in itertools.islice(mutated(program, MUTATIONS, rng), _MUTANTS_PER_PROGRAM):
+        for mutation, text in itertools.islice(mutated(program, rng), _MUTANTS_PER_PROGRAM):
             yield _checked(f"{seed}-{form}-{mutation}", text)
 
 

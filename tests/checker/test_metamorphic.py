@@ -32,7 +32,7 @@ def load(text):
 def mutants(feature):
     seed = FEATURES.index(feature)
     program = load(generator.program(seed, 8, main=None, own_frees=True, **{feature: True}))
-    found = mutations.mutated(program, mutations.MUTATIONS, random.Random(seed))
+    found = mutations.mutated(program, random.Random(seed))
     return [text for _, text in itertools.islice(found, 3)]
 
 

@@ -18,6 +18,7 @@ def test_generated_programs_are_proved_and_print_the_same(first):
 def test_generated_programs_run_clean_natively():
     assert run_natively("func.func @main() { return }").verdict == "safe"
     assert list(problems(range(100, 105), natively=True)) == []
+    assert problems([0, 1, 3], wide=True, natively=True) == []
 
 
 @pytest.mark.parametrize("seed", range(6))

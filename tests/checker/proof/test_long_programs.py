@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from support import cases
 
 import memlab
-from benchmarks.checker import mutations as checker_mutations
 from benchmarks.checker import scaling as checker_scaling
+from harness.mutations import drop_free, flip_flag, repeat_free
 from memlab.checker.proof import state_compaction
 from memlab.checker.refinement import Refinement
 from memlab.checker.structure.module_facts import ModuleFacts
@@ -43,7 +43,7 @@ def varied():
 
 
 @settings(max_examples=25)
-@given(st.sampled_from(checker_mutations.MUTATIONS[:2] + checker_mutations.MUTATIONS[3:4]), st.randoms())
+@given(st.sampled_from([drop_free, repeat_free, flip_flag]), st.randoms())
 def test_condensing_loses_no_alarm_of_a_mutant(varied, mutation, rng):
     module = copy_module(varied.module)
     mutation(module.walk(), rng)
