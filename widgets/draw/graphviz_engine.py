@@ -15,12 +15,14 @@ _ONE_AT_A_TIME = threading.Lock()
 _SMALL_RESERVATION = 64 << 20
 
 
-class _SmallBackend(WasmtimeBackend):  # type: ignore[misc]
-    """For `ulimit -v`, under which wasmtime cannot reserve its usual 4 GiB of addresses."""
+class _Backend(WasmtimeBackend):  # type: ignore[misc]
+    """`is_small` is for `ulimit -v`, under which wasmtime cannot reserve its usual 4 GiB of addresses."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_small: bool) -> None:
         config = wasmtime.Config()
-        config.memory_reservation = config.memory_reservation_for_growth = _SMALL_RESERVATION
+        config.cranelift_opt_level = "none"  # compiles sooner, and lays out as fast
+        if is_small:
+            config.memory_reservation = config.memory_reservation_for_growth = _SMALL_RESERVATION
         self._engine = wasmtime.Engine(config)
         self._module = wasmtime.Module.from_file(self._engine, str(PACKAGE_WASM_PATH))
         self._session = self._create_session()
@@ -29,9 +31,9 @@ class _SmallBackend(WasmtimeBackend):  # type: ignore[misc]
 @cache
 def _backend() -> Any:
     try:
-        return WasmtimeBackend()
+        return _Backend(is_small=False)
     except wasmtime.WasmtimeError:
-        return _SmallBackend()
+        return _Backend(is_small=True)
 
 
 def run_graphviz(source: str) -> Any:
