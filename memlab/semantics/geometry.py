@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -110,8 +111,17 @@ def mixed(static: Iterable[int | None], dynamic: Iterable[Value]) -> list[Size]:
 
 def slice_of(op: Op) -> list[list[Size]]:
     """The offsets, sizes and strides of an op such as `memref.subview` or `tensor.extract_slice`."""
-    static = map(op.integers, ("static_offsets", "static_sizes", "static_strides"))
-    return list(map(mixed, static, op.segments()[-3:]))
+    static, count = _static_slice(op.properties, op.attributes)
+    dynamic = iter(op.operands[len(op.operands) - count :])
+    return [mixed(group, dynamic) for group in static]
+
+
+@lru_cache(maxsize=1 << 12)
+def _static_slice(*dictionaries: str) -> tuple[list[tuple[int, ...]], int]:
+    """The three static lists, and how many of the op's last operands fill their open places."""
+    entries = {name: text for each in dictionaries for name, text in attributes.entries(each).items()}
+    static = [attributes.integers(entries[f"static_{kind}"]) for kind in ("offsets", "sizes", "strides")]
+    return static, sum(group.count(attributes.DYNAMIC) for group in static)
 
 
 def reassociation(op: Op) -> list[tuple[int, ...]]:
