@@ -16,9 +16,9 @@ from memlab.checker.refinement import Refinement
 from memlab.checker.replay.replays import MENDABLE
 from memlab.checker.result import CheckResult
 from memlab.checker.structure.module_facts import ModuleFacts
-from memlab.checker.symbolic.decision_diagrams import room_to_work
 from memlab.interpreter.records.faults import ABI_VIOLATION, LEAK
 from memlab.ir import Module, Op
+from memlab.ir.memory import room_to_work
 from memlab.semantics import GLOBAL, STACK, Contracts
 from memlab.semantics.flow import exits
 

@@ -17,8 +17,9 @@ from memlab.checker.proof.summaries import Summaries
 from memlab.checker.proof.symbolic_execution import Executor
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.structure.statuses import ABSENT, DEAD, LENT
-from memlab.checker.symbolic.decision_diagrams import FALSE, Diagrams, Exhausted, room_to_work
+from memlab.checker.symbolic.decision_diagrams import FALSE, Diagrams, Exhausted
 from memlab.ir import I1, Block, Op, Value
+from memlab.ir.memory import room_to_work
 from memlab.semantics import Role
 from memlab.semantics.flow import enclosing_function
 

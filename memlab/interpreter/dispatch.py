@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.arithmetic import elementwise, is_elementwise
-from memlab.interpreter.ops import access, calls, control, indexing, lifetimes, structured, views
+from memlab.interpreter.ops import access, calls, control, indexing, lifetimes, loops, structured, views
 from memlab.interpreter.ops.constants import constant
 from memlab.interpreter.ops.external.declared import on_contract
 from memlab.interpreter.ops.external.runtime_library import print_value
@@ -76,8 +76,9 @@ BY_ROLE: dict[Role, Builder] = {
     Role.COPY: access.copy,
     Role.ASSERT: control.assertion,
 }
+CONTROL_FLOW = {**control.BUILDERS, **loops.BUILDERS}
 BY_NAME: dict[str, Builder] = {
-    **control.BUILDERS,
+    **CONTROL_FLOW,
     **views.BUILDERS,
     **dict.fromkeys(("memref.alloc", "memref.alloca", "gpu.alloc"), lifetimes.allocate),
     **dict.fromkeys(("memref.dealloc", "gpu.dealloc"), lifetimes.free),
@@ -106,7 +107,7 @@ def _builder(machine: Machine, op: Op) -> Builder | None:
         from memlab.interpreter.ops.external.foreign import python_step
 
         return lambda machine, op: python_step(machine, op, function)
-    if _has_tensors(op) and (op.name not in control.BUILDERS or op.name == "scf.forall"):
+    if _has_tensors(op) and (op.name not in CONTROL_FLOW or op.name == "scf.forall"):
         return _select if effects.role is Role.SELECT and not op.operands[0].type.is_shaped else None
     if is_elementwise(op):
         return _elementwise

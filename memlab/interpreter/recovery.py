@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from memlab.interpreter.core.machine import Machine
-from memlab.interpreter.ops import calls, control
+from memlab.interpreter.dispatch import CONTROL_FLOW
+from memlab.interpreter.ops import calls
 from memlab.interpreter.records.values import (
     Buffer,
     Env,
@@ -31,15 +32,12 @@ def recover(machine: Machine, op: Op, env: Env, error: Exception) -> None:
     unknown = _cause(machine, op, env, error)
     if unknown is None:
         raise error
-    if machine.lifetimes_only and op.name in control.BUILDERS and not machine.relevance.matters(op):
+    if machine.lifetimes_only and op.name in CONTROL_FLOW and not machine.relevance.matters(op):
         _pass_over(machine, op, env)
         machine.leave_unknown(op, env, unknown)
         return
     steers = (
-        op.successors
-        or effects.frees
-        or effects.role in (Role.ASSERT, Role.CALL)
-        or op.name in control.BUILDERS
+        op.successors or effects.frees or effects.role in (Role.ASSERT, Role.CALL) or op.name in CONTROL_FLOW
     )
     is_silent = not op.results and not effects.writes and not machine.lifetimes_only
     is_final = unknown.op is op and not machine.lifetimes_only and not isinstance(error, Unchecked)
@@ -59,7 +57,7 @@ def _cause(machine: Machine, op: Op, env: Env, error: Exception) -> Unknown | No
         return Unknown(op, f"{op.name} divides by zero")
     values = [env.get(operand) for operand in op.operands]
     causes = [*map(unknown_part, values), *(v.allocation.unknown for v in values if type(v) is Buffer)]
-    if op.regions and op.name not in control.BUILDERS:
+    if op.regions and op.name not in CONTROL_FLOW:
         causes += [unknown_part(env.get(operand)) for inner in op.walk() for operand in inner.operands]
     return next((cause for cause in causes if cause is not None), None)
 

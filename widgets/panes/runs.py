@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from memlab.analysis.lanes import FREED, NEVER_FREED, RETURNED, SCOPED, Lifetime, Lifetimes
 from memlab.errors import InputError
 from memlab.interpreter import BufferInput, RunResult, Witness
-from memlab.interpreter.numeric.scalars import is_integer
 from memlab.interpreter.records.values import BORROWED
 from memlab.ir import I1, Op
 from memlab.program import Program
@@ -59,7 +58,7 @@ def fields(stage: StageModel, function_name: str) -> list[Field]:
             if None in shape:
                 sizes = known.shape or [(1 if preset else _TRIPS) if size is None else size for size in shape]
                 buffers.append(Field(f"{name} shape", "text", "sizes: 2, 3", _listed(sizes)))
-            if is_integer(type_.shaped.element):
+            if type_.element.is_integer:
                 first = [
                     known.contents.get(i, 0) for i in range(min(max(known.contents, default=-1) + 1, 64))
                 ]
@@ -69,7 +68,7 @@ def fields(stage: StageModel, function_name: str) -> list[Field]:
         is_external = (
             program.contracts.effects(op).role is Role.CALL and op not in program.analysis.calls.callee
         )
-        if is_external and len(op.results) == 1 and is_integer(op.results[0].type):
+        if is_external and len(op.results) == 1 and op.results[0].type.is_integer:
             key = keys.op(op)
             results = [row[0] for row in (preset.results.get(key, ()) if preset else ())]
             externals[key] = Field(key, "text", "results: 1, 0, …", _listed(results))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from memlab.checker.replay.replays import Replays
 from memlab.checker.structure.module_facts import ModuleFacts
-from memlab.checker.symbolic.decision_diagrams import room_to_work
 from memlab.interpreter import Fault
 from memlab.ir import Module
+from memlab.ir.memory import room_to_work
 from memlab.semantics import Contracts
 
 

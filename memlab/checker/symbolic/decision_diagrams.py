@@ -11,8 +11,6 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from contextlib import contextmanager
 from typing import Any
 
-from memlab.ir.memory import room_to_work as room_to_work
-
 FALSE, TRUE, EITHER = 0, 1, 2
 # A node carries the marks of all its leaves. This one is EITHER's; the higher bits mark pointers.
 VAGUE = 1

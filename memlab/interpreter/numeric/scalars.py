@@ -15,10 +15,6 @@ _FLOAT_FORMATS = {"f16": "e", "f32": "f", "f64": "d"}
 _INTEGER_FORMATS = {1: "b", 2: "h", 4: "i", 8: "q"}
 
 
-def is_integer(type_: Type) -> bool:
-    return type_.is_integer
-
-
 def is_number(type_: Type) -> bool:
     return type_.bits is not None or type_.is_complex
 

@@ -1,35 +1,17 @@
-"""Ops that choose what runs next: branches, conditionals and loops."""
+"""Ops that choose what runs next: branches, conditionals and assertions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
 from memlab.interpreter.core.machine import Machine, bind
-from memlab.interpreter.numeric.scalars import fitter
-from memlab.interpreter.ops import loops
+from memlab.interpreter.ops.steering import chosen
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.values import Env, Step, Stop
 from memlab.ir import Op
 from memlab.ir.syntax import unquote
 from memlab.semantics import Role
-from memlab.semantics.definition import Choice
 from memlab.semantics.dialects import BUILTIN, DEFINITIONS, choice_of
-
-
-def chosen(choice: Choice, env: Env) -> int:
-    """The number of the successor or region that runs."""
-    if choice.affine_set:
-        from memlab.ir.affine import affine_map
-
-        condition = affine_map(choice.affine_set)
-        values = condition.apply([env[operand] for operand in choice.operands])
-        return 0 if all(v == 0 if exact else v >= 0 for v, exact in zip(values, condition.equalities)) else 1
-    selector = choice.operands[0]
-    if choice.cases is None:
-        return 0 if env[selector] else 1
-    fit = fitter(selector.type)
-    flag = fit(env[selector])
-    return next((number for number, case in enumerate(choice.cases, 1) if fit(case) == flag), 0)
 
 
 def _branch(machine: Machine, op: Op) -> Step:
@@ -90,5 +72,4 @@ BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
     "scf.execute_region": _once,
     "memref.alloca_scope": _once,
     **{name: _unreachable for name, entry in DEFINITIONS.items() if entry.is_unreachable},
-    **loops.BUILDERS,
 }

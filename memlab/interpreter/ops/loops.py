@@ -1,4 +1,4 @@
-"""Loops: their bounds, their trips and their reductions."""
+"""Loops: their trips and their reductions."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from typing import Any
 
 from memlab.interpreter.core.machine import Machine, bind
 from memlab.interpreter.core.nontermination import WATCH_EVERY, Trip
-from memlab.interpreter.numeric.arithmetic import atomic_combiner, numbers
+from memlab.interpreter.numeric.arithmetic import atomic_combiner
 from memlab.interpreter.numeric.scalars import fitter
-from memlab.interpreter.records.values import Env, Step, Stop, Unknown, stop_for
+from memlab.interpreter.ops.steering import spans_of, trip_count
+from memlab.interpreter.records.values import Env, Step, Unknown, stop_for
 from memlab.ir import Op, Type
-from memlab.semantics.definition import AffineBound, Loop
+from memlab.semantics.definition import Loop
 from memlab.semantics.dialects import DEFINITIONS, loop_of
-from memlab.semantics.geometry import Size
 
 # Past this many steps, a full run tries loops on arrays, and a lifetimes-only run keeps just the first and
 # last trip of a loop that cannot matter.
@@ -52,32 +52,6 @@ def _while(machine: Machine, op: Op) -> Step:
         bind(env, op.results, values, end, "yield")
 
     return step
-
-
-def _bound(bound: Size | AffineBound, pick: Callable[[list[int]], int], env: Env) -> int:
-    if isinstance(bound, AffineBound):
-        from memlab.ir.affine import affine_map
-
-        return pick(affine_map(bound.map).apply([env[value] for value in bound.operands])[bound.results])
-    return bound if isinstance(bound, int) else env[bound]
-
-
-def spans_of(op: Op, loop: Loop, env: Env) -> list[range]:
-    """The values that each induction variable takes."""
-    spans = []
-    for axis, variable in zip(loop.axes, op.regions[0].blocks[0].args):
-        kit = numbers(variable.type)
-        bounds = _bound(axis.lower, max, env), _bound(axis.upper, min, env), _bound(axis.step, max, env)
-        low, high, stride = map(kit.u if loop.is_unsigned else kit.s, bounds)
-        if stride <= 0 and low < high:
-            raise Stop(f"{op.name} has step {stride}, and so never ends", op)
-        spans.append(range(low, high, max(stride, 1)))
-    return spans
-
-
-def trip_count(span: range) -> int:
-    """Unlike `len`, this is not limited to 63 bits."""
-    return max(0, -((span.start - span.stop) // span.step))
 
 
 def _points(spans: Sequence[range]) -> Iterator[tuple[int, ...]]:

@@ -12,9 +12,10 @@ from memlab.checker.proof import state_compaction
 from memlab.checker.refinement import Refinement
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic import decision_diagrams as diagrams
-from memlab.checker.symbolic.decision_diagrams import Diagrams, room_to_work
+from memlab.checker.symbolic.decision_diagrams import Diagrams
 from memlab.checker.symbolic.joint_values import combinations
 from memlab.ir.copying import copy_module
+from memlab.ir.memory import room_to_work
 
 
 def alarms(module, contracts, eagerly):

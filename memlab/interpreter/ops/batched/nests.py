@@ -20,8 +20,7 @@ from memlab.interpreter.numeric.array_arithmetic import blend
 from memlab.interpreter.numeric.arrays import settled, vector_shape
 from memlab.interpreter.ops import access
 from memlab.interpreter.ops.batched.lanes import LANE_BUDGET, MASKED_OPS, charge, lane_step
-from memlab.interpreter.ops.control import chosen
-from memlab.interpreter.ops.loops import spans_of, trip_count
+from memlab.interpreter.ops.steering import chosen, spans_of, trip_count
 from memlab.interpreter.ops.vector_access import GUARD
 from memlab.interpreter.records.values import Allocation, Buffer, Env, Unknown, element_width, unknown_part
 from memlab.ir import INDEX, Block, Op, Region, Type, Value

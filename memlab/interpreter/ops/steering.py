@@ -1,0 +1,50 @@
+"""Evaluates what steers control flow: the choice of a branch, and the ranges of a loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from memlab.interpreter.numeric.arithmetic import numbers
+from memlab.interpreter.numeric.scalars import fitter
+from memlab.interpreter.records.values import Env, Stop
+from memlab.ir import Op
+from memlab.ir.affine import affine_map
+from memlab.semantics.definition import AffineBound, Choice, Loop, Size
+
+
+def chosen(choice: Choice, env: Env) -> int:
+    """The number of the successor or region that runs."""
+    if choice.affine_set:
+        condition = affine_map(choice.affine_set)
+        values = condition.apply([env[operand] for operand in choice.operands])
+        return 0 if all(v == 0 if exact else v >= 0 for v, exact in zip(values, condition.equalities)) else 1
+    selector = choice.operands[0]
+    if choice.cases is None:
+        return 0 if env[selector] else 1
+    fit = fitter(selector.type)
+    flag = fit(env[selector])
+    return next((number for number, case in enumerate(choice.cases, 1) if fit(case) == flag), 0)
+
+
+def _bound(bound: Size | AffineBound, pick: Callable[[list[int]], int], env: Env) -> int:
+    if isinstance(bound, AffineBound):
+        return pick(affine_map(bound.map).apply([env[value] for value in bound.operands])[bound.results])
+    return bound if isinstance(bound, int) else env[bound]
+
+
+def spans_of(op: Op, loop: Loop, env: Env) -> list[range]:
+    """The values that each induction variable takes."""
+    spans = []
+    for axis, variable in zip(loop.axes, op.regions[0].blocks[0].args):
+        kit = numbers(variable.type)
+        bounds = _bound(axis.lower, max, env), _bound(axis.upper, min, env), _bound(axis.step, max, env)
+        low, high, stride = map(kit.u if loop.is_unsigned else kit.s, bounds)
+        if stride <= 0 and low < high:
+            raise Stop(f"{op.name} has step {stride}, and so never ends", op)
+        spans.append(range(low, high, max(stride, 1)))
+    return spans
+
+
+def trip_count(span: range) -> int:
+    """Unlike `len`, this is not limited to 63 bits."""
+    return max(0, -((span.start - span.stop) // span.step))
