@@ -148,8 +148,18 @@ class Op:
             op = op.parent
 
     @property
+    def blocks(self) -> list[Block]:
+        """The blocks of all the op's own regions."""
+        return [block for region in self.regions for block in region.blocks]
+
+    @property
+    def defined_values(self) -> list[Value]:
+        """The op's results, and the arguments of its blocks."""
+        return [*self.results, *self.arguments] if self.regions else self.results
+
+    @property
     def arguments(self) -> list[Argument]:
-        """Of all the blocks of the op's own regions."""
+        """The arguments of all the op's own blocks."""
         return [arg for region in self.regions for block in region.blocks for arg in block.args]
 
     def walk(self) -> list[Op]:

@@ -39,7 +39,7 @@ def _summary(op: Op) -> tuple[object, ...]:
 def _reordered(ops: list[Op], old_places: dict[int, int], olds: dict[int, Op]) -> set[Op]:
     """The fewest ops whose moving explains the new order of each block."""
     moved: set[Op] = set()
-    for block in (block for op in ops for region in op.regions for block in region.blocks):
+    for block in (block for op in ops for block in op.blocks):
         stayed = [
             op for op in block.ops if (old := olds.get(op.id)) and old.parent and old.block.id == block.id
         ]

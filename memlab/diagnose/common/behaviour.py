@@ -99,10 +99,10 @@ def attempt(
 
 def _argument(type_: Type, seed: int, position: int) -> Any:
     """Small whole numbers, which index any dynamic axis and add up exactly. None asks for the default."""
+    if type_ is I1:
+        return seed % 2 == 1
     if not type_.is_memref:
-        return (
-            None if type_.bits is None else seed % 2 == 1 if type_ is I1 else seed % (1 << min(type_.bits, 2))
-        )
+        return None if type_.bits is None else seed % (1 << min(type_.bits, 2))
     about = type_.shaped
     name = _DTYPES.get(about.element)
     shape = [_DYNAMIC_SIZE if size is None else size for size in about.shape or ()]
@@ -138,12 +138,9 @@ def _words_agree(old: list[str], new: list[str]) -> bool:
         if a.lstrip("-") == b.lstrip("-") == "nan":
             return True
         try:
-            are_floats = not (a.lstrip("-").isdigit() and b.lstrip("-").isdigit())
-            return (
-                math.isclose(float(a), float(b), rel_tol=_TOLERANCE[4], abs_tol=1e-6)
-                if are_floats
-                else int(a) == int(b)
-            )
+            if a.lstrip("-").isdigit() and b.lstrip("-").isdigit():
+                return int(a) == int(b)
+            return math.isclose(float(a), float(b), rel_tol=_TOLERANCE[4], abs_tol=1e-6)
         except ValueError:
             return False
 

@@ -20,10 +20,9 @@ def nodes(module: Module) -> Iterator[Node]:
     for op in module.walk():
         yield op
         yield from op.results
-        for region in op.regions:
-            for block in region.blocks:
-                yield block
-                yield from block.args
+        for block in op.blocks:
+            yield block
+            yield from block.args
 
 
 def match_ops(old: Module, new: Module) -> dict[Op, Op]:

@@ -52,17 +52,12 @@ def through_tool(texts: Sequence[str], tool: OptTool, flags: Sequence[str]) -> l
         outputs = [CRASHED]
     except ToolError:  # it hangs on one of them, which is not worth more waiting
         outputs = [""] * len(places)
-    if len(outputs) != len(places):
-        if len(places) > 1:
-            step = math.ceil(len(places) / RUNS_AT_ONCE)
-            groups = [
-                [texts[i] for i in places[start : start + step]] for start in range(0, len(places), step)
-            ]
-            outputs = list(
-                chain.from_iterable(at_once(lambda group: through_tool(group, tool, flags), groups))
-            )
-        else:
-            outputs = [""]
+    if len(places) == 1 and len(outputs) != 1:
+        outputs = [""]
+    elif len(outputs) != len(places):  # a crash: try again in smaller batches
+        step = math.ceil(len(places) / RUNS_AT_ONCE)
+        groups = [[texts[i] for i in places[start : start + step]] for start in range(0, len(places), step)]
+        outputs = list(chain.from_iterable(at_once(lambda group: through_tool(group, tool, flags), groups)))
     found = dict(zip(places, outputs))
     return [found.get(i, text).strip() for i, text in enumerate(texts)]
 

@@ -9,7 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from memlab.diagnose.reducing.goals import Goal
-from memlab.diagnose.reducing.rewrites.draft import Draft, Inapplicable, Rewrite, blocks_of, defined_by
+from memlab.diagnose.reducing.rewrites.draft import Draft, Inapplicable, Rewrite
 from memlab.diagnose.reducing.rewrites.families import (
     BULK_FAMILIES,
     DETOURS,
@@ -45,7 +45,7 @@ def weight(program: Program) -> int:
         total += (6 if effects.role is Role.CONSTANT else 10) + len(op.operands) + len(op.results)
         total += decoration_count(op) + (len(op.properties) > LONG_TEXT)
         # A fill is printed without its body, which would count for this much.
-        total += -11 if op.name == "linalg.fill" else sum(10 + len(block.args) for block in blocks_of(op))
+        total += -11 if op.name == "linalg.fill" else sum(10 + len(block.args) for block in op.blocks)
         if flow and (flow.kind == "while" or op.attr("cases")):
             total += 20
     return total
@@ -56,7 +56,7 @@ def _fingerprint(program: Program, first_new_id: int) -> int:
     places: dict[Value | Block, int] = {}
     facts = []
     for op in program.module.walk():
-        nodes: list[Value | Block] = [*blocks_of(op), *defined_by(op), *op.operands, *op.successors]
+        nodes: list[Value | Block] = [*op.blocks, *op.defined_values, *op.operands, *op.successors]
         own = op.id if op.id < first_new_id and op.name != "arith.constant" else op.name
         facts.append((own, op.properties, op.attributes, *(places.setdefault(n, len(places)) for n in nodes)))
     return hash(tuple(facts))

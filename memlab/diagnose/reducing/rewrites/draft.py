@@ -49,7 +49,7 @@ class Draft(Editor):
         return self._ops[op_id]
 
     def value(self, value_id: int) -> Value:
-        found = next((v for op in self._ops.values() for v in defined_by(op) if v.id == value_id), None)
+        found = next((v for op in self._ops.values() for v in op.defined_values if v.id == value_id), None)
         if found is None:
             raise Inapplicable
         return found
@@ -78,11 +78,11 @@ class Draft(Editor):
     def clone(self, op: Op) -> Op:
         """Clone an op as it was before the edits. The clone has new ids, and uses the same outer values."""
         copy = next(other for other in copy_module(self._original).walk() if other.id == op.id)
-        outside = {value.id: value for other in self._ops.values() for value in defined_by(other)}
-        inside = {value for inner in copy.walk() for value in defined_by(inner)}
+        outside = {value.id: value for other in self._ops.values() for value in other.defined_values}
+        inside = {value for inner in copy.walk() for value in inner.defined_values}
         for inner in copy.walk():
             inner.operands = [value if value in inside else outside[value.id] for value in inner.operands]
-            nodes: list[Op | Block | Value] = [inner, *blocks_of(inner), *defined_by(inner)]
+            nodes: list[Op | Block | Value] = [inner, *inner.blocks, *inner.defined_values]
             for node in nodes:
                 node.id = new_id()
         return copy
@@ -96,9 +96,8 @@ class Draft(Editor):
             if op not in self._erased:
                 self._erased.update(op.walk())
                 if stand_in == NOTHING:
-                    work += (
-                        u for value in op.results for u in users.get(value, ()) if not self.ends_block(u)
-                    )
+                    dependent = (user for value in op.results for user in users.get(value, ()))
+                    work += (user for user in dependent if not self.ends_block(user))
         for op in [op for op in self._ops.values() if op in self._erased and op.parent not in self._erased]:
             for value in op.results:
                 if any(user not in self._erased for user in users.get(value, ())):
@@ -174,7 +173,7 @@ class Draft(Editor):
         ops = self.module.walk()
         self._replace_uses(ops)
         used = {operand for op in ops for operand in op.operands}
-        if not used <= {value for op in ops for value in defined_by(op)}:
+        if not used <= {value for op in ops for value in op.defined_values}:
             raise Inapplicable
         unused = {op for op in ops if self.role(op) is Role.CONSTANT and used.isdisjoint(op.results)}
         self._erase_now(unused)
@@ -203,28 +202,17 @@ class Draft(Editor):
             is_idle = all(self._erased.issuperset(users.get(result, ())) for result in op.results)
             if is_idle and op.results and was_needed.get(op.id, not self.contracts.effects(op).reads):
                 self._erased.update(op.walk())
-        gone = named_symbols(before) - named_symbols(
-            op for op in self._ops.values() if op not in self._erased
-        )
+        left = (op for op in self._ops.values() if op not in self._erased)
+        gone = named_symbols(before) - named_symbols(left)
         self._erased.update(op for op in self._ops.values() if gone and op.symbol in gone)
 
 
 Rewrite = Callable[[Draft], None]
 
 
-def defined_by(op: Op) -> Iterator[Value]:
-    yield from op.results
-    for block in blocks_of(op):
-        yield from block.args
-
-
 def named_symbols(ops: Iterable[Op]) -> set[str]:
     texts = (text for op in ops for text in (op.properties, op.attributes) if "@" in text)
     return {name for text in texts for name in attributes.symbol_path(text)}
-
-
-def blocks_of(op: Op) -> Iterator[Block]:
-    return (block for region in op.regions for block in region.blocks)
 
 
 def literal(type_: Type, number: int) -> str:

@@ -17,8 +17,6 @@ from memlab.diagnose.reducing.rewrites.draft import (
     Draft,
     Inapplicable,
     Rewrite,
-    blocks_of,
-    defined_by,
     literal,
     named_symbols,
 )
@@ -75,12 +73,10 @@ def _keep_only(story: Collection[int], reach: float, stand_in: str, draft: Draft
         op, distance = work.popleft()
         if op not in needed:
             needed.add(op)
-            ends = [block.ops[-1] for block in blocks_of(op) if block.ops and draft.ends_block(block.ops[-1])]
+            ends = [block.ops[-1] for block in op.blocks if block.ops and draft.ends_block(block.ops[-1])]
             work.extendleft((other, distance) for other in (*ends, op.parent) if other)
             sources = (value.op for value in op.operands if value.op)
-            work.extend(
-                (source, distance + 1) for source in sources if distance < reach or not source.operands
-            )
+            work.extend((near, distance + 1) for near in sources if distance < reach or not near.operands)
     draft.erase_all([op for op in _code(draft) if op not in needed and op.parent in needed], stand_in)
     draft.commit()
     _erase_symbols([op.id for op in _unreferenced(draft) if op not in needed and op.symbol != "main"], draft)
@@ -167,12 +163,10 @@ def runs_of_ops(draft: Draft) -> Iterator[Rewrite]:
 def single_ops(draft: Draft) -> Iterator[Rewrite]:
     used = draft.users()
     for op in reversed(_code(draft)):
-        is_used = any(result in used for result in op.results)
         if draft.role(op) is not Role.CONSTANT:
-            yield from (
-                partial(_erase, [op.id], choice)
-                for choice in ((NOTHING, EXISTING) if is_used else (NOTHING,))
-            )
+            yield partial(_erase, [op.id], NOTHING)
+            if any(result in used for result in op.results):
+                yield partial(_erase, [op.id], EXISTING)
 
 
 def replaced_values(draft: Draft) -> Iterator[Rewrite]:
@@ -217,15 +211,11 @@ def _retype(old: Type, new: Type, is_fresh: bool, draft: Draft) -> None:
     func.call @f(%v) : (memref<?xf32>)
     """
     ops = draft.module.walk()
-    sources = {v: _viewed(draft, v) for op in ops for v in defined_by(op) if v.type is old}
+    sources = {v: _viewed(draft, v) for op in ops for v in op.defined_values if v.type is old}
     for value, source in sources.items():
         if value.op and draft.contracts.effects(value.op).views:
-            draft.replace(
-                value,
-                source
-                if source.type is new and not is_fresh
-                else draft.make_value(new, value.op, ZERO, value.name),
-            )
+            is_reused = source.type is new and not is_fresh
+            draft.replace(value, source if is_reused else draft.make_value(new, value.op, ZERO, value.name))
     for value in sources:
         value.type = new
     draft.sweep()
@@ -237,12 +227,9 @@ def _retype(old: Type, new: Type, is_fresh: bool, draft: Draft) -> None:
 def views(draft: Draft) -> Iterator[Rewrite]:
     ops = [op for op in reversed(draft.module.walk()) if draft.contracts.effects(op).views]
     types = dict.fromkeys((op.results[0].type, _viewed(draft, op.results[0]).type) for op in ops)
-    yield from (
-        partial(_retype, old, new, is_fresh)
-        for old, new in types
-        if old is not new
-        for is_fresh in (False, True)
-    )
+    for old, new in types:
+        if old is not new:
+            yield from (partial(_retype, old, new, is_fresh) for is_fresh in (False, True))
     yield from (partial(_skip_view, op.id) for op in ops)
 
 

@@ -6,15 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice, permutations
 
-from memlab.diagnose.reducing.rewrites.draft import (
-    NOTHING,
-    ONE,
-    ZERO,
-    Draft,
-    Inapplicable,
-    Rewrite,
-    defined_by,
-)
+from memlab.diagnose.reducing.rewrites.draft import NOTHING, ONE, ZERO, Draft, Inapplicable, Rewrite
 from memlab.diagnose.reducing.rewrites.passed_values import condition_at, conditions, new_parameter
 from memlab.ir import Op, Value
 from memlab.passes.framework.builder import segments
@@ -36,7 +28,7 @@ def _alike(draft: Draft, value: Value, place: Op, most: int) -> list[int]:
 
 def _used_values(draft: Draft) -> list[Value]:
     used = draft.users()
-    return [value for op in reversed(draft.module.walk()) for value in defined_by(op) if value in used]
+    return [value for op in reversed(draft.module.walk()) for value in op.defined_values if value in used]
 
 
 def _substitute(value_id: int, other_id: int, draft: Draft) -> None:

@@ -5,15 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from memlab.diagnose.reducing.rewrites.draft import (
-    EXISTING,
-    ONE,
-    ZERO,
-    Draft,
-    Inapplicable,
-    Rewrite,
-    blocks_of,
-)
+from memlab.diagnose.reducing.rewrites.draft import EXISTING, ONE, ZERO, Draft, Inapplicable, Rewrite
 from memlab.ir import I1, Op, Type, Value
 from memlab.ir.symbols import has_body
 from memlab.passes.framework.signatures import set_signature
@@ -48,7 +40,7 @@ def _width(channel: Channel) -> int:
 
 
 def _returns(draft: Draft, function: Op) -> list[Op]:
-    return [block.ops[-1] for block in blocks_of(function) if draft.role(block.ops[-1]) is Role.RETURN]
+    return [block.ops[-1] for block in function.blocks if draft.role(block.ops[-1]) is Role.RETURN]
 
 
 def _drop_passed(op_id: int, number: int, positions: Sequence[int], stand_in: str, draft: Draft) -> None:
