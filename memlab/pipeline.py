@@ -19,6 +19,7 @@ from memlab.passes.framework.context import CheckReport, PassContext
 from memlab.passes.framework.generated_locations import verify_generated_allocations
 from memlab.passes.framework.steps import Step
 from memlab.passes.pass_list import DEFAULT, LOWER, MLIR_PIPELINE, Pass, PassLike, expand
+from memlab.passes.proof_gate import ProofGate
 from memlab.passes.registry import PASSES, parse_options
 from memlab.semantics import Contracts, Role
 
@@ -47,18 +48,21 @@ def run_passes(
 ) -> Iterator[tuple[Pass, P, list[Step]]]:
     """Yield each pass with the program that it made and its steps. No program is changed afterwards."""
     spare: Analysis | None = None  # a copy that the last pass left unchanged
+    gate = ProofGate()
     for one in passes:
         steps: list[Step] = []
         if one.upstream:
+            gate.close()
             program, spare = _run_in_tool(one, program), None
         else:
             before = spare or Analysis(copy_module(program.module), program.contracts)
-            after, steps = _run_in_memlab(one, before, program, function)
+            after, steps = _run_in_memlab(one, before, program, function, gate)
             spare = after if after is before and not one.function else None
             if spare is None:
                 name_values(after.module.root)
                 program = program.with_module(after.module)
         yield one, program, steps
+    gate.close()
 
 
 def transform(
@@ -66,13 +70,16 @@ def transform(
 ) -> tuple[P, list[Step]]:
     """Run passes in place and return the result and the steps. `program` must not be used afterwards."""
     analysis, steps = Analysis(program.module, program.contracts), []
+    gate = ProofGate()
     for one in select_passes(program, flags, function, upstream):
         if one.upstream:
+            gate.close()
             program = _run_in_tool(one, program)
             analysis = Analysis(program.module, program.contracts)
         else:
-            analysis, more = _run_in_memlab(one, analysis, program, function)
+            analysis, more = _run_in_memlab(one, analysis, program, function, gate)
             steps += more
+    gate.close()
     if steps:
         name_values(program.module.root)
     return program.with_module(program.module), steps
@@ -96,20 +103,24 @@ def _run_in_tool(one: Pass, program: P) -> P:
 
 
 def _run_in_memlab(
-    one: Pass, analysis: Analysis, program: PassInput, function: str | None
+    one: Pass, analysis: Analysis, program: PassInput, function: str | None, gate: ProofGate
 ) -> tuple[Analysis, list[Step]]:
     """Run a pass on the analysed module, in place. The same analysis is returned if nothing changed."""
     with collector_paused():
         run = _PassRun(one.name, analysis, function and function.removeprefix("@"), program)
         context = run.context
         if one.function:
+            gate.close()
             one.function(context)
         else:
+            gate.before_pass(analysis)
             PASSES[one.name].run(context, **parse_options(one.name, one.options))
         context.commit()
         run.verify_new_allocations()
         if one.function:
             _verify_with_tool(context, program)
+        else:
+            gate.after_pass(context)
     return context.analysis, context.steps
 
 

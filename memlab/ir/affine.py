@@ -6,7 +6,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 from memlab.ir.syntax import split_list
@@ -101,6 +101,59 @@ def linear_form(expression: Expression, inputs: int) -> list[int] | None:
             if not any(factor[:-1]):
                 return [factor[-1] * term for term in terms]
     return None
+
+
+def substitute(expression: Expression, replacement: Callable[[Any], Expression]) -> Expression:
+    """The expression with each input replaced. `replacement` is given the input's position."""
+    if isinstance(expression, int):
+        return expression
+    if expression[0] == "input":
+        return replacement(expression[1])
+    kind, left, right = expression
+    return (kind, substitute(left, replacement), substitute(right, replacement))
+
+
+def simplified(expression: Expression) -> Expression:
+    """An equal expression: a sum in which each term occurs once, with its constant last."""
+    terms: dict[Expression, int] = {}
+    _add_terms(expression, 1, terms)
+    while remainder := next((term for term in terms if _has_its_quotient(term, terms)), None):
+        assert isinstance(remainder, tuple)
+        del terms["floordiv", *remainder[1:]]
+        _add_terms(remainder[1], terms.pop(remainder), terms)
+    constant = terms.pop(1, 0)
+    parts = [term if factor == 1 else ("*", term, factor) for term, factor in terms.items() if factor]
+    if constant or not parts:
+        parts.append(constant)
+    return reduce(lambda left, right: ("+", left, right), parts)
+
+
+def _add_terms(expression: Expression, factor: int, terms: dict[Expression, int]) -> None:
+    """Add `factor * expression` to a sum, given as the factor of each term. Constants are multiples of 1."""
+    term: Expression
+    match expression:
+        case int():
+            term, factor = 1, factor * expression
+        case ("+", left, right):
+            _add_terms(left, factor, terms)
+            _add_terms(right, factor, terms)
+            return
+        case ("*", int(scale), other) | ("*", other, int(scale)):
+            _add_terms(other, factor * scale, terms)
+            return
+        case (kind, left, right):
+            term = (kind, simplified(left), simplified(right))
+        case _:
+            term = expression
+    terms[term] = terms.get(term, 0) + factor
+
+
+def _has_its_quotient(term: Expression, terms: Mapping[Expression, int]) -> bool:
+    """Whether the term is the `x mod c` of a sum `(x floordiv c) * c + x mod c`, which is `x`."""
+    match term:
+        case ("mod", dividend, int(divisor)):
+            return terms.get(("floordiv", dividend, divisor)) == terms[term] * divisor
+    return False
 
 
 def map_text(decoded: AffineMap) -> str:

@@ -70,6 +70,7 @@ class Definition(NamedTuple):
     view: View | None = None
     is_dim: bool = False  # gives the size of operand 0 along the axis in operand 1
     is_unreachable: bool = False
+    needs_own_memory: bool = False  # may promise that no other buffer shares the memory of an operand
 
 
 # A key lists op names with spaces between them, and `dialect.*` stands for the rest of a dialect.

@@ -17,13 +17,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from memlab.ir import Op, Value
+from memlab.ir import INDEX, Op, Value
 from memlab.ir.types import strided_layout
 from memlab.passes.accesses.access import BufferAccess
-from memlab.passes.framework.builder import Builder, Size, stem
+from memlab.passes.framework.builder import Builder, stem
 from memlab.passes.framework.context import PassContext
 from memlab.semantics import GLOBAL, Role
-from memlab.semantics.geometry import IndexMath
+from memlab.semantics.geometry import IndexMath, Size
 
 
 def run(context: PassContext) -> None:
@@ -59,6 +59,7 @@ def _flatten(
 ) -> None:
     about, source = buffer.type.shaped, buffer.op
     strides: Sequence[Size]
+    start: Size = 0
     if (
         source
         and is_only_accessed
@@ -74,10 +75,11 @@ def _flatten(
         sentence = "{buffer} gets a view with one axis, for its accesses to use."
         step = context.step("flat-view", source or accesses[0].op, sentence, buffer=buffer)
         place = context.rewriter.after(source) if source else context.rewriter.first_in(buffer.block)
-        flat, strides = _flat_view(context.builder(step, place, buffer.block), buffer)
+        flat, strides, start = _flat_view(context.builder(step, place, buffer.block), buffer)
     for access in accesses:
         math = IndexMath(access.inputs)
-        index = math.total([math.scaled(i, stride) for i, stride in zip(access.indices, strides)])
+        terms = [math.scaled(i, stride) for i, stride in zip(access.indices, strides)]
+        index = math.total([*terms, math.term(start)])
         sentence = "{op} indexes {flat} with the sum of each index times its stride."
         step = context.step("linear-index", access.op, sentence, op=access.op.name, flat=flat)
         access.retarget(context.before(access.anchor, step), flat, [index], math.inputs)
@@ -89,15 +91,26 @@ def _only_allocates(context: PassContext, op: Op) -> bool:
     return bool(effects.fresh) and effects.role is Role.PLAIN and effects.allocator != GLOBAL and is_builtin
 
 
-def _flat_view(build: Builder, buffer: Value) -> tuple[Value, list[Size]]:
+def _flat_view(build: Builder, buffer: Value) -> tuple[Value, list[Size], Size]:
+    """The view, the buffer's strides, and the index in the view of the buffer's first element."""
     about = buffer.type.shaped
     assert about.shape is not None and about.strided is not None
     static = [about.strided[1], *about.shape, *about.strided[0]]
     actual = build.metadata(buffer)[1:] if None in static else []
     offset, *extents = (actual[i] if number is None else number for i, number in enumerate(static))
     sizes, strides = extents[: len(about.shape)], extents[len(about.shape) :]
-    extent = build.extent(sizes, strides)
-    layout = "" if offset == 0 else strided_layout([1], about.strided[1])
+    extent_strides = list(strides)
+    start: Size = 0
+    for axis, stride in enumerate(strides):
+        # A dynamic stride of a layout may be negative. Its axis then reaches below the first element.
+        if about.layout and isinstance(stride, Value):
+            negated = build.multiply(stride, -1)
+            backward = build.value("arith.maxsi", [build.index(negated), build.constant(0)], INDEX)
+            extent_strides[axis] = build.value("arith.maxsi", [build.index(negated), stride], INDEX)
+            start = build.add(start, build.multiply(build.add(sizes[axis], -1), backward))
+    offset = build.add(offset, build.multiply(start, -1))
+    extent = build.extent(sizes, extent_strides)
+    layout = "" if offset == 0 else strided_layout([1], offset if isinstance(offset, int) else None)
     flat_type = about._replace(shape=(extent if isinstance(extent, int) else None,), layout=layout).type
-    name = "memref.reinterpret_cast"
-    return build.view(name, buffer, flat_type, [offset], [extent], [1], wish=f"{stem(buffer)}_flat"), strides
+    name, wish = "memref.reinterpret_cast", f"{stem(buffer)}_flat"
+    return build.view(name, buffer, flat_type, [offset], [extent], [1], wish=wish), strides, start

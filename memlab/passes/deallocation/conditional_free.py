@@ -79,5 +79,5 @@ def emit_frees(
                 reasons_to_stay.append(entries[j][1] & same(buffer, entries[j][0], known))
         frees.append((buffer, condition & ~any_of(reasons_to_stay)))
     for buffer, condition in frees:
-        build.when(condition, lambda inner, buffer=buffer: inner.free(buffer, allocator))  # type: ignore[misc]
+        build.free_if(condition, buffer, allocator)
     return [any_of(flags) for flags in kept]

@@ -28,7 +28,9 @@ from memlab.semantics.predicates import Predicate
 
 
 def run(context: PassContext, emit_deallocs: bool = True) -> None:
-    reallocs = [op for function in context.functions for op in context.ops_with_role(function, Role.REALLOC)]
+    every = (op for function in context.functions for op in context.ops_with_role(function, Role.REALLOC))
+    # A user's op has no known size. It stays, as an op that frees one buffer and allocates another.
+    reallocs = [op for op in every if allocation_sizes(op)]
     if reallocs and not emit_deallocs:
         # Without the free that each one stands for, a second free of its source would go unnoticed.
         frees = sum(

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import count
 
 from memlab.ir import I1, INDEX, Block, Generated, Op, Shaped, Type, Value, attributes
 from memlab.ir.attributes import DYNAMIC
 from memlab.ir.nodes import SEGMENTS
-from memlab.passes.framework.flags import FALSE, TRUE, Flag, settled
+from memlab.ir.types import function_type_text
+from memlab.passes.framework.flags import FALSE, TRUE, Flag, flag_of, settled
 from memlab.passes.framework.rewriter import Rewriter
-from memlab.semantics.definition import Size as Size
+from memlab.semantics.flow import enclosing_function
+from memlab.semantics.geometry import Size
 from memlab.semantics.predicates import Predicate
 
 _LOGIC = {"and": "arith.andi", "or": "arith.ori"}
@@ -193,6 +196,41 @@ class Builder:
         operands = [*(buffer for buffer, _ in entries), *conditions, *retained]
         op = self.op("bufferization.dealloc", operands, segments(len(entries), len(entries), len(retained)))
         return [op.add_result(I1, f"?{stem(value)}_kept") for value in retained]
+
+    def free_if(self, condition: Flag, buffer: Value, allocator: str) -> None:
+        """Free a buffer under a condition. Where an `scf.if` would not lower, a function holds it."""
+        condition = settled(condition)
+        flow = self.rewriter.contracts.effects(self._block.region.op).contract.regions
+        # `memref.alloca_scope` takes one block, and is still there when `scf.if` becomes several.
+        must_stay_one_block = flow is not None and flow.kind == "once" and flow.scopes_stack
+        if must_stay_one_block and condition is not TRUE and condition is not FALSE:
+            callee = attributes.symbol_reference(self._freeing_function(buffer.type, allocator))
+            self.op("func.call", [self._flag(condition, "free"), buffer], f"callee = {callee}")
+        else:
+            self.when(condition, lambda inner: inner.free(buffer, allocator))
+
+    def _freeing_function(self, type_: Type, allocator: str) -> str:
+        """The name of a private function that frees its second argument if its first is true."""
+        rewriter = self.rewriter
+        user = enclosing_function(self._block.region.op, rewriter.contracts)
+        key = (user.block, type_, allocator)
+        if key not in rewriter.freeing_functions:
+            table = rewriter.symbols.table(user.block.region.op)
+            names = (f"free_if_{number}" for number in count(len(rewriter.freeing_functions)))
+            name = rewriter.freeing_functions[key] = next(name for name in names if name not in table)
+            outside = Builder(
+                rewriter, rewriter.before(user), user.block, self._cause, self._mark, self._made
+            )
+            signature = f"function_type = {function_type_text([I1, type_], [])}"
+            function = table[name] = outside.op(
+                "func.func", (), f'{signature}, sym_name = "{name}", sym_visibility = "private"'
+            )
+            entry = function.add_region().add_block()
+            owned, buffer = entry.add_argument(I1, "?owned"), entry.add_argument(type_, "?buffer")
+            body = self.within(entry)
+            body.free_if(flag_of(owned), buffer, allocator)
+            body.op("func.return")
+        return rewriter.freeing_functions[key]
 
     def free(self, buffer: Value, allocator: str) -> None:
         name = self.rewriter.contracts.freeing_op(allocator)

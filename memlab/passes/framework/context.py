@@ -22,6 +22,16 @@ if TYPE_CHECKING:
 _MOST_UNKNOWN_OPS = 50
 
 
+class OpenQuestion(Located, Protocol):
+    """Something that the checker neither ruled out nor showed."""
+
+    @property
+    def reason(self) -> str: ...
+
+    @property
+    def remedy(self) -> str: ...
+
+
 class CheckReport(Protocol):
     """The part of the checker's result that passes read."""
 
@@ -32,7 +42,7 @@ class CheckReport(Protocol):
     def faults(self) -> Sequence[Fault]: ...
 
     @property
-    def questions(self) -> Sequence[object]: ...
+    def questions(self) -> Sequence[OpenQuestion]: ...
 
 
 class Checker(Protocol):

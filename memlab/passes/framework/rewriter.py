@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from memlab.ir import Block, Module, Op, Value
+from memlab.ir import Block, Module, Op, Symbols, Type, Value
 from memlab.ir.editing import Editor
 from memlab.passes.framework.flags import Flag
 from memlab.semantics import Contracts, Role
@@ -35,6 +35,8 @@ class Rewriter(Editor):
         self.constants: dict[tuple[Block, str], Value] = {}
         # Valid as long as a pass emits the ops of each block from top to bottom.
         self.flag_values: dict[tuple[Block, Flag], Value] = {}
+        self.freeing_functions: dict[tuple[Block, Type, str], str] = {}  # by module body, type and allocator
+        self.symbols = Symbols()
 
     def home_of_constants(self, block: Block) -> Block:
         """The function's entry, unless an op of the user's, which may be isolated, lies between."""

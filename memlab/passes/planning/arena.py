@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from memlab.ir import I1, INDEX, Op, Type, Value
 from memlab.passes.framework.context import PassContext
+from memlab.passes.planning.promises import promised_buffers
 from memlab.passes.planning.simple_allocations import SimpleAllocation, alignment_of, find_simple_allocations
 from memlab.semantics import HEAP
 
@@ -36,8 +37,9 @@ class ArenaSlot(NamedTuple):
 
 def run(context: PassContext) -> None:
     context.refuse_unknown_ops()
+    promised = promised_buffers(context.analysis)
     for function in context.functions:
-        found = find_simple_allocations(context, function)[0].values()
+        found = find_simple_allocations(context, function, promised)[0].values()
         members = [s for s in found if _suits_an_arena(s.buffer) and _runs_alone(context, s.op, function)]
         if len(members) > 1:
             _plan(context, function, members)

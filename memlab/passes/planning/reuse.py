@@ -12,6 +12,7 @@ from memlab.ir import Op, Value
 from memlab.ir.types import dense_strides
 from memlab.passes.framework.context import PassContext
 from memlab.passes.framework.steps import Step
+from memlab.passes.planning.promises import promised_buffers
 from memlab.passes.planning.simple_allocations import (
     SimpleAllocation,
     alignment_of,
@@ -27,19 +28,20 @@ _LONGEST_WAIT = 200
 
 def run(context: PassContext) -> None:
     context.refuse_unknown_ops()
-    for function in context.functions:
-        _Reuse(context, function).in_place()
-    context.commit()
-    for function in context.functions:
-        _Reuse(context, function).dead_buffers()
+    for rewrite in (_Reuse.in_place, _Reuse.dead_buffers):
+        promised = promised_buffers(context.analysis)
+        for function in context.functions:
+            rewrite(_Reuse(context, function, promised))
+        context.commit()
 
 
 class _Reuse:
-    def __init__(self, context: PassContext, function: Op) -> None:
+    def __init__(self, context: PassContext, function: Op, promised: set[Value]) -> None:
         self._context = context
+        self._promised = promised
         self._function = function
         self._origins = context.analysis.origins(function)
-        self._simple, self._intervals = find_simple_allocations(context, function)
+        self._simple, self._intervals = find_simple_allocations(context, function, promised)
         self._storage: dict[Value, SimpleAllocation] = {}  # where each merged buffer now lives
 
     def in_place(self) -> None:
@@ -94,6 +96,8 @@ class _Reuse:
 
     def _may_take_over(self, op: Op, source: Value, output: Value, first_use: Op) -> bool:
         old, new = self._simple[self._origins.root(source)], self._origins.root(output)
+        if new is old.buffer or new in self._promised:
+            return False
         if not (new.op and is_static_allocation(new.op, self._context.contracts)):
             return False
         if not (op.block is old.op.block is new.block is first_use.block) or source.type is not output.type:

@@ -36,9 +36,9 @@ def alignment_of(op: Op) -> int:
 
 
 def find_simple_allocations(
-    context: PassContext, function: Op
+    context: PassContext, function: Op, promised: set[Value]
 ) -> tuple[dict[Value, SimpleAllocation], Intervals]:
-    """The allocations, in the order of the text, and the uses of all buffers other than by their frees."""
+    """The allocations that are not `promised`, in text order, and all uses other than by their frees."""
     contracts, origins = context.contracts, context.analysis.origins(function)
     frees: dict[object, list[tuple[Op, Value]]] = {}
     for op, value in origins.flow.freed:
@@ -55,12 +55,14 @@ def find_simple_allocations(
                 size = op.results[0].type.shaped.total_bytes or 0
                 found[op.results[0]] = SimpleAllocation(op.results[0], op, free, size)
     intervals = Intervals(origins, contracts, {simple.free for simple in found.values()})
-    usable = (
-        s
-        for s in found.values()
-        if intervals.is_traceable([s.buffer]) and origins.local_keys(s.buffer) == {s.buffer}
-    )
-    return {simple.buffer: simple for simple in usable}, intervals
+    usable = {
+        buffer: simple
+        for buffer, simple in found.items()
+        if buffer not in promised
+        and intervals.is_traceable([buffer])
+        and origins.local_keys(buffer) == {buffer}
+    }
+    return usable, intervals
 
 
 def _is_unconditional(free: Op, contracts: Contracts) -> bool:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from memlab.semantics.definition import PURE, WRITES, Ops
+from memlab.semantics.definition import PURE, WRITES, Definition, Ops
 from memlab.semantics.model import GLOBAL, Contract, Role
 
 OPS: Ops = {
     "clone": Contract(reads=0, fresh=0, role=Role.CLONE),
     "dealloc": Contract(frees="segment 0", role=Role.CONDITIONAL_FREE),
-    "to_tensor": Contract(reads=0, handles=0),
+    "to_tensor": Definition(Contract(reads=0, handles=0), needs_own_memory=True),
     "to_buffer to_memref": Contract(fresh=0, allocator=GLOBAL),
-    "materialize_in_destination": WRITES,
+    "materialize_in_destination": Definition(WRITES, needs_own_memory=True),
     "alloc_tensor": Contract(fresh=0),  # a tensor of its own, even if it is a copy
     "dealloc_tensor": PURE,
 }

@@ -221,7 +221,9 @@ OPS: Ops = {
     "transpose": Definition(VIEW, view=View(_transpose, _through_transpose, lambda *_: True)),
     "cast": Definition(VIEW, view=View(None, lambda op, indices, math, span: indices, _cast_only_forgets)),
     "memory_space_cast assume_alignment": Definition(VIEW, view=View()),
-    "distinct_objects": Definition(Contract(views=_each_result_views_its_operand), view=View()),
+    "distinct_objects": Definition(
+        Contract(views=_each_result_views_its_operand), view=View(), needs_own_memory=True
+    ),
     "reinterpret_cast": Definition(VIEW, view=View(_reinterpret, may_widen=True)),
     "reshape": Definition(Contract(views={0: 0}, reads=1), view=View(_reshape)),
     "view": Definition(
