@@ -88,7 +88,7 @@ def _sheet(exercise: BaseExercise) -> dict[str, Any]:
             {"question": i.question, "lines": i.lines, "choices": i.choices} for i in exercise.items
         ]
     elif isinstance(exercise, FreesExercise):
-        sheet["frees"] = exercise.ready_frees()
+        sheet["frees"] = exercise.ready_frees(exercise.function)
     return sheet
 
 

@@ -200,6 +200,8 @@ class Flow:
         for result, choices in effects.aliases:
             for operand in choices:
                 self._link(operands[operand], results[result], "select", op)
+        if effects.role is Role.REALLOC:  # a buffer that does not grow stays where it is
+            self._link(operands[0], results[0], "select", op)
         for i in effects.handles:
             self._add_handle(results[i], [*operands, *results], op)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from heapq import heappop, heappush
 from typing import NamedTuple
 
+from memlab.analysis.alias_reasons import how_shared
 from memlab.analysis.flow import UNKNOWN, Flow, Origin, reach
 from memlab.analysis.roots import find_roots
 from memlab.ir import Block, Op, Value
@@ -21,7 +22,6 @@ _REASONS = {
     "same-global": "{a} and {b} are both the global {root}",
     "fresh": "{root} is allocated after {other} has its value, so it is a new buffer",
     "disjoint": "{a} and {b} have no origin in common",
-    "shared": "{a} and {b} may both come from {root}",
     "many": "{a} and {b} may come from too many allocations to tell them apart",
     "outside": "{a} and {b} may both come from outside the function, where the caller may have made them one",
 }
@@ -36,6 +36,7 @@ class Answer(NamedTuple):
     b: Value
     root: object = None
     other: object = None
+    flow: Flow | None = None  # from which the reason for a shared origin is worked out, if it is asked for
 
     @property
     def verdict(self) -> str:
@@ -43,6 +44,8 @@ class Answer(NamedTuple):
 
     @property
     def reason(self) -> str:
+        if self.flow and isinstance(self.root, Value):
+            return how_shared(self.flow, self.a, self.b, self.root)
         return _REASONS[self.rule].format(**self._asdict())
 
     def __repr__(self) -> str:
@@ -86,7 +89,9 @@ class Origins:
             if self.local_keys(a) & self.local_keys(b):
                 return Answer(None, "many", a, b)
         elif shared := sets_a.local & sets_b.local:
-            return Answer(None, "shared", a, b, min(shared, key=lambda value: value.id))
+            return Answer(None, "shared", a, b, min(shared, key=lambda value: value.id), flow=self.flow)
+        if lent := [origin.value for origin in sets_a.outside & sets_b.outside]:
+            return Answer(None, "shared", a, b, min(lent, key=lambda value: value.id), flow=self.flow)
         if _may_meet(sets_a.outside, sets_b.outside) or self.is_opaque(a) or self.is_opaque(b):
             return Answer(None, "outside", a, b)
         return Answer(False, "disjoint", a, b)

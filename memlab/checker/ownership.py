@@ -62,6 +62,12 @@ class Ownership:
         with room_to_work():
             return diary.holding(value, op) if diary else Holding(MAYBE)
 
+    def states(self, value: Value, point: Op | Block) -> set[str]:
+        """Which of owned, borrowed and freed the value's allocation may be, whichever name is to free it."""
+        op, diary = self._locate(point)
+        with room_to_work():
+            return diary.states(value, op) if diary else {OWNED, BORROWED, FREED}
+
     def before(self, point: Op | Block) -> dict[Value, Holding]:
         """All the buffers that are in scope, in the order of their definitions."""
         op, diary = self._locate(point)
@@ -148,15 +154,24 @@ class _Diary:
             self._clock += 1
 
     def holding(self, value: Value, op: Op) -> Holding | None:
-        d = self._state.d
-        d.fuel = _WORK
         try:
-            cases = [self._cases(value, time, path) for time, path in self._visits.get(op, ())]
-            if not cases or not all(cases):
-                return None
-            return self._judge(value, [case for case in cases if case])
+            cases = self._all_cases(value, op)
+            return self._judge(value, cases) if cases else None
         except Exhausted:
             return Holding(MAYBE)
+
+    def states(self, value: Value, op: Op) -> set[str]:
+        try:
+            cases = self._all_cases(value, op)
+        except Exhausted:
+            return {OWNED, BORROWED, FREED}
+        return {state for case in cases for state, where in zip((OWNED, BORROWED, FREED), case[1:]) if where}
+
+    def _all_cases(self, value: Value, op: Op) -> list[tuple[int, int, int, int]]:
+        """The cases of each visit to the op, or none if the value is not defined at each."""
+        self._state.d.fuel = _WORK
+        cases = [self._cases(value, time, path) for time, path in self._visits.get(op, ())]
+        return [case for case in cases if case] if all(cases) else []
 
     def _cases(self, value: Value, time: int, path: int) -> tuple[int, int, int, int] | None:
         """The time, and where the value is owned, borrowed and freed."""

@@ -44,7 +44,7 @@ def _share_a_scope(earlier: Value, later: Value) -> bool:
 def _item(program: Program, a: Value, b: Value) -> Item:
     answer = program.same_allocation(a, b)
     reason = f"The answer is {answer.verdict}: {answer.reason}."
-    if answer.same is None:
+    if answer.same is None and answer.rule != "shared":
         merged = (value for value in (a, b) if len(program.analysis.origins_of(value)) > 1)
         reason = " ".join([reason, *(where_from(program, value) for value in merged)])
     return Item(f"{a!r} and {b!r}", [a.line, b.line], _CHOICES, answer.verdict, reason)

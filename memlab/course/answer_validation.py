@@ -6,8 +6,9 @@ of a list that control flow carries, which none of those ops reads. So it cannot
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from memlab.analysis.lifetimes import constant_of
 from memlab.course.handout import is_choice, is_free, movable_frees
 from memlab.errors import InputError, Located
 from memlab.ir import Block, Op, Value, attributes
@@ -150,7 +151,7 @@ class _Pairing:
             kept = news[: len(olds)] if grows else news
             expected = [self._values[value] for value in olds]
             if self._only_returns(old):
-                kept = [wanted if self._is_copy(v, wanted) else v for v, wanted in zip(kept, expected)]
+                kept = [wanted if self._is_copy(v, wanted, {}) else v for v, wanted in zip(kept, expected)]
             if kept != expected:
                 raise self._changed(old, new, f"the operands of this {new.name} must stay the same")
 
@@ -164,15 +165,48 @@ class _Pairing:
         ]
         return len(rest) == 1 and self._only_returns(rest[0])
 
-    def _is_copy(self, value: Value, original: Value) -> bool:
-        """Whether a returned value is the original or a clone of it, on every path."""
+    def _is_copy(self, value: Value, original: Value, known: Mapping[Value, bool]) -> bool:
+        """Whether a returned value is the original or a clone of it, wherever conditions are as `known`."""
+        if self._chosen(value, known) is self._chosen(original, known):
+            return True
         op = value.op
-        if value is original or op is None or value in self._values.values():
-            return value is original
-        if self._contracts.effects(op).role is Role.CLONE:
-            return self._is_copy(op.operands[0], original)
+        if op is None or value in self._values.values():
+            return False
+        if self._contracts.effects(op).role is Role.CLONE or op.name == "memref.cast":
+            return self._is_copy(op.operands[0], original, known)
+        if arms := _arms(value):
+            condition, when_true = self._tested(op.operands[0])
+            cases = zip(arms, (when_true, not when_true))
+            return all(self._is_copy(arm, original, {**known, condition: holds}) for arm, holds in cases)
         ends = [block.ops[-1] for region in op.regions for block in region.blocks]
-        return bool(ends) and all(self._is_copy(end.operands[value.index], original) for end in ends)
+        return bool(ends) and all(self._is_copy(end.operands[value.index], original, known) for end in ends)
+
+    def _tested(self, condition: Value) -> tuple[Value, bool]:
+        """The i1 behind any negations, and the value that it has when the condition holds."""
+        op = condition.op
+        if op and op.name == "arith.xori":
+            for negated, other in (op.operands, op.operands[::-1]):
+                if constant_of(other, self._contracts):
+                    inner, holds = self._tested(negated)
+                    return inner, not holds
+        return condition, True
+
+    def _chosen(self, value: Value, known: Mapping[Value, bool]) -> Value:
+        """The value that this one stands for, as far as the known conditions tell."""
+        while value.op and (arms := _arms(value)):
+            condition, when_true = self._tested(value.op.operands[0])
+            if condition not in known:
+                break
+            value = arms[0] if known[condition] == when_true else arms[1]
+        return value
+
+
+def _arms(value: Value) -> list[Value]:
+    """What the result of a select or an `scf.if` is when its condition is true, and when it is false."""
+    op = value.op
+    if op and op.name == "scf.if":
+        return [region.blocks[0].ops[-1].operands[value.index] for region in op.regions]
+    return op.operands[1:] if op and op.name == "arith.select" else []
 
 
 def _facts(op: Op, ignored: Collection[str]) -> dict[str, str]:

@@ -9,11 +9,13 @@ from memlab.course.base_exercise import BaseExercise
 from memlab.course.buffers import buffers_of, require_contracts
 from memlab.course.handout import ProgramLike, make_sheet, reread, sheet_text
 from memlab.course.marks import CORRECT, REJECTED, UNANSWERED, UNDECIDED, WRONG, Mark
+from memlab.course.trials import MOST_STEPS, inputs_in_words, small_inputs
 from memlab.errors import InputError, MemlabError
-from memlab.interpreter import Fault, RunResult
+from memlab.interpreter import Fault, RunResult, Witness
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import SAFE
-from memlab.interpreter.records.witness import show_input
+from memlab.interpreter.running import MAX_STEPS
+from memlab.ir import Op
 from memlab.passes.deallocation.faulty_input import FaultyInput
 from memlab.program import Program
 from memlab.semantics import HEAP, Role
@@ -29,7 +31,7 @@ _ADVICE = {
 
 
 class FreesExercise(BaseExercise):
-    """`max_bytes` is the highest peak that an answer may have, or None."""
+    """`max_bytes` is the highest peak that an answer may have, or None. Work starts in `function`."""
 
     def __init__(self, source: ProgramLike, function: str | None, mend: bool, lean: bool) -> None:
         program = make_sheet(source, function, without_frees=not mend)
@@ -39,14 +41,17 @@ class FreesExercise(BaseExercise):
             program = make_sheet(program.apply(f"expand-realloc=emit-deallocs={str(mend).lower()}").result)
         super().__init__("Mend the frees" if mend else "Place the frees", "", program)
         self._entry = function or "main"
-        self.max_bytes = self._run(self._solved).peak_bytes if lean else None
-        if self._judge(program).correct:
+        self._budgets = self._measure_solution() if lean else []
+        self.max_bytes = max((peak for _, peak in self._budgets), default=None)
+        if (untouched := self._judge(program)).correct:
             raise InputError("there is nothing to do: this program is safe as it stands")
         if not (mark := self.mark(self._solved)).correct:
             if mark.verdict == REJECTED:
                 raise _no_exercise("its deallocation takes more than frees and flags")
             raise _no_exercise(mark.diagnostics[0].message)
-        budget = f", with at most {self.max_bytes:,} bytes alive at once" if lean else ""
+        faulty = untouched.fault.function if untouched.fault else program.functions[0].symbol
+        self.function = program.function(function or faulty or "")
+        budget = self._budget_in_words() if lean else ""
         clones = "clones of results, " if program.check(leaks_pending=True).borrowed_returns else ""
         verbs = "add, move and delete" if mend else "add"
         self.task = (
@@ -61,10 +66,10 @@ class FreesExercise(BaseExercise):
         except FaultyInput as error:
             raise _no_exercise(error.faults[0].message) from None
 
-    def ready_frees(self) -> list[tuple[str, str]]:
-        """Each buffer's name with the op that would free it, be that right or wrong."""
+    def ready_frees(self, function: Op) -> list[tuple[str, str]]:
+        """The name of each buffer of a function, with the op that would free it, be that right or wrong."""
         program, frees = self.program, []
-        for value in (value for function in program.functions for value in buffers_of(function)):
+        for value in buffers_of(function):
             names = (
                 program.contracts.freeing_op(o.kind)
                 for o in program.analysis.origins_of(value)
@@ -113,22 +118,50 @@ class FreesExercise(BaseExercise):
         proof = "Proved for all inputs: each buffer is freed once, after its last use."
         if self.max_bytes is None:
             return Mark(CORRECT, proof)
-        run = self._run(program)
-        if run.peak_bytes <= self.max_bytes:
-            return Mark(CORRECT, f"{proof} The peak is {run.peak_bytes:,} bytes.")
-        held = [
-            result.source.note(buffer.op, f"{buffer.value!r} is alive at the peak") for buffer in run.at_peak
-        ]
-        excess = f"{run.peak_bytes:,} bytes are alive at the peak, and {self.max_bytes:,} are enough"
+        for witness, budget in self._budgets:
+            run = program.run(witness, lifetimes_only=True)
+            if run.peak_bytes > budget:
+                return self._wasteful(run, budget)
         return Mark(
-            WRONG, f"It is safe, but {excess}. Which of these buffers could go sooner?", diagnostics=held
+            CORRECT, f"{proof} The peak is at most {self.max_bytes:,} bytes{self._when(self._budgets[0][0])}."
         )
 
-    def _run(self, program: Program) -> RunResult:
-        run = program.run(self._entry, lifetimes_only=True)
-        if run.verdict != SAFE:
-            raise InputError(f"the peak cannot be measured: {run.reason or run.faults[0].message}")
-        return run
+    def _wasteful(self, run: RunResult, budget: int) -> Mark:
+        held = [
+            run.source.note(buffer.op, f"{buffer.value!r} is alive at the peak") for buffer in run.at_peak
+        ]
+        excess = f"{run.peak_bytes:,} bytes are alive at the peak{self._when(run.witness)}"
+        summary = (
+            f"It is safe, but {excess}, and {budget:,} are enough. Which of these buffers could go sooner?"
+        )
+        return Mark(WRONG, summary, diagnostics=list(dict.fromkeys(held)))
+
+    def _measure_solution(self) -> list[tuple[Witness, int]]:
+        """Small inputs, each with the peak that memlab's frees have on it. The highest comes first."""
+        inputs = small_inputs(self._solved, self._solved.function(self._entry))
+        steps = MOST_STEPS if len(inputs) > 1 else MAX_STEPS
+        runs = [self._solved.run(witness, lifetimes_only=True, max_steps=steps) for witness in inputs]
+        if all(run.verdict != SAFE for run in runs):
+            runs = [self._solved.run(inputs[0], lifetimes_only=True)]
+            if runs[0].verdict != SAFE:
+                raise InputError(
+                    f"the peak cannot be measured: {runs[0].reason or runs[0].faults[0].message}"
+                )
+        peaks = [(run.witness, run.peak_bytes) for run in runs if run.verdict == SAFE]
+        if not any(peak for _, peak in peaks):
+            raise InputError(
+                f"the peak cannot be measured: on small inputs, @{self._entry} allocates nothing"
+            )
+        return sorted(peaks, key=lambda pair: -pair[1])
+
+    def _budget_in_words(self) -> str:
+        when = self._when(self._budgets[0][0])
+        others = ", and no more than memlab's own frees need on other small inputs" if when else ""
+        return f", with at most {self.max_bytes:,} bytes alive at once{when}{others}"
+
+    def _when(self, witness: Witness) -> str:
+        inputs = inputs_in_words(self.program.function(self._entry), witness)
+        return f" when {inputs}" if inputs else ""
 
 
 def _no_exercise(why: str) -> InputError:
@@ -136,13 +169,8 @@ def _no_exercise(why: str) -> InputError:
 
 
 def _story(fault: Fault) -> str:
-    parameters = fault.entry.regions[0].blocks[0].args if fault.entry else []
-    inputs = [
-        f"{parameter!r} = {show_input(value)}"
-        for parameter, value in zip(parameters, fault.witness.arguments)
-        if value is not None and not parameter.type.is_buffer
-    ]
-    run = f"Running @{fault.witness.entry}" + (f" with {', '.join(inputs)}" if inputs else "")
+    inputs = inputs_in_words(fault.entry, fault.witness) if fault.entry else ""
+    run = f"Running @{fault.witness.entry}" + (f" with {inputs}" if inputs else "")
     kind = f"{'an' if fault.kind[0] in 'aeio' else 'a'} {fault.kind}"
     is_leak = fault.kind == faults.LEAK and fault.chain
     place = f"of {fault.chain[0].value!r}" if is_leak else f"on line {fault.line}"

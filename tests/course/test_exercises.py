@@ -163,6 +163,57 @@ def test_a_clone_may_be_made_wherever_its_only_way_leads_to_the_return():
     )
 
 
+@pytest.mark.parametrize(
+    ("condition", "arms", "verdict"),
+    [
+        ("%double", ("keep", "%result"), "correct"),
+        ("%double", ("keep", "%input"), "correct"),
+        ("%single", ("%input", "keep"), "correct"),
+        ("%single", ("keep", "%result"), "wrong"),
+        ("%double", ("%input", "keep"), "rejected"),
+    ],
+)
+def test_an_added_if_may_yield_the_result_or_a_clone_of_what_it_is_there(condition, arms, verdict):
+    exercise = Exercise.frees(memlab.sample("may_return_its_argument"), "scaled")
+    clone = "%copy = bufferization.clone {} : memref<4xi32> to memref<4xi32>\nscf.yield %copy"
+    then, otherwise = ("scf.yield %result" if arm == "keep" else clone.format(arm) for arm in arms)
+    choice = f"""%true = arith.constant true
+    %single = arith.xori %double, %true : i1
+    %out = scf.if {condition} -> memref<4xi32> {{ {then} : memref<4xi32> }} else {{ {otherwise} : memref<4xi32> }}
+    return %out"""
+    assert exercise.mark(edited(exercise, "return %result", choice)).verdict == verdict
+
+
+def test_a_lean_exercise_runs_its_loops():
+    exercise = Exercise.frees(memlab.sample("replace_each_time"), "double", lean=True)
+    assert exercise.max_bytes == 32 and "at most 32 bytes alive at once when %steps = 2" in exercise.task
+
+
+def test_a_lean_answer_is_measured_on_every_path():
+    exercise = Exercise.frees(
+        """func.func @f(%c: i1) {
+          scf.if %c {
+            %large = memref.alloc() : memref<64xi8>
+          } else {
+            %a = memref.alloc() : memref<8xi8>
+            %b = memref.alloc() : memref<8xi8>
+          }
+          return
+        }""",
+        "f",
+        lean=True,
+    )
+    frees = dict(exercise.ready_frees(exercise.function))
+    late = edited(
+        exercise,
+        "} else",
+        frees["%large"] + "} else",
+        "}\n  return",
+        f"{frees['%a']} {frees['%b']} }} return",
+    )
+    assert "16 bytes are alive at the peak when %c = false, and 8 are enough" in exercise.mark(late).summary
+
+
 def test_a_clone_may_not_hide_a_write():
     exercise = Exercise.frees("""
     func.func @f(%c: i1, %a: memref<i32>, %x: i32) -> memref<i32> {
@@ -193,7 +244,9 @@ def test_frees_are_taken_out_or_left_to_mend():
 
 def test_a_lean_exercise_also_limits_the_peak():
     exercise = Exercise.frees(memlab.sample("small_network"), "infer", lean=True)
-    late = exercise.mark(before_return(exercise, "\n".join(free for _, free in exercise.ready_frees()[5:])))
+    late = exercise.mark(
+        before_return(exercise, "\n".join(free for _, free in exercise.ready_frees(exercise.function)[5:]))
+    )
     assert (late.verdict, exercise.max_bytes, len(late.diagnostics)) == ("wrong", 768, 5)
     assert "1,280 bytes" in late.summary and exercise.mark(exercise.solution())
 
