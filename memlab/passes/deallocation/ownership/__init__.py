@@ -32,7 +32,7 @@ from memlab.passes.deallocation.ownership.needs import Gaps, find_needs, is_comp
 from memlab.passes.deallocation.ownership.planner import Planner
 from memlab.passes.deallocation.ownership.rewrite import Rewrite
 from memlab.passes.deallocation.ownership.scope import Scope, decide_scope
-from memlab.passes.framework.context import CheckReport, PassContext
+from memlab.passes.framework.context import PassContext
 
 
 def run(
@@ -42,30 +42,8 @@ def run(
     verify_function_boundary_abi: bool = True,
     verify_bounds: bool = False,
 ) -> None:
-    context.refuse_unknown_ops()
-    options = (private_function_dynamic_ownership, return_policy, verify_function_boundary_abi)
-    tried: set[int] = set()
-    is_needed, gaps = find_needs(context, verify_bounds)
-    # Where several allocations meet in one value, the checker may name the leak of only one at a time.
-    while is_needed and (leaking := _add_frees(context, gaps, *options)) and gaps:
-        tried |= gaps.leaking
-        if leaking <= tried:
-            break
-        tried |= leaking
-        is_needed, gaps = find_needs(context, verify_bounds=False)
-
-
-def _add_frees(
-    context: PassContext,
-    gaps: Gaps | None,
-    dynamic_ownership: Literal[True, False, "auto"],
-    return_policy: Literal["clone", "assert"],
-    verify_function_boundary_abi: bool,
-) -> set[int]:
-    """Plan and rewrite. Return the ids of the input's allocating ops that may still leak."""
-
     def scope_of(context: PassContext) -> Scope:
-        return decide_scope(context, gaps, dynamic_ownership, return_policy == "clone")
+        return decide_scope(context, gaps, private_function_dynamic_ownership, return_policy == "clone")
 
     def rewrite(scope: Scope, plans: list[Plan]) -> None:
         for plan in plans:
@@ -83,6 +61,10 @@ def _add_frees(
         trial.context.commit()
         return is_complete(trial.context, trial.context.check(), gaps)
 
+    context.refuse_unknown_ops()
+    is_needed, gaps = find_needs(context, verify_bounds)
+    if not is_needed:
+        return
     # Plans that guess are tried on a copy, which is of use only if the checker could decide the input.
     untouched = context.on_copy() if gaps and gaps.is_decided else None
     scope, is_proved = scope_of(context), False
@@ -95,12 +77,11 @@ def _add_frees(
         scope.take_over_frees(_doubts(plans))
         plans = _plan_following_frees(scope)
     rewrite(scope, plans)
-    if is_proved or not gaps:
-        return set()
-    return {op.id for op in _confirm(scope, plans, gaps).unsettled if not op.generated}
+    if gaps and not is_proved:
+        _confirm(scope, plans, gaps)
 
 
-def _confirm(scope: Scope, plans: list[Plan], gaps: Gaps) -> CheckReport:
+def _confirm(scope: Scope, plans: list[Plan], gaps: Gaps) -> None:
     """Refuse if the result has a fault, or rests on a guess or a dropped free and is not proved safe."""
     context = scope.context
     context.commit()
@@ -111,7 +92,6 @@ def _confirm(scope: Scope, plans: list[Plan], gaps: Gaps) -> CheckReport:
         message = f"a buffer may leak on some paths, and what '{doubt.name}' does with it cannot be followed"
         raise context.refusal(doubt, message)
     refuse_faults(context, checked.faults, why="it cannot add the missing frees without this fault")
-    return checked
 
 
 def _doubts(plans: list[Plan]) -> dict[Op, list[Value]]:

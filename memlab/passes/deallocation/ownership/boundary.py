@@ -79,10 +79,7 @@ def emit_copy(build: Builder, buffer: Value) -> Value:
         static_strides, static_offset = about.strided
         # Axes with a free stride go outside all those whose stride is fixed.
         fixed = [(size, stride) for size, stride in zip(sizes, static_strides) if stride is not None]
-        lengths = [size for size, _ in fixed]
-        extent = build.extent(lengths, [abs(stride) for _, stride in fixed])
-        # An axis with a negative stride reaches below the first element.
-        below = build.add(build.extent(lengths, [max(-stride, 0) for _, stride in fixed]), -1)
+        extent = build.extent([size for size, _ in fixed], [stride for _, stride in fixed])
         strides: list[Size] = []
         for size, stride in zip(reversed(sizes), reversed(static_strides)):
             strides.insert(0, extent if stride is None else stride)
@@ -90,7 +87,7 @@ def emit_copy(build: Builder, buffer: Value) -> Value:
         total = build.add(extent, static_offset or 0)
         flat_type = about._replace(shape=(total if isinstance(total, int) else None,), layout="").type
         flat = build.allocate(flat_type, [total], "clone")
-        offset = build.index(below) if static_offset is None else static_offset
+        offset = build.index(0) if static_offset is None else static_offset
         dynamic_strides = [
             build.index(s) if known is None else s for s, known in zip(strides, static_strides)
         ]

@@ -1,0 +1,49 @@
+import pytest
+from support import CASES
+
+import memlab
+from memlab.pipeline import transform
+
+OPT = CASES / "trust" / "opt"
+TAKES_AN_ADDRESS = """
+func.func @f(%i: index, %x: f32) {
+  %a = memref.alloc() : memref<4x4xf32>
+  %p = memref.extract_aligned_pointer_as_index %a : memref<4x4xf32> -> index
+  memref.store %x, %a[%i, %i] : memref<4x4xf32>
+  USE
+  return
+}"""
+
+
+@pytest.mark.parametrize("name", ["address_in_a_table", "raw_free"])
+def test_a_result_that_is_not_proved_is_refused(name):
+    with pytest.raises(memlab.Refusal, match="the passes' result") as refusal:
+        memlab.load(OPT / f"{name}.mlir").deallocate()
+    assert refusal.value.diagnostics[0].line
+    with pytest.raises(memlab.Refusal, match="the passes' result"):
+        transform(memlab.load(OPT / f"{name}.mlir"), [], None, False)
+
+
+@pytest.mark.parametrize("later", [(), ("canonicalize",), (lambda context: None,)])
+def test_the_gate_holds_for_any_pass_whatever_follows(later):
+    text = (OPT / "raw_free.mlir").read_text().replace("4xi32", "2x2xi32")
+    load = "%c0 = arith.constant 0 : index\n%v = memref.load %a[%c0, %c0] : memref<2x2xi32>\n"
+    with pytest.raises(memlab.Refusal, match="takes the address"):
+        memlab.load(text.replace("%i =", f"{load}%i =")).apply("flatten-buffers", *later)
+
+
+def test_input_that_no_pass_changes_needs_no_proof():
+    program = memlab.load(OPT / "raw_free.mlir")
+    assert str(program.apply("fold-views-into-accesses").result) == str(program)
+
+
+@pytest.mark.parametrize(
+    ("use", "is_checked"),
+    [("%same = arith.cmpi eq, %p, %i : index", False), ("%next = arith.addi %p, %i : index", True)],
+)
+def test_only_input_that_exposes_a_buffer_is_checked(monkeypatch, use, is_checked):
+    checks, check = [], memlab.Program.check
+    monkeypatch.setattr(memlab.Program, "check", lambda self, **kw: checks.append(kw) or check(self, **kw))
+    result = memlab.load(TAKES_AN_ADDRESS.replace("USE", use)).deallocate().result
+    assert bool(checks) == is_checked
+    assert "memref.dealloc" in str(result)
