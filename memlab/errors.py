@@ -86,12 +86,18 @@ class InputError(MemlabError):
     """A file, option or argument that cannot be read."""
 
 
+class ContractError(InputError):
+    """A contract does not fit an op that it is applied to."""
+
+
 class ToolError(MemlabError):
     """The opt tool is missing, hangs, or reports an error."""
 
 
 class ToolCrash(ToolError):
     """The opt tool died of a signal or a failed assertion."""
+
+    log = ""  # all that it wrote to standard error
 
 
 class Refusal(MemlabError):

@@ -14,6 +14,7 @@ from memlab.frontend.tool import OptTool
 from memlab.ir import Module, Op, Value
 from memlab.ir.symbols import has_body
 from memlab.semantics import Contract, Contracts, Role
+from memlab.semantics.fitting import require_fit
 
 if TYPE_CHECKING:
     from memlab.analysis import Analysis, Answer
@@ -52,7 +53,7 @@ def load(
         module = parse_bytes(read_bytes(source), display_name(source), tool)
     else:
         raise InputError(f"expected a path, MLIR text or bytecode, not {type(source).__name__}")
-    return Program(module, table, tool)
+    return Program(module, table, tool).fitted()
 
 
 def _is_file_name(text: str) -> bool:
@@ -66,6 +67,7 @@ class Program:
         self.module = module
         self.contracts = contracts
         self.tool = tool
+        self._is_fitted = False
         self._checked: dict[object, CheckResult] = {}
 
     def __repr__(self) -> str:
@@ -100,7 +102,14 @@ class Program:
 
     def with_contracts(self, contracts: ContractsLike) -> Program:
         """The same IR with these contracts added to its own."""
-        return Program(self.module, self.contracts | as_contracts(contracts), self.tool)
+        return Program(self.module, self.contracts | as_contracts(contracts), self.tool).fitted()
+
+    def fitted(self) -> Program:
+        """This program. Raises a `ContractError` if one of its contracts does not fit an op."""
+        if not self._is_fitted:
+            require_fit(self.module, self.contracts)
+            self._is_fitted = True
+        return self
 
     def with_module(self, module: Module) -> Program:
         """Other IR with the same contracts and opt tool."""
@@ -151,14 +160,14 @@ class Program:
 
         key = tuple(sorted(options.items()))
         if key not in self._checked:
-            self._checked[key] = self._adopt(check(self.module, self.contracts, **options))
+            self._checked[key] = self._adopt(check(self.fitted().module, self.contracts, **options))
         return self._checked[key]
 
     def run(self, entry: Any = "main", *args: Any, **options: Any) -> RunResult:
         """Interpret a function on a checked heap, or replay a witness."""
         from memlab.interpreter import run
 
-        return self._adopt(run(self.module, self.contracts, entry, *args, **options))
+        return self._adopt(run(self.fitted().module, self.contracts, entry, *args, **options))
 
     def _adopt(self, result: Result) -> Result:
         """Set `program` on a result and its faults, so that a workbench can open on either."""

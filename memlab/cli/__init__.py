@@ -14,9 +14,10 @@ from importlib import import_module
 from typing import NoReturn
 
 from memlab import __version__
+from memlab.cli.internal_errors import InternalError, internal_errors
 from memlab.errors import MemlabError
 
-DONE, FAULT, REFUSED, UNDECIDED, INTERRUPTED = 0, 1, 2, 3, 130
+DONE, FAULT, REFUSED, UNDECIDED, INTERNAL_ERROR, INTERRUPTED = 0, 1, 2, 3, 70, 130
 
 COMMANDS = {
     "lab": "copy the lessons into a folder and open JupyterLab there",
@@ -38,12 +39,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        status = _dispatch(words)
+        with internal_errors():
+            status = _dispatch(words)
         sys.stdout.flush()
         return status
     except MemlabError as error:
         print(error, file=sys.stderr)
-        return REFUSED
+        return INTERNAL_ERROR if isinstance(error, InternalError) else REFUSED
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return INTERRUPTED
@@ -86,7 +88,8 @@ def _dispatch(words: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="memlab",
         description="A workbench for buffer ownership in MLIR.",
-        epilog="exit status: 0 done or safe, 1 fault found, 2 bad or refused input, 3 undecided",
+        epilog="exit status: 0 done or safe, 1 fault found, 2 bad or refused input, 3 undecided, "
+        "70 a bug in memlab",
     )
     parser.add_argument("--version", action="version", version=f"memlab {__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

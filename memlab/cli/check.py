@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from memlab.checker.checking import MAX_STEPS, MAX_WORK
-from memlab.cli import DONE, FAULT, REFUSED, UNDECIDED, unwind_on_termination
+from memlab.cli import DONE, FAULT, INTERNAL_ERROR, REFUSED, UNDECIDED, unwind_on_termination
 from memlab.cli.inputs import count, load_program
+from memlab.cli.internal_errors import InternalError, internal_errors
 from memlab.display import progress
 from memlab.errors import Diagnostic, InputError, MemlabError
 from memlab.files import STDIN_NAME, display_name, make_folder
@@ -22,7 +23,8 @@ from memlab.interpreter import Witness
 from memlab.program import as_contracts
 
 # With several files, the first of these that applies is the status.
-_STATUS = {"error": REFUSED, "fault": FAULT, "undecided": UNDECIDED, "safe": DONE}
+_INTERNAL = "internal error"
+_STATUS = {_INTERNAL: INTERNAL_ERROR, "error": REFUSED, "fault": FAULT, "undecided": UNDECIDED, "safe": DONE}
 
 
 class _Outcome(NamedTuple):
@@ -77,24 +79,25 @@ def _show(outcome: _Outcome, args: Namespace, errors_shown: set[str]) -> str:
     if verdict == "error" and outcome.report not in errors_shown:
         errors_shown.add(outcome.report)
         print(outcome.report, file=sys.stderr)
-    return verdict
+    return _INTERNAL if outcome.data.get("internal") else verdict
 
 
 def _check_file(file: str, args: Namespace) -> _Outcome:
     try:
-        program = load_program(file, args)
-        result = program.check(
-            leaks_pending=args.leaks_pending, max_work=args.max_work, max_steps=args.max_steps
-        )
-        return _Outcome(result.report(), result.to_json())
-    except MemlabError as error:
-        return _failure(file, str(error))
+        with internal_errors(display_name(file)):
+            result = load_program(file, args).check(
+                leaks_pending=args.leaks_pending, max_work=args.max_work, max_steps=args.max_steps
+            )
+            return _Outcome(result.report(), result.to_json())
+    except (MemlabError, OSError) as error:
+        return _failure(file, str(error), isinstance(error, InternalError))
     except MemoryError:
         return _failure(file, str(Diagnostic("out of memory", display_name(file))))
 
 
-def _failure(file: str, message: str) -> _Outcome:
-    return _Outcome(message, {"file": display_name(file), "verdict": "error", "faults": [], "error": message})
+def _failure(file: str, message: str, is_internal: bool = False) -> _Outcome:
+    data = {"file": display_name(file), "verdict": "error", "faults": [], "error": message}
+    return _Outcome(message, {**data, "internal": is_internal})
 
 
 def _outcomes(args: Namespace) -> Generator[_Outcome]:
@@ -122,7 +125,10 @@ def _from_workers(args: Namespace, jobs: int) -> Iterator[_Outcome]:
                 try:
                     yield task.result() if task else _check_file(file, args)
                 except BrokenProcessPool:
-                    problem = "not checked, because a worker was killed; if memory is short, try -j 1"
+                    if len(args.files) > 1:  # a worker's death ends all tasks, so each gets another try alone
+                        yield from _from_workers(Namespace(**{**vars(args), "files": [file]}), 1)
+                        continue
+                    problem = "not checked, because its worker was killed; if memory is short, try -j 1"
                     yield _failure(file, str(Diagnostic(problem, display_name(file))))
         except BaseException:
             for worker in set(active_children()) - set(others):

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 
 from memlab.cli import DONE
 from memlab.cli.inputs import load_program
+from memlab.cli.outputs import is_same_file, refuse_to_replace
 from memlab.errors import InputError
 from memlab.files import write_text
 from memlab.passes.framework.steps import Step
@@ -41,6 +42,7 @@ def run(args: Namespace) -> int:
     flags = args.extra
     if stray := next((flag for flag in flags if not flag.startswith("-")), None):
         raise InputError(f"unexpected '{stray}': give one file, and options as --PASS=OPTIONS")
+    refuse_to_replace(args.output, args, *([args.file] if _replaces_log(args) else []))
     program = load_program(args.file, args)
     steps: list[Step] = []
     if flags or not args.no_passes:
@@ -52,3 +54,12 @@ def run(args: Namespace) -> int:
             place = f"{program.name}:{step.op.line}:{step.op.column}"
             print(f"{place}: remark: {step.reason} [{step.rule}]", file=sys.stderr)
     return DONE
+
+
+def _replaces_log(args: Namespace) -> bool:
+    """A program may be rewritten in place, but a log cannot be made again from the output."""
+    if not is_same_file(args.file, args.output):
+        return False
+    from memlab.diagnose import is_log
+
+    return is_log(args.output)

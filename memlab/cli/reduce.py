@@ -10,6 +10,7 @@ from pathlib import Path
 
 from memlab.cli import DONE, INTERRUPTED, UNDECIDED
 from memlab.cli.diagnosing import add_shared_arguments, chosen_passes, program_path
+from memlab.cli.outputs import refuse_to_replace
 from memlab.diagnose import reduce
 from memlab.diagnose.reducing.bug_report import SIGNATURE
 from memlab.diagnose.reducing.target import NothingToReduce
@@ -38,6 +39,8 @@ def run(args: Namespace) -> int:
         raise InputError(
             Diagnostic("the input, the reproducer and the report each need a file of their own", args.file)
         )
+    for output in filter(None, (args.output, args.report or _beside(args.output))):
+        refuse_to_replace(output, args, args.file)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         result = reduce(

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from memlab.cli import DONE
+from memlab.cli.outputs import refuse_to_replace
 from memlab.diagnose import is_log, load_log
 from memlab.display import progress
 from memlab.errors import InputError
@@ -29,8 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    if all(map(os.path.isfile, (args.file, args.output))) and os.path.samefile(args.file, args.output):
-        raise InputError(f"the page would replace {args.file}; choose another name for it")
+    refuse_to_replace(args.output, args, args.file)
     warm_up()
     page = Workbench(_subject(args)).to_html(lambda stages: progress(iterable=stages, unit="stage"))
     write_text(args.output, page)

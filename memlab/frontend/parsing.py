@@ -8,6 +8,7 @@ from itertools import accumulate
 from memlab.errors import Diagnostic, InputError, Source, ToolCrash
 from memlab.files import decode
 from memlab.frontend.messages import place_in_input, tool_diagnostics
+from memlab.frontend.probe import require_faithful
 from memlab.frontend.source_names import recover_names
 from memlab.frontend.tool import GENERIC_FORM, PART_MARKER, SPLIT, OptTool
 from memlab.ir import Module, Op
@@ -87,7 +88,7 @@ def _read(data: str | bytes, flags: tuple[str, ...], source: Source, tool: OptTo
     if isinstance(data, str):
         _refuse_deep_nesting(data, source)
     try:
-        outcome = tool.run([*GENERIC_FORM, *flags], data)
+        outcome = tool.reprint([*GENERIC_FORM, *flags], data)
         tops = read_generic(outcome.output, source) if outcome.ok else []
     except (ToolCrash, InputError) as error:
         raise type(error)(*(d._replace(file=source.name) for d in error.diagnostics)) from None
@@ -95,6 +96,7 @@ def _read(data: str | bytes, flags: tuple[str, ...], source: Source, tool: OptTo
         raise InputError(*tool_diagnostics(outcome.errors, tool, source, place_in_input))
     if not tops:
         raise InputError(Diagnostic(f"'{tool.path}' printed no IR; is it an opt tool?", source.name))
+    require_faithful(tool)
     return tops
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from memlab.errors import ToolError
 from memlab.frontend.labels import restore_labels
-from memlab.frontend.tagged import TAG, errors_on_source, run_tool, tag
+from memlab.frontend.tagged import TAG, errors_on_source, reprint, run_tool, tag
 from memlab.frontend.tool import PART_MARKER, SPLIT, OptTool
 from memlab.ir import Module, Op, Value
 from memlab.ir.locations import location_text
@@ -67,9 +67,9 @@ def _reads_back(module: Module, tool: OptTool, text: str) -> bool:
 def print_tagged(module: Module, tool: OptTool, flags: Sequence[str], locate: Locate = tag) -> str:
     """Custom syntax in which each value is named after the id of its op, or its own if it is an argument."""
     flags = ["--mlir-print-assume-verified", *flags]  # the tool verifies what it reads
-    outcome = run_tool(module, tool, [_NAMES_FLAG, *flags], locate)
+    outcome = reprint(module, tool, [_NAMES_FLAG, *flags], locate)
     if not outcome.ok and _NAMES_FLAG in outcome.errors:  # before LLVM 20, the tool chooses the names
-        outcome = run_tool(module, tool, flags, locate)
+        outcome = reprint(module, tool, flags, locate)
     if not outcome.ok:
         raise ToolError(*errors_on_source(outcome.errors, module, tool))
     return restore_labels(outcome.output, module.root)

@@ -30,6 +30,12 @@ def run_tool(module: Module, tool: OptTool, flags: Sequence[str], locate: Locate
     return tool.run([*flags, *split], generic_text(module, locate, PART_MARKER))
 
 
+def reprint(module: Module, tool: OptTool, flags: Sequence[str], locate: Locate) -> ToolOutput:
+    """As `run_tool`, for flags that name no pass."""
+    split = SPLIT if len(module.parts) > 1 else ()
+    return tool.reprint([*flags, *split], generic_text(module, locate, PART_MARKER))
+
+
 def errors_on_source(errors: str, module: Module, tool: OptTool) -> list[Diagnostic]:
     """The tool's complaints, placed where the ops that it names stand in the user's file."""
     ops = {op.id: op for op in module.walk()}

@@ -17,6 +17,9 @@ GENERIC_FORM = ("--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-pri
 PART_MARKER = "// memlab: next part"
 SPLIT = (f"--split-input-file={PART_MARKER}", f"--output-split-marker={PART_MARKER}")
 
+# With these, the tool dumps the IR after each pass that changes it, and so tells of passes of its own.
+_SHOW_CHANGES = ("--mlir-print-ir-after-all", "--mlir-print-ir-after-change")
+_CHANGE = re.compile(r"^// -----// IR Dump After (.*?) //----- //$", re.M)
 _INDEX_OP = re.compile(r"index(?<![\w.]index)\.[a-z]")
 _LOADS_INDEX = "!memlab_loads_index = !transform.any_op "
 _ON_FIRST_LINE = re.compile(r'(<stdin>(?::1 offset )?"?:1:)(\d+)')
@@ -47,6 +50,22 @@ class OptTool:
             return self._run_with_index_dialect(flags, data)
         return self._run(flags, data.encode(errors="replace") if isinstance(data, str) else data)
 
+    def reprint(self, flags: Sequence[str], data: str | bytes) -> ToolOutput:
+        """As `run`, for flags that name no pass. Raises a `ToolError` if the tool changes the IR anyway."""
+        if self.is_bundled:
+            return self.run(flags, data)
+        outcome = self.run([*flags, *_SHOW_CHANGES], data)
+        if change := _CHANGE.search(outcome.errors):
+            raise self.changed_its_input(f"it ran {change[1]}")
+        lacks_flags = not outcome.ok and any(flag in outcome.errors for flag in _SHOW_CHANGES)
+        return self.run(flags, data) if lacks_flags else outcome
+
+    def changed_its_input(self, evidence: str) -> ToolError:
+        return ToolError(
+            f"the opt tool '{self.path}' transforms its input when only asked to print it ({evidence}), "
+            "so memlab would judge another program; give a tool that runs no pass unless one is named"
+        )
+
     def _run_with_index_dialect(self, flags: Sequence[str], text: str) -> ToolOutput:
         """The bundled tool does not register `index`, but loads it along with the `transform` dialect."""
         text = _LOADS_INDEX + text.replace(PART_MARKER, PART_MARKER + _LOADS_INDEX)
@@ -75,7 +94,9 @@ class OptTool:
         if done.returncode not in (0, 1) or (done.returncode and report):
             how = f"signal {-done.returncode}" if done.returncode < 0 else f"exit status {done.returncode}"
             said = errors[: report.start() if report else None].strip()[-600:]
-            raise ToolCrash(f"{self.name} crashed ({how})" + (f": {said}" if said else ""))
+            crash = ToolCrash(f"{self.name} crashed ({how})" + (f": {said}" if said else ""))
+            crash.log = errors
+            raise crash
         return ToolOutput(
             done.returncode == 0, done.stdout.decode(errors="replace").replace("\r\n", "\n"), errors
         )

@@ -20,6 +20,8 @@ def run_tool_pass(module: Module, tool: OptTool, flags: Sequence[str], pass_name
 
     Raises `ToolCrash` if the tool dies, and `ToolError` if it refuses or its output does not verify.
     """
+    if pass_name == "o":  # the tool would write to that file
+        raise InputError("--o is not a pass; name the output with -o")
     try:
         outcome = run_tool(module, tool, [*GENERIC_FORM, *flags])
     except ToolCrash as crash:

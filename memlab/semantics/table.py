@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
+from memlab.errors import Diagnostic
 from memlab.ir import Op, Symbols, attributes
 from memlab.ir.nodes import SEGMENTS
 from memlab.ir.symbols import has_body
@@ -25,8 +26,11 @@ class Contracts:
     Contracts(my.print, @release)
     """
 
-    def __init__(self, declared: Mapping[str, Contract] | None = None) -> None:
+    def __init__(
+        self, declared: Mapping[str, Contract] | None = None, places: Mapping[str, Diagnostic] | None = None
+    ) -> None:
         self.declared = dict(declared or {})
+        self.places = dict(places or {})  # where a file declares each key
         for name, contract in self.declared.items():
             check_contract(name, contract)
         self._all = {**BUILTIN, **self.declared}
@@ -37,11 +41,13 @@ class Contracts:
     def __repr__(self) -> str:
         return f"Contracts({', '.join(self.declared)})"
 
-    def __reduce__(self) -> tuple[type, tuple[dict[str, Contract]]]:
-        return Contracts, (self.declared,)
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Contract], dict[str, Diagnostic]]]:
+        return Contracts, (self.declared, self.places)
 
     def __or__(self, other: Contracts | Mapping[str, Contract]) -> Contracts:
-        return Contracts({**self.declared, **(other.declared if isinstance(other, Contracts) else other)})
+        added = other if isinstance(other, Contracts) else Contracts(other)
+        kept = {key: place for key, place in self.places.items() if key not in added.declared}
+        return Contracts(self.declared | added.declared, kept | added.places)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Contracts:
@@ -49,17 +55,25 @@ class Contracts:
         from memlab.files import display_name, read_text
         from memlab.semantics.toml_format import read_contracts
 
-        return cls(read_contracts(read_text(path), display_name(path)))
+        return cls(*read_contracts(read_text(path), display_name(path)))
 
     @classmethod
     def from_toml(cls, text: str) -> Contracts:
         from memlab.files import clean_text
         from memlab.semantics.toml_format import read_contracts
 
-        return cls(read_contracts(clean_text(text), "<contracts>"))
+        return cls(*read_contracts(clean_text(text), "<contracts>"))
 
     def lookup(self, name: str) -> Contract | None:
         return self._all.get(name) or self._all.get(name.partition(".")[0] + ".*")
+
+    def declared_keys(self, op: Op, symbols: Symbols) -> list[str]:
+        """The keys of the user's contracts for an op: its own, and that of the function it calls."""
+        keys = [op.name if op.name in self._all else op.name.partition(".")[0] + ".*"]
+        is_call = self._has_functions and (self.lookup(op.name) or _NO_CONTRACT).role is Role.CALL
+        if is_call and (callee := symbols.callee(op)) and not has_body(callee):
+            keys.append(f"@{callee.symbol}")
+        return [key for key in keys if key in self.declared]
 
     def freeing_op(self, allocator: str) -> str | None:
         """The op, or the `@function`, that gives a buffer back to this allocator."""
@@ -174,14 +188,27 @@ def has_unknown_regions(op: Op, effects: Effects) -> bool:
     )
 
 
+def type_list(op: Op) -> str:
+    """The types of an op's operands and results, as in its generic form."""
+    operands, results = (", ".join(str(v.type) for v in values) for values in (op.operands, op.results))
+    return f"({operands}) -> ({results})"
+
+
 def how_to_declare(op: Op) -> str:
-    """The advice that goes with every complaint about an unknown op."""
-    facts = ['reads = "all"', 'writes = "all"']
+    """The advice that goes with every complaint about an unknown op. Only the user knows which facts hold."""
+    facts = []
+    if any(operand.type.is_buffer for operand in op.operands):
+        facts += ["reads", "writes", "frees", "captures", "lingers"]
     if any(result.type.is_buffer for result in op.results):
-        facts.append('fresh = "all"')
+        facts += ["fresh", "views", "aliases", "overwrites"]
+    if not all(result.type.is_buffer for result in op.results) and facts:
+        facts.append("handles")
     if op.regions:
-        facts.append('regions = "body"')
+        facts.append("regions (only if they have finished when the op has)")
+    if op.regions or op.successors or (op.parent and op is op.block.ops[-1]) or op.attr("callee"):
+        facts.append("role")
+    choice = f", and the facts to choose from are {', '.join(facts)}" if facts else ""
     return (
-        "declare it under [ops] in a contracts file (--contracts, or contracts= in Python), "
-        f'for example: "{op.name}" = {{ {", ".join(facts)} }}'
+        f'declare what "{op.name}" does under [ops] in a contracts file (--contracts, or contracts= in '
+        f"Python); its type is {type_list(op):.300}{choice}"
     )

@@ -6,7 +6,7 @@ import re
 import tomllib
 from typing import Any
 
-from memlab.errors import InputError, Source
+from memlab.errors import Diagnostic, InputError, Source
 from memlab.semantics.model import PARENT, Contract, RegionFlow, Role
 from memlab.semantics.validation import MAPPING_FIELDS, SELECTOR_FIELDS, find_problem
 
@@ -17,7 +17,8 @@ _ROLES |= {"function": Role.FUNCTION, "call": Role.CALL, "module": Role.MODULE}
 _FIELDS = (*SELECTOR_FIELDS, *MAPPING_FIELDS, "allocator", "shifts", "regions", "role")
 
 
-def read_contracts(text: str, file: str) -> dict[str, Contract]:
+def read_contracts(text: str, file: str) -> tuple[dict[str, Contract], dict[str, Diagnostic]]:
+    """The contracts by their keys, and the place of each in the file."""
     source = Source(file, text)
     try:
         document = tomllib.loads(text)
@@ -26,13 +27,19 @@ def read_contracts(text: str, file: str) -> dict[str, Contract]:
         line, column = map(int, re.findall(r"\d+", place) or (len(source.lines), 1))
         raise InputError(source.at(line, column, f"not valid TOML: {message}")) from None
 
-    def fail(near: str, message: str) -> InputError:
-        lines = (n for n, line in enumerate(source.lines, 1) if near in line.partition("#")[0])
-        return InputError(source.at(next(lines, 0), 1, message))
+    lines = _key_lines(source)
+
+    def place_of(path: str, message: str = "") -> Diagnostic:
+        within = (line for key, line in lines.items() if key.startswith(f"{path}."))
+        around = (line for key, line in reversed(lines.items()) if path.startswith(f"{key}."))
+        return source.at(lines.get(path) or next(within, 0) or next(around, 0), 1, message)
+
+    def fail(path: str, message: str) -> InputError:
+        return InputError(place_of(path, message))
 
     if (version := document.pop("version", VERSION)) != VERSION:
         raise fail("version", f"this memlab reads contracts of version {VERSION}, not {version}")
-    contracts = {}
+    contracts, places = {}, {}
     for section, entries in document.items():
         if section not in _KEY_OF or not isinstance(entries, dict):
             raise fail(section, f"'{section}' is not one of the sections [ops], [dialects] and [functions]")
@@ -44,8 +51,23 @@ def read_contracts(text: str, file: str) -> dict[str, Contract]:
             except (ValueError, TypeError) as error:
                 problem = str(error)
             if problem:
-                raise fail(name, f"the contract of '{name}': {problem}")
-    return contracts
+                raise fail(f"{section}.{name}", f"the contract of '{name}': {problem}")
+            places[key] = place_of(f"{section}.{name}")
+    return contracts, places
+
+
+def _key_lines(source: Source) -> dict[str, int]:
+    """The line of each table and key, by its dotted path without quotes. `tomllib` keeps no positions."""
+    lines: dict[str, int] = {}
+    table = ""
+    for number, line in enumerate(source.lines, 1):
+        bare = re.sub(r"[\s\"']", "", line.partition("#")[0])
+        if header := re.fullmatch(r"\[([^\[\],]+)\]", bare):
+            lines.setdefault(header[1], number)
+            table = f"{header[1]}."
+        elif "=" in bare:
+            lines.setdefault(table + bare.partition("=")[0], number)
+    return lines
 
 
 def _with_dotted_names(entries: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:

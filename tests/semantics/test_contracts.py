@@ -33,7 +33,7 @@ def test_each_unknown_op_is_named_with_how_to_declare_it():
     with pytest.raises(memlab.Refusal) as refusal:
         memlab.load(USES_MY_OPS).deallocate()
     assert [d.line for d in refusal.value.diagnostics] == [3, 4, 5]  # my.log touches no buffer
-    assert '"my.blur" = { reads = "all", writes = "all" }' in str(refusal.value)
+    assert 'declare what "my.blur" does under [ops]' in str(refusal.value)
 
 
 def test_a_dialect_line_does_not_explain_buffer_results():

@@ -1,0 +1,135 @@
+"""Rejects a user's contract that does not fit an op it is applied to. Its facts would be silently lost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from memlab.errors import ContractError, Diagnostic
+from memlab.ir import Module, Op, Symbols, Type, Value
+from memlab.ir.nodes import SEGMENTS
+from memlab.semantics.control_fitting import control_problem
+from memlab.semantics.model import Contract, Role, Selector
+from memlab.semantics.selectors import positions
+from memlab.semantics.table import Contracts, type_list
+
+_OF_OPERANDS = ("reads", "writes", "frees", "captures", "lingers")
+_ON_ANY_TYPE = ("forwards", "regions.operands")
+
+
+class _Fact(NamedTuple):
+    """One item of a selector, as in `reads = 0`. `side` is "operand" or "result"."""
+
+    name: str
+    item: int | str
+    side: str
+
+    def __str__(self) -> str:
+        return f"{self.item!r} in {self.name}"
+
+    def values(self, op: Op) -> Sequence[Value]:
+        return op.operands if self.side == "operand" else op.results
+
+
+def require_fit(module: Module, contracts: Contracts) -> None:
+    """Raise a `ContractError` at the first op that its declared contract does not fit."""
+    if not contracts.declared:
+        return
+    symbols = Symbols()
+    users: dict[str, list[Op]] = {}
+    for op in module.walk():
+        for key in contracts.declared_keys(op, symbols):
+            users.setdefault(key, []).append(op)
+    for key, ops in users.items():
+        for op, problem in _problems(key, ops, contracts, symbols):
+            place = contracts.places.get(key, Diagnostic(""))
+            message = f"the contract of '{key}' does not fit the op on line {op.line}: {problem}"
+            note = module.source.note(op, f"this '{op.name}' has the type {type_list(op)}")
+            raise ContractError(place._replace(message=message), note)
+
+
+def _problems(key: str, ops: list[Op], contracts: Contracts, symbols: Symbols) -> Iterator[tuple[Op, str]]:
+    """A dialect's contract is for ops of many shapes, so its selectors need not select anything."""
+    contract, is_named = contracts.declared[key], not key.endswith(".*")
+    is_used: dict[_Fact, bool] = {}
+    for op in ops:
+        facts = list(_facts(contract, op)) if is_named else []
+        for fact in facts:
+            if problem := _range_problem(fact, op) or _type_problem(fact, op, key):
+                yield op, f"{fact} {problem}"
+            is_used[fact] = is_used.get(fact, False) or _is_used(fact, op, key)
+        if not key.startswith("@") and (problem := control_problem(op, contracts, symbols, is_named)):
+            yield op, problem
+    # A list of any length may be empty in one op, so it is enough that a fact applies to some op.
+    for fact in (fact for fact, used in is_used.items() if not used):
+        yield ops[0], f"{fact} selects no {fact.side} that it can apply to"
+
+
+def _facts(contract: Contract, op: Op) -> Iterator[_Fact]:
+    selectors: list[tuple[str, Selector, str]] = [
+        *((name, getattr(contract, name), "operand") for name in (*_OF_OPERANDS, "forwards")),
+        ("fresh", () if contract.role is Role.CALL and contract.fresh == "all" else contract.fresh, "result"),
+        ("handles", contract.handles, "result"),
+        ("regions.operands", contract.regions.operands if contract.regions else (), "operand"),
+    ]
+    for name in ("views", "overwrites", "aliases", "in_place"):
+        mapping = getattr(contract, name)
+        for target, sources in (mapping(op) if callable(mapping) else mapping).items():
+            selectors += [(name, target, "operand" if name == "in_place" else "result")]
+            selectors += [(name, sources, "operand")]
+    for name, selector, side in selectors:
+        chosen = selector(op) if callable(selector) else selector
+        items = [chosen] if isinstance(chosen, int | str) else chosen
+        yield from (_Fact(name, item, side) for item in items)
+
+
+def _applies_to(name: str, type_: Type, key: str) -> bool:
+    """Whether a fact can be about a value of this type.
+
+    A tensor stands for the buffer that bufferization makes of it, but no op allocates or frees one.
+    """
+    if name in _ON_ANY_TYPE:
+        return True
+    if name == "handles":
+        return not type_.is_buffer
+    is_about_lifetime = name == "frees" or (name == "fresh" and not key.startswith("@"))
+    return type_.is_buffer or (type_.is_tensor and not is_about_lifetime)
+
+
+def _segment(fact: _Fact) -> int | None:
+    is_segment = isinstance(fact.item, str) and fact.item.startswith("segment ")
+    return int(str(fact.item).split()[1]) if is_segment else None
+
+
+def _range_problem(fact: _Fact, op: Op) -> str:
+    count = len(fact.values(op))
+    if isinstance(fact.item, int) and not -count <= fact.item < count:
+        return f"is out of range: the op has {count} {fact.side}{'' if count == 1 else 's'}"
+    segment = _segment(fact)
+    if segment is not None and not -len(sizes := op.integers(SEGMENTS)) <= segment < len(sizes):
+        return f"is out of range: the op has {len(sizes)} groups in {SEGMENTS}"
+    return ""
+
+
+def _selected_types(fact: _Fact, op: Op) -> list[Type]:
+    values = fact.values(op)
+    return [values[i].type for i in positions(fact.item, op, values)]
+
+
+def _type_problem(fact: _Fact, op: Op, key: str) -> str:
+    types = _selected_types(fact, op)
+    must_apply = isinstance(fact.item, int) or fact.name in ("frees", "fresh")
+    if not must_apply or not types or any(_applies_to(fact.name, type_, key) for type_ in types):
+        return ""
+    what = "a buffer" if fact.name == "handles" else "no buffer"
+    return f"selects a value of type {types[0]}, which is {what}"
+
+
+def _is_used(fact: _Fact, op: Op, key: str) -> bool:
+    """Reading or writing whatever buffers there are is true of any op, and a segment may be optional."""
+    types = _selected_types(fact, op)
+    if fact.item == "all" and fact.name in ("reads", "writes", *_ON_ANY_TYPE):
+        return True
+    if not types and (_segment(fact) is not None or fact.name in _ON_ANY_TYPE):
+        return True
+    return any(_applies_to(fact.name, type_, key) for type_ in types)

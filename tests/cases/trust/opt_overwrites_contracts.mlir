@@ -1,0 +1,2 @@
+// Writing the output over the contracts file is refused.
+func.func @f() { return }
