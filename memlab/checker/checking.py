@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from memlab.checker.domain.alarms import Alarm
+from memlab.checker.domain.alarms import LOWERING, Alarm
 from memlab.checker.questions import (
     Question,
     assumptions,
     exhausted,
+    lowering_hazard,
     pending,
     raw_free,
     unknown_op,
@@ -47,7 +48,7 @@ def check(
         remaining, faults = refinement.remaining(), refinement.replays.faults()
         alarms = sorted(remaining, key=lambda alarm: (alarm.op.line, alarm.op.column))
         mendable = MENDABLE if leaks_pending else ()
-        open_alarms = {alarm: remaining[alarm] for alarm in alarms if alarm.kind not in mendable}
+        open_alarms = {alarm: remaining[alarm] for alarm in alarms if alarm.kind not in (LOWERING, *mendable)}
         unproved = facts.entries if facts.unknown or facts.raw_frees else refinement.exhausted
         return CheckResult(
             facts,
@@ -58,6 +59,7 @@ def check(
             {alarm.op for alarm in alarms if alarm.kind == LEAK} | _allocations(facts, unproved),
             {remaining[alarm] for alarm in alarms if alarm.kind == ABI_VIOLATION}
             | {entry for entry in unproved if _returns_buffers(facts, entry)},
+            lowering_hazards=[lowering_hazard(facts, alarm) for alarm in alarms if alarm.kind == LOWERING],
         )
 
 

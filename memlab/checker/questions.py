@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from memlab.checker.domain.alarms import ESCAPE, Alarm
+from memlab.checker.domain.alarms import DESCRIPTOR, ESCAPE, LOWERING, Alarm
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter.records import faults
 from memlab.ir import Op
@@ -20,6 +20,7 @@ _DESCRIPTIONS = {
     faults.USE_AFTER_FREE: "{op} may use a buffer that has been freed",
     faults.INVALID_FREE: "{op} may free a buffer that is not its to free",
     faults.ASSERTION: "this assertion of ownership may fail",
+    DESCRIPTOR: "{op} may keep an unranked memref beyond the stack scope of its cast",
     ESCAPE: "a buffer may end here while a stored copy, tensor, token or raw pointer still refers to it",
 }
 
@@ -27,7 +28,7 @@ _DESCRIPTIONS = {
 class Question(NamedTuple):
     """Something that was neither ruled out nor shown. `remedy` says what would settle it.
 
-    `kind` is a kind of fault, or "escape", "unknown-op" or "limit".
+    `kind` is a kind of fault, or "escape", "descriptor", "lowering", "unknown-op" or "limit".
     """
 
     kind: str
@@ -59,8 +60,20 @@ def pending(facts: ModuleFacts, alarm: Alarm) -> Question:
     return _question(facts, alarm.kind, alarm.op, _describe(alarm), "run the deallocation passes")
 
 
+def lowering_hazard(facts: ModuleFacts, alarm: Alarm) -> Question:
+    reason = (
+        f"{alarm.op.name} may be given a shifted view beside another name of its allocation; MLIR's lowering "
+        "of it compares aligned pointers, and so frees the allocation twice, or while it is retained"
+    )
+    remedy = "give it the base buffer in place of the view"
+    return _question(facts, LOWERING, alarm.op, reason, remedy)
+
+
 def unreplayed(facts: ModuleFacts, alarm: Alarm, stopped: str | None) -> Question:
-    if stopped:
+    if alarm.kind == DESCRIPTOR:
+        reason = "compiled code keeps its descriptor on the stack"
+        remedy = "cast it to a ranked memref first"
+    elif stopped:
         reason = f"the run that would show it stopped: {stopped}"
         remedy = "remove that obstacle, or raise max_steps"
     elif alarm.kind == ESCAPE or facts.opaque:

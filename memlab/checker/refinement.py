@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from memlab.checker.domain.alarms import Alarm, AlarmGroup, unpack
+from memlab.checker.domain.alarms import LOWERING, Alarm, AlarmGroup, unpack
 from memlab.checker.domain.state import AbstractState
 from memlab.checker.proof.entries import is_program, run_entry
 from memlab.checker.proof.summaries import Summaries
@@ -36,7 +36,7 @@ class Refinement:
         self.replays = Replays(facts, max_steps, leaks_pending)
         self.states: dict[Op, AbstractState] = {}
         self.exhausted: list[Op] = []
-        self._ignored = MENDABLE if leaks_pending else ()
+        self._ignored = (LOWERING, *MENDABLE) if leaks_pending else (LOWERING,)
         self._max_work = max_work
         self._listed = self._guessed = 0
         self._visits: Counter[AlarmGroup] = Counter()

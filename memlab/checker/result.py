@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +30,7 @@ class CheckResult:
     questions         what is neither ruled out nor shown, if there is no fault
     pending           with `leaks_pending`, the leaks and ABI breaches that deallocation has yet to mend
     assumptions       what a proof takes on trust
+    lowering_hazards  the ops that are safe by their definition, and that MLIR's lowering is known to break
     unsettled         the allocating ops for which a leak is not ruled out
     borrowed_returns  the entry points that may return something that they do not own
     ownership         who owns each buffer at each point, worked out on first use
@@ -44,6 +45,7 @@ class CheckResult:
     unsettled: set[Op]
     borrowed_returns: set[Op]
     program: Any = None
+    lowering_hazards: list[Question] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.source = self._facts.module.source
@@ -64,6 +66,8 @@ class CheckResult:
             detail = f"{UNDECIDED}: {counted(len(self.questions), 'open question')}"
         else:
             detail = f"{SAFE} for all inputs of {counted(len(self._facts.entries), 'entry point')}"
+        if self.lowering_hazards:
+            detail += f", but MLIR's lowering may break {counted(len(self.lowering_hazards), 'op')}"
         return detail + (f", with {len(self.pending):,} pending until deallocation" if self.pending else "")
 
     def report(self) -> str:
@@ -75,6 +79,9 @@ class CheckResult:
             lines += [str(warning), str(note)]
         if (hidden := len(self.questions) - _MOST_QUESTIONS_SHOWN) > 0:
             lines.append(f"{source.name}: note: and {counted(hidden, 'more question')}")
+        for hazard in self.lowering_hazards:
+            text = f"{hazard.reason}; {hazard.remedy}"
+            lines.append(str(source.at(hazard.line, hazard.column, text, "warning")))
         if self.verdict == SAFE:
             lines += [f"{source.name}: note: assumed that {text}" for text in self.assumptions]
         return "\n".join([*lines, f"{source.name}: {self.summary()}"])
@@ -108,5 +115,6 @@ class CheckResult:
             "faults": [fault.to_json() for fault in self.faults],
             "questions": [question.to_json() for question in self.questions],
             "pending": [question.to_json() for question in self.pending],
+            "lowering_hazards": [hazard.to_json() for hazard in self.lowering_hazards],
             "assumptions": self.assumptions,
         }

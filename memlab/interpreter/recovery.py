@@ -8,7 +8,7 @@ from memlab.interpreter.ops import calls
 from memlab.interpreter.records.values import (
     Buffer,
     Env,
-    Stop,
+    Reconsider,
     Unchecked,
     Unknown,
     Unsupported,
@@ -17,13 +17,6 @@ from memlab.interpreter.records.values import (
 )
 from memlab.ir import Op
 from memlab.semantics import Role
-
-
-class Reconsider(Stop):
-    """A lifetimes-only run must start again with these ops in its slice."""
-
-    def __init__(self, ops: list[Op]) -> None:
-        self.ops = ops
 
 
 def recover(machine: Machine, op: Op, env: Env, error: Exception) -> None:

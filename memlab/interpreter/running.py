@@ -16,9 +16,18 @@ from memlab.interpreter.core.inputs import Outside
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import RunResult
-from memlab.interpreter.records.values import BORROWED, Buffer, Step, Stop, Unknown, stop_for
+from memlab.interpreter.records.values import (
+    BORROWED,
+    Buffer,
+    Reconsider,
+    Step,
+    Stop,
+    Unknown,
+    stop_for,
+    stop_for_owner,
+)
 from memlab.interpreter.records.witness import BufferInput, Keys, Witness
-from memlab.interpreter.recovery import Reconsider, recover
+from memlab.interpreter.recovery import recover
 from memlab.ir import I1, Module, Op, Value
 from memlab.ir.memory import room_to_work
 from memlab.semantics import GLOBAL, STACK, Contracts
@@ -156,8 +165,12 @@ def _check_exit(machine: Machine, function: Op, end: Op, values: Sequence[Any]) 
     returned = [(name, value) for name, value in zip(end.operands, values) if type(value) is Buffer]
     # A program has no caller that could free its results.
     is_program = function.symbol == "main" and not function.regions[0].blocks[0].args
-    for name, buffer in () if is_program else returned:
+    for name, buffer in returned:
         allocation = buffer.allocation
+        if is_program and allocation.ended is None:
+            continue
+        if allocation.owner_is_unknown:
+            raise stop_for_owner(name, end)
         if allocation.allocator in _NOT_THE_CALLERS:
             what = _NOT_THE_CALLERS[allocation.allocator]
             problem = f"{name!r} is returned for the caller to free, but it is {what}"

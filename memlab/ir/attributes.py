@@ -15,6 +15,12 @@ _KEY = re.compile(rf"({STRING}|[^\s=]+)(?: = )?")
 _SYMBOL = re.compile(rf"@({STRING}|[\w$.\-]+)")
 # A dictionary of this length may hold a model's weights, which no global cache must keep alive.
 LONG_TEXT = 4096
+_UPSTREAM = """acc affine amdgpu amx arith arm_neon arm_sme arm_sve async bufferization builtin cf complex
+    dlti emitc func gpu index irdl linalg llvm math memref mesh ml_program mpi nvgpu nvvm omp pdl pdl_interp
+    ptr quant rocdl scf shape shard smt sparse_tensor spirv tensor tosa transform ub vector wasmssa x86vector
+    xegpu xevm"""
+# MLIR's own dialects. Their ops have fixed meanings, and keep their inherent attributes as properties.
+UPSTREAM_DIALECTS = frozenset(_UPSTREAM.split())
 
 
 def entries(dictionary: str) -> Mapping[str, str]:

@@ -170,10 +170,20 @@ class Op:
 
     def attr(self, name: str) -> str | None:
         """The text of a property or attribute: "" for a unit attribute, None if it is absent."""
-        for dictionary in (self.properties, self.attributes):
-            if name in dictionary and (text := self._entry(dictionary, name)) is not None:
-                return text
+        if name in self.properties and (text := self._entry(self.properties, name)) is not None:
+            return text
+        if name in self.attributes and self._may_be_discardable(name):
+            return self._entry(self.attributes, name)
         return None
+
+    def _may_be_discardable(self, name: str) -> bool:
+        """Whether an entry of this name means something among `attributes`, and is no mere annotation.
+
+        An unregistered op has no properties, and some symbols, such as `gpu.func`, have none for their name.
+        """
+        if "." in name or self.dialect not in attributes.UPSTREAM_DIALECTS:
+            return True
+        return name in ("sym_name", "sym_visibility") and self.name.endswith(("func", "module"))
 
     def _entry(self, dictionary: str, name: str) -> str | None:
         """Look up one entry, so that asking a global for its name parses its weights only once."""
@@ -188,7 +198,8 @@ class Op:
 
     def set_attr(self, name: str, text: str | None) -> None:
         """Set an attribute where it is now, else as a property. None removes it."""
-        field = "attributes" if name in attributes.entries(self.attributes) else "properties"
+        is_discardable = name in attributes.entries(self.attributes) and self._may_be_discardable(name)
+        field = "attributes" if is_discardable else "properties"
         items = {**attributes.entries(getattr(self, field)), name: text}
         setattr(self, field, attributes.dictionary({k: v for k, v in items.items() if v is not None}))
         self.effects_cache = self.long_dictionaries = None

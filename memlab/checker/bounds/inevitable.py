@@ -11,7 +11,7 @@ from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter import Fault
 from memlab.interpreter.records.faults import ASSERTION
 from memlab.ir import INDEX, Op, Type
-from memlab.ir.graphs import components
+from memlab.ir.graphs import components, reachable
 from memlab.semantics import Effects, Role
 from memlab.semantics.dialects import definition_of
 from memlab.semantics.geometry import View
@@ -66,16 +66,24 @@ class Bounds:
         if entry.regions[0].blocks[0].args:
             return True
         return any(
-            not is_set or not (is_constant or is_program(entry)) for is_constant, is_set in self._globals
+            entry in users and (not is_set or not (is_constant or is_program(entry)))
+            for (is_constant, is_set), users in self._global_users.items()
         )
 
     @cached_property
-    def _globals(self) -> set[tuple[bool, bool]]:
-        """For each global that is used: whether it is constant, and whether the module gives its contents."""
+    def _global_users(self) -> dict[tuple[bool, bool], set[Op]]:
+        """The functions that may reach a global, by whether it is constant and has its contents given."""
         facts = self._facts
-        uses = (op for ops in facts.ops.values() for op in ops if self._effects(op).role is Role.GLOBAL)
-        defined = filter(None, {facts.symbols.lookup(op, op.attr("name") or "") for op in uses})
-        return {(op.attr("constant") is not None, "initial_value = " in op.properties) for op in defined}
+        users: dict[tuple[bool, bool], list[Op]] = {}
+        callers: dict[Op, list[Op]] = {}
+        for function, ops in facts.ops.items():
+            for callee in facts.callees[function]:
+                callers.setdefault(callee, []).append(function)
+            for op in (op for op in ops if self._effects(op).role is Role.GLOBAL):
+                if found := facts.symbols.lookup(op, op.attr("name") or ""):
+                    kind = (found.attr("constant") is not None, "initial_value = " in found.properties)
+                    users.setdefault(kind, []).append(function)
+        return {kind: set(reachable(direct, lambda f: callers.get(f, ()))) for kind, direct in users.items()}
 
     def _suspect(self, op: Op, has_inputs: bool) -> int:
         effects = self._effects(op)

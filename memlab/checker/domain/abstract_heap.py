@@ -255,7 +255,7 @@ class AbstractHeap:
         for pool, at in self.total_shares(pointers).items():
             exposed = self.d.both(at, self.d.among(pool.status, (EXPOSED_STACK,)))
             self.alarm(self.d.both(where, exposed), Alarm(ESCAPE, op))
-            self._change(pool, at, _out_of_scope)
+            self._change(pool, self.d.both(where, at), _out_of_scope)
             self.suspect(pool)
 
     def expose(self, pointer: int, where: int, op: Op, kept: bool = False) -> None:

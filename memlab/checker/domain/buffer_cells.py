@@ -85,7 +85,8 @@ def touch(state: AbstractState, op: Op, effects: Effects) -> None:
 
 def _touch_foreign(state: AbstractState, op: Op, buffer: Value, accesses: bool, may_write: bool) -> None:
     """Entry arguments and globals may alias, so an access to one affects what is known of all."""
-    if state.d.marks[state.frame.values[buffer]] & FOREIGN:
+    # An argument that a manual free may take is followed like a local allocation.
+    if state.d.marks[state.frame.values[buffer]] & FOREIGN or state.facts.frees_manually:
         if accesses and holds_buffers(buffer.type):
             forget_shared(state, op)
         elif may_write:

@@ -20,6 +20,7 @@ class Descriptor:
     """What is known of a buffer's sizes and contents. Values that differ only in type share one."""
 
     parameter: Value | None = None  # the argument that it is
+    shape: Sequence[int | None] = ()  # of its first name; what a later cast claims holds only on its path
     sizes: dict[int, int] = field(default_factory=dict)
     cells: dict[tuple[int, ...], int] | None = None  # the elements by index, while it has no other alias
     allocated_if: int = TRUE  # the path condition of its allocation
@@ -97,15 +98,12 @@ class AbstractState:
     def define_parameter(self, value: Value, node: int | None = None) -> None:
         self.define(value, self.unknown(value, Input(value)) if node is None else node)
         if value.type.is_buffer:
-            self.frame.descriptors[value] = Descriptor(value)
+            self.frame.descriptors[value] = Descriptor(value, value.type.shaped.shape or ())
 
     def define_cast(self, result: Value, source: Value) -> None:
         """Let a buffer be another under a new type, which may hide static sizes."""
         self.define(result, self.frame.values[source])
-        descriptor = self.frame.descriptors[result] = self.descriptor(source)
-        for axis, size in enumerate(source.type.shaped.shape or ()):
-            if size is not None:
-                descriptor.sizes[axis] = self.d.leaf(size)
+        self.frame.descriptors[result] = self.descriptor(source)
 
     def condition(self, value: Value) -> int:
         """An i1 as a condition that is true or false everywhere."""
@@ -123,14 +121,14 @@ class AbstractState:
     def descriptor(self, value: Value) -> Descriptor:
         found = self.frame.descriptors.get(value)
         if found is None:
-            found = self.frame.descriptors[value] = Descriptor()
+            found = self.frame.descriptors[value] = Descriptor(shape=value.type.shaped.shape or ())
         return found
 
     def size(self, buffer: Value, axis: int) -> int:
-        shape = buffer.type.shaped.shape or ()
-        if 0 <= axis < len(shape) and shape[axis] is not None:
-            return self.d.leaf(shape[axis])
         known = self.descriptor(buffer)
+        for shape in (buffer.type.shaped.shape or (), known.shape):
+            if 0 <= axis < len(shape) and shape[axis] is not None:
+                return self.d.leaf(shape[axis])
         if axis not in known.sizes:
             source = Input(known.parameter, axis) if known.parameter else None
             known.sizes[axis] = self.integers.unknown(64, source)

@@ -19,11 +19,22 @@ _NOT_RETURNABLE = (STACK, EXPOSED_STACK, LENT)
 
 def run_entry(function: Op, summaries: Summaries, depth: int = 0) -> AbstractState:
     """Run an entry point and return the final state, whose heap has the alarms."""
+    parameters = function.regions[0].blocks[0].args
+    offered: list[Value] = [p for p in parameters if p.type.is_buffer and summaries.facts.frees_manually]
+    state, taken = _run(function, summaries, depth, offered)
+    # Only an argument that a manual free really takes is assumed to share no allocation with the others.
+    return state if taken == offered else _run(function, summaries, depth, taken)[0]
+
+
+def _run(
+    function: Op, summaries: Summaries, depth: int, offered: list[Value]
+) -> tuple[AbstractState, list[Value]]:
+    """Run it with these arguments open to a manual free. Also list those of them that may be freed."""
     state = AbstractState(summaries.facts, summaries.d)
     d, heap = state.d, state.heap
+    lent = {parameter: heap.allocate(d.leaf(LENT), FALSE) for parameter in offered}
     for parameter in function.regions[0].blocks[0].args:
-        may_be_taken = parameter.type.is_buffer and state.facts.frees_manually
-        state.define_parameter(parameter, heap.allocate(d.leaf(LENT), FALSE) if may_be_taken else None)
+        state.define_parameter(parameter, lent.get(parameter))
         buffer_cells.track_shared(state, parameter, parameter)
     Executor(state, summaries, depth).run_body(function)
 
@@ -41,7 +52,7 @@ def run_entry(function: Op, summaries: Summaries, depth: int = 0) -> AbstractSta
         (pool, d.both(at, where)) for found, (_, where) in zip(shares, kept) for pool, at in found.items()
     ]
     heap.report_leaks(anywhere, heap.sum(held))
-    return state
+    return state, [parameter for parameter, pointer in lent.items() if heap.having(pointer, (DEAD,))]
 
 
 def is_program(function: Op) -> bool:
@@ -56,11 +67,13 @@ def _check_return(state: AbstractState, function: Op, op: Op, where: int, values
     tables = [*state.shared_tables.values(), *(frame.descriptors.get(value) for value in values)]
     cells = [table.cells for table in tables if table and table.cells and table.holds_pointers]
     stored = [pointer for table in cells for pointer in table.values()]
-    if not is_program(function):
-        for pointer in results:
-            borrowed = d.either(heap.marked(pointer, FOREIGN), heap.having(pointer, _NOT_RETURNABLE))
-            heap.alarm(d.both(where, borrowed), Alarm(ABI_VIOLATION, op))
-            heap.use(pointer, where, op)
-        for pointer in stored + [pointer for value in values for pointer in frame.handles.get(value, ())]:
-            heap.alarm(d.both(where, heap.having(pointer, (DEAD, STACK, EXPOSED_STACK))), Alarm(ESCAPE, op))
+    has_caller = not is_program(function)
+    for pointer in results:
+        foreign = heap.marked(pointer, FOREIGN) if has_caller else FALSE
+        borrowed = d.either(foreign, heap.having(pointer, _NOT_RETURNABLE))
+        heap.alarm(d.both(where, borrowed), Alarm(ABI_VIOLATION, op))
+        heap.use(pointer, where, op)
+    referents = [pointer for value in values for pointer in frame.handles.get(value, ())]
+    for pointer in stored + referents if has_caller or results else referents:
+        heap.alarm(d.both(where, heap.having(pointer, (DEAD, STACK, EXPOSED_STACK))), Alarm(ESCAPE, op))
     return results + [pointer for pointer in stored if d.marks[pointer]]

@@ -99,10 +99,8 @@ class Executor:
     def _run_node(self, node: FlowNode, pending: Pending) -> None:
         state, frame, callees = self.state, self.state.frame, self.state.facts.callee
         state.d.spend(1 + len(node.ops))
-        if node.closes:
-            start = frame.scopes[node.closes]
-            state.heap.end_scope(frame.stack[start:], state.path, node.closes)
-            del frame.stack[start:]
+        if node.opens:
+            frame.scopes[node.opens] = len(frame.stack)
         for op in node.ops:
             # An op whose regions have just run was seen before they did.
             if self.observer and (node.block or op is not node.ops[0]):
@@ -121,8 +119,10 @@ class Executor:
 
     def _leave_node(self, node: FlowNode, pending: Pending) -> None:
         state, frame = self.state, self.state.frame
-        if node.opens:
-            frame.scopes[node.opens] = len(frame.stack)
+        if node.closes and (start := frame.scopes[node.closes]) < len(frame.stack):
+            state.heap.end_scope(frame.stack[start:], state.path, node.closes)
+            if len(node.end.block.region.blocks) == 1:  # otherwise another exit may have yet to end them
+                del frame.stack[start:]
         if node.returns is not None:
             frame.returns.append((node.end, state.path, node.returns))
         if self.observer and node.end.regions and node.edges:

@@ -41,9 +41,9 @@ class FlowNode:
     parameters: Sequence[Value]
     end: Op
     block: Block | None = None  # the block that starts here
-    closes: Op | None = None  # the op whose stack scope ends before the ops
+    opens: Op | None = None  # the op whose stack scope starts before the ops
     ops: list[Op] = field(default_factory=list)
-    opens: Op | None = None  # the op whose stack scope starts after them
+    closes: Op | None = None  # the op whose stack scope ends after them
     returns: list[Value] | None = None
     selector: Value | None = None
     cases: Sequence[int] | None = None
@@ -239,15 +239,18 @@ class _Builder:
         is_body = flow.kind == "body"
         after = FlowNode(() if is_body else op.results, op)
         after.ops.append(op)
-        if flow.scopes_stack:
-            before.opens = after.closes = op
         nodes = {i: _first_node(region.blocks[0]) for i, region in enumerate(op.regions) if region.blocks}
+        scope = op if flow.scopes_stack else None
+        for first in nodes.values():
+            first.opens = scope
         nodes[PARENT] = after
         targets = _region_successors(op, flow, nodes)
         count = counted_loop(op) if flow.kind == "loop" else None
 
         def connect(source: int, node: FlowNode, values: list[Value]) -> None:
             leading: list[Value] = []
+            if source != PARENT:
+                node.closes = scope
             if count:
                 ops, node.selector, leading = count.enter() if source == PARENT else count.repeat()
                 node.ops += ops

@@ -90,6 +90,10 @@ class ModuleFacts:
         )
 
     @cached_property
+    def has_shifted_views(self) -> bool:
+        return any(self.contracts.effects(op).contract.shifts for op in self.all_ops())
+
+    @cached_property
     def repeated_tests(self) -> dict[Op, tuple[Value, bool]]:
         """For a comparison of floats, an earlier result in its block, and whether that is its opposite."""
         first: dict[tuple[object, ...], tuple[Value, Predicate]] = {}

@@ -11,11 +11,13 @@ from memlab.checker.structure.module_facts import host_allocation_sizes
 from memlab.checker.structure.statuses import ABSENT, LENT
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import Term
+from memlab.checker.transfer import lowering_hazards
 from memlab.checker.transfer.integer_ops import RULES
 from memlab.interpreter.records.faults import ASSERTION, LEAK
 from memlab.ir import I1, Op, Value
 from memlab.semantics import GLOBAL, MANUAL, STACK, Effects, Role
 from memlab.semantics.dialects import allocation_sizes
+from memlab.semantics.execution import is_open_to_witness, never_returns, sizing_operands
 
 _PASSING_ON = (Role.YIELD, Role.RETURN, Role.BRANCH)
 
@@ -26,6 +28,7 @@ def execute(state: AbstractState, op: Op, effects: Effects) -> None:
     if role in _PASSING_ON and not (effects.reads or effects.writes or effects.frees or effects.captures):
         if effects.touches_buffers and role is Role.YIELD:
             buffer_cells.yield_to_memory(state, op)
+            lowering_hazards.check_descriptors(state, op, effects)
     elif op.name in RULES and _compute_integer(state, op):
         return
     elif role is Role.SELECT and op.operands[0].type is I1:
@@ -95,6 +98,7 @@ def _free_unless_retained(state: AbstractState, op: Op, effects: Effects) -> Non
             equal = [same(state, pointer, other, by_address=False) for other in kept]
             owned = [d.either(before, d.both(wanted, here)) for before, here in zip(owned, equal)]
             freed.append((pointer, d.both(d.both(wanted, d.negate(d.any([*equal, shadowed]))), state.path)))
+    lowering_hazards.check_shifted_views(state, op, entries, kept)
     heap.free(freed, _allocators(op, effects), op)
     for result, node in zip(op.results, owned):
         state.define(result, node)
@@ -121,6 +125,7 @@ def _by_contract(state: AbstractState, op: Op, effects: Effects) -> None:
     defines_results = not flow or flow.kind == "body"  # otherwise its regions have yielded them
     if effects.touches_buffers:
         _use_buffers(state, op, effects)
+        lowering_hazards.check_descriptors(state, op, effects)
         if effects.role in (Role.LOAD, Role.STORE) and buffer_cells.access(state, op, effects):
             return
     elif not defines_results:
@@ -137,12 +142,25 @@ def _by_contract(state: AbstractState, op: Op, effects: Effects) -> None:
         handles.linger(state, op, effects)
     if consumed or handles.makes_handles(op, effects):
         handles.propagate(state, op, effects, consumed)
+    if never_returns(op, state.facts.symbols):
+        state.path = FALSE
 
 
 def _use_buffers(state: AbstractState, op: Op, effects: Effects) -> None:
     for position in (*effects.reads, *effects.writes) if effects.known else range(len(op.operands)):
-        if op.operands[position].type.is_buffer:
-            state.heap.use(state.frame.values[op.operands[position]], state.path, op)
+        buffer = op.operands[position]
+        if buffer.type.is_buffer and state.heap.dead(pointer := state.frame.values[buffer]):
+            is_empty = state.d.any([_is_empty(state, v) for v in sizing_operands(op, effects, buffer)])
+            state.heap.use(pointer, state.d.both(state.path, state.d.negate(is_empty)), op)
+
+
+def _is_empty(state: AbstractState, buffer: Value) -> int:
+    """Where a buffer is known to have no elements. A summary is not split by its parameters' sizes."""
+    known = state.descriptor(buffer)
+    if 0 in (*(buffer.type.shaped.shape or ()), *known.shape):
+        return TRUE
+    sizes = () if known.parameter else known.sizes.values()
+    return state.d.any([state.integers.apply("eq", 64, size, FALSE) for size in sizes])
 
 
 def _define_unknown_results(state: AbstractState, op: Op, effects: Effects, is_external: bool) -> None:
@@ -150,7 +168,8 @@ def _define_unknown_results(state: AbstractState, op: Op, effects: Effects, is_e
     for result in op.results:
         if not result.type.is_buffer or not effects.known or effects.role is Role.LOAD:
             state.define(result, state.unknown(result))
-    if is_external or op.name in state.facts.declared:
+    may_be_chosen = is_external or op.name in state.facts.declared
+    if may_be_chosen and is_open_to_witness(op, state.facts.contracts, state.facts.symbols):
         state.external_inputs.append(
             ExternalInput(op, state.path, [*map(state.frame.values.get, op.results)])
         )

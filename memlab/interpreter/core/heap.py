@@ -12,7 +12,15 @@ from memlab.errors import Source
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.faults import Decision, Fault
 from memlab.interpreter.records.result import UNMANAGED, HeapEvent
-from memlab.interpreter.records.values import BORROWED, Allocation, Buffer, Stop, Unchecked, chain_of
+from memlab.interpreter.records.values import (
+    BORROWED,
+    Allocation,
+    Buffer,
+    Stop,
+    Unchecked,
+    chain_of,
+    stop_for_owner,
+)
 from memlab.ir import Op, Value
 from memlab.semantics import GLOBAL, HEAP, MANUAL, STACK, Contracts
 from memlab.semantics.flow import enclosing_function
@@ -58,7 +66,7 @@ class Heap:
         self.count = self.live_bytes = self.generated_bytes = self.peak_bytes = self.peak_step = 0
         self.stack_bytes = self.peak_stack_bytes = 0
         self.uninitialized: int | None = None
-        self.scope: list[Allocation] = []
+        self.stack: list[Allocation] = []
         self._events: list[HeapEvent] = []
         self._latest_uses: dict[Allocation, tuple[Any, ...]] = {}
         self._held_bytes = 0
@@ -75,7 +83,7 @@ class Heap:
         self._next_address += (size // _ADDRESS_ALIGNMENT + 2) * _ADDRESS_ALIGNMENT
         self.allocations.append(allocation)
         if allocator == STACK:
-            self.scope.append(allocation)
+            self.stack.append(allocation)
             self.stack_bytes += size
             self.peak_stack_bytes = max(self.peak_stack_bytes, self.stack_bytes)
         elif allocator not in UNMANAGED:
@@ -122,6 +130,8 @@ class Heap:
         agreed = allocation.allocator == BORROWED and op.attr(MANUAL) is not None
         if allocation.allocator != STACK and allocation.ended is not None:
             self.report(faults.DOUBLE_FREE, f"{value!r} is freed a second time", op, buffer)
+        elif allocation.owner_is_unknown and not agreed:
+            raise stop_for_owner(value, op)
         elif allocation.allocator in _NOT_FREEABLE and not agreed:
             problem = f"{value!r} is freed, but it {_NOT_FREEABLE[allocation.allocator]}"
             self.report(faults.INVALID_FREE, problem, op, buffer)
@@ -132,12 +142,12 @@ class Heap:
             allocation.free_name = buffer.name
             self._end(allocation, op, value)
 
-    def close_scope(self, outer: list[Allocation], op: Op) -> None:
-        """End the stack buffers made since `scope` was `outer`."""
-        for allocation in self.scope:
+    def close_scope(self, depth: int, op: Op) -> None:
+        """End the stack buffers made since `stack` had this length."""
+        for allocation in self.stack[depth:]:
             self.stack_bytes -= allocation.bytes
             self._end(allocation, op, allocation.value)
-        self.scope = outer
+        del self.stack[depth:]
 
     def _end(self, allocation: Allocation, op: Op, value: Value) -> None:
         allocation.ended, allocation.free_op = self.step, op

@@ -137,7 +137,7 @@ class Outside:
                 at += index * stride
             self.heap.check_reach(op, value, buffer, at, at, width)
             held = (
-                self.buffer(op, value, item, BORROWED, element)
+                self._stored_buffer(op, value, item, element)
                 if element.is_buffer
                 else self.scalar(op, value, element, item)
             )
@@ -166,7 +166,13 @@ class Outside:
             return Unknown(op, f"values of type {type_} are not supported")
         if holder not in self._foreign and holder.allocator != GLOBAL:
             raise Stop(f"{op.name} loads a buffer from a place in {holder.name} where none was stored", op)
-        return self.buffer(op, name, None, BORROWED, type_)
+        return self._stored_buffer(op, name, None, type_)
+
+    def _stored_buffer(self, op: Op, name: Value, given: Any, type_: Type) -> Buffer:
+        """A buffer that was stored before the run, perhaps by an earlier call that left it to this one."""
+        buffer = self.buffer(op, name, given, BORROWED, type_)
+        buffer.allocation.owner_is_unknown = True
+        return buffer
 
     def fill_with_defaults(self, op: Op, name: Value, buffer: Buffer) -> None:
         holder = buffer.allocation

@@ -14,9 +14,20 @@ from memlab.interpreter.core.nontermination import WATCH_EVERY, Trip
 from memlab.interpreter.numeric.layout import mismatch
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import Moment
-from memlab.interpreter.records.values import CANNOT_COMPUTE, Buffer, Env, Step, Stop, Unknown, unknown_part
+from memlab.interpreter.records.values import (
+    CANNOT_COMPUTE,
+    Buffer,
+    Env,
+    Reconsider,
+    Step,
+    Stop,
+    Unknown,
+    stop_for,
+    unknown_part,
+)
 from memlab.ir import Block, Module, Op, Region, Value
 from memlab.semantics import Role
+from memlab.semantics.execution import sizing_operands
 from memlab.semantics.flow import forwarded, successor_operands
 
 MAX_CALL_DEPTH = 200_000
@@ -62,6 +73,7 @@ class Machine:
         self.max_steps = max_steps
         self.extra_work = 0
         self.output: list[str] = []
+        self.running: list[Op] = []  # the functions under way
         self.assumptions: dict[str, None] = {}
         self.globals: dict[Op, Buffer] = {}
         self.moments: deque[Moment] | None = None
@@ -80,7 +92,7 @@ class Machine:
     def call(self, function: Op, arguments: Sequence[Any], call: Op | None) -> tuple[Op, list[Any]]:
         """Run a function. Gives the op that returned and its values."""
         heap = self.heap
-        callers, scope = heap.calls, heap.scope
+        callers, depth = heap.calls, len(heap.stack)
         body = function.regions[0]
         env: Env = {}
         if call is None:
@@ -90,12 +102,13 @@ class Machine:
             if heap.calls[2] > MAX_CALL_DEPTH:
                 raise Stop(f"calls nest deeper than the limit of {MAX_CALL_DEPTH:,}", call)
             bind(env, body.blocks[0].args, arguments, call, "call")
-        heap.scope = []
+        self.running.append(function)
         end, results = self.run_region(body, env)
+        self.running.pop()
         for value, result in zip(end.operands, results):
             if type(result) is Buffer:
                 self.check_layout(end, value, result)
-        heap.close_scope(scope, end)
+        heap.close_scope(depth, end)
         heap.calls = callers
         return end, results
 
@@ -201,7 +214,22 @@ class Machine:
         effects = self.contracts.effects(op)
         for kind, positions in (("read", effects.reads), ("write", effects.writes)):
             for position in positions:
-                self.heap.touch(op, op.operands[position], env[op.operands[position]], kind)
+                value = op.operands[position]
+                if env[value].allocation.ended is None or self._reaches_elements(op, value, env):
+                    self.heap.touch(op, value, env[value], kind)
+
+    def _reaches_elements(self, op: Op, value: Value, env: Env) -> bool:
+        """Whether an op touches any element of a buffer. Sizes and masks that were left out must tell."""
+        sizing = sizing_operands(op, self.contracts.effects(op), value)
+        sizes = [size for operand in sizing for size in env[operand].sizes]
+        if any(type(size) is int and size == 0 for size in sizes):
+            return False
+        unknown = next((size for size in sizes if type(size) is Unknown), None)
+        if (unknown is not None or op.dialect == "vector") and not self.computes(op):
+            raise Reconsider([op])
+        if unknown is not None:
+            raise stop_for(unknown, op)
+        return True
 
     def leave_unknown(self, op: Op, env: Env, unknown: Unknown) -> None:
         """The op has not computed its results, nor what it writes."""

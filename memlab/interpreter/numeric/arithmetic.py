@@ -56,6 +56,15 @@ class Numbers:
             return float_function(name, self.type, *xs).item()
 
 
+def fused_multiply_add(a: float, b: float, c: float) -> float:
+    """`a * b + c` with one rounding."""
+    rough = a * b + c
+    if not math.isfinite(rough):
+        return rough
+    (na, da), (nb, db), (nc, dc) = (x.as_integer_ratio() for x in (a, b, c))
+    return (na * nb * dc + nc * da * db) / (da * db * dc) or rough
+
+
 _NOT_IN_MATH: dict[str, Callable[..., Any]] = {
     "divide": operator.truediv,
     "absolute": abs,
@@ -69,7 +78,7 @@ _NOT_IN_MATH: dict[str, Callable[..., Any]] = {
             "rint": round,
         }.items()
     },
-    "fma": lambda a, b, c: a * b + c,
+    "fma": fused_multiply_add,
     "signbit": lambda x: math.copysign(1, x) < 0,
 }
 

@@ -18,8 +18,8 @@ class ArrayNumbers(Numbers):
     """The same primitives for arrays. Integers are worked on as 64 bits wide."""
 
     def widen(self, x: Any) -> Array:
-        array = np.asarray(x)
-        return array.astype(np.int64, copy=False) if self.type.is_integer else as_array(array, self.type)
+        array = as_array(x, self.type)
+        return array.astype(np.int64, copy=False) if self.type.is_integer else array
 
     def u(self, x: Any) -> Any:
         return np.asarray(x).astype(np.uint64) & np.uint64((1 << self.bits) - 1)

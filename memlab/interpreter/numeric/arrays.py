@@ -50,7 +50,9 @@ def as_array(value: Any, type_: Type) -> Array:
         if array.dtype == dtype:
             return array
         with np.errstate(all="ignore"):
-            return array.astype(dtype)
+            # ml_dtypes converts by way of float32, which would round twice.
+            is_wide = array.dtype.kind in "iuf" and array.dtype.itemsize >= 4 and array.dtype != np.float32
+            return (_to_odd_single(array) if is_wide and type_.text not in _NATIVE else array).astype(dtype)
     if type_ is I1:
         return array if array.dtype == dtype else (array.astype(np.int64) & 1).astype(dtype)
     if array.dtype == object:
@@ -58,6 +60,17 @@ def as_array(value: Any, type_: Type) -> Array:
     array = array.astype(dtype, copy=False)
     spare = 8 * dtype.itemsize - (type_.bits or 0)
     return np.asarray(array << spare >> spare) if spare else array
+
+
+def _to_odd_single(array: Array) -> Array:
+    """As float32, with the last bit set if any was lost, so that rounding again gives the nearest value."""
+    if array.dtype.kind != "f" and array.dtype.itemsize == 8:
+        low = array.dtype.type(0x7FF)  # the bits that a double may have no room for
+        array = np.where(abs(array.astype(np.float64)) < 2.0**53, array, (array | (array & low) + low) & ~low)
+    wide = array.astype(np.float64)
+    near = wide.astype(np.float32)
+    toward_zero = np.where(abs(near) > abs(wide), np.nextafter(near, np.float32(0)), near)
+    return (toward_zero.view(np.uint32) | (near != wide)).view(np.float32)
 
 
 def settled(array: Array, type_: Type) -> Any:

@@ -41,16 +41,24 @@ def fitter(type_: Type) -> Callable[[Any], Any]:
         half = 1 << (bits - 1)
         return lambda x: ((x + half) & mask) - half
     if type_.text not in _FLOAT_FORMATS:
-        return lambda x: _arrays().as_array(x, type_).item()
-    layout = struct.Struct(_FLOAT_FORMATS[type_.text])
+        return lambda x: _arrays().as_array(_to_odd_double(x) if type(x) is int else x, type_).item()
+    layout, is_narrow = struct.Struct(_FLOAT_FORMATS[type_.text]), type_.bits != 64
 
     def rounded(x: float) -> Any:
         try:
-            return layout.unpack(layout.pack(float(x)))[0]
+            return layout.unpack(
+                layout.pack(_to_odd_double(x) if type(x) is int and is_narrow else float(x))
+            )[0]
         except OverflowError:
             return math.inf if x > 0 else -math.inf
 
     return rounded
+
+
+def _to_odd_double(number: int) -> float:
+    """A double whose last bit is set if any was lost, so that rounding it again gives the nearest value."""
+    lost = max(number.bit_length() - 52, 0)
+    return float((number >> lost | (number % (1 << lost) != 0)) << lost)
 
 
 class Codec(NamedTuple):

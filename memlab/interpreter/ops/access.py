@@ -18,10 +18,12 @@ from memlab.interpreter.records.values import (
     Step,
     Stop,
     Unknown,
+    chain_of,
     element_width,
     unknown_part,
 )
 from memlab.ir import Op, Value
+from memlab.semantics.flow import enclosing_function
 from memlab.semantics.geometry import row_major
 
 # Below this many elements, a strided copy is quicker than importing NumPy.
@@ -97,12 +99,31 @@ def load(machine: Machine, op: Op) -> Step:
 
         return step
 
+    is_unranked = result.type.is_memref and result.type.shaped.shape is None
+
     def load_object(env: Env) -> None:
         allocation, position = locate(env)
         held = _object_at(machine, op, allocation, position, result)
+        if is_unranked and _has_lost_descriptor(machine, held):
+            reason = (
+                f"{op.name} loads an unranked memref whose descriptor was on the stack of a finished call"
+            )
+            raise Stop(reason, op)
         env[result] = held.renamed(result, op, "load") if type(held) is Buffer else held
 
     return load_object
+
+
+def _has_lost_descriptor(machine: Machine, buffer: Buffer) -> bool:
+    """Whether the function that made an unranked memref, or was returned it, is no longer under way."""
+    maker = None
+    for link in reversed(chain_of(buffer.name)):
+        if not link.value.type.is_memref or link.value.type.shaped.shape is not None:
+            break
+        maker = link.value.op or link.value.block.region.op
+        if link.how == "return":
+            break
+    return maker is not None and enclosing_function(maker, machine.contracts) not in machine.running
 
 
 def _object_at(machine: Machine, op: Op, allocation: Allocation, position: int, name: Value) -> Any:

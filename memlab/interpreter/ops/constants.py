@@ -35,7 +35,10 @@ def dense_bytes(machine: Machine, text: str, element: Type, count: int) -> bytes
         packed, encode = bytearray(len(items) * width), codec(element).store
         for position, item in enumerate(items):
             encode(packed, position * width, literal(item, element))
-        data = bytes(packed)
+        return bytes(packed) * count if len(items) == 1 else bytes(packed)
+    stored = -(-(element.bits or 0) // 8)
+    if 0 < stored < width and len(data) in (stored, count * stored):  # a file does not pad an i24, say
+        data = b"".join(data[at : at + stored].ljust(width, b"\0") for at in range(0, len(data), stored))
     if len(data) == width:
         return data * count
     if len(data) != count * width:

@@ -35,12 +35,11 @@ def _once(machine: Machine, op: Op) -> Step:
     scopes_stack = flow and flow.scopes_stack
 
     def step(env: Env) -> None:
-        outer = heap.scope
-        heap.scope = [] if scopes_stack else outer
+        depth = len(heap.stack)
         end, values = machine.run_region(op.regions[0], env)
         bind(env, op.results, values, end, "yield")
         if scopes_stack:
-            heap.close_scope(outer, end)
+            heap.close_scope(depth, end)
 
     return step
 

@@ -72,7 +72,7 @@ def clone(machine: Machine, op: Op) -> Step:
 
     def step(env: Env) -> None:
         source = env[original]
-        machine.heap.touch(op, original, source, "read")
+        machine.touch_operands(op, env)
         env[result] = new_buffer(machine.heap, op, result, allocator, source.sizes)
         _fill_from(machine, op, source, env[result])
 

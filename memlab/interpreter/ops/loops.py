@@ -105,8 +105,12 @@ def _loop(machine: Machine, op: Op) -> Step:
         env.update(zip(arguments, map(wraps, point) if wraps else point))
         if values and not loop.is_parallel:
             bind(env, arguments[1:], values, end, "yield")
+        depth = len(heap.stack)
         end, yielded = machine.run_region(region, env)
-        return end, combine(env, values, yielded) if combine else yielded
+        values = combine(env, values, yielded) if combine else yielded
+        if len(heap.stack) > depth:
+            heap.close_scope(depth, end)
+        return end, values
 
     def step(env: Env) -> None:
         spans, end, expected = spans_of(op, loop, env), op, 0

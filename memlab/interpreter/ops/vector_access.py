@@ -35,10 +35,12 @@ def move(
     if element.is_vector:
         raise Unsupported("the buffer's elements are vectors")
     rank = len(vector_shape((stored or op.results[0]).type))
+    is_packed = element.bits not in (None, 8 * width)
+    if rank and is_packed and op.name not in ("vector.gather", "vector.scatter"):
+        raise Unsupported(f"vectors of {element} are packed in memory")
 
     def step(env: Env) -> None:
         buffer = env[value]
-        heap.touch(op, value, buffer, "write" if stored else "read")
         positions, mask = lanes(env, buffer)
         positions = np.asarray(positions, np.int64)
         items: Any = as_array(env[given], element) if (given := stored or fallback) else None
@@ -52,6 +54,7 @@ def move(
             positions, mask, items = np.broadcast_arrays(positions, as_array(mask, I1), items)
             positions = positions[mask]
         if positions.size:
+            heap.touch(op, value, buffer, "write" if stored else "read")
             heap.check_reach(op, value, buffer, int(positions.min()), int(positions.max()), width)
         data = (
             access.writable(machine, op, buffer.allocation)

@@ -25,11 +25,18 @@ Step = Callable[[Env], Any]
 
 
 class Stop(Exception):
-    """Ends the run. Without a reason, a fault has been recorded."""
+    """Ends the run. Without a reason, a fault has been recorded or the program has exited."""
 
     def __init__(self, reason: str = "", op: Op | None = None) -> None:
         self.reason = reason
         self.op = op
+
+
+class Reconsider(Stop):
+    """A lifetimes-only run must start again with these ops in its slice."""
+
+    def __init__(self, ops: list[Op]) -> None:
+        self.ops = ops
 
 
 class Unsupported(Exception):
@@ -80,7 +87,7 @@ class Allocation:
     __slots__ = (
         *("address", "allocator", "born", "bytes", "constant", "data", "ended", "fill", "free_name"),
         *("free_op", "grows", "last_name", "last_use", "number", "objects", "op", "stack", "unknown"),
-        "value",
+        *("owner_is_unknown", "value"),
     )
 
     def __init__(self, number: int, op: Op, value: Value, allocator: str, size: int, born: int) -> None:
@@ -95,6 +102,7 @@ class Allocation:
         self.last_use: int | None = None
         self.address = 0
         self.constant = False
+        self.owner_is_unknown = False  # it came out of memory or a cast, and may be the program's to free
         self.grows = False  # the caller left its size open, so it is as large as its views need
         self.stack: Any = None  # the calls under way at its birth
         self.free_name: Name | None = None
@@ -177,6 +185,10 @@ def stop_for(unknown: Unknown, op: Op) -> Stop:
     return Stop(
         cause if unknown.op is op else f"{cause}, and {op.name} on line {op.line} depends on it", unknown.op
     )
+
+
+def stop_for_owner(value: Value, op: Op) -> Stop:
+    return Stop(f"{value!r} comes out of memory or a cast that does not show who allocated it", op)
 
 
 def chain_of(name: Name | None) -> list[Link]:

@@ -13,6 +13,8 @@ from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, 
 from memlab.interpreter.records.witness import BufferInput
 from memlab.ir import INDEX, Op, Value
 from memlab.semantics import PARENT, RegionFlow
+from memlab.semantics.dialects import definition_of
+from memlab.semantics.execution import is_open_to_witness, never_returns
 from memlab.semantics.flow import entry_operands
 
 # The C, C++ and MLIR runtime functions that end an allocation, given its address.
@@ -28,9 +30,15 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
     callee = op.attr("callee") or ""
     frees_address = DEALLOCATORS.fullmatch(callee) and not any(v.type.is_buffer for v in op.operands)
     gives_address = effects.touches_buffers and any(result.type.is_raw for result in op.results)
+    is_chosen = outside.has_defaults and is_open_to_witness(op, machine.contracts, machine.symbols)
+    ends_program = never_returns(op, machine.symbols)
 
     def step(env: Env) -> None:
         machine.touch_operands(op, env)
+        if ends_program:
+            raise Stop
+        if len(op.successors) > 1 and outside.has_defaults and not is_chosen:
+            raise Stop(lack, op)
         machine.has_raw_pointers |= gives_address
         if frees_address and machine.has_raw_pointers and machine.raw_free is None:
             machine.raw_free = Stop(
@@ -41,9 +49,10 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
             if position in effects.fresh:
                 spec = given.get(position) or _sized_by_operands(op, result, env)
                 env[result] = outside.buffer(op, result, spec, effects.allocator)
-                env[result].allocation.unknown = None if outside.has_defaults else unknown
+                env[result].allocation.unknown = None if is_chosen else unknown
+                env[result].allocation.owner_is_unknown = definition_of(op).view is not None
             elif not result.type.is_buffer:
-                is_free = outside.has_defaults and is_data(result.type)
+                is_free = is_chosen and is_data(result.type)
                 env[result] = (
                     outside.scalar(op, result, result.type, given.get(position)) if is_free else unknown
                 )
@@ -59,7 +68,7 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
             operand = op.operands[position]
             if position in written:
                 outside.write(op, operand, env[operand], written[position])
-            elif not outside.has_defaults:
+            elif not is_chosen:
                 env[operand].allocation.unknown = unknown
         outside.kept += [env[op.operands[position]].allocation for position in effects.captures]
         if flow and op.regions and (not machine.lifetimes_only or machine.relevance.matters(op)):
@@ -110,7 +119,7 @@ def _run_regions(machine: Machine, op: Op, flow: RegionFlow, env: Env) -> None:
     heap = machine.heap
 
     def enter(number: int, values: list[Any], sender: Op) -> tuple[Op, list[Any]]:
-        arguments, outer = op.regions[number].blocks[0].args, heap.scope
+        arguments, depth = op.regions[number].blocks[0].args, len(heap.stack)
         carried = [] if flow.kind == "body" else arguments[flow.leading_arguments :][: len(values)]
         for argument in arguments:
             if argument not in carried:
@@ -120,10 +129,9 @@ def _run_regions(machine: Machine, op: Op, flow: RegionFlow, env: Env) -> None:
             env.update(zip(arguments[6:12], [env[size] for (size,) in op.segments()[1:7]]))
         bind(env, carried, values, sender, "yield")
         heap.path[op] = (heap.step, "region", number)
-        heap.scope = [] if flow.scopes_stack else outer
         end, values = machine.run_region(op.regions[number], env)
         if flow.scopes_stack:
-            heap.close_scope(outer, end)
+            heap.close_scope(depth, end)
         return end, values
 
     if flow.kind == "body":
@@ -153,4 +161,6 @@ def _run_regions(machine: Machine, op: Op, flow: RegionFlow, env: Env) -> None:
 def _region_argument(machine: Machine, op: Op, argument: Value) -> Any:
     if argument.type.is_buffer:
         return machine.outside.buffer(op, argument, None, "stack")
+    if op.name != "gpu.launch" and not is_open_to_witness(op, machine.contracts, machine.symbols):
+        return machine.outside.unknown(op, "has only a contract")
     return machine.outside.scalar(op, argument, argument.type, None)

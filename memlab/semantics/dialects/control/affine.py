@@ -9,7 +9,7 @@ from memlab.ir.syntax import split_list
 from memlab.semantics.definition import (
     CHOICE,
     DMA,
-    HAS_BODY,
+    HAS_SCOPED_BODY,
     PURE,
     UPDATES,
     YIELD,
@@ -48,9 +48,11 @@ def _parallel(op: Op) -> Loop:
 
 OPS: Ops = {
     "apply min max delinearize_index linearize_index prefetch": PURE,
-    "for": Definition(Contract(regions=RegionFlow("loop", "segment 2", leading_arguments=1)), loop=_for),
+    "for": Definition(
+        Contract(regions=RegionFlow("loop", "segment 2", leading_arguments=1, scopes_stack=True)), loop=_for
+    ),
     "if": Definition(CHOICE, choice=lambda op: Choice(op.operands, affine_set=op.attr("condition") or "")),
-    "parallel": Definition(HAS_BODY, loop=_parallel),
+    "parallel": Definition(HAS_SCOPED_BODY, loop=_parallel),
     "yield": YIELD,
     "load vector_load": Contract(reads=0, role=Role.LOAD, access=Access(0, map="map")),
     "store vector_store": Contract(writes=1, captures=0, role=Role.STORE, access=Access(1, 0, "map")),

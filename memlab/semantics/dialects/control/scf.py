@@ -6,7 +6,7 @@ from memlab.ir import Op
 from memlab.semantics.definition import (
     BODY,
     CHOICE,
-    HAS_BODY,
+    HAS_SCOPED_BODY,
     YIELD,
     Axis,
     Definition,
@@ -37,11 +37,13 @@ def _forall(op: Op) -> Loop:
 OPS: Ops = {
     "if": Definition(CHOICE, choice=by_condition),
     "index_switch": Definition(CHOICE, choice=by_cases("cases")),
-    "for": Definition(Contract(regions=RegionFlow("loop", "3:", leading_arguments=1)), loop=_for),
+    "for": Definition(
+        Contract(regions=RegionFlow("loop", "3:", leading_arguments=1, scopes_stack=True)), loop=_for
+    ),
     "while": Contract(regions=RegionFlow("while", "all")),
     "execute_region": Contract(regions=RegionFlow("once")),
-    "parallel": Definition(HAS_BODY, loop=_parallel),
-    "forall": Definition(HAS_BODY, loop=_forall),
+    "parallel": Definition(HAS_SCOPED_BODY, loop=_parallel),
+    "forall": Definition(HAS_SCOPED_BODY, loop=_forall),
     "reduce forall.in_parallel": Contract(regions=BODY, role=Role.YIELD),
     "yield reduce.return": YIELD,
     "condition": Definition(Contract(role=Role.YIELD, forwards="1:"), choice=by_condition),
