@@ -270,3 +270,9 @@ def test_a_conversion_to_bf16_rounds_once(conversion, value, type_, nearest, for
     body = f"%r = arith.{conversion} %v : {source} to {target}  return %r : {target}"
     (result,) = memlab.load(f"func.func @f(%v: {source}) -> {target} {{ {body} }}").run("f", value).results
     assert float(result if form == "{}" else result[0]) == nearest
+
+
+@pytest.mark.parametrize("end", ["free %m  %k = new  return %k : T", "return %m : T"])
+def test_a_buffer_that_was_stored_earlier_may_be_the_programs_own(end):
+    taker = f"func.func @take(%t: memref<T>) -> T {{ %m = memref.load %t[] : memref<T>  {end} }}"
+    assert outcome(load("free %a  return", taker)) == "undecided"

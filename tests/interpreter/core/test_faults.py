@@ -28,11 +28,6 @@ BOUNDARY = {
         + "%h = memref.alloc() : memref<$T>\nmemref.store %a, %h[] : memref<$T>\nmemref.dealloc %h : memref<$T>",
         ["leak"],
     ),
-    "free an inner argument": (
-        "(%h: memref<$T>)",
-        "%a = memref.load %h[] : memref<$T>\n" + FREE,
-        ["invalid-free"],
-    ),
     "metadata of freed": (
         "()",
         ALLOC
