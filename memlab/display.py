@@ -40,8 +40,11 @@ def counted(number: int, noun: str) -> str:
 
 def progress(shown: bool | None = None, delay: float = 1, **options: Any) -> tqdm[Any]:
     """A bar that appears if the work takes a while: in a terminal or notebook, or as `shown` says."""
-    from tqdm.auto import tqdm
+    from tqdm import tqdm
 
-    is_live = sys.stderr.isatty() or "ipykernel" in sys.modules
+    # In a notebook the bar is text too: a widget would be saved, and show as an error without its kernel.
+    if in_notebook := "ipykernel" in sys.modules:
+        options["file"] = sys.stdout
+    is_live = sys.stderr.isatty() or in_notebook
     shown = is_live if shown is None else shown
     return tqdm(disable=not shown, delay=delay, leave=False, mininterval=0.2 if is_live else 10, **options)

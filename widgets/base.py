@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import os
 from bisect import bisect_left
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from contextlib import suppress
+from html import escape
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import anywidget
@@ -20,7 +21,9 @@ from memlab.trace import Trace
 from memlab.widgets.draw.assets import script, style
 from memlab.widgets.draw.svg import Picture, first_lines, stacked
 from memlab.widgets.export.report import Progress, report_page
+from memlab.widgets.export.still import SVG, KeepsStill, image
 from memlab.widgets.panes import PANES
+from memlab.widgets.session.place import ids_of, names_of, position_of, step_at
 from memlab.widgets.session.requests import Focus, Session
 from memlab.widgets.session.stage_model import StageModel
 from memlab.widgets.session.subjects import Subject
@@ -29,9 +32,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SHARED_TRAITS = ("step", "selection", "function", "panes", "inputs", "types", "height")
+_LEAST_HEIGHT = 120
 
 
-class View(anywidget.AnyWidget):
+class View(KeepsStill, anywidget.AnyWidget):
     """The base of all views. These traits change as the user acts, and setting one changes the view.
 
     step       the position in the trace: each stage has a step per decision, then one for the whole pass
@@ -47,6 +51,7 @@ class View(anywidget.AnyWidget):
     _css = style()
     _has_tabs: ClassVar[bool] = False
     _from_browser: Container[str] = ()
+    _drawn: tuple[list[Any], list[tuple[str, Picture]]] = ([], [])
 
     step = traitlets.Int(0).tag(sync=True)
     stage = traitlets.Union([traitlets.Int(0), traitlets.Unicode()])
@@ -55,7 +60,7 @@ class View(anywidget.AnyWidget):
     panes: Any = traitlets.List(traitlets.Enum(cast(Any, PANES)), ["ir"], minlen=1).tag(sync=True)
     inputs: Any = traitlets.Dict(None, allow_none=True).tag(sync=True)
     types = traitlets.Bool(False).tag(sync=True)
-    height = traitlets.Int(400, min=120).tag(sync=True)
+    height = traitlets.Int(400).tag(sync=True)
     _outline = traitlets.Dict().tag(sync=True)
     _known: Any = traitlets.List().tag(sync=True)
 
@@ -116,6 +121,12 @@ class View(anywidget.AnyWidget):
     def _clamp_step(self, proposal: Any) -> int:
         return int(max(0, min(proposal.value, self.last_step)))
 
+    @traitlets.validate("height")
+    def _check_height(self, proposal: Any) -> int:
+        if proposal.value < _LEAST_HEIGHT:
+            raise InputError(f"the height must be at least {_LEAST_HEIGHT} pixels, not {proposal.value}")
+        return int(proposal.value)
+
     @traitlets.validate("stage")
     def _number_stage(self, proposal: Any) -> int:
         stages, key = self.trace.stages, proposal.value
@@ -166,7 +177,28 @@ class View(anywidget.AnyWidget):
         if bisect_left(self._pipeline.last_steps, self.step) != self.stage:
             self.step = self._pipeline.last_steps[self.stage]
 
+    def _place(self) -> dict[str, Any]:
+        """The traits, in terms that `_return_to` understands in a view of an edited program."""
+        return {name: getattr(self, name) for name in SHARED_TRAITS} | {
+            "step": position_of(self._pipeline, self.stage, self.step),
+            "selection": names_of(self._model, self.selection),
+        }
+
+    def _return_to(self, place: Mapping[str, Any]) -> None:
+        """Set the traits that `place` has, except to what this program lacks."""
+        if "step" in place and (step := step_at(self._pipeline, place["step"])) is not None:
+            self.step = step
+        if "selection" in place:
+            self.selection = ids_of(self._model, place["selection"])
+        if place.get("function") in self._model.functions:
+            self.function = place["function"]
+        for name in place.keys() - {"step", "selection", "function"}:
+            setattr(self, name, place[name])
+
     def _reply(self, _: Any, content: Any, buffers: Any) -> None:
+        if "rested" in content:
+            self.refresh_still()
+            return
         request = content["request"]
         answer: Any = {"error": "Interrupted. Run the cell again to see this."}
         try:
@@ -186,7 +218,7 @@ class View(anywidget.AnyWidget):
         ]
         self._known = [[request, self._session.answer(request)] for request in requests]
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        return {**data, "image/svg+xml": self.to_svg()}, metadata
+        return (data if SVG in (options.get("exclude") or ()) else {**data, SVG: self.to_svg()}), metadata
 
     @property
     def _focus(self) -> Focus:
@@ -198,9 +230,31 @@ class View(anywidget.AnyWidget):
         except MemlabError as error:
             return [first_lines([(line, "ml-warning") for line in str(error).split("\n")])]
 
+    def _pictures(self) -> list[tuple[str, Picture]]:
+        """Those of the open panes, each with its pane's name. They are kept until a trait changes."""
+        state = [getattr(self, name) for name in SHARED_TRAITS]
+        if self._drawn[0] != state:
+            self._drawn = state, [(pane, picture) for pane in self.panes for picture in self._still(pane)]
+        return self._drawn[1]
+
     def to_svg(self) -> str:
         """The open panes as one picture."""
-        return stacked(picture for pane in self.panes for picture in self._still(pane)).document()
+        return stacked(picture for _, picture in self._pictures()).document()
+
+    still_svg = to_svg
+
+    def still_html(self) -> str:
+        stage = self.trace[self.stage]
+        heading = f"<b>{escape(self._outline['name'])}</b> · {escape(stage.name)}"
+        if before_last := self._pipeline.last_steps[self.stage] - self.step:
+            number = len(stage.steps) - before_last
+            reason = escape(stage.steps[number].reason)
+            heading += f" · decision {number + 1:,} of {len(stage.steps):,}: {reason}"
+        panes = "".join(
+            f'<div style="max-height:{self.height}px">{image(picture, pane)}</div>'
+            for pane, picture in self._pictures()
+        )
+        return f'<p>{heading}</p><div class="ml-still-panes">{panes}</div>'
 
     def to_html(self, progress: Progress = iter) -> str:
         """The workbench as a page that needs no kernel and no network."""

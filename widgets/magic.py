@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import argparse
 import shlex
-from contextlib import suppress
+from collections import defaultdict
 from html import escape
 from typing import Any, NoReturn
 
 from IPython.display import HTML, display
 
 from memlab.errors import Diagnostic, InputError, MemlabError, Source
-from memlab.ir import Value
 from memlab.program import Program, load
 from memlab.widgets.base import View
 from memlab.widgets.draw.graphviz_engine import warm_up
 from memlab.widgets.exercise import show_exercises_as_forms
 from memlab.widgets.panes import PANES
-from memlab.widgets.session.subjects import as_subject, through_passes
+from memlab.widgets.session.subjects import Subject, as_subject, opening_traits, through_passes
 from memlab.widgets.views import Workbench
 
 _AROUND = 2  # lines shown on either side of an error
 _MOST_ERRORS = 5
+_TRAIT_OF_OPTION = {"view": "panes", "stage": "step", "height": "height"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,21 +47,72 @@ def _parser() -> _Parser:
     return parser
 
 
+def _read_options(line: str) -> argparse.Namespace:
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    words.escape = ""  # a backslash is part of a Windows path
+    try:
+        options = _parser().parse_args(list(words))
+    except ValueError as error:
+        raise InputError(f"cannot read the options of %%mlir: {error}") from None
+    if options.name and not options.name.isidentifier():
+        raise InputError(f"'{options.name}' cannot be the name of a variable")
+    return options
+
+
+class _Cell:
+    """A cell's latest view, and what the user has chosen in any of its views.
+
+    A choice outlasts versions that it does not fit, such as one whose passes stop early.
+    """
+
+    def __init__(self) -> None:
+        self.view: View | None = None
+        self._options = argparse.Namespace()
+        self._opened_on: dict[str, Any] = {}
+        self._chosen: dict[str, Any] = {}
+        self._had_fault = False
+        self._chosen_since_fault: set[str] = set()
+
+    def open(self, program: Program, options: argparse.Namespace) -> View:
+        subject = _subject(program, options)
+        view = Workbench(subject, **_traits(subject, options))
+        self._note_choices(options)
+        self._had_fault = bool(subject.refusal) or "faults" in opening_traits(subject)["panes"]
+        if self._had_fault:
+            # A fault must be seen, so what was chosen before it waits until it is mended.
+            kept = {"types", "height", *self._chosen_since_fault}
+            view._return_to({name: choice for name, choice in self._chosen.items() if name in kept})
+        else:
+            self._chosen_since_fault.clear()
+            view._return_to(self._chosen)
+        self.view, self._options, self._opened_on = view, options, view._place()
+        return view
+
+    def _note_choices(self, options: argparse.Namespace) -> None:
+        """An option that was changed on the magic's line overrides a choice."""
+        if not self.view:
+            return
+        changed = {name: now for name, now in self.view._place().items() if now != self._opened_on[name]}
+        self._chosen |= changed
+        if self._had_fault:
+            self._chosen_since_fault.update(changed)
+        for option, trait in _TRAIT_OF_OPTION.items():
+            if getattr(options, option) not in (None, getattr(self._options, option)):
+                self._chosen.pop(trait, None)
+
+
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext memlab` calls this."""
     warm_up()
-    last_views: dict[str, tuple[str, View]] = {}
+    cells: defaultdict[str, _Cell] = defaultdict(_Cell)
 
     def mlir(line: str, cell: str) -> View | None:
-        try:
-            options = _parser().parse_args(shlex.split(line))
-        except ValueError as error:
-            raise InputError(f"cannot read the options of %%mlir: {error}") from None
-        if options.name and not options.name.isidentifier():
-            raise InputError(f"'{options.name}' cannot be the name of a variable")
+        options = _read_options(line)
         request = getattr(shell, "parent_header", None) or {}
         key = request.get("metadata", {}).get("cellId") or options.name
-        last_line, last_view = last_views.get(key, ("", None))
+        this_cell = cells[key] if key else _Cell()
+        last_view = this_cell.view
         # The editor counts the magic's own line as the first.
         source = Source(options.name or "cell", "\n" + cell)
         try:
@@ -77,44 +128,27 @@ def load_ipython_extension(shell: Any) -> None:
             return None
         if options.name:
             shell.user_ns[options.name] = program
-        if options.quiet:
-            return None
-        view = _open(program, options)
-        if last_view and line == last_line:
-            _carry_over(last_view, view)
-        if key:
-            last_views[key] = (line, view)
-        return view
+        return None if options.quiet else this_cell.open(program, options)
 
     mlir.__doc__ = f"Open the cell's MLIR in the workbench.\n\n{_parser().format_help()}"
     shell.register_magic_function(mlir, "cell")
     show_exercises_as_forms(shell)
 
 
-def _open(program: Program, options: argparse.Namespace) -> View:
+def _subject(program: Program, options: argparse.Namespace) -> Subject:
     if options.as_is:
-        subject = as_subject(program)
-    else:
-        passes = options.passes or ""
-        subject = through_passes(program, passes, options.upstream, reuse=options.reuse, arena=options.arena)
-    traits: dict[str, Any] = {"height": options.height} if options.height else {}
+        return as_subject(program)
+    passes = options.passes or ""
+    return through_passes(program, passes, options.upstream, reuse=options.reuse, arena=options.arena)
+
+
+def _traits(subject: Subject, options: argparse.Namespace) -> dict[str, Any]:
+    traits: dict[str, Any] = {} if options.height is None else {"height": options.height}
     if options.view:
         traits["panes"] = list(dict.fromkeys(["ir", *options.view]))
     if options.stage and not subject.refusal:
         traits["stage"] = int(options.stage) if options.stage.lstrip("-").isdigit() else options.stage
-    return Workbench(subject, **traits)
-
-
-def _carry_over(old: View, new: View) -> None:
-    """Give the view of an edited cell the old view's panes and position, unless it has a new fault."""
-    if "faults" in new.panes and "faults" not in old.panes:
-        return
-    new.panes, new.inputs = old.panes, old.inputs
-    if [stage.name for stage in old.trace] == [stage.name for stage in new.trace]:
-        new.stage = old.stage
-    with suppress(InputError):  # the edit may have taken these names away
-        new.function = old.function
-        new.selection = [repr(node) for node in old.selected if isinstance(node, Value)]
+    return traits
 
 
 def _error_in_place(error: MemlabError, source: Source, has_last_view: bool) -> str:

@@ -14,7 +14,7 @@ from memlab.widgets.draw.assets import static_text
 
 CHARACTER = 7.25  # the width of one, in the 12 px monospace of picture.css
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_THEMED = re.compile(r"(--[\w-]+): light-dark\((#\w+), #\w+\);")
+_THEMED = re.compile(r"(--[\w-]+): light-dark\((#\w+), (#\w+)\);")
 
 
 class Picture(NamedTuple):
@@ -31,13 +31,14 @@ class Picture(NamedTuple):
         width = self.width or room - left - right
         return element("svg", self.body, x=x + left, y=y, width=width, height=self.height, overflow="visible")
 
-    def document(self, room: float = 900) -> str:
-        """As a file that stands alone, in the light theme."""
+    def document(self, room: float = 900, themed: bool = False) -> str:
+        """As a file that stands alone: in the light theme or, if `themed`, in that of the page around it."""
+        dark = f"@media (prefers-color-scheme: dark) {{{_style(dark=True)}}}" if themed else ""
         width, height = (self.width or room) + 16, self.height + 16
         page = element("rect", width="100%", height="100%", class_="ml-paper")
         return element(
             "svg",
-            element("style", _light_style()) + page + self.placed(8, 8, room),
+            element("style", _style(dark=False) + dark) + page + self.placed(8, 8, room),
             xmlns="http://www.w3.org/2000/svg",
             class_="ml-picture",
             width=width,
@@ -55,9 +56,9 @@ def stacked(pictures: Iterable[Picture], room: float = 900) -> Picture:
 
 
 @cache
-def _light_style() -> str:
+def _style(dark: bool) -> str:
     """Editors and converters know no CSS variables."""
-    colours = dict(_THEMED.findall(static_text("theme.css")))
+    colours = {name: both[dark] for name, *both in _THEMED.findall(static_text("theme.css"))}
     return re.sub(r"var\((--[\w-]+)\)", lambda use: colours[use[1]], static_text("picture.css"))
 
 

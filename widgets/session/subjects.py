@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping
+from contextlib import ExitStack
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -69,9 +70,12 @@ def through_passes(program: Program, passes: str = "", upstream: bool = False, *
     except ValueError as error:
         raise InputError(f"cannot read the passes: {error}") from None
     try:
-        trace = program.apply(
-            *flags, upstream=upstream, progress=lambda todo: progress(iterable=todo, unit="pass", delay=2)
-        )
+        with ExitStack() as bars:  # so that a refusal, too, takes the bar away
+            trace = program.apply(
+                *flags,
+                upstream=upstream,
+                progress=lambda todo: bars.enter_context(progress(iterable=todo, unit="pass", delay=2)),
+            )
         return Subject(trace, stage=int(not passes and BUFFERIZE in flags))
     except MemlabError as error:
         if error.trace is None or isinstance(error, InputError):

@@ -41,7 +41,7 @@ def test_the_tours_exercise_has_the_answer_that_it_promises(tmp_path):
     tour.cells += map(nbformat.v4.new_code_cell, (verdict, mended, verdict))
     NotebookClient(tour, store_widget_state=False).execute()
     assert [tour.cells[i].outputs[0].text for i in (-3, -1)] == ["fault\n", "safe\n"]
-    assert "double-free" in cell.outputs[0].data["image/svg+xml"]
+    assert "double-free" in cell.outputs[1].data["image/svg+xml"]
 
 
 def test_a_report_reads_standard_input_and_is_the_same_each_time(tmp_path):

@@ -20,11 +20,23 @@ export class Answers {
     /** @type {KernelRequest[]} */ this.wished = [];
     this.underWay = "";
     this.onAnswer = () => {};
+    /** What stands for an answer that cannot be asked for. */
+    this.missing = LEFT_OUT;
+    /** Why an input that needs the kernel is disabled, when it is. */
+    this.whyNot = "This page has no kernel. Open the program in a notebook to change this.";
+  }
+
+  /** From now on there is only what has been answered. */
+  loseKernel() {
+    this.send = undefined;
+    this.missing = KERNEL_GONE;
+    this.whyNot = "The kernel has stopped. Run the cells again to change this.";
+    this.onAnswer();
   }
 
   /** The answer if it is here. Asks for nothing. */
   peek(/** @type {KernelRequest} */ ...request) {
-    return this.known.get(JSON.stringify(request)) ?? (this.send ? undefined : LEFT_OUT);
+    return this.known.get(JSON.stringify(request)) ?? (this.send ? undefined : this.missing);
   }
 
   /** The answer, or undefined until it has come. One that failed has only `error`. */
@@ -62,3 +74,4 @@ export class Answers {
 }
 
 const LEFT_OUT = { error: "This page does not hold that. Open the program in a notebook to see it.", leftOut: true };
+const KERNEL_GONE = { error: "The kernel has stopped. Run the cells again to see this.", leftOut: true };

@@ -42,6 +42,26 @@ export function light(/** @type {Element} */ root, /** @type {Bench} */ bench) {
 /** @type {(id: number, name: string) => HTMLElement} */
 export const valueChip = (id, name) => h("span.value.mono", { "data-id": id }, name);
 
+/** What to say about two selected things that are not two buffers of one function. */
+function whyNotCompared(/** @type {number[]} */ ids, /** @type {Row[]} */ rows) {
+  const [first, second] = ids.map((id) => {
+    const index = rows.findIndex((row) => row.change !== "removed" && row.text.includes(id));
+    if (index < 0) return undefined;
+    const { text } = rows[index];
+    return { chip: valueChip(id, String(text[text.indexOf(id) - 1])), home: rows.findLast((row, i) => i <= index && row.function)?.function };
+  });
+  if (!first || !second) return ["Only two buffers of this stage can be compared. Click one's name, then Shift-click the other's."];
+  if (first.home === second.home) return [first.chip, " and ", second.chip, " · Only two buffers can be compared."];
+  return [
+    first.chip,
+    ` in @${first.home} and `,
+    second.chip,
+    ` in @${second.home} · `,
+    h("b", {}, "They are in different functions,"),
+    " so it depends on the call. In the caller, compare with the call's operand or result.",
+  ];
+}
+
 /** The line at the foot of the workbench. It also decides what `light` lights. @type {(bench: Bench) => Part} */
 export function selectionLine(bench) {
   const element = h("div.status", { role: "status" });
@@ -87,6 +107,8 @@ export function selectionLine(bench) {
     if (same) {
       const [a, b] = selection.map((each) => valueChip(each, buffers.values[each][0]));
       fill(element, a, " and ", b, " · ", same.error ?? [h("b", {}, `Same allocation: ${same.verdict}.`), ` ${same.reason}.`]);
+    } else if (selection.length === 2 && listing?.rows && asked) {
+      fill(element, whyNotCompared(selection, listing.rows));
     } else if (buffers.values[id]) {
       const [name, type, about] = buffers.values[id];
       const { certain, possible } = aliasesOf(id, buffers);

@@ -42,7 +42,8 @@
  *
  * @typedef {{rule: string, reason: string, op: number, values: number[], function: string}} Decision
  * @typedef {{id?: number, line?: number, text: string, tone: string}} Note shown under an op
- * @typedef {{element: HTMLElement, update: () => void, prefetch?: (stage: number) => void}} Part
+ * @typedef {Record<string, ((event: KeyboardEvent) => void) | false>} Keys what each key does
+ * @typedef {{element: HTMLElement, update: () => void, prefetch?: (stage: number) => void, keys?: () => Keys}} Part
  * @typedef {Record<string, {label: string, about: string, make: (bench: import("./bench.js").Bench, name: string) => Part}>} Panes
  */
 

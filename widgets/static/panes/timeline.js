@@ -20,7 +20,6 @@ function runForm(/** @type {Bench} */ bench) {
   function control(/** @type {Field} */ { key, kind, hint }) {
     const box = input({ type: kind, title: hint, placeholder: hint, step: "any" });
     box.oninput = () => bench.set({ inputs: { ...bench.traits.inputs, [key]: kind === "checkbox" ? String(box.checked) : box.value } });
-    box.disabled = !bench.answers.send;
     return box;
   }
 
@@ -31,12 +30,14 @@ function runForm(/** @type {Bench} */ bench) {
     const answer = inputs && bench.answers.get("inputs", bench.twin, bench.traits.function);
     if (answer === undefined) return;
     /** @type {Field[]} */ const fields = answer?.fields ?? [];
-    if (hasChanged(JSON.stringify(fields))) {
+    const isFixed = !bench.answers.send;
+    if (hasChanged(JSON.stringify(fields), isFixed)) {
       controls = fields.map((field) => [field, control(field)]);
-      fill(form, controls.map(([field, box]) => h("label", {}, h("span.mono", {}, field.key), box)));
+      fill(form, controls.map(([field, box]) => h("label", {}, h("span.mono", {}, field.key), box)), isFixed && fields.length > 0 && h("span.dim", {}, bench.answers.whyNot));
     }
     for (const [field, box] of controls) {
       const value = String(inputs?.[field.key] ?? field.value);
+      box.disabled = isFixed;
       box.checked = value === "true";
       if (field.kind !== "checkbox" && box !== document.activeElement) box.value = value;
     }

@@ -5,7 +5,7 @@ import { tabs } from "./pane_grid.js";
 import { verdictBadge } from "./stage_facts.js";
 
 /** @import { Bench } from "../core/bench.js" */
-/** @import { Part } from "../core/types.js" */
+/** @import { Keys, Part } from "../core/types.js" */
 
 const KEYS = [
   ["← →", "previous and next pass"],
@@ -16,7 +16,7 @@ const KEYS = [
   ["Enter", "in the IR, select the op's next value"],
   ["Space", "in the IR, hold this value and compare the next with it"],
   ["f", "in the IR, fold or unfold the op"],
-  ["Esc", "clear the selection"],
+  ["Esc", "close this, or clear the selection"],
 ];
 
 /** @type {(bench: Bench, root: HTMLElement) => Part} */
@@ -45,7 +45,7 @@ export function header(bench, root) {
     const verdicts = bench.outline.stages.map((_, stage) => bench.answers.peek("verdict", "main", stage));
     if (verdicts.length === 1 && hasNewVerdict(verdicts[0])) fill(verdict, verdicts[0] && verdictBadge(verdicts[0]));
     const done = verdicts.filter(Boolean).length;
-    progress.hidden = done === verdicts.length;
+    progress.hidden = done === verdicts.length || !bench.answers.send;
     progress.textContent = `${bench.local.paused ? "▶ Checked" : "■ Checking"} ${number(done)}/${number(verdicts.length)}`;
     progress.title = bench.local.paused ? "Go on checking the stages" : "Stop checking the stages";
     firstBad = verdicts.findIndex((answer) => answer?.verdict === "fault");
@@ -55,5 +55,10 @@ export function header(bench, root) {
   const element = h("header.header", {}, h("b.title", { title: bench.outline.name }, bench.outline.name.split(/[\\/]/).at(-1)), menu, verdict, progress, alarm, h("span.spacer"),
     viewTabs?.element, button("⤢", "Full screen", () => (document.fullscreenElement ? document.exitFullscreen() : root.requestFullscreen())),
     button("?", "Keys", () => (help.hidden = !help.hidden)), help);
-  return { element, update };
+  root.addEventListener("click", ({ target }) => {
+    if (!element.contains(/** @type {Node} */ (target))) help.hidden = true;
+  });
+  /** @type {() => Keys} */
+  const keys = () => Object.fromEntries(help.hidden ? [] : [["Escape", () => (help.hidden = true)]]);
+  return { element, update, keys };
 }

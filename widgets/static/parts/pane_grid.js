@@ -73,5 +73,7 @@ export function paneGrid(bench) {
     for (const name of open) made[name].prefetch?.(stage);
   }
 
-  return { element, update, prefetch };
+  const keys = () => Object.assign({}, ...open.map((name) => made[name].keys?.()));
+
+  return { element, update, prefetch, keys };
 }

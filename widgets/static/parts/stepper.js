@@ -36,7 +36,7 @@ function strip(bench) {
 /** @type {(bench: Bench) => Part} */
 export function stepper(bench) {
   const stages = strip(bench);
-  const slider = input({ type: "range", min: 0, max: bench.lastStep, "aria-label": "Step", oninput: () => bench.set({ step: Number(slider.value) }) });
+  const slider = input({ type: "range", class: "ml-step", min: 0, max: bench.lastStep, "aria-label": "Step", oninput: () => bench.set({ step: Number(slider.value) }) });
   const byPass = [button("‹", "Previous pass (←)", () => bench.stepByPass(-1)), button("›", "Next pass (→)", () => bench.stepByPass(1))];
   const byDecision = [button("‹", "Previous decision (Shift+←)", () => bench.stepByDecision(-1)), button("›", "Next decision (Shift+→)", () => bench.stepByDecision(1))];
   const hideIdle = button("Hide idle", "Hide the passes that changed nothing", () => bench.setLocal({ hideIdle: !bench.local.hideIdle }));

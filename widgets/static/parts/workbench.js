@@ -3,6 +3,7 @@
 import { changeDetector, fill, h } from "../core/dom.js";
 import { light, selectionLine } from "../core/selection.js";
 import { header } from "./header.js";
+import { keepingFocus, routeClicks, routeKeys } from "./input.js";
 import { paneGrid } from "./pane_grid.js";
 import { stepper } from "./stepper.js";
 
@@ -56,48 +57,13 @@ export function workbench(/** @type {Bench} */ bench) {
     isScheduled = true;
     queueMicrotask(() => {
       isScheduled = false;
-      update();
+      keepingFocus(root, update);
     });
   };
 
-  root.addEventListener("click", (event) => {
-    const target = /** @type {Element} */ (event.target);
-    const id = target.closest("[data-id]")?.getAttribute("data-id");
-    if (id && !target.closest(".ml-fold, .ml-ellipsis") && (event.shiftKey || !getSelection()?.toString())) bench.select(Number(id), event.shiftKey);
-  });
-  // A Shift-click would otherwise select text, and in JupyterLab cells too.
-  root.addEventListener("mousedown", (event) => {
-    if (!event.shiftKey) return;
-    event.preventDefault();
-    event.stopPropagation();
-  });
-  root.addEventListener("keydown", (event) => {
-    const action = actionFor(event, bench, root);
-    if (!action) return;
-    event.preventDefault();
-    event.stopPropagation();
-    action();
-  });
+  routeClicks(root, bench);
+  routeKeys(root, bench, () => ({ ...grid.keys(), ...top.keys?.() }));
 
   update();
   return root;
-}
-
-/** Only these keys are taken, and only while the focus is inside; all others go on to Jupyter. */
-function actionFor(/** @type {KeyboardEvent} */ event, /** @type {Bench} */ bench, /** @type {HTMLElement} */ root) {
-  const target = /** @type {HTMLElement} */ (event.target);
-  if (event.ctrlKey || event.metaKey || event.altKey) return undefined;
-  if (target.matches("input, select")) return event.key === "Escape" ? () => root.focus({ preventScroll: true }) : undefined;
-  const step = (/** @type {1 | -1} */ direction) => () => (event.shiftKey ? bench.stepByDecision(direction) : bench.stepByPass(direction));
-  /** @type {Record<string, (() => void) | false>} */
-  const actions = {
-    ArrowLeft: step(-1),
-    ArrowRight: step(1),
-    Home: () => bench.goToStage(0),
-    End: () => bench.goToStage(bench.outline.stages.length - 1),
-    "/": () => /** @type {HTMLElement | null} */ (root.querySelector(".ml-search"))?.focus(),
-    Escape: bench.traits.selection.length > 0 && (() => bench.set({ selection: [] })),
-    Enter: target.matches("button") && !(event.shiftKey && !target.dataset.tab) && (() => target.dispatchEvent(new MouseEvent("click", { shiftKey: event.shiftKey }))),
-  };
-  return actions[event.key];
 }

@@ -1,0 +1,32 @@
+// Whether the kernel that made a widget is still there.
+
+import { h } from "./dom.js";
+
+export const staleNotice = () => h("div.banner.stale-notice", { role: "alert" }, h("b", {}, "Last picture."), " Its kernel has stopped. Run the cells again to go on.");
+
+/**
+ * Calls `onGone` once: when the kernel restarts, dies or is shut down, or straight away if there is none.
+ * @param {any} model anywidget's
+ * @param {HTMLElement} el the element that anywidget gave to draw in
+ * @param {() => void} onGone
+ */
+export function watchKernel(model, el, onGone) {
+  const kernel = {
+    isGone: false,
+    send(/** @type {unknown} */ content) {
+      if (!kernel.isGone) model.send(content);
+    },
+  };
+  function lose() {
+    if (kernel.isGone) return;
+    kernel.isGone = true;
+    el.classList.add("ml-stale");
+    onGone();
+  }
+  // ipywidgets marks the element after a restart, but not after a shutdown, which disposes of the connection.
+  const look = () => queueMicrotask(() => el.classList.contains("jupyter-widgets-disconnected") && lose());
+  model.on("comm_live_update", look);
+  model.widget_manager?.kernel?.disposed?.connect(lose);
+  look();
+  return kernel;
+}
