@@ -31,6 +31,13 @@ def chromium() -> Iterator[Browser]:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
 
 
+@contextmanager
+def firefox() -> Iterator[Browser]:
+    """The system's own Firefox, driven through WebDriver BiDi."""
+    with sync_playwright() as playwright:
+        yield playwright.firefox.launch(channel="moz-firefox", executable_path=shutil.which("firefox-esr"))
+
+
 def watched_page(browser: Browser, errors: list[str], **options: object) -> Page:
     """A page whose console errors and exceptions go to `errors`."""
     page = browser.new_context(**{"viewport": {"width": 1280, "height": 900}, **options}).new_page()  # type: ignore[arg-type]
@@ -48,12 +55,22 @@ class Lab:
 
     def notebook(self, page: Page, *cells: str) -> None:
         """Write a notebook and open it."""
-        name = f"notebook{next(_numbers)}.ipynb"
         content = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
         content.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+        self.open(page, content)
+
+    def open(self, page: Page, content: nbformat.NotebookNode, kernel: bool = True) -> None:
+        """Open a copy of a notebook, with or without starting its kernel."""
+        name = f"notebook{next(_numbers)}.ipynb"
         nbformat.write(content, self.folder / name)
-        page.goto(f"{self.address}/lab/workspaces/{name[:-6]}/tree/{name}?token={self.token}")
-        wait_for_kernel(page)
+        workspace = f"{self.address}/lab/workspaces/{name[:-6]}"
+        if kernel:
+            page.goto(f"{workspace}/tree/{name}?token={self.token}")
+            wait_for_kernel(page)
+        else:
+            page.goto(f"{workspace}?token={self.token}")
+            page.locator(".jp-Launcher").wait_for()
+            command(page, "docmanager:open", path=name, kernelPreference={"shouldStart": False})
 
     def stop_kernels(self, page: Page) -> None:
         context = page.context
@@ -78,7 +95,7 @@ def jupyter_lab(home: Path, *flags: str, program: list[str] | None = None) -> It
     }
     places |= {"JUPYTER_CONFIG_DIR": "config", "JUPYTER_DATA_DIR": "data", "JUPYTER_RUNTIME_DIR": "runtime"}
     environment = {**os.environ, **{name: str(home / place) for name, place in places.items()}}
-    command = [
+    words = [
         *(program or [sys.executable, "-m", "memlab"]),
         "lab",
         "--no-browser",
@@ -89,7 +106,7 @@ def jupyter_lab(home: Path, *flags: str, program: list[str] | None = None) -> It
     ]
     with open(log, "w") as output:
         server = subprocess.Popen(
-            [*command, "--expose-app-in-browser"], stdout=output, stderr=output, env=environment
+            [*words, "--expose-app-in-browser"], stdout=output, stderr=output, env=environment
         )
     try:
         deadline = time.monotonic() + PATIENCE / 1000
@@ -128,6 +145,13 @@ def run_cells(page: Page, *indices: int) -> None:
         }
     }"""
     page.evaluate(script, list(indices))
+
+
+def command(page: Page, name: str, **arguments: object) -> None:
+    """Run one of JupyterLab's commands, such as "docmanager:save"."""
+    page.evaluate(
+        "async (call) => void (await window.jupyterapp.commands.execute(...call))", [name, arguments]
+    )
 
 
 def edit_cell(page: Page, index: int, text: str) -> None:

@@ -244,17 +244,17 @@ class View(KeepsStill, anywidget.AnyWidget):
     still_svg = to_svg
 
     def still_html(self) -> str:
-        stage = self.trace[self.stage]
-        heading = f"<b>{escape(self._outline['name'])}</b> · {escape(stage.name)}"
-        if before_last := self._pipeline.last_steps[self.stage] - self.step:
-            number = len(stage.steps) - before_last
-            reason = escape(stage.steps[number].reason)
-            heading += f" · decision {number + 1:,} of {len(stage.steps):,}: {reason}"
         panes = "".join(
-            f'<div style="max-height:{self.height}px">{image(picture, pane)}</div>'
+            f'<div class="ml-still-pane" style="max-height:{self.height}px">{image(picture, pane)}</div>'
             for pane, picture in self._pictures()
         )
-        return f'<p>{heading}</p><div class="ml-still-panes">{panes}</div>'
+        number = position_of(self._pipeline, self.stage, self.step).number
+        if number is None:
+            return panes
+        steps = self.trace[self.stage].steps
+        return (
+            f"<p><b>Decision {number + 1:,} of {len(steps):,}.</b> {escape(steps[number].reason)}</p>{panes}"
+        )
 
     def to_html(self, progress: Progress = iter) -> str:
         """The workbench as a page that needs no kernel and no network."""

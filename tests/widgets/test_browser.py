@@ -6,67 +6,20 @@ from urllib.request import urlopen
 
 import pytest
 from playwright.sync_api import expect
-from support import CASES, memlab_command, require
+from support import CASES, memlab_command
 from widget_programs import DOUBLE_FREE, HOSTILE, chain
 
 import memlab
 from harness.browser import (
-    chromium,
     edit_cell,
-    jupyter_lab,
     run_cells,
     settled,
     view_in,
     wait_for_kernel,
-    watched_page,
 )
 
 OWNERSHIP = "ownership-based-buffer-deallocation"
 LOOP = 'import memlab\nview = memlab.Workbench(memlab.sample("refine_in_loop"))\nview'
-CONTRACTS = '[ops]\n"my.touch" = { reads = "all" }\n'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    require("chromium")
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def lab(browser, tmp_path_factory):
-    home = tmp_path_factory.mktemp("lab")
-    (home / "my.toml").write_text(CONTRACTS)
-    with jupyter_lab(home, "--contracts", str(home / "my.toml")) as lab:
-        yield lab
-
-
-@pytest.fixture
-def page(browser, lab):
-    errors = []
-    page = watched_page(browser, errors)
-    yield page
-    assert not page.evaluate("window.hacked")
-    assert errors == []
-    lab.stop_kernels(page)
-
-
-@pytest.fixture
-def open_offline(browser):
-    """Opens a file with the network cut off."""
-    errors, requests = [], []
-    page = watched_page(browser, errors, offline=True)
-    page.on("request", lambda request: requests.append(request.url))
-
-    def open_page(path):
-        page.goto(path.as_uri())
-        return settled(page.locator(".ml-root"))
-
-    yield open_page
-    assert not page.evaluate("window.hacked")
-    assert errors == []
-    assert all(url.startswith(("file:", "blob:", "data:")) for url in requests)
-    page.context.close()
 
 
 def value(view, name):

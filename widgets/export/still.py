@@ -13,12 +13,13 @@ from typing import Any
 
 import ipywidgets
 from IPython.core.getipython import get_ipython
-from IPython.display import DisplayHandle, display
+from IPython.display import display
 
 from memlab.widgets.draw.assets import static_text
 from memlab.widgets.draw.svg import Picture
 
 SVG = "image/svg+xml"
+_SMALLEST_FIT = 0.8  # a picture that is wider still scrolls
 _NOTICE = "<b>Last picture.</b> This view is not running. Run the cells again to go on."
 
 
@@ -47,9 +48,10 @@ class KeepsStill:
 
 
 def image(picture: Picture, description: str) -> str:
-    """HTML for a picture that follows the page's theme. As an image it also shows in an untrusted notebook."""
+    """HTML for a picture that follows the page's theme, and shows in an untrusted notebook too."""
     encoded = b64encode(picture.document(themed=True).encode()).decode()
-    return f'<img alt="{description}" src="data:{SVG};base64,{encoded}">'
+    least = _SMALLEST_FIT * (picture.width or 0)
+    return f'<img alt="{description}" style="min-width:{least:.0f}px" src="data:{SVG};base64,{encoded}">'
 
 
 class _Still:
@@ -57,9 +59,8 @@ class _Still:
 
     def __init__(self, widget: Any) -> None:
         self._widget = widget
-        self._output: Any = DisplayHandle()  # type: ignore[no-untyped-call]
         self._bundle = self._draw()
-        self._output.display(self._bundle, raw=True)
+        self._output = display(self._bundle, raw=True, display_id=True)  # type: ignore[no-untyped-call]
 
     def refresh(self, _: object = None) -> None:
         if (bundle := self._draw()) != self._bundle:
@@ -73,11 +74,10 @@ class _Still:
         keepers = [part for part in parts if isinstance(part, KeepsStill)]
         for keeper in keepers:
             keeper._stills.add(self)
-        style = static_text("theme.css") + static_text("still/still.css").replace(
-            "MODEL", self._widget.model_id
-        )
+        model = self._widget.model_id
+        style = static_text("theme.css") + static_text("still/still.css").replace("MODEL", model)
         html = (
-            f'<style>{style}</style><div class="ml-still ml-still-{self._widget.model_id} tex2jax_ignore">'
+            f'<style>{style}</style><div class="ml-still ml-still-{model} tex2jax_ignore">'
             f'<p class="ml-still-notice">{_NOTICE}</p>{"".join(each.still_html() for each in keepers)}</div>'
         )
         svg = next(filter(None, (keeper.still_svg() for keeper in keepers)), "")
@@ -107,5 +107,6 @@ def _display_box(box: Any) -> None:
         raise NotImplementedError  # IPython then displays the box as it would have
 
 
-if _shell := get_ipython():  # type: ignore[no-untyped-call]
+_shell: Any = get_ipython()
+if _shell:
     _shell.display_formatter.ipython_display_formatter.for_type(ipywidgets.Box, _display_box)

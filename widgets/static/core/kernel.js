@@ -23,10 +23,9 @@ export function watchKernel(model, el, onGone) {
     el.classList.add("ml-stale");
     onGone();
   }
-  // ipywidgets marks the element after a restart, but not after a shutdown, which disposes of the connection.
-  const look = () => queueMicrotask(() => el.classList.contains("jupyter-widgets-disconnected") && lose());
-  model.on("comm_live_update", look);
+  // ipywidgets tells of a restart, but not of a shutdown, which disposes of the connection.
+  model.on("comm_live_update", lose);
   model.widget_manager?.kernel?.disposed?.connect(lose);
-  look();
+  if (el.classList.contains("jupyter-widgets-disconnected")) queueMicrotask(lose);
   return kernel;
 }
