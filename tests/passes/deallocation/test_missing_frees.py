@@ -4,7 +4,7 @@ import random
 from unittest import mock
 
 import pytest
-from support import require
+from support import CASES, require
 
 import memlab
 from benchmarks.checker import mutations as checker_mutations
@@ -179,3 +179,8 @@ def test_the_ownership_view_names_the_flag_that_follows_a_free():
     result = program_of(BODIES["if without else"]).deallocate().result
     guard = result.function("f").regions[0].blocks[0].ops[-2]
     assert str(result.check().ownership.of(result.value("a"), guard)) == "owned if %a_owned"
+
+
+def test_a_cast_on_another_path_hides_no_leak():
+    result = memlab.load(CASES / "trust" / "opt" / "leak_behind_a_cast.mlir").deallocate().result
+    assert result.run("f", 1).verdict == "safe"
