@@ -184,3 +184,10 @@ def test_the_ownership_view_names_the_flag_that_follows_a_free():
 def test_a_cast_on_another_path_hides_no_leak():
     result = memlab.load(CASES / "trust" / "opt" / "leak_behind_a_cast.mlir").deallocate().result
     assert result.run("f", 1).verdict == "safe"
+
+
+def test_a_private_function_whose_body_is_shared_obeys_the_abi():
+    program = memlab.load(CASES / "trust" / "opt" / "shared_body_beside_a_free.mlir")
+    result = program.apply("buffer-deallocation-pipeline").result
+    assert "@pick_shared" in str(result)
+    assert result.check().verdict == "safe"

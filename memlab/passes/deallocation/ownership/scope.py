@@ -186,7 +186,9 @@ def decide_scope(
     scope.decide_boundaries(borrowed_returns, set())
     if clones and (shared := share_bodies_where_clones_show(context, scope.enforced, scope.dynamic)):
         scope.analysis = context.analysis
-        scope.decide_boundaries(borrowed_returns, shared)
+        if borrowed_returns is not None:
+            borrowed_returns.update(shared)  # the module no longer calls them, so they are entry points
+        scope.decide_boundaries(borrowed_returns, set(shared.values()))
     # A function that is left alone is trusted to obey the ABI.
     trusted = {f for f in scope.analysis.calls.ops if context.only not in (None, f.symbol)}
     if cloning := (scope.enforced | trusted) & scope.analysis.calls.calls_of.keys():

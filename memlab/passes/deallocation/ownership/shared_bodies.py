@@ -29,8 +29,8 @@ from memlab.passes.framework.signatures import result_types
 from memlab.semantics import HEAP, STACK, Role
 
 
-def share_bodies_where_clones_show(context: PassContext, enforced: set[Op], dynamic: set[Op]) -> set[Op]:
-    """Split each function whose callers could tell a clone from the original. Return the private halves."""
+def share_bodies_where_clones_show(context: PassContext, enforced: set[Op], dynamic: set[Op]) -> dict[Op, Op]:
+    """Split each function whose callers could tell a clone from the original. Map it to its private half."""
     analysis, calls = context.analysis, context.analysis.calls
     observers = _Observers(analysis)
     _refuse_indirect_calls(context, observers, enforced)
@@ -58,7 +58,7 @@ def share_bodies_where_clones_show(context: PassContext, enforced: set[Op], dyna
             message = f"@{function.symbol} must return a copy, which this caller could tell; {remedy}"
             raise context.refusal(call, message)
         to_share[function] = call
-    shared = {_share(context, function, call) for function, call in to_share.items()}
+    shared = {function: _share(context, function, call) for function, call in to_share.items()}
     if shared:
         context.commit()
     return shared
