@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 from memlab.checker.domain.alarms import LOWERING, Alarm
 from memlab.checker.questions import (
     Question,
@@ -9,12 +11,13 @@ from memlab.checker.questions import (
     exhausted,
     lowering_hazard,
     pending,
-    raw_free,
+    unfollowed,
     unknown_op,
     unreplayed,
 )
 from memlab.checker.refinement import Refinement
 from memlab.checker.replay.replays import MENDABLE
+from memlab.checker.replay.witnesses import guesses
 from memlab.checker.result import CheckResult
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter.records.faults import ABI_VIOLATION, LEAK
@@ -25,6 +28,7 @@ from memlab.semantics.flow import exits
 
 MAX_WORK = 3_000_000
 MAX_STEPS = 4_000_000
+_GUESSES_AT_TENSOR_FREES = 8
 
 
 def check(
@@ -45,11 +49,13 @@ def check(
         facts = ModuleFacts(module, contracts)
         refinement = Refinement(facts, leaks_pending, max_work, max_steps)
         refinement.conclude()
+        _replay_tensor_frees(refinement)
         remaining, faults = refinement.remaining(), refinement.replays.faults()
         alarms = sorted(remaining, key=lambda alarm: (alarm.op.line, alarm.op.column))
         mendable = MENDABLE if leaks_pending else ()
         open_alarms = {alarm: remaining[alarm] for alarm in alarms if alarm.kind not in (LOWERING, *mendable)}
-        unproved = facts.entries if facts.unknown or facts.raw_frees else refinement.exhausted
+        may_free_unseen = facts.unknown or any(gap.may_free for gap in facts.gaps)
+        unproved = facts.entries if may_free_unseen else refinement.exhausted
         return CheckResult(
             facts,
             faults,
@@ -63,11 +69,19 @@ def check(
         )
 
 
+def _replay_tensor_frees(refinement: Refinement) -> None:
+    """The proof raises no alarm for a tensor that is freed by hand, but a run can show its fault."""
+    facts, replays = refinement.facts, refinement.replays
+    for entry in facts.entries if facts.gaps and replays.keys.gaps.freed_tensors else ():
+        for witness in islice(guesses(entry, facts, replays.keys), _GUESSES_AT_TENSOR_FREES):
+            replays.attempt(entry, witness, briefly=True)
+
+
 def _questions(refinement: Refinement, alarms: dict[Alarm, Op]) -> list[Question]:
     facts, stopped = refinement.facts, refinement.replays.stopped
-    blockers = [unknown_op(facts, op) for op in facts.unknown] + [
-        raw_free(facts, op) for op in facts.raw_frees
-    ]
+    named = {gap.op for gap in facts.gaps}
+    unknown = [op for op in facts.unknown if op not in named and named.isdisjoint(op.ancestors())]
+    blockers = [unknown_op(facts, op) for op in unknown] + [unfollowed(facts, gap) for gap in facts.gaps]
     limits = [exhausted(facts, entry) for entry in refinement.exhausted]
     if blockers:  # alarms that follow from an op that is not understood are not worth asking about yet
         return blockers + limits

@@ -9,6 +9,7 @@ from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter.records import faults
 from memlab.ir import Op
 from memlab.semantics.flow import enclosing_function
+from memlab.semantics.gaps import Gap
 from memlab.semantics.table import how_to_declare
 
 UNKNOWN_OP, LIMIT = "unknown-op", "limit"
@@ -90,9 +91,9 @@ def unknown_op(facts: ModuleFacts, op: Op) -> Question:
     return _question(facts, UNKNOWN_OP, op, reason, how_to_declare(op))
 
 
-def raw_free(facts: ModuleFacts, op: Op) -> Question:
-    reason = f"{op.attr('callee')} may free a buffer through a raw pointer, which is not followed"
-    return _question(facts, ESCAPE, op, reason, "free buffers with memref.dealloc")
+def unfollowed(facts: ModuleFacts, gap: Gap) -> Question:
+    is_raw_free = gap.may_free and gap.op.attr("callee") is not None
+    return _question(facts, ESCAPE if is_raw_free else UNKNOWN_OP, gap.op, gap.reason, gap.remedy)
 
 
 def exhausted(facts: ModuleFacts, entry: Op) -> Question:
@@ -124,6 +125,5 @@ def assumptions(facts: ModuleFacts) -> list[str]:
         ),
         (facts.addresses, "different allocations never have the same address, even after one is freed"),
         (facts.lingers, "each transfer is awaited by its own tag, in the loop or call that starts it"),
-        (facts.outside, "ops outside any function do not run"),
     ]
     return [text for applies, text in candidates if applies]

@@ -64,6 +64,8 @@ class CheckResult:
             detail = f"{counted(len(self.faults), 'fault')} ({kinds})"
         elif self.questions:
             detail = f"{UNDECIDED}: {counted(len(self.questions), 'open question')}"
+        elif not self._facts.entries:
+            detail = "nothing to check: no function has a body"
         else:
             detail = f"{SAFE} for all inputs of {counted(len(self._facts.entries), 'entry point')}"
         if self.lowering_hazards:
@@ -82,7 +84,7 @@ class CheckResult:
         for hazard in self.lowering_hazards:
             text = f"{hazard.reason}; {hazard.remedy}"
             lines.append(str(source.at(hazard.line, hazard.column, text, "warning")))
-        if self.verdict == SAFE:
+        if self.verdict == SAFE and self._facts.entries:
             lines += [f"{source.name}: note: assumed that {text}" for text in self.assumptions]
         return "\n".join([*lines, f"{source.name}: {self.summary()}"])
 

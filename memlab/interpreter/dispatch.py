@@ -11,6 +11,7 @@ from memlab.interpreter.ops import access, calls, control, indexing, lifetimes, 
 from memlab.interpreter.ops.constants import constant
 from memlab.interpreter.ops.external.declared import on_contract
 from memlab.interpreter.ops.external.runtime_library import print_value
+from memlab.interpreter.ops.external.unfollowed import past_gap, with_tensor_storage, with_tokens
 from memlab.interpreter.ops.iteration_space import check_operands, skipped_body
 from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unchecked, Unknown, Unsupported
 from memlab.ir import Op
@@ -132,6 +133,13 @@ def uses_inputs(machine: Machine, op: Op) -> bool:
 
 
 def build(machine: Machine, op: Op) -> Step:
+    step = with_tokens(machine, op, _step(machine, op))
+    if (gap := machine.outside.keys.gaps.at(op)) and not calls.python_function(machine, op):
+        step = past_gap(machine, gap, step)
+    return with_tensor_storage(machine, op, step) if _has_tensors(op) else step
+
+
+def _step(machine: Machine, op: Op) -> Step:
     builder = _builder(machine, op)
     try:
         if builder is None:

@@ -14,6 +14,7 @@ from memlab.interpreter.core.backward_slice import Relevance
 from memlab.interpreter.core.heap import Heap
 from memlab.interpreter.core.inputs import Outside
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.ops.external.unfollowed import note_early_ends
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import RunResult
 from memlab.interpreter.records.values import (
@@ -177,9 +178,15 @@ def _check_exit(machine: Machine, function: Op, end: Op, values: Sequence[Any]) 
             heap.record(faults.ABI_VIOLATION, problem, end, buffer)
         elif allocation.ended is not None:
             heap.record(faults.USE_AFTER_FREE, f"{name!r} is returned after it was freed", end, buffer)
-    if machine.raw_free:
-        raise machine.raw_free  # what looks like a leak may have been freed
+    if machine.unseen_free:
+        raise machine.unseen_free
     heap.report_leaks([*machine.outside.kept, *(buffer.allocation for _, buffer in returned)], end)
+    if gap := machine.outside.keys.gaps.at_startup:
+        raise Stop(gap.reason, gap.op)
+    for in_flight in machine.in_flight.values():
+        note_early_ends(machine, in_flight)
+    if machine.unfollowed and not heap.faults:
+        raise machine.unfollowed
 
 
 def _exported(machine: Machine, end: Op, name: Value, value: Any) -> Any:

@@ -109,6 +109,10 @@ class Type:
         return self.kind is TypeKind.TOKEN
 
     @property
+    def is_sparse(self) -> bool:
+        return self.is_tensor and "#sparse" in self.text
+
+    @property
     def is_raw(self) -> bool:
         """Whether it is a raw pointer, or a struct or array that may hold one."""
         return self.kind in (TypeKind.POINTER, TypeKind.AGGREGATE)

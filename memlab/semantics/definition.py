@@ -59,6 +59,16 @@ def by_cases(attribute: str) -> Callable[[Op], Choice]:
     return lambda op: Choice(op.operands[:1], op.integers(attribute), attribute)
 
 
+class Unfollowed(NamedTuple):
+    """What an op does beyond its contract. It becomes a `Gap`, whose reason starts with the op's name."""
+
+    reason: str
+    remedy: str
+    applies: Callable[[Op], bool] = lambda op: True
+    may_free: bool = False
+    hides_buffers: bool = False
+
+
 class Definition(NamedTuple):
     """A user may replace an op's contract. Its decoders stay, because they follow from its syntax."""
 
@@ -71,6 +81,8 @@ class Definition(NamedTuple):
     is_dim: bool = False  # gives the size of operand 0 along the axis in operand 1
     is_unreachable: bool = False
     needs_own_memory: bool = False  # may promise that no other buffer shares the memory of an operand
+    owns_region_buffers: bool = False  # the buffers among its region's arguments are new, not its operands
+    unfollowed: Unfollowed | None = None
 
 
 # A key lists op names with spaces between them, and `dialect.*` stands for the rest of a dialect.

@@ -143,3 +143,10 @@ class Effects(NamedTuple):
     def runs_one_region(self) -> bool:
         """Whether exactly one of the op's regions runs, and only once."""
         return self.contract.regions is not None and self.contract.regions.kind in ("choice", "once")
+
+
+def waits_for_tokens(op: Op, effects: Effects) -> bool:
+    """Whether an op waits for the tokens that it takes, where others only pass them on."""
+    flow = effects.contract.regions
+    forwards = op.dialect == "builtin" or bool(flow and flow.kind != "body")
+    return effects.declared and not forwards and effects.role in (Role.PLAIN, Role.COPY, Role.CALL)

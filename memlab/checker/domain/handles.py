@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from memlab.checker.domain.abstract_heap import INCOMING, LOCAL, POINTER
 from memlab.checker.domain.state import AbstractState
 from memlab.checker.symbolic.decision_diagrams import FALSE
-from memlab.ir import Op, Value
+from memlab.ir import I1, Op, Value
 from memlab.semantics import GLOBAL, Effects, Role
 from memlab.semantics.selectors import positions
 
@@ -47,10 +47,24 @@ def consume(state: AbstractState, op: Op, effects: Effects) -> list[tuple[Value,
 
 
 def _may_store(op: Op, effects: Effects, value: Value) -> bool:
-    if effects.role is Role.CALL:
+    """Whether a pointer or address may go where it is not followed: into memory, a region or another type."""
+    if effects.role is Role.CALL or op.attr("callee"):
         return False  # the ABI lends arguments for the call only
-    looks_like_store = not effects.declared and len(op.operands) > 1 and value is op.operands[0]
-    return bool(effects.writes) or (looks_like_store and not op.results)
+    if effects.writes or op.regions or any(result.type.is_tensor for result in op.results):
+        return not value.type.is_of_a_dialect or value.type.is_raw or bool(effects.writes)
+    if not effects.declared and not op.results:
+        return len(op.operands) > 1 and value is op.operands[0] if op.dialect == "llvm" else True
+    if value.type.is_of_a_dialect and op.name not in ("llvm.ptrtoint", "builtin.unrealized_conversion_cast"):
+        return False  # a narrow result is data that the op has read
+    return any(not (can_refer(v) or v.type.is_buffer or v.type is I1) for v in op.results)
+
+
+def leave_body(state: AbstractState, op: Op) -> None:
+    """Expose what a body's terminator refers to, since its op stores or combines what is yielded."""
+    flow = op.parent and state.effects(op.parent).contract.regions
+    for value in filter(is_storable, op.operands) if flow and flow.kind == "body" else ():
+        for pointer in state.referents(value):
+            state.heap.expose(pointer, state.path, op)
 
 
 def linger(state: AbstractState, op: Op, effects: Effects) -> None:
@@ -83,6 +97,7 @@ def propagate(state: AbstractState, op: Op, effects: Effects, consumed: Sequence
     copies = positions(effects.contract.fresh, op, op.results) if is_copy else ()
     for position, result in enumerate(op.results):
         pointers = [pointer for value, pointer in inherited if _passes(op, effects, value, result)]
+        _expose_unless_awaited(state, op, result, pointers)
         if position in declared and not result.type.is_buffer:
             pointers += _declared_referents(state, op, effects, result)
         elif position in copies or not can_refer(result):
@@ -90,14 +105,18 @@ def propagate(state: AbstractState, op: Op, effects: Effects, consumed: Sequence
         state.define(result, None, bounded(state, pointers, op))
 
 
+def _expose_unless_awaited(state: AbstractState, op: Op, handle: Value, pointers: Sequence[int]) -> None:
+    if handle.type.is_token and handle not in state.facts.awaited:
+        for pointer in pointers:
+            state.heap.expose(pointer, state.path, op)
+
+
 def _declared_referents(state: AbstractState, op: Op, effects: Effects, handle: Value) -> list[int]:
     """A declared handle refers to what its op allocates, and to each outer buffer that the op uses."""
     ops, values = op.walk(), state.frame.values
     within = {inner.block for inner in ops[1:]}
     used = [values[v] for inner in ops for v in inner.operands if v.type.is_buffer and v.block not in within]
-    if handle.type.is_token and handle not in state.facts.used:
-        for pointer in used:  # nothing waits for this op to end
-            state.heap.expose(pointer, state.path, op)
+    _expose_unless_awaited(state, op, handle, used)
     return used + [values[op.results[position]] for position in effects.fresh]
 
 

@@ -108,8 +108,6 @@ class Replays:
     def _counts(self, entry: Op, fault: Fault, result: RunResult) -> bool:
         if fault.kind in _OF_BOUNDS or (fault.kind == ASSERTION and not is_ownership_assertion(fault.op)):
             return self._bounds.is_inevitable(fault, entry, bool(result.assumptions))
-        if fault.kind == LEAK and self._facts.raw_frees:
-            return False  # a run does not see those frees
         return not (self._leaks_pending and fault.kind in MENDABLE)
 
     def faults(self) -> list[Fault]:

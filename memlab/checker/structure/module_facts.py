@@ -8,7 +8,6 @@ from itertools import chain, product
 
 from memlab.checker.structure.control_graph import Items, function_graph
 from memlab.checker.structure.statuses import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
-from memlab.interpreter.ops.external.declared import DEALLOCATORS
 from memlab.ir import INDEX, Module, Op, Symbols, Type, Value
 from memlab.ir.attributes import entries as attribute_entries
 from memlab.ir.graphs import components, reachable
@@ -17,7 +16,8 @@ from memlab.semantics import GLOBAL, MANUAL, Contracts, Effects, Role
 from memlab.semantics.definition import Size
 from memlab.semantics.dialects import allocation_sizes, predicate_of
 from memlab.semantics.flow import block_channels, exits, forwarded, region_channels
-from memlab.semantics.model import GPU
+from memlab.semantics.gaps import Gaps
+from memlab.semantics.model import GPU, waits_for_tokens
 from memlab.semantics.predicates import Predicate
 from memlab.semantics.table import has_unknown_regions
 
@@ -40,7 +40,7 @@ class ModuleFacts:
     `ops` has the ops of each function with a body, and `callee` the function of each call to one.
     `addresses` are the index values that may be the address of a buffer, and `statuses` all that an
     allocation may have here. `opaque` says that a buffer may come out of memory or a handle.
-    `raw_frees` are the calls, such as of C's `free`, that may be given the address of a buffer.
+    `unknown` are the ops on buffers that have no contract, and `gaps` the other ops that are not followed.
     """
 
     def __init__(self, module: Module, contracts: Contracts) -> None:
@@ -53,7 +53,6 @@ class ModuleFacts:
         self.callees: dict[Op, list[Op]] = {}
         self.referenced: set[Op] = set()  # functions named other than by a call
         self.unknown: list[Op] = []
-        self.outside: list[Op] = []  # ops on buffers that stand in no function
         self.externals: dict[str, None] = {}
         self.declared: dict[str, None] = {}
         self.targets: dict[Op, list[Op]] = {}  # what an indirect call may reach in this module
@@ -64,7 +63,7 @@ class ModuleFacts:
         self._raw_calls: list[Op] = []
         self._scan(module.root)
         raw_calls = self._raw_calls if self._has_raw_pointers else []
-        self.raw_frees = [op for op in raw_calls if DEALLOCATORS.fullmatch(op.attr("callee") or "")]
+        self.gaps = Gaps(module.root, contracts, self.symbols).everywhere()
         self.externals.update((op.attr("callee") or "", None) for op in raw_calls)
         if self.referenced:
             self._link_indirect_calls()
@@ -78,8 +77,18 @@ class ModuleFacts:
         self.addresses = self._find_addresses() if self._address_ops else set()
 
     @cached_property
-    def used(self) -> set[Value]:
-        return {value for op in self.all_ops() for value in op.operands}
+    def awaited(self) -> set[Value]:
+        """The tokens whose work has certainly ended by the end of their block.
+
+        An op that takes a token blocks the host, unless it gives another token that stands for both.
+        """
+        found: set[Value] = set()
+        for op in reversed(list(self.all_ops())):
+            if tokens := [v for v in op.operands if v.type.is_token and v.block is op.block]:
+                effects, later = self.contracts.effects(op), [v for v in op.results if v.type.is_token]
+                if waits_for_tokens(op, effects) and found.issuperset(later):
+                    found.update(tokens)
+        return found
 
     @cached_property
     def has_hidden_references(self) -> bool:
@@ -129,8 +138,6 @@ class ModuleFacts:
                 continue
             if op.symbol and self._hides_buffer_ops(op, effects):
                 self.unknown.append(op)  # perhaps another dialect's function
-            elif effects.touches_buffers:
-                self.outside.append(op)
             self._note_references(op)
             self._note_raw_call(op)
             self._scan(op)

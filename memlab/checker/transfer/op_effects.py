@@ -29,6 +29,8 @@ def execute(state: AbstractState, op: Op, effects: Effects) -> None:
         if effects.touches_buffers and role is Role.YIELD:
             buffer_cells.yield_to_memory(state, op)
             lowering_hazards.check_descriptors(state, op, effects)
+        if role is Role.YIELD and op.operands and (frame.handles or state.facts.addresses):
+            handles.leave_body(state, op)
     elif op.name in RULES and _compute_integer(state, op):
         return
     elif role is Role.SELECT and op.operands[0].type is I1:
@@ -51,7 +53,7 @@ def _compute_integer(state: AbstractState, op: Op) -> bool:
     if not result.type.integer_bits or (node := RULES[op.name](state, op)) is None:
         return False
     state.define(result, node)
-    if known and result.type is not I1:
+    if known and result.type is not I1:  # at any width, since the parts of an address can be joined again
         passed = [pointer for value in op.operands for pointer in known.get(value, ())]
         state.define(result, None, handles.bounded(state, passed, op))
     return True

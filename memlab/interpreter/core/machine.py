@@ -16,6 +16,7 @@ from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import Moment
 from memlab.interpreter.records.values import (
     CANNOT_COMPUTE,
+    Allocation,
     Buffer,
     Env,
     Reconsider,
@@ -81,8 +82,11 @@ class Machine:
         self._code: dict[Block, Code] = {}
         self._escaping: Exception | None = None
         self._hopeless: tuple[str, Op] | None = None
-        self.has_raw_pointers = False  # the address of some buffer has been taken
-        self.raw_free: Stop | None = None
+        self.referred_to: dict[Allocation, None] = {}  # by an address, or by a handle such as a token
+        self.in_flight: dict[Value, dict[Allocation, Op]] = {}  # what the work behind each token uses
+        self.unfollowed: Stop | None = None  # why the run cannot end as "safe"
+        self.unseen_free: Stop | None = None  # why what looks like a leak may be none
+        self.tensor_storage: dict[tuple[int, Value], Buffer] = {}  # by the identity of a call's environment
 
     @cached_property
     def relevance(self) -> Relevance:

@@ -69,7 +69,7 @@ def _dim(op: Op, env: Env, buffer: Buffer) -> int:
 def address(machine: Machine, op: Op) -> Step:
     def step(env: Env) -> None:
         buffer = env[op.operands[0]]
-        machine.has_raw_pointers = True
+        machine.referred_to[buffer.allocation] = None
         env[op.results[0]] = buffer.allocation.address + buffer.shift
 
     return step

@@ -17,6 +17,7 @@ from memlab.ir import Module, Op, Symbols, attributes
 from memlab.ir.symbols import has_body
 from memlab.semantics import Contracts, Role
 from memlab.semantics.flow import enclosing_function
+from memlab.semantics.gaps import Gaps
 
 VERSION = 1
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})
@@ -209,6 +210,7 @@ class Keys:
     def __init__(self, module: Module, contracts: Contracts) -> None:
         self.symbols = Symbols()
         self.contracts = contracts
+        self.gaps = Gaps(module.root, contracts, self.symbols)
         self._functions: dict[Op, str] = {}
         self._ops: dict[Op, str] = {}
         self._by_key: dict[str, Op] = {}

@@ -1,6 +1,6 @@
 """The definitions of MLIR's own ops, a module for each dialect, and the questions that engines ask of them.
 
-A dialect has a `*` entry only if its remaining ops cannot do more to a buffer than that entry says.
+A `*` entry covers only ops with no buffer, region, handle or token, and linalg's structured ops.
 """
 
 from __future__ import annotations

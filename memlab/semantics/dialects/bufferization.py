@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from memlab.semantics.definition import PURE, WRITES, Definition, Ops
+from memlab.semantics.definition import PURE, WRITES, Definition, Ops, Unfollowed
 from memlab.semantics.model import GLOBAL, Contract, Role
+
+_FREES_A_TENSOR = Unfollowed(
+    "frees a buffer that other tensors may come to share",
+    "check the program after --one-shot-bufferize",
+    may_free=True,
+)
 
 OPS: Ops = {
     "clone": Contract(reads=0, fresh=0, role=Role.CLONE),
@@ -12,6 +18,6 @@ OPS: Ops = {
     "to_buffer to_memref": Contract(fresh=0, allocator=GLOBAL),
     "materialize_in_destination": Definition(WRITES, needs_own_memory=True),
     "alloc_tensor": Contract(fresh=0),  # a tensor of its own, even if it is a copy
-    "dealloc_tensor": PURE,
+    "dealloc_tensor": Definition(PURE, unfollowed=_FREES_A_TENSOR),
 }
 DIALECTS = {"bufferization": OPS}

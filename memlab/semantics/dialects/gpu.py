@@ -10,10 +10,12 @@ from memlab.semantics.definition import (
     PURE,
     READS,
     RETURN,
+    UPDATES,
     WRITES,
     YIELD,
     Definition,
     Ops,
+    Unfollowed,
 )
 from memlab.semantics.dialects.memref import allocated_sizes
 from memlab.semantics.model import GLOBAL, GPU, Contract, RegionFlow, Role
@@ -23,9 +25,35 @@ def _second_to_last(op: Op) -> list[int]:
     return [len(op.operands) - 2]
 
 
+def _has_stream(op: Op) -> bool:
+    """The stream is the last of thirteen groups of operands."""
+    return any(op.segments()[12:])
+
+
+# An asynchronous op uses its buffers until its token is awaited.
+_ASYNCHRONOUS = Contract(reads="all", writes="all", handles="all")
+_ON_A_STREAM = Unfollowed(
+    "runs on a stream, and may use its buffers until some later call waits for that",
+    "launch it with an async token, and wait for that with gpu.wait",
+    _has_stream,
+)
+_SPARSE_HANDLE = Unfollowed(
+    "makes, changes or ends a handle of the sparse library, whose lifetime is not followed",
+    "check the program at a stage before it calls the sparse library",
+)
+
 OPS: Ops = {
-    # An asynchronous op uses its buffers until its token is awaited.
-    "*": Contract(reads="all", writes="all", handles="all"),
+    "*": UPDATES,
+    "wait spmv spmm sddmm spmv_buffer_size spmm_buffer_size sddmm_buffer_size": _ASYNCHRONOUS,
+    "spmat_get_size spgemm_copy spgemm_work_estimation_or_compute": _ASYNCHRONOUS,
+    "launch_func": Definition(_ASYNCHRONOUS, unfollowed=_ON_A_STREAM),
+    "create_dn_tensor create_coo create_coo_aos create_csr create_csc create_bsr create_2to4_spmat "
+    "spgemm_create_descr spgemm_destroy_descr destroy_dn_tensor destroy_sp_mat": Definition(
+        _ASYNCHRONOUS, unfollowed=_SPARSE_HANDLE
+    ),
+    "set_csr_pointers": Definition(_ASYNCHRONOUS._replace(captures="all"), unfollowed=_SPARSE_HANDLE),
+    "subgroup_mma_compute subgroup_mma_constant_matrix subgroup_mma_elementwise": PURE,
+    "subgroup_mma_extract_thread_local subgroup_mma_insert_thread_local": PURE,
     "module": MODULE,
     "func": FUNCTION,
     "return": RETURN,
@@ -34,7 +62,9 @@ OPS: Ops = {
     "dealloc": Contract(frees="all", allocator=GPU),
     "memcpy": Contract(reads=-1, writes=_second_to_last, handles="all", role=Role.COPY),
     "memset": Contract(writes="all", handles="all"),
-    "launch": Contract(regions=RegionFlow("body", scopes_stack=True), handles="all"),
+    "launch": Definition(
+        Contract(regions=RegionFlow("body", scopes_stack=True), handles="all"), owns_region_buffers=True
+    ),
     "all_reduce warp_execute_on_lane_0": HAS_BODY,
     "dynamic_shared_memory": Contract(fresh=0, allocator=GLOBAL),
     "host_register": Contract(lingers=0),

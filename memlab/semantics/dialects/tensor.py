@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memlab.semantics.definition import HAS_BODY, YIELD, Ops
+from memlab.semantics.definition import HAS_BODY, PURE, YIELD, Ops
 
-OPS: Ops = {"*": HAS_BODY, "yield": YIELD}
+OPS: Ops = {"*": PURE, "generate pad": HAS_BODY, "yield": YIELD}
 DIALECTS = {"tensor": OPS}

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from memlab.interpreter.core.allocation import natural_layout, sizes_from
 from memlab.interpreter.core.machine import Machine, bind
 from memlab.interpreter.numeric.layout import mismatch
 from memlab.interpreter.numeric.scalars import is_data
-from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, element_width, unknown_part
+from memlab.interpreter.ops.external.unfollowed import follow_handles
+from memlab.interpreter.records.values import Buffer, Env, Step, Unknown, element_width, unknown_part
 from memlab.interpreter.records.witness import BufferInput
 from memlab.ir import INDEX, Op, Value
 from memlab.semantics import PARENT, RegionFlow
@@ -17,33 +17,21 @@ from memlab.semantics.dialects import definition_of
 from memlab.semantics.execution import is_open_to_witness, never_returns
 from memlab.semantics.flow import entry_operands
 
-# The C, C++ and MLIR runtime functions that end an allocation, given its address.
-DEALLOCATORS = re.compile(
-    r"@(free|realloc|_?aligned_free|_mlir_memref_to_llvm_free|mgpuMemFree|_Zd[la]Pv\w*)"
-)
-
 
 def on_contract(machine: Machine, op: Op, lack: str) -> Step:
     """`lack` says why the op cannot really be run."""
     effects, heap, outside = machine.contracts.effects(op), machine.heap, machine.outside
     unknown, flow = Unknown(op, lack), effects.contract.regions
-    callee = op.attr("callee") or ""
-    frees_address = DEALLOCATORS.fullmatch(callee) and not any(v.type.is_buffer for v in op.operands)
-    gives_address = effects.touches_buffers and any(result.type.is_raw for result in op.results)
     is_chosen = outside.has_defaults and is_open_to_witness(op, machine.contracts, machine.symbols)
     ends_program = never_returns(op, machine.symbols)
 
     def step(env: Env) -> None:
         machine.touch_operands(op, env)
         if ends_program:
-            raise Stop
+            raise machine.unfollowed or Stop()
         if len(op.successors) > 1 and outside.has_defaults and not is_chosen:
             raise Stop(lack, op)
-        machine.has_raw_pointers |= gives_address
-        if frees_address and machine.has_raw_pointers and machine.raw_free is None:
-            machine.raw_free = Stop(
-                f"{callee} may free a buffer through a raw pointer, which is not followed", op
-            )
+        follow_handles(machine, op, env)
         given = dict(enumerate(outside.take("results", op) or ()))
         for position, result in enumerate(op.results):
             if position in effects.fresh:

@@ -1,0 +1,96 @@
+"""Keeps a run from ending as "safe" after an op whose effect on memory it could not follow."""
+
+from __future__ import annotations
+
+from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, Stop
+from memlab.ir import Op, Value
+from memlab.semantics import HEAP, Role
+from memlab.semantics.gaps import Gap
+from memlab.semantics.model import waits_for_tokens
+
+_PASSING_ON = (Role.YIELD, Role.RETURN, Role.BRANCH, Role.SELECT)
+
+
+def past_gap(machine: Machine, gap: Gap, step: Step) -> Step:
+    """The run goes on if it can, since a fault that it meets later is still a fault."""
+    stop = Stop(f"{gap.reason}; to settle it, {gap.remedy}", gap.op)
+    takes_buffers = any(value.type.is_buffer for op in gap.op.walk() for value in op.operands)
+
+    def noting(env: Env) -> None:
+        if gap.hides_buffers:
+            raise stop
+        machine.unfollowed = machine.unfollowed or stop
+        if gap.may_free and (takes_buffers or machine.referred_to):
+            machine.unseen_free = machine.unseen_free or stop
+        step(env)
+
+    return noting
+
+
+def follow_handles(machine: Machine, op: Op, env: Env) -> None:
+    """A run does not know which buffer a pointer, token or tensor refers to, only those that it may."""
+    if machine.referred_to and not machine.unfollowed and any(map(_may_be_handle, op.operands)):
+        freed = next((allocation for allocation in machine.referred_to if allocation.ended is not None), None)
+        if freed:
+            reason = f"{op.name} may reach {freed.value!r} after its end, through a pointer or other handle"
+            machine.unfollowed = Stop(f"{reason}; memlab check follows those", op)
+    if machine.contracts.effects(op).contract.handles != () and any(map(_may_be_handle, op.results)):
+        machine.referred_to.update(dict.fromkeys(_allocations_used(op, env)))
+
+
+def _may_be_handle(value: Value) -> bool:
+    return value.type.is_tensor or (value.type.is_of_a_dialect and not value.type.is_token)
+
+
+def _allocations_used(op: Op, env: Env) -> dict[Allocation, Op]:
+    used = (env.get(value) for inner in op.walk() for value in inner.operands if value.type.is_buffer)
+    return {buffer.allocation: op for buffer in used if type(buffer) is Buffer}
+
+
+def with_tokens(machine: Machine, op: Op, step: Step) -> Step:
+    """A run does asynchronous work at once, so it notes what that work would use until it is awaited."""
+    taken, given = ([v for v in values if v.type.is_token] for values in (op.operands, op.results))
+    effects = machine.contracts.effects(op)
+    if not (given or (taken and waits_for_tokens(op, effects))):
+        return step
+
+    def tracking(env: Env) -> None:
+        awaited = {a: by for token in taken for a, by in machine.in_flight.pop(token, {}).items()}
+        note_early_ends(machine, awaited)
+        awaited |= _allocations_used(op, env)
+        step(env)
+        for token in given:
+            pending = machine.in_flight.setdefault(token, {})
+            pending.update((allocation, by) for allocation, by in awaited.items() if allocation.ended is None)
+
+    return tracking
+
+
+def note_early_ends(machine: Machine, in_flight: dict[Allocation, Op]) -> None:
+    for allocation, op in in_flight.items():
+        if allocation.ended is not None and not machine.unfollowed:
+            reason = f"{op.name} may still use {allocation.value!r} when it ends; wait for its token first"
+            machine.unfollowed = Stop(reason, op)
+
+
+def with_tensor_storage(machine: Machine, op: Op, step: Step) -> Step:
+    """Give each tensor that is allocated and freed by name an allocation, so that later uses are faults."""
+    freed, heap = machine.outside.keys.gaps.freed_tensors, machine.heap
+    made, used = [v for v in op.results if v in freed], [v for v in op.operands if v in freed]
+    if not (made or used) or op.name in ("tensor.dim", "tensor.rank"):
+        return step
+
+    def tracking(env: Env) -> None:
+        for tensor in used:
+            storage = machine.tensor_storage[id(env), tensor]
+            if op.name == "bufferization.dealloc_tensor":
+                heap.free(op, tensor, storage, HEAP)
+            elif machine.contracts.effects(op).role not in _PASSING_ON:
+                heap.touch(op, tensor, storage, "read")
+        step(env)
+        for tensor in made:
+            storage = machine.tensor_storage[id(env), tensor] = machine.outside.buffer(op, tensor, None, HEAP)
+            machine.outside.kept.append(storage.allocation)  # bufferization frees what the program does not
+
+    return tracking
