@@ -210,7 +210,7 @@ def _memory_function(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     if (name := gaps.external_name(op)) is None:
         return None
     is_call = op.attr("callee") is not None
-    takes = not is_call or any(_may_be_address(value.type) for value in op.operands)
+    takes = not is_call or any(_may_be_address(v.type) and not llvm.is_null(v) for v in op.operands)
     gives = any(_may_be_address(value.type) for value in op.results)
     declare = f'say what "@{name}" does under [functions] in a contracts file'
     remedy = declare if effects.touches_buffers else "allocate and free with memref.alloc and memref.dealloc"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memlab.ir import Op
+from memlab.ir import Op, Value
 
 
 def _named(names: str) -> frozenset[str]:
@@ -23,3 +23,7 @@ _ON_POINTERS = _named(
 def is_followed(op: Op) -> bool:
     """Whether the op only uses, stores or passes on the pointers that it takes, which handles can follow."""
     return op.name in _ON_POINTERS
+
+
+def is_null(value: Value) -> bool:
+    return value.op is not None and value.op.name == "llvm.mlir.zero"
