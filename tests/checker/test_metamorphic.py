@@ -17,11 +17,13 @@ FEATURES = [feature for feature in generator.WIDE if feature != "unrelated"]
 SINGLE_PASSES = [
     *("lower-affine", "convert-linalg-to-loops", "convert-vector-to-scf"),
     *("expand-strided-metadata", "convert-arith-to-llvm", "convert-index-to-llvm", "convert-cf-to-llvm"),
-    *("convert-vector-to-llvm", "convert-func-to-llvm"),
+    *("convert-vector-to-llvm", "finalize-memref-to-llvm", "convert-func-to-llvm"),
 ]
 LOWERINGS = {name: [f"--{name}"] for name in SINGLE_PASSES} | {
     "convert-scf-to-cf": ["--lower-affine", "--convert-scf-to-cf"],
     "all-but-functions": native.LOWERING[:-2],
+    "full": native.LOWERING,
+    "full-with-malloc": [flag.partition("=")[0] for flag in native.LOWERING],
 }
 
 
@@ -88,3 +90,17 @@ def test_lowering_hides_no_fault(name):
         return outcome.output
 
     assert called_safe_after(lowered) == []
+
+
+def test_a_leak_that_needs_aliased_arguments_is_not_hidden():
+    leaking = """module { func.func @f(%in: memref<4xi32>, %out: memref<4xi32>) {
+      %p = memref.extract_aligned_pointer_as_index %in : memref<4xi32> -> index
+      %q = memref.extract_aligned_pointer_as_index %out : memref<4xi32> -> index
+      %same = arith.cmpi eq, %p, %q : index
+      scf.if %same { %copy = memref.alloc() : memref<4xi32> }
+      return
+    } }"""
+    verdicts = {
+        name: memlab.load(beside(leaking, text)).check().verdict for name, text in generator.UNRELATED.items()
+    }
+    assert [name for name, verdict in verdicts.items() if verdict == "safe"] == []
