@@ -94,7 +94,8 @@ class Gaps:
         """The values that are computed from a buffer's address within its function."""
         found: set[Value] = set()
         for op in self.root.walk():
-            if self.contracts.effects(op).role is Role.ADDRESS or not found.isdisjoint(op.operands):
+            gives_address = any(op.results[i].type.is_integer for i in self.contracts.effects(op).handles)
+            if gives_address or not found.isdisjoint(op.operands):
                 reached = [*op.results, *(v for block in (*op.successors, *op.blocks) for v in block.args)]
                 if op.parent and op is op.block.ops[-1]:
                     reached += op.parent.results
@@ -234,7 +235,8 @@ def _memory_function(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
 def _op_without_contract(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     if effects.declared or not effects.known or effects.role is Role.CALL or llvm.is_followed(op):
         return None
-    values = [*op.operands, *op.results, *op.arguments]
+    used = [value for inner in op.walk() for value in inner.operands]
+    values = [*used, *op.defined_values]
     remedy = _EARLIER if op.dialect == "llvm" else _BY_NAME.format(name=f'"{op.name}"')
     if found := _references(values):
         reason = f"no contract says what {op.name} does with a {found[0]}, which may refer to memory"
@@ -244,7 +246,7 @@ def _op_without_contract(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
         _FREES.search(op.name) or _ALLOCATES.search(op.name)
     ):
         reason = f"{op.name} has no contract, and by its name may allocate or free memory"
-    elif op.dialect != "llvm" and op.operands and not gaps.addresses.isdisjoint(op.operands):
+    elif op.dialect != "llvm" and used and not gaps.addresses.isdisjoint(used):
         reason = f"no contract says what {op.name} does with the address of a buffer"
     else:
         return None

@@ -76,13 +76,15 @@ GAPS = [
     *((f"@{name}", SIZE + f"%p = llvm.call @{name}(%n) : (i64) -> !llvm.ptr", f"llvm.func @{name}(i64) -> !llvm.ptr")
       for name in ("_Znwm", "_mlir_memref_to_llvm_alloc", "get_scratch")),
     *((f"@{name}", ALLOC + f"func.call @{name}(%a) : ({T}) -> ()", f"func.func private @{name}({T})")
-      for name in ("cudaFree", "_ZdlPv", "_mlir_ciface_free", "mgpuMemcpy")),
+      for name in ("cudaFree", "_ZdlPv", "_mlir_ciface_free")),
+    ("@mgpuMemcpy", ALLOC + f"func.call @mgpuMemcpy(%a) : ({T}) -> ()\n" + FREE, f"func.func private @mgpuMemcpy({T})"),
+    ("my.later", ALLOC + ADDRESS + '"my.later"() ({ %p = llvm.inttoptr %i : i64 to !llvm.ptr }) : () -> ()\n' + FREE, ""),
     ("@calloc", SIZE + "%p = func.call @calloc(%n, %n) : (i64, i64) -> i64", "func.func private @calloc(i64, i64) -> i64"),
     ("@free", ALLOC + f"%f = func.constant @free : ({T}) -> ()\nfunc.call_indirect %f(%a) : ({T}) -> ()\n" + FREE, f"func.func private @free({T})"),
     ("llvm.call", POINTER + "llvm.call %p() : !llvm.ptr, () -> ()", ""),
     ("llvm.alloca", SIZE + "%p = llvm.alloca %n x i8 : (i64) -> !llvm.ptr", ""),
     ("llvm.func @g", "llvm.call @g() : () -> ()", "llvm.func @g() { llvm.return }"),
-    ("global_ctors", "", "llvm.func @g()\nllvm.mlir.global_ctors ctors = [@g], priorities = [0 : i32], data = [#llvm.zero]"),
+    ("global_ctors", "", "llvm.func @g() { llvm.return }\nllvm.mlir.global_ctors ctors = [@g], priorities = [0 : i32], data = [#llvm.zero]"),
     ("unrealized_conversion_cast", POINTER + f"%a = builtin.unrealized_conversion_cast %p : !llvm.ptr to {T}\n" + FREE, ""),
     ("my.make", '%h = "my.make"() : () -> !my.handle', ""),
     ("my.alloc", '%h = "my.alloc"() : () -> index', ""),
@@ -126,6 +128,11 @@ def test_known_cases(name):
 def test_an_address_is_not_lost_on_any_route(route):
     before, after = ROUTES[route]
     assert_undecided(main(ALLOC + ADDRESS + before + FREE + after + LOAD, HELPERS), "")
+
+
+def test_an_external_function_that_takes_a_dead_address_is_not_safe():
+    body = ALLOC + ADDRESS + FREE + "func.call @peek(%i) : (i64) -> ()"
+    assert_undecided(main(body, "func.func private @peek(i64)"), "func.call")
 
 
 def test_a_pointer_that_is_used_before_the_free_is_safe():

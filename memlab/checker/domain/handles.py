@@ -12,6 +12,8 @@ from memlab.semantics import GLOBAL, Effects, Role
 from memlab.semantics.selectors import positions
 
 _MOST_REFERENTS = 16
+# Their results are made of an operand's own bits, not of what it points to.
+_CONVERSIONS = ("llvm.ptrtoint", "llvm.bitcast", "llvm.extractvalue", "builtin.unrealized_conversion_cast")
 
 
 def is_storable(handle: Value) -> bool:
@@ -54,7 +56,7 @@ def _may_store(op: Op, effects: Effects, value: Value) -> bool:
         return not value.type.is_of_a_dialect or value.type.is_raw or bool(effects.writes)
     if not effects.declared and not op.results:
         return len(op.operands) > 1 and value is op.operands[0] if op.dialect == "llvm" else True
-    if value.type.is_of_a_dialect and op.name not in ("llvm.ptrtoint", "builtin.unrealized_conversion_cast"):
+    if value.type.is_of_a_dialect and op.name not in _CONVERSIONS:
         return False  # a narrow result is data that the op has read
     return any(not (can_refer(v) or v.type.is_buffer or v.type is I1) for v in op.results)
 
@@ -137,7 +139,8 @@ def _passes(op: Op, effects: Effects, operand: Value, result: Value) -> bool:
     A tensor's elements and sizes refer to nothing, and a computed tensor at most to its destination.
     """
     if not operand.type.is_tensor:
-        return not (operand.type.is_of_a_dialect and 0 < result.type.integer_bits < 64)
+        is_data = operand.type.is_of_a_dialect and 0 < result.type.integer_bits < 64
+        return not is_data or op.name in _CONVERSIONS
     destinations = [op.operands[i] for i in positions(effects.contract.writes, op, op.operands)]
     if destinations and operand not in destinations:
         return False

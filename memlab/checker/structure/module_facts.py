@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, product
@@ -21,6 +22,7 @@ from memlab.semantics.model import GPU, waits_for_tokens
 from memlab.semantics.predicates import Predicate
 from memlab.semantics.table import has_unknown_regions
 
+_REFERENCE = re.compile(r'(?:(?:::)?@(?:[\w$.]+|"[^"]*"))+')
 # Values, and the values that they are passed to, position by position.
 _Flows = Iterator[tuple[Sequence[Value], Sequence[Value]]]
 
@@ -202,8 +204,8 @@ class ModuleFacts:
     def _note_references(self, op: Op) -> None:
         for part in (op.properties, op.attributes):
             for text in attribute_entries(part).values() if "@" in part else ():
-                if text.startswith("@") and (target := self.symbols.lookup(op, text)):
-                    self.referenced.add(target)
+                targets = (self.symbols.lookup(op, reference) for reference in _REFERENCE.findall(text))
+                self.referenced.update(filter(None, targets))
 
     def _note_raw_call(self, op: Op) -> None:
         may_be_address = (v.type.is_of_a_dialect or v.type.integer_bits == 64 for v in op.operands)

@@ -30,12 +30,15 @@ def past_gap(machine: Machine, gap: Gap, step: Step) -> Step:
 
 def follow_handles(machine: Machine, op: Op, env: Env) -> None:
     """A run does not know which buffer a pointer, token or tensor refers to, only those that it may."""
-    if machine.referred_to and not machine.unfollowed and any(map(_may_be_handle, op.operands)):
-        freed = next((allocation for allocation in machine.referred_to if allocation.ended is not None), None)
-        if freed:
+    if machine.referred_to and not machine.unfollowed:
+        addresses = machine.outside.keys.gaps.addresses
+        reachable = (
+            machine.referred_to if any(_may_be_handle(v) or v in addresses for v in op.operands) else ()
+        )
+        if freed := next((allocation for allocation in reachable if allocation.ended is not None), None):
             reason = f"{op.name} may reach {freed.value!r} after its end, through a pointer or other handle"
             machine.unfollowed = Stop(f"{reason}; memlab check follows those", op)
-    if machine.contracts.effects(op).contract.handles != () and any(map(_may_be_handle, op.results)):
+    if any(not op.results[position].type.is_token for position in machine.contracts.effects(op).handles):
         machine.referred_to.update(dict.fromkeys(_allocations_used(op, env)))
 
 
