@@ -90,3 +90,17 @@ def test_lowering_hides_no_fault(name):
         return outcome.output
 
     assert called_safe_after(lowered) == []
+
+
+def test_a_leak_that_needs_aliased_arguments_is_not_hidden():
+    leaking = """module { func.func @f(%in: memref<4xi32>, %out: memref<4xi32>) {
+      %p = memref.extract_aligned_pointer_as_index %in : memref<4xi32> -> index
+      %q = memref.extract_aligned_pointer_as_index %out : memref<4xi32> -> index
+      %same = arith.cmpi eq, %p, %q : index
+      scf.if %same { %copy = memref.alloc() : memref<4xi32> }
+      return
+    } }"""
+    verdicts = {
+        name: memlab.load(beside(leaking, text)).check().verdict for name, text in generator.UNRELATED.items()
+    }
+    assert [name for name, verdict in verdicts.items() if verdict == "safe"] == []

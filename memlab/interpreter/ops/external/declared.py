@@ -9,7 +9,7 @@ from memlab.interpreter.core.machine import Machine, bind
 from memlab.interpreter.numeric.layout import mismatch
 from memlab.interpreter.numeric.scalars import is_data
 from memlab.interpreter.ops.external.unfollowed import follow_handles
-from memlab.interpreter.records.values import Buffer, Env, Step, Unknown, element_width, unknown_part
+from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, element_width, unknown_part
 from memlab.interpreter.records.witness import BufferInput
 from memlab.ir import INDEX, Op, Value
 from memlab.semantics import PARENT, RegionFlow
