@@ -8,6 +8,7 @@ from memlab.analysis.whole_module import Analysis
 from memlab.ir import Op
 from memlab.semantics import Contracts, Role
 from memlab.semantics.dialects import predicate_of
+from memlab.semantics.gaps import Gaps
 
 
 class Exposure(NamedTuple):
@@ -18,6 +19,7 @@ class Exposure(NamedTuple):
 def find_exposure(analysis: Analysis) -> Exposure | None:
     """The first op that exposes a buffer. Addresses that are only compared, or are memlab's, expose none."""
     contracts = analysis.contracts
+    gaps = Gaps(analysis.module.root, contracts, analysis.calls.symbols)
     for ops in analysis.calls.ops.values():
         addresses = {}
         for op in ops:
@@ -28,6 +30,8 @@ def find_exposure(analysis: Analysis) -> Exposure | None:
                 addresses.update(dict.fromkeys(op.results, op))
             elif how := _how_exposed(op, contracts):
                 return Exposure(op, how)
+            elif effects.role is Role.CALL and gaps.at(op):
+                return Exposure(op, "calls a function that may free or keep a buffer")
         for op in ops if addresses else ():
             if (used := [v for v in op.operands if v in addresses]) and predicate_of(op) is None:
                 return Exposure(addresses[used[0]], "takes the address of a buffer")

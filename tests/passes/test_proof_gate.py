@@ -15,7 +15,9 @@ func.func @f(%i: index, %x: f32) {
 }"""
 
 
-@pytest.mark.parametrize("name", ["address_in_a_table", "raw_free"])
+@pytest.mark.parametrize(
+    "name", ["address_in_a_table", "raw_free", "free_declared_on_memref", "launch_on_stream"]
+)
 def test_a_result_that_is_not_proved_is_refused(name):
     with pytest.raises(memlab.Refusal, match="the passes' result") as refusal:
         memlab.load(OPT / f"{name}.mlir").deallocate()

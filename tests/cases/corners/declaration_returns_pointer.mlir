@@ -1,4 +1,4 @@
-// expect: frees last
+// expect: refused: cannot be proved safe
 // passes: deallocate
 module {
   func.func private @wrap(memref<4xf32>) -> !llvm.ptr

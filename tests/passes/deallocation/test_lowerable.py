@@ -2,6 +2,7 @@ import pytest
 from support import CASES, run_natively
 
 import memlab
+from memlab.semantics import Contract, Role
 
 IN_A_SCOPE = (CASES / "trust" / "opt" / "guarded_free_in_alloca_scope.mlir").read_text()
 ONE = "%c1 = arith.constant 1 : index\n"
@@ -33,3 +34,15 @@ def test_a_guarded_free_in_a_region_of_one_block_lowers(region):
 def test_the_function_that_frees_takes_no_name_of_the_users():
     result = memlab.load(IN_A_SCOPE.replace("@pick", "@free_if_0")).deallocate().result
     assert "call @free_if_1" in str(result)
+
+
+def test_a_realloc_of_the_users_dialect_is_not_expanded():
+    text = """func.func @f() {
+      %a = memref.alloc() : memref<4xf32>
+      %b = "my.grow"(%a) : (memref<4xf32>) -> memref<8xf32>
+      return
+    }"""
+    contracts = {"my.grow": Contract(reads=0, frees=0, fresh=0, role=Role.REALLOC)}
+    result = str(memlab.load(text, contracts=contracts).deallocate().result)
+    assert "my.grow" in result
+    assert [line.split()[1] for line in result.split("\n") if "memref.dealloc" in line] == ["%b"]
