@@ -13,6 +13,9 @@ _ENDING_FUNCTIONS = (
     *("exit", "_exit", "_Exit", "quick_exit", "abort", "err", "errx", "pthread_exit", "thrd_exit"),
     *("__assert_fail", "__assert_rtn", "__stack_chk_fail", "_ZSt9terminatev"),
 )
+_UNWINDING_FUNCTIONS = (
+    *("longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "__cxa_throw", "__cxa_rethrow", "_Unwind_Resume"),
+)
 _TRAPS = ("llvm.intr.trap", "llvm.intr.ubsantrap")
 
 
@@ -30,6 +33,11 @@ def never_returns(op: Op, symbols: Symbols) -> bool:
     )
     is_last = op.block.ops[-2:-1] == [op] and definition_of(op.block.ops[-1]).is_unreachable
     return callee.symbol in _ENDING_FUNCTIONS or is_marked or is_last
+
+
+def unwinds(callee: Op) -> bool:
+    """Whether an external function goes on elsewhere in the program, in place of returning."""
+    return callee.symbol in _UNWINDING_FUNCTIONS
 
 
 def is_open_to_witness(op: Op, contracts: Contracts, symbols: Symbols) -> bool:

@@ -276,3 +276,34 @@ def test_a_conversion_to_bf16_rounds_once(conversion, value, type_, nearest, for
 def test_a_buffer_that_was_stored_earlier_may_be_the_programs_own(end):
     taker = f"func.func @take(%t: memref<T>) -> T {{ %m = memref.load %t[] : memref<T>  {end} }}"
     assert outcome(load("free %a  return", taker)) == "undecided"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """%r = func.call @fabsf(%x) : (f32) -> f32  %c = arith.cmpf oeq, %r, %x : f32
+        scf.if %c { free %a }""",
+        "scf.if %p { free %a  func.call @longjmp() : () -> () }  free %a",
+        """free %a  %g = tensor.generate %c0 {
+        ^body(%i: index): %v = memref.load %a[%c0] : T  tensor.yield %v : f32 } : tensor<?xf32>""",
+        """free %a  gpu.launch blocks(%i, %j, %k) in (%g = %c0, %h = %c1, %l = %c1)
+        threads(%u, %v, %w) in (%r = %c1, %s = %c1, %t = %c1) { use %a  gpu.terminator }""",
+        f"""%t = tensor.empty(%c5) : tensor<?xf32>  %m = bufferization.to_buffer %t : tensor<?xf32> to {D}
+        %d = memref.dim %m, %c0 : {D}  %c = arith.cmpi eq, %d, %c5 : index  scf.if %c {{ free %a }}""",
+    ],
+)
+def test_a_run_makes_up_no_result_size_or_trip(body):
+    others = "func.func private @fabsf(f32) -> f32  func.func private @longjmp()"
+    assert outcome(load(f"{body}  return", others)) == "undecided"
+
+
+def test_a_fault_behind_a_math_function_is_shown():
+    body = """%r = func.call @fabsf(%x) : (f32) -> f32  %c = arith.cmpf oeq, %r, %x : f32
+    scf.if %c { free %a }  free %a  return"""
+    assert outcome(load(body, "func.func private @fabsf(f32) -> f32")) == "double-free"
+
+
+@pytest.mark.parametrize(("name", "expected"), [("%a : T", "undecided"), ("%r : memref<2xf32>", "safe")])
+def test_the_old_name_ends_with_a_realloc_even_if_it_shrinks(name, expected):
+    body = f"%r = memref.realloc %a : T to memref<2xf32>  memref.dealloc {name}  return"
+    assert outcome(load(body)) == expected

@@ -235,12 +235,13 @@ def _allocate(state: AbstractState, op: Op, effects: Effects, result: Value) -> 
 
 
 def _reallocate(state: AbstractState, op: Op, effects: Effects) -> None:
-    """As in compiled code, a buffer that does not grow stays where it is."""
+    """Compiled code moves only a buffer that grows. The op's definition lets it move any."""
     d, values, old, new = state.d, state.frame.values, op.operands[0], op.results[0]
     buffer_cells.forget(state, state.frame.descriptors.get(old), op)
     size = values[op.operands[1]] if len(op.operands) > 1 else state.size(new, 0)
     grows = state.integers.apply("ult", 64, state.size(old, 0), size) if allocation_sizes(op) else TRUE
-    where = d.both(state.path, grows)
+    moves = d.either(grows, state.integers.condition())
+    where = d.both(state.path, moves)
     state.heap.free([(values[old], where)], _allocators(op, effects), op)
-    state.define(new, d.pick(grows, _new_allocation(state, op, effects.allocator, where), values[old]))
+    state.define(new, d.pick(moves, _new_allocation(state, op, effects.allocator, where), values[old]))
     state.descriptor(new).sizes[0] = size

@@ -105,7 +105,7 @@ class Relevance:
                     if target and has_body(target):
                         self._link_call(op, op.operands, target)
                     else:
-                        self._note_effects(op)
+                        self._note_external_call(op)
                         indirect += [op] if op.attr("callee") is None else []
                 elif op.name == "func.constant" and (target := symbols.lookup(op, op.attr("value") or "")):
                     referenced[target] = None
@@ -117,6 +117,11 @@ class Relevance:
             for target in filter(has_body, referenced):
                 if target.attr("function_type") == op.operands[0].type.text:
                     self._link_call(op, op.operands[1:], target)
+
+    def _note_external_call(self, op: Op) -> None:
+        self._note_effects(op)
+        if all(value.type.is_float for value in (*op.operands, *op.results)):  # perhaps a math function
+            self._sources.update((result, op.operands) for result in op.results)
 
     def _scan_op(self, op: Op) -> None:
         effects, contracts = self._effects(op), self._contracts

@@ -9,9 +9,10 @@ from typing import Any
 from memlab.interpreter.core.machine import Machine, bind
 from memlab.interpreter.ops.external.declared import on_contract
 from memlab.interpreter.ops.external.runtime_library import helper
-from memlab.interpreter.records.values import Buffer, Env, Step, Unknown
+from memlab.interpreter.records.values import Buffer, Env, Step, Unknown, Unsupported
 from memlab.ir import Op, attributes
 from memlab.ir.symbols import has_body
+from memlab.semantics.execution import unwinds
 
 
 def callee_name(op: Op) -> str:
@@ -29,6 +30,8 @@ def call(machine: Machine, op: Op) -> Step:
 
     @cache
     def step_for(callee: Op | None) -> Step:
+        if callee and not has_body(callee) and unwinds(callee):
+            raise Unsupported(f"@{callee.symbol} does not return, and where it leads is not followed")
         if callee is None or not has_body(callee):
             return _external(machine, op, (callee and callee.symbol) or callee_name(op))
 

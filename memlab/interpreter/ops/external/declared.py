@@ -9,11 +9,12 @@ from memlab.interpreter.core.machine import Machine, bind
 from memlab.interpreter.numeric.layout import mismatch
 from memlab.interpreter.numeric.scalars import is_data
 from memlab.interpreter.ops.external.unfollowed import follow_handles
+from memlab.interpreter.ops.steering import spans_of
 from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, element_width, unknown_part
 from memlab.interpreter.records.witness import BufferInput
 from memlab.ir import INDEX, Op, Value
 from memlab.semantics import PARENT, RegionFlow
-from memlab.semantics.dialects import definition_of
+from memlab.semantics.dialects import definition_of, loop_of
 from memlab.semantics.execution import is_open_to_witness, never_returns
 from memlab.semantics.flow import entry_operands
 
@@ -39,6 +40,8 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
                 env[result] = outside.buffer(op, result, spec, effects.allocator)
                 env[result].allocation.unknown = None if is_chosen else unknown
                 env[result].allocation.owner_is_unknown = definition_of(op).view is not None
+                if not is_chosen and not _takes_only_inputs(machine, op):
+                    _forget_dynamic_sizes(result, env[result], unknown)
             elif not result.type.is_buffer:
                 is_free = is_chosen and is_data(result.type)
                 env[result] = (
@@ -67,6 +70,25 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
             env[Machine.CHOSEN] = _choose(machine, op, len(op.successors))
 
     return step
+
+
+def _takes_only_inputs(machine: Machine, op: Op) -> bool:
+    """Whether the operands are the entry function's arguments, whose shapes a run is free to choose."""
+    return len(machine.running) == 1 and set(op.operands) <= set(machine.running[0].arguments)
+
+
+def _forget_dynamic_sizes(result: Value, buffer: Buffer, unknown: Any) -> None:
+    buffer.sizes = [unknown if size is None else size for size in result.type.shaped.shape or ()]
+
+
+def _may_run_no_trip(op: Op, env: Env) -> bool:
+    """Whether one of MLIR's own ops may have no element or thread to run its body for."""
+    if op.name == "gpu.launch":
+        return not all(type(env[size]) is int and env[size] > 0 for (size,) in op.segments()[1:7])
+    if (loop := loop_of(op)) and all(type(env[value]) is int for value in op.operands if value.type is INDEX):
+        return not all(spans_of(op, loop, env))
+    shaped = (value.type.shaped for value in (*op.operands, *op.results) if value.type.is_shaped)
+    return loop is not None or not all(type_.element_count for type_ in shaped)
 
 
 def _sized_by_operands(op: Op, result: Value, env: Env) -> BufferInput | None:
@@ -123,6 +145,10 @@ def _run_regions(machine: Machine, op: Op, flow: RegionFlow, env: Env) -> None:
         return end, values
 
     if flow.kind == "body":
+        is_fixed = not is_open_to_witness(op, machine.contracts, machine.symbols)
+        has_effects = any(machine.contracts.effects(inner).touches_buffers for inner in op.walk()[1:])
+        if is_fixed and has_effects and _may_run_no_trip(op, env):
+            raise Stop(f"it is not known whether {op.name} runs its body", op)
         for number in (number for number, region in enumerate(op.regions) if region.blocks):
             times = machine.outside.take("choices", op)
             for _ in range(1 if times is None else times):

@@ -104,8 +104,8 @@ def helper(machine: Machine, op: Op, name: str) -> Step | None:
             return _print_memref(machine, op, bool(form[1]), bool(form[2]))
         if not machine.lifetimes_only:
             raise Unsupported(f"@{name} can print only buffers")
-    if machine.outside.has_defaults and op.results:
-        return None  # the witness has the last word on every external result
+    if machine.outside.has_defaults and op.results and not op.operands:
+        return None  # the witness sets the clock, but a math function has one answer
     if (function := _scalar_helper(op, name)) is None:
         return None
 
