@@ -80,6 +80,9 @@ def unreplayed(facts: ModuleFacts, alarm: Alarm, stopped: str | None) -> Questio
     elif alarm.kind == ESCAPE or facts.opaque:
         reason = "references kept in memory or in handles are followed only in simple cases"
         remedy = "pass the buffer as an SSA value, or run the program on the inputs that matter"
+    elif alarm.kind != faults.LEAK and enclosing_function(alarm.op, facts.contracts) in facts.reallocating:
+        reason = "no input that was tried shows it, but memref.realloc may move even a buffer that shrinks"
+        remedy = "use only the result of a realloc, or run the program on an input that fails"
     else:
         reason = "no input that was tried shows it, so it may rest on values that the proof does not follow"
         remedy = "carry ownership in an i1 flag beside the buffer, or run the program on an input that fails"

@@ -101,6 +101,12 @@ class ModuleFacts:
         )
 
     @cached_property
+    def reallocating(self) -> set[Op]:
+        """The functions that hold a realloc."""
+        effects = self.contracts.effects
+        return {f for f, ops in self.ops.items() if any(effects(op).role is Role.REALLOC for op in ops)}
+
+    @cached_property
     def has_shifted_views(self) -> bool:
         return any(self.contracts.effects(op).contract.shifts for op in self.all_ops())
 
