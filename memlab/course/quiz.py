@@ -73,11 +73,10 @@ def _remark(item: Item, answer: object) -> Remark:
     if answer in (None, ..., ""):
         return Remark(item.question, None, UNANSWERED)
     choice = str(answer).strip()
-    if choice.lower() not in map(str.lower, item.choices):
+    meant = next((each for each in item.choices if each.lower() == choice.lower()), None)
+    if meant is None:
         return Remark(item.question, choice, REJECTED, f"Choose from: {', '.join(item.choices)}.")
-    return Remark(
-        item.question, choice, CORRECT if choice.lower() == item.finding.lower() else WRONG, item.reason
-    )
+    return Remark(item.question, meant, CORRECT if meant == item.finding else WRONG, item.reason)
 
 
 def varied(items: Sequence[Item]) -> list[Item]:
