@@ -88,9 +88,8 @@ class ExerciseView(ipywidgets.VBox):  # type: ignore[misc]
         text = content.get("answer", "")
         try:
             if content["do"] == "check":
-                self._show(
-                    self.exercise.mark(text.split("\n") if isinstance(self.exercise, Quiz) else text), text
-                )
+                answer = text.split("\n") if isinstance(self.exercise, Quiz) else text
+                self._show(self.exercise.mark(answer), text)
             elif content["do"] == "keep":
                 self._form.draft = text
             elif content["do"] == "solve":

@@ -11,8 +11,9 @@ _MOST_CONDITIONS = 3
 def how_shared(flow: Flow, a: Value, b: Value, origin: Value) -> str:
     """Name the selects, branches and loop trips that take the allocation `origin` to both values."""
     ways = [_way(flow, origin, value) for value in (a, b)]
-    # What both ways have in common does not decide whether the values meet.
-    while all(ways) and ways[0][0] == ways[1][0]:
+    # What both ways have in common does not decide whether the values meet, unless a loop repeats it.
+    is_repeated = any(_is_back_edge(edge) for way in ways for edge in way)
+    while not is_repeated and all(ways) and ways[0][0] == ways[1][0]:
         origin = ways[0][0].target
         ways = [way[1:] for way in ways]
     first, second = (_conditions(flow, way) for way in ways)
@@ -45,9 +46,17 @@ def _way(flow: Flow, start: Value, end: Value) -> list[Edge]:
 
 def _conditions(flow: Flow, way: list[Edge]) -> str:
     merges = [edge for edge in way if len(flow.sources[edge.target]) > 1 or edge.target in flow.entries]
+    # Entering a loop is no condition for what happens in its later iterations.
+    carriers = {edge.target.block for edge in merges if _is_back_edge(edge)}
+    merges = [edge for edge in merges if not (edge.op.regions and edge.target.block in carriers)]
     if len(merges) > _MOST_CONDITIONS:
         return f"{_condition(flow, merges[0])} and {len(merges) - 1} later merges pass it on"
     return " and ".join(_condition(flow, edge) for edge in merges)
+
+
+def _is_back_edge(edge: Edge) -> bool:
+    """Whether one iteration of a loop passes the buffer to the next."""
+    return edge.kind == "yield" and edge.target.op is None and not edge.op.regions
 
 
 def _condition(flow: Flow, edge: Edge) -> str:

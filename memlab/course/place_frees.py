@@ -49,8 +49,7 @@ class FreesExercise(BaseExercise):
             if mark.verdict == REJECTED:
                 raise _no_exercise("its deallocation takes more than frees and flags")
             raise _no_exercise(mark.diagnostics[0].message)
-        faulty = untouched.fault.function if untouched.fault else program.functions[0].symbol
-        self.function = program.function(function or faulty or "")
+        self.function = program.function(function) if function else _function_at_fault(program, untouched)
         budget = self._budget_in_words() if lean else ""
         clones = "clones of results, " if program.check(leaks_pending=True).borrowed_returns else ""
         verbs = "add, move and delete" if mend else "add"
@@ -162,6 +161,13 @@ class FreesExercise(BaseExercise):
     def _when(self, witness: Witness) -> str:
         inputs = inputs_in_words(self.program.function(self._entry), witness)
         return f" when {inputs}" if inputs else ""
+
+
+def _function_at_fault(program: Program, mark: Mark) -> Op:
+    """The function that last had a name for the buffer with the fault."""
+    if mark.fault and mark.fault.chain:
+        return program.analysis.function_of(mark.fault.chain[-1].value)
+    return program.functions[0]
 
 
 def _no_exercise(why: str) -> InputError:
