@@ -8,8 +8,18 @@ from support import require
 
 import memlab
 import memlab.widgets
-from harness.browser import chromium, jupyter_lab, run_cells, wait_for_kernel, watched_page
+from harness.browser import (
+    chromium,
+    edit_cell,
+    jupyter_lab,
+    run_cells,
+    settled,
+    view_in,
+    wait_for_kernel,
+    watched_page,
+)
 
+LOGGED_ON_RESTART = re.compile("widget model not found|Could not restore the debugger state")  # by JupyterLab
 START = "import memlab\n%load_ext memlab\nprogram = memlab.sample('scratch_in_one_arm')"
 MARKUP = """memlab.Exercise.frees('''func.func @f() {
   %a = memref.alloc() {note = "</pre><img src=x onerror='window.hacked=1'>"} : memref<f32>
@@ -32,7 +42,7 @@ def page(tmp_path_factory):
         run_cells(page)
         page.folder = lab.folder
         yield page
-        assert errors == []
+        assert [error for error in errors if not LOGGED_ON_RESTART.search(error)] == []
 
 
 def cell(page, index):
@@ -90,11 +100,11 @@ def test_the_gallery_opens_what_is_picked(page):
 def test_buttons_and_line_numbers_act_where_the_learner_is(page):
     form = cell(page, 5)
     area = form.get_by_label("Your answer")
-    expect(form.locator(".ml-frees")).to_contain_text("in @first")
+    expect(form.locator(".ml-frees")).to_contain_text("of @first")
     press(form, "%data")
     assert re.search(r"@first.*dealloc %data[^\n]*\n  return", area.input_value(), re.DOTALL)
     form.locator(".ml-gutter").get_by_text("4", exact=True).click()
-    expect(form.locator(".ml-frees")).to_contain_text("in @scaled")
+    expect(form.locator(".ml-frees")).to_contain_text("of @scaled")
     page.keyboard.type("// here")
     assert area.input_value().splitlines()[3].startswith("// here")
 
@@ -147,6 +157,20 @@ def test_a_mark_belongs_to_its_answer_through_a_reload_and_choices_outlive_the_k
     run_cells(page, 0, 2)
     expect(quiz.locator(".ml-stale-notice")).to_have_count(0)
     expect(quiz.get_by_label("it depends", exact=True).first).to_be_checked()
+
+
+def test_a_step_to_the_fault_keeps_the_function_being_read_in_sight(page):
+    edit_cell(
+        page,
+        4,
+        "memlab.Workbench(memlab.blame(memlab.sample('packet_payload'), 'buffer-deallocation-pipeline'))",
+    )
+    run_cells(page, 0, 4)
+    view = view_in(page, 4)
+    view.locator(".ml-stage", has_text="buffer-deallocation-simplification").click()
+    settled(view).locator(".ml-listing").evaluate("(listing) => (listing.scrollTop = 0)")
+    page.keyboard.press("ArrowRight")
+    expect(view.locator(".ml-listing").get_by_text("freed here")).to_be_in_viewport()
 
 
 def test_an_answer_from_python_is_what_the_saved_picture_shows():

@@ -21,7 +21,7 @@ SHOWN = {
     "06": ["heap-use-after-free", "Which pass breaks it?", "No pass breaks", "Reduced from"],
     "07": ["at most 768 bytes", "1280", "512"],
     "08": ["npu.window", "1 error", "expected stride", "bad-layout", "vector.load"],
-    "09": ["npu.free", "optimize-allocation-liveness", "2 files: 1 safe, 1 fault"],
+    "09": ["npu.free", "optimize-allocation-liveness", "2 files: 1 safe, 1 fault", "Place the frees"],
 }
 
 

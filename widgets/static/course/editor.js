@@ -34,7 +34,8 @@ export function editor(sheet, onEdit) {
     }
     const name = functionsIn(area.value).findLast((each) => each.start <= area.selectionStart)?.name ?? "";
     const shown = Object.hasOwn(sheet.frees, name) ? name : sheet.function;
-    if (isOtherFunction(shown)) fill(buttons, `in @${shown} a free of`, sheet.frees[shown].map(([buffer, free]) => button(buffer, free, () => insert(free))));
+    if (isOtherFunction(shown))
+      fill(buttons, `Type, or click a line of @${shown} and insert above it a free of`, sheet.frees[shown].map(([buffer, free]) => button(buffer, free, () => insert(free))));
   }
 
   function showCaret() {
@@ -73,7 +74,7 @@ export function editor(sheet, onEdit) {
   // The form has no height until it is on the page.
   new ResizeObserver(showCaret).observe(scroller);
 
-  const tools = h("div.tools", {}, "Type, or click a line and insert above it", buttons, h("label", {}, "only if ", flag));
+  const tools = h("div.tools", {}, buttons, h("label", {}, "only if ", flag));
   return {
     element: h("div", {}, tools, scroller),
     name: `${sheet.task}${sheet.text}`,

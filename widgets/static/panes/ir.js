@@ -13,6 +13,7 @@ export default function irPane(bench) {
   let changesOnly = false;
   /** @type {number[]} */ let matches = [];
   /** @type {number | undefined} the value held for comparison while the keys pick another */ let held;
+  /** @type {number | undefined} the stage at which the notes last changed */ let stageOfNotes;
   const changed = {
     rows: changeDetector(),
     search: changeDetector(),
@@ -45,8 +46,10 @@ export default function irPane(bench) {
   const types = typesToggle(bench);
   const [folded, body, legend] = [h("span.caption-text"), h("div.fill"), h("div.legend")];
 
+  const functionAt = (/** @type {number} */ index) => [...listing.around(index), listing.rows[index]].findLast((row) => row?.function)?.function;
+
   function followFunction(/** @type {number} */ index) {
-    const name = [...listing.around(index), listing.rows[index]].findLast((row) => row?.function)?.function;
+    const name = functionAt(index);
     if (name && name !== bench.traits.function) {
       changed.function(name);
       bench.set({ function: name });
@@ -89,6 +92,18 @@ export default function irPane(bench) {
       rows.some((row) => row.made) && h("span", {}, h("b.generated", {}, "✱"), "made by a pass"));
   }
 
+  /** Show a fault's notes. A step to its stage keeps the function being read in sight if that has one, and then gives true. */
+  function revealNotes() {
+    const noted = bench.shown.notes.map(({ id }) => listing.indexOf(id ?? -1));
+    // The first row may be the module's.
+    const read = listing.scroller.inView().slice(0, 2).map(({ position }) => functionAt(listing.items[position].index)).findLast(Boolean);
+    const hasStepped = stageOfNotes !== undefined && stageOfNotes !== bench.stage;
+    const near = hasStepped ? noted.filter((index) => functionAt(index) === read) : [];
+    stageOfNotes = bench.stage;
+    for (const index of near.length ? near : noted) listing.revealRow(index);
+    return near.length > 0;
+  }
+
   /** Each kind of news scrolls the listing; the more specific comes later and wins. */
   function scroll(/** @type {Row[]} */ rows, /** @type {number | undefined} */ match) {
     const { decision, decisionNumber, traits, shown } = bench;
@@ -97,8 +112,8 @@ export default function irPane(bench) {
       const first = rows.findIndex((row) => row.decision === decisionNumber);
       listing.revealRow(first < 0 ? listing.indexOf(decision.op) : first);
     }
-    if (changed.notes(shown.notes[0]?.id)) { for (const { id } of shown.notes) listing.revealRow(listing.indexOf(id ?? -1)); }
-    if (changed.cursor(shown.cursor) && shown.cursor) listing.revealRow(listing.indexOf(shown.cursor));
+    const kept = changed.notes(shown.notes[0]?.id) && revealNotes();
+    if (changed.cursor(shown.cursor) && shown.cursor && !kept) listing.revealRow(listing.indexOf(shown.cursor));
     const id = traits.selection.at(-1);
     if (changed.selection(id) && id !== undefined) listing.reveal(id);
     if (changed.match(bench.local.search, bench.local.match) && match !== undefined) {
