@@ -22,6 +22,8 @@ from memlab.semantics.table import Contracts, has_unknown_regions
 
 # Their ops describe rewrites or dialects, and are no part of the program.
 _SCRIPT_DIALECTS = ("transform", "pdl", "pdl_interp", "irdl")
+# They hold or name code in another language.
+_FOREIGN_CODE = ("llvm.inline_asm", "llvm.call_intrinsic", "emitc.call_opaque", "emitc.verbatim")
 _NONE = Type("none")
 
 # Names are matched in part, since each runtime has its own prefix. `_Zd`, `_Zn` and `??` are C++ operators.
@@ -240,7 +242,7 @@ def _op_without_contract(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     remedy = _EARLIER if op.dialect == "llvm" else _BY_NAME.format(name=f'"{op.name}"')
     if found := _references(values):
         reason = f"no contract says what {op.name} does with a {found[0]}, which may refer to memory"
-    elif op.name in llvm.ASSEMBLY:
+    elif op.name in _FOREIGN_CODE:
         reason = f"the code within {op.name} is not checked"
     elif any(_may_be_address(v.type) for v in values) and (
         _FREES.search(op.name) or _ALLOCATES.search(op.name)

@@ -86,6 +86,7 @@ GAPS = [
     ("llvm.func @g", "llvm.call @g() : () -> ()", "llvm.func @g() { llvm.return }"),
     ("global_ctors", "", "llvm.func @g() { llvm.return }\nllvm.mlir.global_ctors ctors = [@g], priorities = [0 : i32], data = [#llvm.zero]"),
     ("unrealized_conversion_cast", POINTER + f"%a = builtin.unrealized_conversion_cast %p : !llvm.ptr to {T}\n" + FREE, ""),
+    ("emitc.call_opaque", SIZE + 'emitc.call_opaque "free"(%n) : (i64) -> ()', ""),
     ("my.make", '%h = "my.make"() : () -> !my.handle', ""),
     ("my.alloc", '%h = "my.alloc"() : () -> index', ""),
     ("my.take", ALLOC + ADDRESS + '"my.take"(%i) : (i64) -> ()', ""),

@@ -11,7 +11,6 @@ def _named(names: str) -> frozenset[str]:
 
 CALLS = _named("call invoke")
 STARTUP = _named("mlir.global_ctors mlir.global_dtors")
-ASSEMBLY = _named("inline_asm call_intrinsic")
 CONSTANT_DATA = _named("mlir.global comdat")  # their regions have no effects
 
 _ON_POINTERS = _named(
