@@ -19,6 +19,7 @@ import nbformat
 from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
 
 PATIENCE = 120_000  # ms
+KERNEL_IS_IDLE = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 _ADDRESS = re.compile(r"http://localhost:(?P<port>[1-9]\d*)/\S*token=(?P<token>\w+)")
 _numbers = itertools.count(1)
@@ -31,13 +32,6 @@ def chromium() -> Iterator[Browser]:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
 
 
-@contextmanager
-def firefox() -> Iterator[Browser]:
-    """The system's own Firefox, driven through WebDriver BiDi."""
-    with sync_playwright() as playwright:
-        yield playwright.firefox.launch(channel="moz-firefox", executable_path=shutil.which("firefox-esr"))
-
-
 def watched_page(browser: Browser, errors: list[str], **options: object) -> Page:
     """A page whose console errors and exceptions go to `errors`."""
     page = browser.new_context(**{"viewport": {"width": 1280, "height": 900}, **options}).new_page()  # type: ignore[arg-type]
@@ -47,30 +41,32 @@ def watched_page(browser: Browser, errors: list[str], **options: object) -> Page
     return page
 
 
+def code_notebook(*cells: str) -> nbformat.NotebookNode:
+    content = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    content.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    return content
+
+
 class Lab:
     def __init__(self, folder: Path, address: str, token: str) -> None:
         self.folder = folder
         self.address = address
         self.token = token
 
-    def notebook(self, page: Page, *cells: str) -> None:
-        """Write a notebook and open it."""
-        content = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
-        content.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
-        self.open(page, content)
-
-    def open(self, page: Page, content: nbformat.NotebookNode, kernel: bool = True) -> None:
-        """Open a copy of a notebook, with or without starting its kernel."""
+    def write(self, content: nbformat.NotebookNode) -> str:
+        """Write a notebook under a new name, which is returned."""
         name = f"notebook{next(_numbers)}.ipynb"
         nbformat.write(content, self.folder / name)
-        workspace = f"{self.address}/lab/workspaces/{name[:-6]}"
-        if kernel:
-            page.goto(f"{workspace}/tree/{name}?token={self.token}")
-            wait_for_kernel(page)
-        else:
-            page.goto(f"{workspace}?token={self.token}")
-            page.locator(".jp-Launcher").wait_for()
-            command(page, "docmanager:open", path=name, kernelPreference={"shouldStart": False})
+        return name
+
+    def address_of(self, name: str) -> str:
+        """Where a notebook opens, in a workspace of its own."""
+        return f"{self.address}/lab/workspaces/{Path(name).stem}/tree/{name}?token={self.token}"
+
+    def notebook(self, page: Page, *cells: str) -> None:
+        """Write a notebook and open it."""
+        page.goto(self.address_of(self.write(code_notebook(*cells))))
+        wait_for_kernel(page)
 
     def stop_kernels(self, page: Page) -> None:
         context = page.context
@@ -128,9 +124,7 @@ def _is_listening(port: int) -> bool:
 
 
 def wait_for_kernel(page: Page) -> None:
-    page.wait_for_function(
-        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-    )
+    page.wait_for_function(KERNEL_IS_IDLE)
     page.locator("#jupyterlab-splash").wait_for(state="detached")
 
 

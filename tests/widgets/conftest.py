@@ -1,11 +1,16 @@
 """One JupyterLab for all tests of the widgets, and pages that fail a test if they log an error."""
 
+import re
+
 import pytest
 from support import require
 
 from harness.browser import chromium, jupyter_lab, settled, watched_page
 
 CONTRACTS = '[ops]\n"my.touch" = { reads = "all" }\n'
+
+# What JupyterLab's own widget manager logs when a kernel has gone.
+KERNEL_GONE = re.compile(r".*(widget model not found|reading 'kernel'\))\n.*/jupyterlab-manager/")
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +34,7 @@ def page(browser, lab):
     page = watched_page(browser, errors)
     yield page
     assert not page.evaluate("window.hacked")
-    # JupyterLab logs this for each widget whose kernel has gone.
-    assert [error for error in errors if "widget model not found" not in error] == []
+    assert [error for error in errors if not KERNEL_GONE.match(error)] == []
     lab.stop_kernels(page)
 
 

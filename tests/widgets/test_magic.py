@@ -1,13 +1,16 @@
 """`%%mlir`: its options, and what a rerun keeps."""
 
+import io
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
+from tqdm import tqdm
 
 from memlab.errors import InputError, MemlabError
 from memlab.ir import Op, Value
 from memlab.widgets.magic import load_ipython_extension
+from memlab.widgets.session import subjects
 
 OWNERSHIP = "ownership-based-buffer-deallocation"
 ARMS = """func.func @f(%c: i1, %x: f32) {
@@ -88,3 +91,13 @@ def test_a_path_keeps_its_backslashes(mlir, tmp_path, monkeypatch):
     assert mlir(r"name --contracts x\y.toml", ARMS)
     with pytest.raises(MemlabError):
         mlir(r"name --contracts xy.toml", ARMS)
+
+
+def test_a_refusal_takes_the_progress_bar_away(mlir, monkeypatch):
+    screen = io.StringIO()
+    monkeypatch.setattr(
+        subjects, "progress", lambda **options: tqdm(options["iterable"], file=screen, leave=False)
+    )
+    view = mlir("", FAULTY)
+    assert "faults" in view.panes and "0%" in screen.getvalue()
+    assert screen.getvalue().rstrip("\r").rpartition("\r")[2].isspace()

@@ -9,6 +9,7 @@ from memlab.widgets.session.pipeline_model import PipelineModel
 from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Session, Table, table
 
 _MARKS = {ADDED: "+", REMOVED: "-", CHANGED: "~", MOVED: "↕", "": " "}
+_MOST_LINES_ABOVE = 20
 
 
 class IRPane(Pane):
@@ -16,7 +17,7 @@ class IRPane(Pane):
     about = "Show or hide the IR"
 
     def still(self, focus: Focus) -> list[Picture]:
-        return [_listing(self.session.main, focus.stage)]
+        return [_listing(self.session.main, focus.stage, focus.function)]
 
     def to_frame(self, focus: Focus) -> Table:
         rows, _ = self.session.main.rows(focus.stage)
@@ -57,7 +58,8 @@ class ComparePane(Pane):
                     ask([topic, "other", others - back])
 
     def still(self, focus: Focus) -> list[Picture]:
-        return [_listing(side, len(side.stages) - 1, 0) for side in (self.session.main, self.session.other)]
+        sides = self.session.main, self.session.other
+        return [_listing(side, len(side.stages) - 1, focus.function, base=0) for side in sides]
 
     def to_frame(self, focus: Focus) -> Table:
         sides = {side: self.session.side(side) for side in ("main", "other")}
@@ -65,8 +67,13 @@ class ComparePane(Pane):
         return table(rows, index=[each.outline()["label"] for each in sides.values()])
 
 
-def _listing(pipeline: PipelineModel, stage: int, base: int | None = None) -> Picture:
-    lines = [(f"{_MARKS[change]} {x.text}", f"ml-{change}") for x, change in pipeline.rows(stage, base)[0]]
+def _listing(pipeline: PipelineModel, stage: int, function: str, base: int | None = None) -> Picture:
+    """A long listing starts at the function."""
+    rows, op = pipeline.rows(stage, base)[0], pipeline.model(stage).functions.get(function)
+    lines = [(f"{_MARKS[change]} {x.text}", f"ml-{change}") for x, change in rows]
+    start = next((i for i, row in enumerate(rows) if op and row.line.op is op), 0)
+    if start > _MOST_LINES_ABOVE:
+        lines[:start] = [(f"… {start:,} lines above", "ml-dim")]
     heading = f"{pipeline.model(stage).program.name} · {pipeline.stages[stage].name}"
     return first_lines([(heading, "ml-bold"), *lines])
 

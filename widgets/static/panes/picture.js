@@ -76,7 +76,6 @@ export default function picturePane(bench, view, extras) {
     pageNumber.textContent = `${number(answer.page + 1)}/${number(answer.pages?.length ?? 0)}`;
     enable(turners[0], answer.page > 0);
     enable(turners[1], answer.page < answer.pages?.length - 1);
-    save.hidden = !answer.body || !bench.answers.send;
     const entries = answer.body ? answer.legend : [];
     fill(legend, answer.body && h("span.caption-text", {}, answer.caption),
       entries.map((/** @type {string[]} */ [glyph, style, words]) => h("span", {}, h("b", { class: style }, glyph), words)));
@@ -98,6 +97,7 @@ export default function picturePane(bench, view, extras) {
     }
     const hasTurned = answer.page !== drawn?.page;
     if (answer !== drawn) draw(answer);
+    save.hidden = !answer.body || !bench.answers.send;
     const target = selected() ?? (hasTurned ? canvas.querySelector(".ml-block, .ml-origin") : null);
     if ((changed.reveal(id) || hasTurned) && target && !isInView(target, canvas)) bringIntoView(target, canvas);
     const file = isSaving && bench.answers.get("svg", ...details(bench.stage));
