@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from memlab.diagnose.blaming.bisection import first_break
+from memlab.diagnose.blaming.named_pipeline import trace_as_named
+from memlab.diagnose.blaming.next_input import happens_again, may_be_next_input
 from memlab.diagnose.blaming.result import Blame
 from memlab.diagnose.common.finding import ProgramLike, as_program
 from memlab.diagnose.common.stages import REFUSED
@@ -13,7 +15,7 @@ from memlab.diagnose.logs.dump_order import UNLOGGED
 from memlab.diagnose.logs.dumps import LogLike
 from memlab.diagnose.logs.log import Log, load_log
 from memlab.display import progress as progress_bar
-from memlab.errors import InputError, MemlabError
+from memlab.errors import InputError
 from memlab.frontend.tool import OptTool
 from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
 from memlab.program import ContractsLike, PathLike, Program
@@ -40,7 +42,7 @@ def blame(
         trace = source
     elif passes is not None:
         start = as_program(source, opt_tool, contracts)
-        trace = ToolPipeline(passes, start.tool).trace(start)
+        trace = trace_as_named(ToolPipeline(passes, start.tool), start)
     elif isinstance(source, Program):
         raise InputError("to blame a pass, give the passes to run on this program, or a log of IR dumps")
     else:
@@ -48,14 +50,22 @@ def blame(
         trace = load_log(source, program=given, opt_tool=opt_tool, contracts=contracts)
     parts: Sequence[Trace] = trace.compilations() if isinstance(trace, Log) else [trace]
     with progress_bar(progress, total=sum(map(len, parts)), desc="judging", unit="stage") as bar:
-        return _gravest([_blame_compilation(part, bar.update) for part in parts])
+        return _gravest(
+            [_blame_compilation(part, bar.update, is_own_run=passes is not None) for part in parts]
+        )
 
 
 def _gravest(results: Sequence[Blame]) -> Blame:
     """The result to report. One with a certain culprit comes before one with a possible culprit."""
-    worst = min(results, key=lambda r: (not r.pass_name, not _is_sure(r), _VERDICTS.index(r.verdict)))
+    worst = min(
+        results, key=lambda r: (not r.pass_name, not _is_sure(r), _VERDICTS.index(r.verdict), r.is_complete)
+    )
     if len(results) > 1:
-        which = "Each of" if worst.verdict == SAFE else f"Number {results.index(worst) + 1} of"
+        which = (
+            "Each of"
+            if worst.verdict == SAFE and worst.is_complete
+            else f"Number {results.index(worst) + 1} of"
+        )
         worst.summary = f"{which} the log's {len(results)} compilations: {worst.summary}"
     return worst
 
@@ -64,16 +74,21 @@ def _is_sure(result: Blame) -> bool:
     return bool(result.pass_name and result.found and result.found.earliest >= 0)
 
 
-def _blame_compilation(trace: Trace, on_stage: Callable[[], object]) -> Blame:
-    """Blame one compilation, allowing that a repeated pass may be the start of another input."""
+def _blame_compilation(trace: Trace, on_stage: Callable[[], object], is_own_run: bool) -> Blame:
+    """Blame one compilation, allowing that a user's log may go on to another input."""
     judge, found = first_break(trace, on_stage)
     result = Blame(trace, judge, found)
-    if not isinstance(trace, Log) or not found or found.failure or len(rounds := trace.rounds()) == 1:
+    if is_own_run or not isinstance(trace, Log) or not found or found.failure:
         return result
-    is_at_seam = trace.starts_over(max(found.earliest - 1, 0), found.number)
-    if _is_sure(result) and (not is_at_seam or _happens_again(result)):
+    rounds = trace.rounds()
+    is_at_seam = len(rounds) > 1 and trace.starts_over(max(found.earliest - 1, 0), found.number)
+    if not is_at_seam and (len(rounds) == 1 or _is_sure(result)):
+        return (
+            Blame(trace, judge, found, may_be_new_input=True) if may_be_next_input(trace, found) else result
+        )
+    if _is_sure(result) and happens_again(trace, found):
         return result
-    separate = _gravest([Blame(one, *first_break(one, lambda: None)) for one in rounds])
+    separate = _gravest([_blame_round(one) for one in rounds])
     # If only some passes were logged, others ran between these too.
     is_new_input = result.pass_name == UNLOGGED and len({stage.name for stage in rounds[0]} - {INPUT}) > 1
     if _is_sure(separate) or is_new_input:
@@ -81,12 +96,6 @@ def _blame_compilation(trace: Trace, on_stage: Callable[[], object]) -> Blame:
     return Blame(trace, judge, found, may_be_new_input=True) if is_at_seam else result
 
 
-def _happens_again(result: Blame) -> bool:
-    """Whether the opt tool, given the stage before, breaks it in the same way."""
-    stage = result.trace[result.stage]
-    flag = f"--{stage.name}={stage.options}" if stage.options else f"--{stage.name}"
-    try:
-        again = blame(result.trace[result.stage - 1].program, [flag])
-    except MemlabError:
-        return False
-    return (again.pass_name, again.kind) == (result.pass_name, result.kind)
+def _blame_round(log: Log) -> Blame:
+    judge, found = first_break(log, lambda: None)
+    return Blame(log, judge, found, bool(found and not found.failure and may_be_next_input(log, found)))

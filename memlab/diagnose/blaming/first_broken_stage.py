@@ -7,15 +7,19 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from memlab.checker.replay.replays import MENDABLE
+from memlab.diagnose.blaming.comparisons import Comparisons
 from memlab.diagnose.blaming.hazards import USUAL_STACK_BYTES, newly_shared, parallel_owners
 from memlab.diagnose.common.behaviour import (
+    MOST_ENTRIES,
     Trial,
     TrialResult,
+    are_comparable,
     attempt,
     difference,
     is_out_of_steps,
     is_reproducible,
     lasting,
+    public_functions,
     trials,
 )
 from memlab.diagnose.common.stages import (
@@ -24,9 +28,8 @@ from memlab.diagnose.common.stages import (
     ToolStage,
     inserts_frees,
     is_unchanged,
-    lowered_op,
 )
-from memlab.errors import InputError, MemlabError, ToolCrash
+from memlab.errors import ContractError, InputError, MemlabError, ToolCrash
 from memlab.interpreter import Fault, Keys, Witness
 from memlab.interpreter.records.faults import BAD_LAYOUT, OUT_OF_BOUNDS
 from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
@@ -77,7 +80,8 @@ class Judge:
     def __init__(self, trace: Trace) -> None:
         self.statuses: dict[int, Status] = {}
         self.inherited: list[Fault] = []
-        self.compared: dict[str, int] = {}  # the last stage at which each entry's results were compared
+        self.comparisons = Comparisons()
+        self.hazards: dict[int, str] = {}  # what the passes so far may have broken, which no check shows
         self._trace = trace
         self._references: dict[Trial, tuple[int, TrialResult]] = {}
         self._given_up: set[Trial] = set()
@@ -114,24 +118,24 @@ class Judge:
             self._repeat_previous(number)
             return None
         try:
-            program = stage.program
+            program = stage.program.fitted()
         except (InputError, ToolCrash) as error:
+            if isinstance(error, ContractError) and number == 0:
+                raise
             self.statuses[number] = Status(UNREADABLE, error.diagnostics[0].message)
-            return None
-        if lowered := lowered_op(program):
-            self.statuses[number] = Status(UNDECIDED, f"it is lowered past buffers, to {lowered.name}")
             return None
         return self._examine_program(number, program)
 
     def _repeat_previous(self, number: int) -> None:
         self.statuses[number] = self.statuses[number - 1]
+        if number - 1 in self.hazards:
+            self.hazards[number] = self.hazards[number - 1]
         for trial, (earlier, outcome) in self._references.items():
             if earlier == number - 1:
                 self._references[trial] = number, outcome
-                self.compared[trial.entry] = number
 
     def _examine_program(self, number: int, program: Program) -> Break | None:
-        stage, outcomes = self._trace[number], self._attempts(program)
+        stage, outcomes = self._trace[number], self._attempts(number, program)
         of_main = [f for trial, o in outcomes.items() if not trial.types for f in o.run.faults]
         if found := self._new_fault(number, lasting(of_main)):
             self.statuses[number] = Status(FAULT, "", frozenset(fault.kind for fault in lasting(of_main)))
@@ -143,8 +147,10 @@ class Judge:
         ]
         others = [*checked.faults, *(fault for outcome in trusted for fault in outcome.run.faults)]
         faults = lasting([*of_main, *others]) if stage.leaks_pending else [*of_main, *others]
-        doubt = self._hazard(program, outcomes) or next((q.reason for q in checked.questions), "")
-        verdict, reason = (FAULT, "") if faults else (UNDECIDED, doubt) if doubt else (SAFE, "")
+        if hazard := self._hazard(program, outcomes):
+            self.hazards[number] = hazard
+        verdict = FAULT if faults else checked.verdict
+        reason = checked.questions[0].reason if verdict == UNDECIDED else ""
         self.statuses[number] = Status(
             verdict, reason, frozenset(f.kind for f in faults), stage.counts["frees"]
         )
@@ -154,8 +160,12 @@ class Judge:
             or self._new_leak(number, [fault for fault in faults if fault.kind in MENDABLE])
         )
 
-    def _attempts(self, program: Program) -> dict[Trial, TrialResult]:
+    def _attempts(self, number: int, program: Program) -> dict[Trial, TrialResult]:
         keys = Keys(program.module, program.contracts)
+        for position, entry in enumerate(map(keys.function, public_functions(program))):
+            self.comparisons.expect(entry)
+            if position >= MOST_ENTRIES:
+                self.comparisons.skip(entry, number, f"only the first {MOST_ENTRIES} functions are run")
         wanted = (trial for trial in trials(program) if trial not in self._given_up)
         outcomes = {}
         for trial in wanted:
@@ -207,8 +217,6 @@ class Judge:
         """The faults of a stage on the fault's witness; None if it cannot be run on those inputs."""
         try:
             program = self._trace[number].program
-            if lowered_op(program):
-                return None
             run = program.run(fault.witness, lifetimes_only=fault.kind not in (OUT_OF_BOUNDS, BAD_LAYOUT))
         except MemlabError:
             return None
@@ -219,6 +227,7 @@ class Judge:
     def _new_result(self, number: int, outcomes: dict[Trial, TrialResult]) -> Break | None:
         for trial, outcome in outcomes.items():
             if not outcome.is_complete:
+                self.comparisons.skip(trial.entry, number, outcome.run.reason or "its run meets a fault")
                 continue
             if trial in self._references:
                 earlier, reference = self._references[trial]
@@ -227,8 +236,14 @@ class Judge:
                     return Break(
                         number, earlier + 1, WRONG_RESULT, None, None, trial, outcome.witness, changed
                     )
-                if not changed:
-                    self.compared[trial.entry] = number
+                if changed:
+                    self.comparisons.skip(
+                        trial.entry, number, "they rest on uninitialised memory or addresses"
+                    )
+                elif are_comparable(reference, outcome):
+                    self.comparisons.agree(trial.entry, earlier, number)
+                else:
+                    self.comparisons.skip(trial.entry, number, "its results change in number")
             self._references[trial] = number, outcome
         return None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_CHANGES = 12
+_MOST_FUNCTIONS = 5
 
 
 class Blame(Finding):
@@ -34,6 +35,8 @@ class Blame(Finding):
     witness    inputs that show it
     changes    the ops that the pass added, erased, moved or rewrote
     undecided  why each stage that could not be read or decided is so, by its number
+    skipped    the numbers of the stages that were not judged, because the log was bisected
+    uncompared the functions whose results were not compared across some passes, with the stages and why
     """
 
     def __init__(
@@ -41,9 +44,8 @@ class Blame(Finding):
     ) -> None:
         self.found = found
         self._judge = judge
-        self.undecided = {
-            i: s.reason for i, s in judge.statuses.items() if s.verdict in (UNDECIDED, UNREADABLE)
-        }
+        reasons = {i: s.reason for i, s in judge.statuses.items() if s.verdict in (UNDECIDED, UNREADABLE)}
+        self.undecided = dict(sorted((reasons | judge.hazards).items()))
         guilty = found if found and found.kind != REFUSED else None
         fault = guilty.fault if guilty else next(iter(judge.inherited), None)
         cause = guilty or fault
@@ -56,16 +58,27 @@ class Blame(Finding):
         self.verdict = FAULT if self.kind else REFUSED if found else UNDECIDED if is_open else SAFE
         stage = guilty.number if guilty else 0 if fault else found.number if found else len(trace) - 1
         super().__init__(trace, stage, fault, "")
+        passed = [i for i in range(1, stage if found or fault else len(trace)) if not is_unchanged(trace, i)]
+        self.skipped = [i for i in passed if i not in judge.statuses]
+        self.uncompared = judge.comparisons.missing(passed)
         self.summary = self._guilt(guilty) if guilty else self._no_guilt()
         if may_be_new_input:
             self._doubt()
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every stage was judged, and every function's results were compared across every pass."""
+        return not (self.undecided or self.skipped or self.uncompared) and self.trace[0].name == INPUT
 
     def _doubt(self) -> None:
         self.summary = (
             f"Either the log starts on another input at stage {self.stage}, as with --split-input-file, or "
             f"{self.summary[0].lower()}{self.summary[1:]}"
         )
-        self.undecided[self.stage] = "give the input (--input, or program= in Python) to tell which"
+        self.undecided[self.stage] = (
+            "to tell which, log one input and give it (--input, or program= in Python), or give the opt tool "
+            "that made the log (--opt-tool)"
+        )
         self.verdict, self.pass_name, self.kind, self.found = UNDECIDED, None, None, None
         self.fault = self.witness = None
 
@@ -102,7 +115,10 @@ class Blame(Finding):
             return f"No pass was found to break the program, but it is undecided {rest}"
         if self.trace[0].name != INPUT:
             unseen = f"the log does not show whether {self.trace[0].name}, the first, changed its results"
-            return f"No pass breaks the program's memory safety, but {unseen}"
+            return f"No pass was found to break the program, but {unseen}"
+        if not self.is_complete:
+            omitted = "stages are undecided" if self.undecided else "results were not compared"
+            return f"No pass was found to break the program, but some {omitted}"
         return f"No pass breaks the program in {counted(len(self.trace), 'stage')}"
 
     @cached_property
@@ -141,12 +157,13 @@ class Blame(Finding):
 
     def _stage_notes(self) -> Iterator[str]:
         """The report's lines on which stage is blamed, and how surely."""
-        stage, judge = self.trace[self.stage], self._judge
+        stage = self.trace[self.stage]
         if self.pass_name:
             dump = f", dumped at line {stage.log_line} of the log" if isinstance(stage, LogStage) else ""
             yield f"  stage {self.stage} of {len(self.trace) - 1}{dump}"
-        if self.pass_name and len(judge.statuses) <= self.stage:
+        if self.skipped:
             yield "  the log is long, so it was bisected: an earlier fault that was mended may be missed"
+            yield f"  not judged: {self._in_words(self.skipped)}"
         if len(self.suspects) > 1:
             yield f"  suspects: {', '.join(self.suspects)}"
         if self.trace[0].name != INPUT and (self.found.earliest < 0 if self.found else self.verdict == SAFE):
@@ -161,20 +178,32 @@ class Blame(Finding):
         if self.kind == WRONG_RESULT:
             yield f"  witness: {self.witness}"
         for reason, group in groupby(self.undecided, self.undecided.__getitem__):
-            first, *others = (f"{i} ({self.trace[i].name})" for i in group)
-            yield f"  undecided: stage {first}{f' to {others[-1]}' if others else ''}: {reason}"
+            yield f"  undecided: {self._in_words(list(group))}: {reason}"
+        for function, stages, reason in self.uncompared[:_MOST_FUNCTIONS]:
+            yield f"  results of @{function} were not compared at {self._in_words(stages)}: {reason}"
+        if (hidden := len(self.uncompared) - _MOST_FUNCTIONS) > 0:
+            yield f"  nor were those of {counted(hidden, 'more function')}, which the JSON lists"
         if self.verdict == SAFE:
             yield from self._safety_notes()
+
+    def _in_words(self, stages: Sequence[int]) -> str:
+        """As in "stage 1 (cse) to 3 (inline), 5 (cse)"."""
+        ranges = []
+        for _, run in groupby(enumerate(stages), lambda pair: pair[1] - pair[0]):
+            first, *others = (f"{i} ({self.trace[i].name})" for _, i in run)
+            ranges.append(f"{first} to {others[-1]}" if others else first)
+        return f"stage {', '.join(ranges)}"
 
     def _safety_notes(self) -> Iterator[str]:
         last = len(self.trace) - 1
         if self._judge.statuses[last].leaks:
             yield "  the program leaks, as it did from the start: no pass here deallocates"
-        compared = [f"@{entry}" for entry, number in self._judge.compared.items() if number == last]
+        left_out = {one.function for one in self.uncompared}
+        compared = [f"@{name}" for name in self._judge.comparisons.functions if name not in left_out]
         if compared:
             yield f"  results were compared for {', '.join(compared[:5])}{', ...' if compared[5:] else ''}"
-        else:
-            yield "  results were not compared: no public function ran to its end in the last two stages"
+        elif not left_out:
+            yield "  results were not compared: there is no public function to run"
 
     def to_json(self) -> dict[str, Any]:
         failure = self.found and self.found.failure
@@ -188,6 +217,8 @@ class Blame(Finding):
             "undecided": [
                 {"stage": i, "pass": self.trace[i].name, "reason": r} for i, r in self.undecided.items()
             ],
+            "skipped": [{"stage": i, "pass": self.trace[i].name} for i in self.skipped],
+            "uncompared": [one._asdict() for one in self.uncompared],
             "message": failure.diagnostics[0].message if failure else None,
             "fault": self.fault and self.fault.to_json(),
             "witness": self.witness and self.witness.to_json(),

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 from memlab.checker.replay.replays import MENDABLE
 from memlab.errors import MemlabError
 from memlab.interpreter import Fault, Keys, RunResult, Witness
-from memlab.ir import I1, INDEX, Type
+from memlab.ir import I1, INDEX, Op, Type
 from memlab.ir.symbols import is_private
 from memlab.program import Program
 from memlab.semantics import Role
 
 MAX_STEPS = 500_000
 _MAX_BYTES = 64 << 20
-_MOST_ENTRIES = 64
+MOST_ENTRIES = 64
 _TRIALS_PER_ENTRY = 4
 _DYNAMIC_SIZE = 4
 _OTHER_FILL = 0x41
@@ -70,11 +70,16 @@ def run_main(program: Program, **options: Any) -> list[Fault]:
     return program.run(mains[0], **options).faults
 
 
+def public_functions(program: Program) -> list[Op]:
+    """With `@main` first."""
+    entries = [f for f in program.functions if not is_private(f) or f.symbol == "main"]
+    return sorted(entries, key=lambda f: f.symbol != "main")
+
+
 def trials(program: Program) -> Iterator[Trial]:
     """A few inputs for each public function, `@main` first. They depend only on its signature."""
     keys = Keys(program.module, program.contracts)
-    entries = [f for f in program.functions if not is_private(f) or f.symbol == "main"]
-    for function in sorted(entries, key=lambda f: f.symbol != "main")[:_MOST_ENTRIES]:
+    for function in public_functions(program)[:MOST_ENTRIES]:
         types = tuple(parameter.type for parameter in function.regions[0].blocks[0].args)
         for number in range(_TRIALS_PER_ENTRY if types else 1):
             seeds = tuple((number + 3 + position * (number // 2)) % 4 for position in range(len(types)))
@@ -116,6 +121,11 @@ def _argument(type_: Type, seed: int, position: int) -> Any:
     return ((numbers + numbers // 5) % (2 if name == "bool" else 4)).astype(name).reshape(shape)
 
 
+def are_comparable(before: TrialResult, after: TrialResult) -> bool:
+    """Whether two runs give as many values. A pass may change a function's results."""
+    return len(before.run.results) == len(after.run.results) and len(before.values) == len(after.values)
+
+
 def difference(before: TrialResult, after: TrialResult) -> str:
     """The first thing that the two runs disagree on, in words; "" if there is none."""
     old_lines, new_lines = (_DESCRIPTOR.sub("", o.run.output).splitlines() for o in (before, after))
@@ -123,7 +133,7 @@ def difference(before: TrialResult, after: TrialResult) -> str:
         if old != new and not _words_agree(_WORD.findall(old), _WORD.findall(new)):
             where = f" on line {number} of its output" if max(len(old_lines), len(new_lines)) > 1 else ""
             return f"prints {new.strip()[:80]} instead of {old.strip()[:80]}{where}"
-    if len(before.run.results) != len(after.run.results) or len(before.values) != len(after.values):
+    if not are_comparable(before, after):
         return ""
     for position, (old, new) in enumerate(zip(before.values, after.values)):
         if old is not None and new is not None and (pair := _first_disagreement(old, new)):

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from memlab.errors import Diagnostic, MemlabError, ToolError
 from memlab.interpreter.records.result import UNDECIDED
-from memlab.ir import Op
-from memlab.ir.symbols import has_body
 from memlab.program import Program
 from memlab.trace import Stage, Trace
 
 CRASH, INVALID_IR, REFUSED, WRONG_RESULT = "crash", "invalid-ir", "refused", "wrong-result"
 UNKNOWN_PASS = "unknown-pass"
-_C_ALLOCATOR = re.compile(r"^\W*(_mlir_memref_to_llvm_\w+|malloc|aligned_alloc|free)\W*$")
 _NOT_INSERTING_FREES = ("lower", "simplif", "optimize")
 
 
@@ -53,9 +49,7 @@ class ToolStage(Stage):
     @property
     def verdict(self) -> str:
         try:
-            if self.failure:
-                return self.failure.kind
-            return UNDECIDED if lowered_op(self.program) else self.check().verdict
+            return self.failure.kind if self.failure else super().verdict
         except MemlabError:
             return UNDECIDED
 
@@ -89,14 +83,3 @@ def mark_pending_leaks(stages: Sequence[Stage], planned: Sequence[str]) -> None:
     last = max((i for i, name in enumerate(planned) if inserts_frees(name)), default=0)
     for stage in stages[:last]:
         stage.leaks_pending = True
-
-
-def lowered_op(program: Program) -> Op | None:
-    """An op that shows buffers to have been lowered to pointers, of which memlab can say nothing."""
-    for op in program.module.walk():
-        is_foreign = not program.contracts.lookup(op.name)
-        if is_foreign and _C_ALLOCATOR.search(op.attr("callee") or ""):
-            return op
-        if is_foreign and not program.functions and has_body(op) and op.attr("function_type"):
-            return op
-    return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 import shlex
 from collections.abc import Sequence
@@ -17,21 +18,23 @@ from memlab.diagnose.common.stages import (
     mark_pending_leaks,
 )
 from memlab.errors import InputError, ToolCrash, ToolError
+from memlab.frontend.probe import require_faithful
 from memlab.frontend.tagged import run_tool, tag
 from memlab.frontend.tool import OptTool
 from memlab.frontend.tool_passes import run_tool_pass
 from memlab.ir import Module
 from memlab.ir.syntax import skip_brackets
-from memlab.ir.writer import write_generic
+from memlab.ir.writer import Locate, write_generic
 from memlab.passes.pass_list import Pass, upstream_passes
 from memlab.program import Program
-from memlab.trace import INPUT, Stage
+from memlab.trace import INPUT, Stage, Trace
 
 PassesLike = str | Sequence[str]
 
 UNVERIFIED = "--verify-each=false"
 # These change how the tool reads, prints or checks, which is memlab's to decide.
 _DRIVER_FLAG = re.compile(r"-+(mlir-|verify-|allow-unregistered|split-input|dump-pass|emit-bytecode|o$|o=)")
+_LOGGING = ("--mlir-print-ir-after-all", "--mlir-disable-threading", "--mlir-print-debuginfo")
 _PIPELINE_DUMP = re.compile(r"^Pass Manager with \d+ passes:\n([\w.]+)", re.M)
 _UNKNOWN_FLAG = re.compile(r"Unknown command line argument '(.*?)'")
 
@@ -65,6 +68,7 @@ class ToolPipeline:
     """
 
     def __init__(self, passes: PassesLike, tool: OptTool) -> None:
+        require_faithful(tool)
         self.tool = tool
         self.passes: list[Pass] = []
         self.settings: list[str] = []
@@ -125,6 +129,56 @@ class ToolPipeline:
         mark_pending_leaks(stages, [INPUT, *(one.name for one in self.passes)])
         return ToolTrace(stages)
 
+    def _commands_as_named(self) -> list[list[str]]:
+        """The user's own flags. The tool takes a textual pipeline only alone, so each gets its own run."""
+        commands: list[list[str]] = [[]]
+        for flag in self.flags:
+            passes = [] if flag in self.settings else named_passes([flag])
+            if any(one.anchors for one in passes):
+                commands += [[flag], []]
+            elif flag.lstrip("-").startswith(("pass-pipeline", "upstream:")):
+                commands[-1] += [one.flag for one in passes]
+            elif passes:
+                commands[-1].append(flag)
+        return [[*self.settings, *flags] for flags in commands if flags]
+
+    def agrees_with_whole(self, trace: Trace) -> bool:
+        """Whether a trace of the single passes ends as the whole pipeline does.
+
+        It may not, because a pipeline can give its passes options that they do not print.
+        """
+        commands, last = self._commands_as_named(), trace[-1]
+        if commands == [[*self.settings, self.passes[0].flag]] and len(self.passes) == 1:
+            return True
+        has_failed = isinstance(last, ToolStage) and last.failure is not None
+        module = trace[0].program.module
+        try:
+            for flags in commands:
+                module = run_tool_pass(module, self.tool, flags, "pass-pipeline")
+        except ToolError:
+            return has_failed
+        return not has_failed and _are_same(module, last.program.module, lambda node: "unknown")
+
+    def log(self, program: Program) -> bytes:
+        """What the whole pipeline prints with --mlir-print-ir-after-all."""
+        text, log = program.text(locations=True, generic=True), ""
+        split = ["--split-input-file"] if len(program.module.parts) > 1 else []
+        try:
+            for flags in self._commands_as_named():
+                ok, text, errors = self.tool.run([*flags, *_LOGGING, *split], text)
+                log += errors
+                if not ok:
+                    break
+        except ToolCrash as crash:
+            log += crash.log
+        return log.encode()
+
+    def undivided(self) -> ToolPipeline:
+        """The same pipeline with each of its flags as one pass."""
+        whole = copy.copy(self)
+        whole.passes = [one for one in named_passes(self.flags) if one.flag not in self.settings]
+        return whole
+
     def _run(self, one: Pass, program: Program) -> ToolStage:
         flags = [*self.settings, one.flag]
         try:
@@ -148,9 +202,9 @@ class ToolPipeline:
             return True
 
 
-def _are_same(one: Module, other: Module) -> bool:
+def _are_same(one: Module, other: Module, locate: Locate = tag) -> bool:
     is_as_long = len(one.walk()) == len(other.walk())
-    return is_as_long and write_generic(one.root, tag) == write_generic(other.root, tag)
+    return is_as_long and write_generic(one.root, locate) == write_generic(other.root, locate)
 
 
 def _textual(passes: Sequence[Pass]) -> str:

@@ -7,9 +7,10 @@ from functools import cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from memlab.diagnose.blaming.named_pipeline import trace_as_named
 from memlab.diagnose.common.behaviour import MAX_STEPS, run_main
 from memlab.diagnose.common.finding import Finding, ProgramLike, article, as_program
-from memlab.diagnose.common.stages import ToolTrace, lowered_op
+from memlab.diagnose.common.stages import ToolTrace
 from memlab.diagnose.common.tool_pipeline import PassesLike, ToolPipeline
 from memlab.diagnose.explaining.sanitizer_reports import FREED, ReportedError, ReportLike, read_report
 from memlab.diagnose.explaining.stack_frames import FrameMap, MappedFrame
@@ -18,6 +19,7 @@ from memlab.frontend.tool import OptTool
 from memlab.interpreter import Fault
 from memlab.interpreter.records.faults import LEAK, OUT_OF_BOUNDS
 from memlab.interpreter.records.result import FAULT, UNDECIDED
+from memlab.ir import Op
 from memlab.passes.pass_list import MLIR_PIPELINE
 from memlab.program import ContractsLike, PathLike, Program
 from memlab.trace import INPUT, Stage, Trace
@@ -58,8 +60,8 @@ def explain(
     errors = read_report(report)
     start = as_program(program, opt_tool, contracts)
     if passes is not None:
-        trace = ToolPipeline(passes, start.tool).trace(start)
-        on_buffers = takewhile(lambda stage: not lowered_op(stage.program), trace.stages[1:])
+        trace = trace_as_named(ToolPipeline(passes, start.tool), start)
+        on_buffers = takewhile(lambda stage: not _undecided_llvm_op(stage.program), trace.stages[1:])
         return Explanation(ToolTrace([trace[0], *on_buffers]), errors)
     plain = Explanation(Trace([Stage(INPUT, start)]), errors)
     needs_frees = any(FREED in error.stacks for error in errors) and not plain.trace[0].counts["frees"]
@@ -72,6 +74,13 @@ def explain(
             return plain
         return deallocated if deallocated.evidence in (LINES, FUNCTIONS) else plain
     return plain
+
+
+def _undecided_llvm_op(program: Program) -> Op | None:
+    """An op of the LLVM dialect that keeps the checker from a verdict, and that an earlier stage lacks."""
+    if all(op.dialect != "llvm" for op in program.module.walk()):
+        return None
+    return next((q.op for q in program.check().questions if q.op.dialect == "llvm"), None)
 
 
 class _Faults:
@@ -143,7 +152,7 @@ class Explanation(Finding):
     def __init__(self, trace: Trace, errors: Sequence[ReportedError], assumed: str = "") -> None:
         self._assumed = assumed
         program = trace.result
-        if lowered := lowered_op(program):
+        if lowered := _undecided_llvm_op(program):
             advice = "give the program as it was before that, with memrefs"
             raise InputError(
                 program.module.source.error(lowered, f"buffers are lowered to pointers here; {advice}")

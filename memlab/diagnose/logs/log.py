@@ -103,6 +103,15 @@ class Log(ToolTrace):
             return [Log(part, self._loader.with_input(None)) for part in parts]
         return [Log(part, self._loader.with_input(one)) for part, one in zip(parts, inputs)]
 
+    @property
+    def may_skip_passes(self) -> bool:
+        """Whether this may be several inputs' passes under --mlir-print-ir-after-change."""
+        given = self._loader.input
+        if given and len(given.module.parts) == 1:
+            return False
+        is_idle = (isinstance(stage, LogStage) and stage.unchanged for stage in self.stages)
+        return not any(is_idle) and not any(dump.is_before for dump in self._index.dumps)
+
     def starts_over(self, first: int, last: int) -> bool:
         """Whether these stages may show different compilations."""
         parts = enumerate(self.rounds())

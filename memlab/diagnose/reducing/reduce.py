@@ -48,6 +48,8 @@ def reduce(
     """
     whole = as_program(program, opt_tool, contracts)
     pipeline = None if passes is None else ToolPipeline(passes, whole.tool)
+    if pipeline and not pipeline.agrees_with_whole(pipeline.trace(whole)):
+        pipeline = pipeline.undivided()
     start, target = first_target(whole, pipeline, kind)
     file = None if output is None or str(output) == "-" else os.fspath(output)
     with progress_bar(progress, desc="reducing", unit=" candidates") as bar:

@@ -1,0 +1,66 @@
+import pytest
+from real_logs import log_of
+from support import CASES, require
+
+import memlab
+
+TOOL = "mlir-opt-22"
+CODEGEN = "--sparsifier=enable-runtime-library=false"
+CLEAN = """func.func @main() {
+  %one = arith.constant 1 : i32
+  %two = arith.addi %one, %one : i32
+  vector.print %two : i32
+  return
+}"""
+# Only `cse` changes this program, and only `sccp` the one above.
+FAULTY = """func.func @NAME(%n: index, %m: memref<index>) {
+  %x = arith.addi %n, %n : index
+  %y = arith.addi %n, %n : index
+  memref.store %x, %m[] : memref<index>
+  memref.store %y, %m[] : memref<index>
+  %a = memref.alloc() : memref<f32>
+  memref.dealloc %a : memref<f32>
+  memref.dealloc %a : memref<f32>
+  return
+}"""
+
+
+@pytest.fixture(autouse=True)
+def needs_the_tool():
+    require(TOOL)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("sparsifier_clean", None), ("sparsifier_leak", "leak")])
+def test_a_pipeline_whose_parts_differ_is_judged_whole(name, kind):
+    assert memlab.blame(CASES / "trust" / f"{name}.mlir", CODEGEN, opt_tool=TOOL).kind == kind
+
+
+def test_storage_of_the_sparse_runtime_is_no_leak():
+    file = CASES / "trust" / "sparsifier_runtime.mlir"
+    log = log_of(file.read_text(), "--sparsifier")
+    assert memlab.blame(log, program=file, opt_tool=TOOL).verdict == "undecided"
+
+
+@pytest.mark.parametrize("name", ["main", "other"])
+def test_the_next_input_is_not_blamed_on_a_pass(name):
+    flags = ("--cse", "--sccp", "--mlir-print-ir-after-all", "--mlir-print-ir-after-change")
+    log = log_of(CLEAN, *flags) + log_of(FAULTY.replace("NAME", name), *flags)
+    result = memlab.blame(log, opt_tool=TOOL)
+    assert (result.verdict, result.pass_name) == ("undecided", None) and "another input" in result.summary
+
+
+def test_results_that_were_not_compared_are_listed():
+    forever = "func.func @spin() {\n  cf.br ^a\n^a:\n  cf.br ^a\n}"
+    result = memlab.blame(f"{CLEAN}\n{forever}", "--sccp", opt_tool=TOOL)
+    (left_out,) = result.to_json()["uncompared"]
+    assert (left_out["function"], left_out["stages"]) == ("spin", [1])
+    assert "No pass breaks" not in str(result) and "@spin were not compared at stage 1 (sccp)" in str(result)
+    assert "No pass breaks" in memlab.blame(CLEAN, "--sccp", opt_tool=TOOL).summary
+
+
+def test_a_lowered_stage_has_one_verdict_everywhere():
+    text = "func.func @f() {\n%a = memref.alloc() : memref<f32>\nmemref.dealloc %a : memref<f32>\nreturn\n}"
+    result = memlab.blame(text, "--convert-to-llvm", opt_tool=TOOL)
+    applied = memlab.load(text, opt_tool=TOOL).apply("convert-to-llvm")[-1]
+    strip = memlab.Workbench(result).session.main.verdict(1)["verdict"]
+    assert {result.verdict, result.trace[1].verdict, applied.verdict, strip} == {"undecided"}
