@@ -62,5 +62,5 @@ def test_a_lowered_stage_has_one_verdict_everywhere():
     text = "func.func @f() {\n%a = memref.alloc() : memref<f32>\nmemref.dealloc %a : memref<f32>\nreturn\n}"
     result = memlab.blame(text, "--convert-to-llvm", opt_tool=TOOL)
     applied = memlab.load(text, opt_tool=TOOL).apply("convert-to-llvm")[-1]
-    strip = memlab.Workbench(result).session.main.verdict(1)["verdict"]
+    strip = memlab.Workbench(result)._session.main.verdict(1)["verdict"]
     assert {result.verdict, result.trace[1].verdict, applied.verdict, strip} == {"undecided"}
