@@ -6,6 +6,7 @@ import copy
 import re
 import shlex
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import groupby
 
 from memlab.diagnose.common.stages import (
@@ -129,25 +130,33 @@ class ToolPipeline:
         mark_pending_leaks(stages, [INPUT, *(one.name for one in self.passes)])
         return ToolTrace(stages)
 
+    @cached_property
     def _commands_as_named(self) -> list[list[str]]:
         """The user's own flags. The tool takes a textual pipeline only alone, so each gets its own run."""
         commands: list[list[str]] = [[]]
-        for flag in self.flags:
-            passes = [] if flag in self.settings else named_passes([flag])
-            if any(one.anchors for one in passes):
+        for flag in (flag for given in self.flags for flag in self._spelled_for_tool(given)):
+            if "pass-pipeline=" in flag:
                 commands += [[flag], []]
-            elif flag.lstrip("-").startswith(("pass-pipeline", "upstream:")):
-                commands[-1] += [one.flag for one in passes]
-            elif passes:
+            elif flag not in self.settings:
                 commands[-1].append(flag)
         return [[*self.settings, *flags] for flags in commands if flags]
+
+    def _spelled_for_tool(self, flag: str) -> list[str]:
+        """The flag itself, unless only memlab takes it, as for a tool without the deallocation pipeline."""
+        flags = [one.flag for one in named_passes([flag])]
+        if flags in ([], [flag]):
+            return flags
+        try:
+            return [flag] if self.tool.run([flag], "module {}").ok else flags
+        except ToolCrash:
+            return flags
 
     def agrees_with_whole(self, trace: Trace) -> bool:
         """Whether a trace of the single passes ends as the whole pipeline does.
 
         It may not, because a pipeline can give its passes options that they do not print.
         """
-        commands, last = self._commands_as_named(), trace[-1]
+        commands, last = self._commands_as_named, trace[-1]
         if commands == [[*self.settings, self.passes[0].flag]] and len(self.passes) == 1:
             return True
         has_failed = isinstance(last, ToolStage) and last.failure is not None
@@ -164,7 +173,7 @@ class ToolPipeline:
         text, log = program.text(locations=True, generic=True), ""
         split = ["--split-input-file"] if len(program.module.parts) > 1 else []
         try:
-            for flags in self._commands_as_named():
+            for flags in self._commands_as_named:
                 ok, text, errors = self.tool.run([*flags, *_LOGGING, *split], text)
                 log += errors
                 if not ok:
