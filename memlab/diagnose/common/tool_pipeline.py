@@ -25,7 +25,7 @@ from memlab.frontend.tool import OptTool
 from memlab.frontend.tool_passes import run_tool_pass
 from memlab.ir import Module
 from memlab.ir.syntax import skip_brackets
-from memlab.ir.writer import Locate, write_generic
+from memlab.ir.writer import write_generic
 from memlab.passes.pass_list import Pass, upstream_passes
 from memlab.program import Program
 from memlab.trace import INPUT, Stage, Trace
@@ -166,7 +166,7 @@ class ToolPipeline:
                 module = run_tool_pass(module, self.tool, flags, "pass-pipeline")
         except ToolError:
             return has_failed
-        return not has_failed and _are_same(module, last.program.module, lambda node: "unknown")
+        return not has_failed and print_alike(module, last.program.module, self.tool)
 
     def log(self, program: Program) -> bytes:
         """What the whole pipeline prints with --mlir-print-ir-after-all."""
@@ -211,9 +211,15 @@ class ToolPipeline:
             return True
 
 
-def _are_same(one: Module, other: Module, locate: Locate = tag) -> bool:
+def print_alike(one: Module, other: Module, tool: OptTool) -> bool:
+    """Whether two modules differ only in ids, locations and attributes that have their default."""
+    first, second = (run_tool(module, tool, ["--mlir-print-op-generic"]).output for module in (one, other))
+    return first == second
+
+
+def _are_same(one: Module, other: Module) -> bool:
     is_as_long = len(one.walk()) == len(other.walk())
-    return is_as_long and write_generic(one.root, locate) == write_generic(other.root, locate)
+    return is_as_long and write_generic(one.root, tag) == write_generic(other.root, tag)
 
 
 def _textual(passes: Sequence[Pass]) -> str:

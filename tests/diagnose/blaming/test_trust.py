@@ -3,6 +3,8 @@ from real_logs import log_of
 from support import CASES, require
 
 import memlab
+from memlab.diagnose.blaming.named_pipeline import trace_as_named
+from memlab.diagnose.common.tool_pipeline import ToolPipeline
 
 TOOL = "mlir-opt-22"
 CODEGEN = "--sparsifier=enable-runtime-library=false"
@@ -30,14 +32,19 @@ def needs_the_tool():
     require(TOOL)
 
 
-@pytest.mark.parametrize(("name", "kind"), [("sparsifier_clean", None), ("sparsifier_leak", "leak")])
-def test_a_pipeline_whose_parts_differ_is_judged_whole(name, kind):
-    assert memlab.blame(CASES / "trust" / f"{name}.mlir", CODEGEN, opt_tool=TOOL).kind == kind
+def test_a_pipeline_whose_parts_differ_is_taken_from_its_log():
+    """Alone, the sparsifier's passes drop the frees that tell these two programs apart."""
+    frees = []
+    for name in ("sparsifier_clean", "sparsifier_leak"):
+        program = memlab.load(CASES / "trust" / f"{name}.mlir", opt_tool=TOOL)
+        trace = trace_as_named(ToolPipeline(CODEGEN, program.tool), program)
+        frees.append(trace["sparsification-and-bufferization"].counts["frees"])
+    assert frees[0] == frees[1] + 3
 
 
 def test_storage_of_the_sparse_runtime_is_no_leak():
     file = CASES / "trust" / "sparsifier_runtime.mlir"
-    log = log_of(file.read_text(), "--sparsifier")
+    log = log_of(file.read_text(), "--sparsifier", "--mlir-print-ir-after=sparsification-and-bufferization")
     assert memlab.blame(log, program=file, opt_tool=TOOL).verdict == "undecided"
 
 
