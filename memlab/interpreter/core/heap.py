@@ -143,11 +143,16 @@ class Heap:
             self._end(allocation, op, value)
 
     def close_scope(self, depth: int, op: Op) -> None:
-        """End the stack buffers made since `stack` had this length."""
-        for allocation in self.stack[depth:]:
-            self.stack_bytes -= allocation.bytes
-            self._end(allocation, op, allocation.value)
+        """End the stack buffers made since `stack` had this length, and give their bytes back."""
+        self.end_iteration(depth, op)
+        self.stack_bytes -= sum(allocation.bytes for allocation in self.stack[depth:])
         del self.stack[depth:]
+
+    def end_iteration(self, depth: int, op: Op) -> None:
+        """End those buffers but keep their bytes, since a lowered loop does not restore the stack."""
+        for allocation in self.stack[depth:]:
+            if allocation.ended is None:
+                self._end(allocation, op, allocation.value)
 
     def _end(self, allocation: Allocation, op: Op, value: Value) -> None:
         allocation.ended, allocation.free_op = self.step, op

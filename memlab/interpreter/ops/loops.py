@@ -109,7 +109,7 @@ def _loop(machine: Machine, op: Op) -> Step:
         end, yielded = machine.run_region(region, env)
         values = combine(env, values, yielded) if combine else yielded
         if len(heap.stack) > depth:
-            heap.close_scope(depth, end)
+            heap.end_iteration(depth, end)
         return end, values
 
     def step(env: Env) -> None:
