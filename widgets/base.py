@@ -180,7 +180,7 @@ class View(KeepsStill, anywidget.AnyWidget):
     def _place(self) -> dict[str, Any]:
         """The traits, in terms that `_return_to` understands in a view of an edited program."""
         return {name: getattr(self, name) for name in SHARED_TRAITS} | {
-            "step": position_of(self._pipeline, self.stage, self.step),
+            "step": position_of(self._pipeline, self.stage, self._decision_number),
             "selection": names_of(self._model, self.selection),
         }
 
@@ -222,7 +222,15 @@ class View(KeepsStill, anywidget.AnyWidget):
 
     @property
     def _focus(self) -> Focus:
-        return Focus(self.stage, self._outline["stages"][self.stage]["twin"], self.function, self.inputs)
+        twin, number = self._outline["stages"][self.stage]["twin"], self._decision_number
+        subjects = self.selection if number is None else [self.trace[self.stage].steps[number].op.id]
+        return Focus(self.stage, twin, self.function, self.inputs, *subjects[-1:])
+
+    @property
+    def _decision_number(self) -> int | None:
+        """Within its pass, from 0. None when the whole pass is shown."""
+        before_last = self._pipeline.last_steps[self.stage] - self.step
+        return len(self.trace[self.stage].steps) - before_last if before_last > 0 else None
 
     def _still(self, pane: str) -> list[Picture]:
         try:
@@ -248,8 +256,7 @@ class View(KeepsStill, anywidget.AnyWidget):
             f'<div class="ml-still-pane" style="max-height:{self.height}px">{image(picture, pane)}</div>'
             for pane, picture in self._pictures()
         )
-        number = position_of(self._pipeline, self.stage, self.step).number
-        if number is None:
+        if (number := self._decision_number) is None:
             return panes
         steps = self.trace[self.stage].steps
         return (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from memlab.frontend.listing import Line
 from memlab.widgets.draw.svg import Picture, first_lines
 from memlab.widgets.draw.wording import made_by
 from memlab.widgets.session.listing import ADDED, CHANGED, MOVED, REMOVED
@@ -10,6 +11,7 @@ from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Session, T
 
 _MARKS = {ADDED: "+", REMOVED: "-", CHANGED: "~", MOVED: "↕", "": " "}
 _MOST_LINES_ABOVE = 20
+_CONTEXT = 5  # lines
 
 
 class IRPane(Pane):
@@ -17,7 +19,7 @@ class IRPane(Pane):
     about = "Show or hide the IR"
 
     def still(self, focus: Focus) -> list[Picture]:
-        return [_listing(self.session.main, focus.stage, focus.function)]
+        return [_listing(self.session.main, focus.stage, focus)]
 
     def to_frame(self, focus: Focus) -> Table:
         rows, _ = self.session.main.rows(focus.stage)
@@ -59,7 +61,7 @@ class ComparePane(Pane):
 
     def still(self, focus: Focus) -> list[Picture]:
         sides = self.session.main, self.session.other
-        return [_listing(side, len(side.stages) - 1, focus.function, base=0) for side in sides]
+        return [_listing(side, len(side.stages) - 1, focus, base=0) for side in sides]
 
     def to_frame(self, focus: Focus) -> Table:
         sides = {side: self.session.side(side) for side in ("main", "other")}
@@ -67,15 +69,20 @@ class ComparePane(Pane):
         return table(rows, index=[each.outline()["label"] for each in sides.values()])
 
 
-def _listing(pipeline: PipelineModel, stage: int, function: str, base: int | None = None) -> Picture:
-    """A long listing starts at the function."""
-    rows, op = pipeline.rows(stage, base)[0], pipeline.model(stage).functions.get(function)
+def _listing(pipeline: PipelineModel, stage: int, focus: Focus, base: int | None = None) -> Picture:
+    """It starts near the focus's subject, or else its function, if that is far down."""
+    rows, function = pipeline.rows(stage, base)[0], pipeline.model(stage).functions.get(focus.function)
     lines = [(f"{_MARKS[change]} {x.text}", f"ml-{change}") for x, change in rows]
-    start = next((i for i, row in enumerate(rows) if op and row.line.op is op), 0)
-    if start > _MOST_LINES_ABOVE:
-        lines[:start] = [(f"… {start:,} lines above", "ml-dim")]
+    wanted = [focus.subject, *([function.id] if function else [])]
+    at = next((i for id_ in wanted for i, row in enumerate(rows) if _shows(row.line, id_)), 0)
+    if at > _MOST_LINES_ABOVE:
+        lines[: at - _CONTEXT] = [(f"… {at - _CONTEXT:,} lines above", "ml-dim")]
     heading = f"{pipeline.model(stage).program.name} · {pipeline.stages[stage].name}"
     return first_lines([(heading, "ml-bold"), *lines])
+
+
+def _shows(line: Line, id_: int) -> bool:
+    return any(node and node.id == id_ for node in (line.op, *(value for _, value in line.pieces)))
 
 
 def _stage_row(session: Session, side: str, index: int) -> dict[str, object]:

@@ -22,12 +22,9 @@ class Position(NamedTuple):
     number: int | None = None
 
 
-def position_of(pipeline: PipelineModel, stage: int, step: int) -> Position:
-    name = _stage_names(pipeline)[stage]
-    if before_last := pipeline.last_steps[stage] - step:
-        decisions = _decision_names(pipeline.model(stage))
-        return Position(name, decisions[-before_last], len(decisions) - before_last)
-    return Position(name)
+def position_of(pipeline: PipelineModel, stage: int, number: int | None) -> Position:
+    decision = None if number is None else _decision_names(pipeline.model(stage))[number]
+    return Position(_stage_names(pipeline)[stage], decision, number)
 
 
 def step_at(pipeline: PipelineModel, position: Position) -> int | None:

@@ -37,12 +37,16 @@ def table(rows: Any, **options: Any) -> Table:
 
 
 class Focus(NamedTuple):
-    """What a view is looking at. `twin` is the first stage with the same program as `stage`."""
+    """What a view is looking at. `twin` is the first stage with the same program as `stage`.
+
+    `subject` is the id of the op that the decision on show is about, or else of what is selected, or 0.
+    """
 
     stage: int
     twin: int
     function: str
     inputs: Inputs
+    subject: int = 0
 
 
 class Pane(ABC):
