@@ -125,10 +125,7 @@ def _from_workers(args: Namespace, jobs: int) -> Iterator[_Outcome]:
                 try:
                     yield task.result() if task else _check_file(file, args)
                 except BrokenProcessPool:
-                    if len(args.files) > 1:  # a worker's death ends all tasks, so each gets another try alone
-                        yield from _from_workers(Namespace(**{**vars(args), "files": [file]}), 1)
-                        continue
-                    problem = "not checked, because its worker was killed; if memory is short, try -j 1"
+                    problem = "not checked, because a worker was killed; if memory is short, try -j 1"
                     yield _failure(file, str(Diagnostic(problem, display_name(file))))
         except BaseException:
             for worker in set(active_children()) - set(others):

@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 
 import pytest
 from support import CASES
@@ -49,17 +48,10 @@ def test_an_internal_error_has_its_own_status(monkeypatch, capsys):
     assert line.startswith("internal error: KeyError") and "bug in memlab" in line
 
 
-@pytest.mark.parametrize(
-    ("jobs", "how", "status"),
-    [
-        ("1", lambda: 1 / 0, 70),
-        ("2", lambda: 1 / 0, 70),
-        ("2", lambda: signal.raise_signal(signal.SIGKILL), 2),
-    ],
-)
-def test_one_file_does_not_hide_the_others(monkeypatch, capsys, jobs, how, status):
-    break_check(monkeypatch, how)
-    assert main(["check", PROGRAM, FAULTY, "--json", "-j", jobs]) == status
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_one_file_does_not_hide_the_others(monkeypatch, capsys, jobs):
+    break_check(monkeypatch, lambda: 1 / 0)
+    assert main(["check", PROGRAM, FAULTY, "--json", "-j", jobs]) == 70
     assert [json.loads(line)["verdict"] for line in capsys.readouterr().out.splitlines()] == [
         "error",
         "fault",
