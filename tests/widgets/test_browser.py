@@ -93,6 +93,9 @@ def test_lab_opens_on_the_tour_which_runs_and_steps(lab, page):
     faulty.get_by_role("button", name="To the fault").click()
     expect(faulty.locator(".ml-culprit")).to_contain_text("freed")
     expect(faulty.locator(".ml-cursor")).to_contain_text("memref.dealloc %last")
+    faulty.get_by_label("Op of the run").press("ArrowLeft")
+    expect(faulty.locator(".ml-cursor")).to_contain_text("memref.dealloc %seed")
+    faulty.get_by_title("Next op").click()
     faulty.get_by_title("Previous op").click()
     expect(faulty.locator(".ml-cursor")).to_contain_text("memref.dealloc %seed")
 

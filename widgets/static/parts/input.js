@@ -30,7 +30,10 @@ export function routeKeys(/** @type {HTMLElement} */ root, /** @type {Bench} */ 
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const keys = { ...commonKeys(event, bench, root), ...overrides() };
     if (target.matches("input, select")) keys.Escape = () => root.focus({ preventScroll: true });
-    const action = !isNeededBy(target, event.key) && keys[event.key];
+    const isNeeded = isNeededBy(target, event.key);
+    // JupyterLab would take these from a slider or a menu, to move between cells.
+    if (isNeeded && /^(Arrow|Home|End|Page)/.test(event.key)) event.stopPropagation();
+    const action = !isNeeded && keys[event.key];
     if (!action) return;
     event.preventDefault();
     event.stopPropagation();
