@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from memlab.display import counted, table
 from memlab.errors import InputError, MemlabError
+from memlab.ir import Op
 from memlab.passes.framework.steps import Step
 from memlab.passes.registry import OWNERSHIP
-from memlab.semantics import GLOBAL, STACK, Role
+from memlab.semantics import GLOBAL, STACK, Contracts, Role
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +21,25 @@ if TYPE_CHECKING:
     from memlab.program import Program
 
 INPUT = "input"
+COUNTS = ("allocations", "frees", "clones", "alias_checks")
+
+
+def counts_of(op: Op, contracts: Contracts) -> Iterator[tuple[str, int]]:
+    """What one op adds to the counts of its stage."""
+    effects = contracts.effects(op)
+    if effects.role is Role.CONDITIONAL_FREE:
+        entries, retained = len(effects.frees), len(op.results)
+        yield "alias_checks", entries * retained + entries * (entries - 1) // 2
+    elif len(op.operands) == 2 and len(op.results) == 1:
+        sources = (operand.op for operand in op.operands)
+        if any(source and contracts.effects(source).role is Role.ADDRESS for source in sources):
+            yield "alias_checks", 1
+    if effects.fresh and effects.role is not Role.CALL and effects.allocator not in (STACK, GLOBAL):
+        yield "allocations", len(effects.fresh)
+    if effects.frees:
+        yield "frees", len(effects.frees)
+    if effects.role is Role.CLONE:
+        yield "clones", 1
 
 
 class Stage:
@@ -61,20 +81,10 @@ class Stage:
     @cached_property
     def counts(self) -> dict[str, int]:
         """How many ops allocate, free and clone, and how many pointer comparisons are or will be made."""
-        counts = dict.fromkeys(("allocations", "frees", "clones", "alias_checks"), 0)
-        effects_of = self.program.contracts.effects
+        counts, contracts = dict.fromkeys(COUNTS, 0), self.program.contracts
         for op in self.program.module.walk():
-            effects = effects_of(op)
-            if effects.role is Role.CONDITIONAL_FREE:
-                entries, retained = len(effects.frees), len(op.results)
-                counts["alias_checks"] += entries * retained + entries * (entries - 1) // 2
-            elif len(op.operands) == 2 and len(op.results) == 1:
-                sources = (operand.op for operand in op.operands)
-                counts["alias_checks"] += any(s and effects_of(s).role is Role.ADDRESS for s in sources)
-            if effects.role is not Role.CALL and effects.allocator not in (STACK, GLOBAL):
-                counts["allocations"] += len(effects.fresh)
-            counts["frees"] += len(effects.frees)
-            counts["clones"] += effects.role is Role.CLONE
+            for name, count in counts_of(op, contracts):
+                counts[name] += count
         return counts
 
     def _repr_html_(self) -> str:

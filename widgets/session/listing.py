@@ -83,12 +83,12 @@ def listing_rows(
     functions: Mapping[Op, str],
 ) -> list[dict[str, Any]]:
     """The rows as the front end takes them. static/core/types.js describes the fields."""
-    made_at, erased_at = (
+    made_at, erased_at, moved_at = (
         {op.id: i for i, step in enumerate(steps) for top in tops(step) for op in top.walk()}
-        for tops in (attrgetter("created"), attrgetter("erased"))
+        for tops in (attrgetter("created"), attrgetter("erased"), attrgetter("moved"))
     )
     concerned_at = {step.op.id: i for i, step in reversed(list(enumerate(steps)))}
-    decided_at = {ADDED: made_at, MOVED: made_at, REMOVED: erased_at, CHANGED: concerned_at}
+    decided_at = {ADDED: made_at, MOVED: moved_at, REMOVED: erased_at, CHANGED: concerned_at}
     was = {node.id: line for line in old_lines if (node := line.block or (line.starts_op and line.op))}
     last_row = {line.op: i for i, (line, _) in enumerate(rows)}
     folded = _scalar_bodies(program) if len(rows) > _SHORT_LISTING else set()

@@ -15,6 +15,7 @@ from memlab.diagnose import Log
 from memlab.diagnose.common.stages import REFUSED, ToolStage
 from memlab.errors import MemlabError
 from memlab.frontend.listing import Line
+from memlab.ir import Value
 from memlab.passes.framework.steps import Step
 from memlab.passes.registry import OWNERSHIP, PASSES
 from memlab.trace import INPUT, Stage
@@ -37,10 +38,11 @@ class PipelineModel:
         self.last_steps = [total - 1 for total in accumulate(len(stage.steps) + 1 for stage in self.stages)]
 
     def _model(self, index: int) -> StageModel:
-        subject = self.subject
+        subject, stage = self.subject, self.stages[index]
+        before = self._before(index) if stage.steps else None
         if index == subject.stage:
-            return StageModel(self.stages[index], subject.faults, subject.run)
-        return StageModel(self.stages[index])
+            return StageModel(stage, before, subject.faults, subject.run)
+        return StageModel(stage, before)
 
     def _before(self, index: int) -> StageModel | None:
         """The stage that this one is compared with, if that can be read."""
@@ -176,5 +178,18 @@ def _decision(step: Step, model: StageModel) -> dict[str, Any]:
         "reason": reason if reason.endswith(".") else f"{reason}.",
         "op": step.op.id,
         "values": [value.id for value in step.values],
+        "buffers": [root.id for root in _roots(step, model)],
         "function": model.function_around(step.op),
     }
+
+
+def _roots(step: Step, model: StageModel) -> list[Value]:
+    """The buffers that a sentence names, each followed by the one that it is a view of."""
+    found = []
+    for value in step.values:
+        source = value if value.type.is_buffer else None
+        while source:
+            found.append(source)
+            views = dict(model.program.contracts.effects(source.op).views) if source.op else {}
+            source = source.op.operands[views[source.index]] if source.op and source.index in views else None
+    return list(dict.fromkeys(found))

@@ -15,6 +15,8 @@ from memlab.interpreter import Fault, Keys, RunResult
 from memlab.ir import Block, Op, Value
 from memlab.program import Program
 from memlab.trace import Stage
+from memlab.widgets.session.lane_phases import LanePhases
+from memlab.widgets.session.progress import Progress
 
 T = TypeVar("T")
 # Idle stages and several views share a program, and printing it takes a run of the opt tool.
@@ -22,14 +24,25 @@ _LINES: WeakKeyDictionary[Program, list[Line]] = WeakKeyDictionary()
 
 
 class StageModel:
-    """`faults` and `run` are set if the view was opened on a fault or a run of this stage."""
+    """`faults` and `run` are set if the view was opened on a fault or a run of this stage.
 
-    def __init__(self, stage: Stage, faults: Sequence[Fault] = (), run: RunResult | None = None) -> None:
+    `before` is the stage on which this one's pass ran, if that made decisions.
+    """
+
+    def __init__(
+        self,
+        stage: Stage,
+        before: StageModel | None = None,
+        faults: Sequence[Fault] = (),
+        run: RunResult | None = None,
+    ) -> None:
         self.stage = stage
+        self.before = before
         self.program: Program = stage.program
         self.given_faults = faults
         self.given_run = run
         self.lifetimes = lru_cache(None)(self._lifetimes)
+        self.lane_phases = lru_cache(None)(self._lane_phases)
         self._cached = lru_cache(16)(lambda make, *arguments: make(self, *arguments))
 
     @property
@@ -90,6 +103,20 @@ class StageModel:
 
     def _lifetimes(self, function: Op) -> Lifetimes:
         return lifetimes(self.program.analysis, function)
+
+    @cached_property
+    def progress(self) -> Progress:
+        return Progress((self.before or self).program, self.program, self.stage.steps)
+
+    def earlier(self, function: Op) -> Op | None:
+        """The function as it was before the first decision, if it was there."""
+        before = self.before or self
+        return before.functions.get(before._names_by_id.get(function.id, ""))
+
+    def _lane_phases(self, function: Op) -> LanePhases:
+        earlier = self.earlier(function)
+        before = (self.before or self).lifetimes(earlier) if earlier else Lifetimes((), ())
+        return LanePhases(self.progress, function, before, self.lifetimes(function))
 
     def cached(self, make: Callable[..., T], *arguments: Hashable) -> T:
         """`make(self, *arguments)`, kept for later requests. Panes keep their models here."""

@@ -93,9 +93,9 @@ def _move_frees(context: PassContext, function: Op, frees: dict[Op, Value]) -> N
             step = context.step("early-free", op, sentence, buffer=buffer, last=block.ops[target])
             destination = context.rewriter.after(block.ops[target])
         destination += moving
-        step.created += moving
+        step.moved += moving
         for mover in moving:
-            context.erase(mover, step)
+            context.rewriter.erase(mover)
 
 
 def _work_before(block: Block, frees: dict[Op, Value]) -> list[int]:

@@ -11,10 +11,10 @@ from memlab.ir import Op, Value
 class Step:
     """A rule applied at `op`. `facts` fill in the sentence, which is built only when it is read.
 
-    `created` and `erased` are the ops that the step added and removed; those within them go along.
+    `created`, `erased` and `moved` are the ops that the step so treated; those within them go along.
     """
 
-    __slots__ = ("created", "erased", "facts", "op", "rule", "sentence")
+    __slots__ = ("created", "erased", "facts", "moved", "op", "rule", "sentence")
 
     def __init__(self, rule: str, op: Op, sentence: str, facts: Mapping[str, Any]) -> None:
         self.rule = rule
@@ -23,6 +23,7 @@ class Step:
         self.facts = facts
         self.created: list[Op] = []
         self.erased: list[Op] = []
+        self.moved: list[Op] = []
 
     def __repr__(self) -> str:
         return f"<Step {self.rule}: {self.reason}>"

@@ -1,0 +1,164 @@
+"""The lifetimes of a function's buffers at each decision of a pass, on one time axis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from memlab.analysis.flow import reach
+from memlab.analysis.lanes import EACH_ITERATION, RECEIVED, Lifetime, Lifetimes
+from memlab.ir import Op, Value
+from memlab.semantics import STACK
+from memlab.widgets.session.progress import ALWAYS, Progress, Span
+
+
+class Phase(NamedTuple):
+    """A lane as it is during a span of decisions. A lane's phases do not overlap.
+
+    `adds_bytes` is false on the stack, for a slot, and while a lane's givers still count by themselves.
+    """
+
+    lane: Lifetime
+    span: Span
+    adds_bytes: bool
+
+
+class LanePhases:
+    """`ops` is the axis: the ops after the pass, and in their old places those that it erased or moved.
+
+    Each time in a lane's `frees` shows only during `op_spans[time]`.
+    """
+
+    def __init__(self, progress: Progress, function: Op, before: Lifetimes, after: Lifetimes) -> None:
+        self._progress = progress
+        self._function = function
+        self.ops: list[Op] = []
+        old_times, new_times = self._merge_axes(before.ops, after.ops)
+        self.op_spans = [progress.span(op) for op in self.ops]
+        self._old = {lane.value.id: _retimed(lane, old_times) for lane in before.lanes}
+        self._new = {lane.value.id: _retimed(lane, new_times) for lane in after.lanes}
+        self.lanes = sorted(self._lane_phases(), key=lambda phase: phase.lane.start)
+        slots = [
+            (lane, times) for each, times in ((before, old_times), (after, new_times)) for lane in each.slots
+        ]
+        self.slots = list({lane.value.id: self._slot(lane, times) for lane, times in slots}.values())
+
+    def _merge_axes(self, old: Sequence[Op], new: Sequence[Op]) -> tuple[list[int], list[int]]:
+        """Fill `ops`, and give the place there of each old time and of each new one."""
+        moved = self._progress.moved_at
+        staying = {op.id for op in old if op.id not in moved}.intersection(op.id for op in new)
+        new_times: list[int] = []
+        old_times: list[int] = []
+
+        def add_what_went() -> None:
+            while len(old_times) < len(old) and old[len(old_times)].id not in staying:
+                self.ops.append(old[len(old_times)])
+                old_times.append(len(self.ops) - 1)
+
+        for op in new:
+            if op.id in staying:
+                add_what_went()
+                if len(old_times) < len(old) and old[len(old_times)].id == op.id:
+                    old_times.append(len(self.ops))
+            new_times.append(len(self.ops))
+            self.ops.append(op)
+        add_what_went()
+        return old_times + [len(self.ops) - 1] * (len(old) - len(old_times)), new_times
+
+    def _slot(self, lane: Lifetime, times: Sequence[int]) -> Phase:
+        return Phase(_retimed(lane, times), self.op_spans[times[lane.start]], False)
+
+    def _decisions(self, key: int) -> list[int]:
+        """Those that edit the allocation or a free of a buffer or, failing that, that name it."""
+        lanes = [lane for side in (self._old, self._new) if (lane := side.get(key))]
+        ops = [self.ops[time] for lane in lanes for time in lane.frees]
+        edits = self._progress.editing([*ops, *(lane.value.op for lane in lanes if lane.value.op)])
+        return edits or self._progress.naming(lanes[0].value)
+
+    @cached_property
+    def _settled_at(self) -> dict[int, int]:
+        """When each lane takes its last shape. Lanes that hand buffers to each other do so together."""
+        origins = self._progress.after.analysis.origins(self._function)
+        neighbours: dict[Value, list[Value]] = {}
+        for source, target, kind, _ in origins.flow.edges:
+            if kind != "clone":
+                neighbours.setdefault(source, []).append(target)
+                neighbours.setdefault(target, []).append(source)
+        settled = {key: max(self._decisions(key), default=-1) for key in self._old | self._new}
+        waiting = {lane.value for lane in self._new.values() if lane.allocator == RECEIVED}
+        while waiting:
+            family = set(reach([waiting.pop()], lambda value: neighbours.get(value, [])))
+            waiting -= family
+            keys = [value.id for value in family if value.id in settled]
+            settled.update(dict.fromkeys(keys, max(settled[key] for key in keys)))
+        return {key: self._progress.last if decision < 0 else decision for key, decision in settled.items()}
+
+    def _absorbed(self, lane: Lifetime) -> Iterator[tuple[int, Lifetime]]:
+        """The lanes whose allocations go because they take this buffer's memory, each with its decision."""
+        for decision in self._progress.naming(lane.value):
+            for value in self._progress.steps[decision].values:
+                other = self._old.get(value.id)
+                if other and other is not lane and value.id not in self._new and other.allocator != RECEIVED:
+                    yield decision, other
+
+    def _shapes(self, key: int) -> Iterator[tuple[int, Lifetime | None, bool]]:
+        """Each shape that a lane takes: from which decision on, the shape, and whether its bytes count."""
+        old, new, settled = self._old.get(key), self._new.get(key), self._settled_at[key]
+        if old and new:
+            frees = sorted({*old.frees, *new.frees})
+            yield -1, old._replace(frees=frees), True
+            for decision, other in self._absorbed(old):
+                end = max(old.end, other.end)
+                yield decision, old._replace(needed=other.needed, end=end, frees=other.frees), True
+                settled = max(settled, decision)
+        elif old:
+            yield -1, old, True
+        elif new:
+            born = self._progress.editing([new.value.op] if new.value.op else []) or self._decisions(key)
+            yield min(born, default=settled), new, new.allocator != RECEIVED
+        yield settled, new, True
+
+    def _lane_phases(self) -> Iterator[Phase]:
+        for key in self._old | self._new:
+            old, new = self._old.get(key), self._new.get(key)
+            if old and new and old[1:] == new[1:]:
+                yield Phase(new, ALWAYS, new.allocator != STACK)
+                continue
+            for (since, lane, counts), (until, *_) in pairwise([*self._shapes(key), (None, None, False)]):
+                if lane and since is not None and since != until:
+                    yield Phase(lane, Span(since, until), counts and lane.allocator != STACK)
+
+    @cached_property
+    def peaks(self) -> list[tuple[int, bool]]:
+        """At each decision, the peak in bytes, and whether it leaves something out."""
+        import numpy as np
+
+        changes: dict[int, list[tuple[Lifetime, int]]] = {}
+        for lane, (since, until), adds_bytes in self.lanes:
+            if adds_bytes:
+                changes.setdefault(max(since, 0), []).append((lane, 1))
+                if until is not None:
+                    changes.setdefault(until, []).append((lane, -1))
+        fits = sum(phase.lane.size or 0 for phase in self.lanes) < 2**63
+        live = np.zeros(len(self.ops), dtype=np.int64 if fits else object)
+        peaks, peak, uncertain = [], 0, 0
+        for decision in range(len(self._progress.steps)):
+            for lane, sign in changes.get(decision, ()):
+                live[lane.start : lane.end + 1] += sign * (lane.size or 0)
+                uncertain += sign * (lane.size is None or lane.note == EACH_ITERATION)
+            if decision in changes:
+                peak = int(live.max())
+            peaks.append((peak, uncertain > 0))
+        return peaks
+
+
+def _retimed(lane: Lifetime, times: Sequence[int]) -> Lifetime:
+    return lane._replace(
+        start=times[lane.start],
+        needed=times[lane.needed],
+        end=times[lane.end],
+        frees=[times[time] for time in lane.frees],
+        uses=[times[time] for time in lane.uses],
+    )
