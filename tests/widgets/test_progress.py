@@ -30,7 +30,7 @@ def test_the_last_decision_is_the_whole_pass(name):
         assert {key: each[-1] for key, each in model.progress.counts().items()} == model.stage.counts
         for function in model.program.functions:
             phases, whole = model.lane_phases(function), model.lifetimes(function)
-            assert phases.peaks[-1] == (whole.peak_bytes, whole.may_be_higher)
+            assert phases.peaks[-1] == (whole.peak_bytes, whole.peak.sign)
             assert shapes(lanes_at(phases, model.progress.last)) == shapes(whole.lanes)
             if earlier := model.earlier(function):
                 assert shapes(lanes_at(phases, -1)) == shapes(model.before.lifetimes(earlier).lanes)

@@ -26,9 +26,10 @@ def origin_look(kind: str, generated: bool = False) -> tuple[str, str, str]:
     return "▣", "ml-device", kind
 
 
-def size_in_words(size: int | None, at_least: bool = False) -> str:
-    if at_least:
-        return f"≥{size_in_words(size)}"
+def size_in_words(size: int | None, sign: str = "") -> str:
+    """`sign` is that of a `Peak`."""
+    if sign:
+        return sign + size_in_words(size)
     if size is None:
         return "size unknown"
     amount = float(size)

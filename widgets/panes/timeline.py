@@ -112,7 +112,7 @@ class TimelineModel:
         lifetimes = self.lifetimes
         alive = lifetimes.at_peak
         return {
-            "size": size_in_words(lifetimes.peak_bytes, lifetimes.may_be_higher),
+            "size": size_in_words(lifetimes.peak_bytes, lifetimes.peak.sign),
             "place": place(lifetimes.ops[lifetimes.peak_time]) if alive else "",
             "count": len(alive),
             "largest": [[x.value.id, repr(x.value), size_in_words(x.size)] for x in alive[:_MOST_AT_PEAK]],

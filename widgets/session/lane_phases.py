@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memlab.analysis.flow import reach
-from memlab.analysis.lanes import EACH_ITERATION, RECEIVED, Lifetime, Lifetimes
+from memlab.analysis.lanes import RECEIVED, Call, Lifetime, Lifetimes
 from memlab.ir import Op, Value
 from memlab.semantics import STACK
 from memlab.widgets.session.progress import ALWAYS, Progress, Span
@@ -34,6 +34,7 @@ class LanePhases:
     def __init__(self, progress: Progress, function: Op, before: Lifetimes, after: Lifetimes) -> None:
         self._progress = progress
         self._function = function
+        self._last_peak = after.peak
         self.ops: list[Op] = []
         old_times, new_times = self._merge_axes(before.ops, after.ops)
         self.op_spans = [progress.span(op) for op in self.ops]
@@ -44,6 +45,14 @@ class LanePhases:
             (lane, times) for each, times in ((before, old_times), (after, new_times)) for lane in each.slots
         ]
         self.slots = list({lane.value.id: self._slot(lane, times) for lane, times in slots}.values())
+        self.calls = [
+            *((c._replace(time=old_times[c.time]), Span(until=self._done_with(c))) for c in before.calls),
+            *((c._replace(time=new_times[c.time]), Span(since=self._done_with(c))) for c in after.calls),
+        ]
+
+    def _done_with(self, call: Call) -> int:
+        """The decision from which a callee counts as it does after the pass."""
+        return self._progress.last_within.get(call.callee.id, self._progress.last)
 
     def _merge_axes(self, old: Sequence[Op], new: Sequence[Op]) -> tuple[list[int], list[int]]:
         """Fill `ops`, and give the place there of each old time and of each new one."""
@@ -131,27 +140,27 @@ class LanePhases:
                     yield Phase(lane, Span(since, until), counts and lane.allocator != STACK)
 
     @cached_property
-    def peaks(self) -> list[tuple[int, bool]]:
-        """At each decision, the peak in bytes, and whether it leaves something out."""
+    def peaks(self) -> list[tuple[int, str]]:
+        """At each decision, the peak in bytes and its sign. Until the last, no program bears it out."""
         import numpy as np
 
-        changes: dict[int, list[tuple[Lifetime, int]]] = {}
-        for lane, (since, until), adds_bytes in self.lanes:
-            if adds_bytes:
-                changes.setdefault(max(since, 0), []).append((lane, 1))
-                if until is not None:
-                    changes.setdefault(until, []).append((lane, -1))
-        fits = sum(phase.lane.size or 0 for phase in self.lanes) < 2**63
+        counted = [(phase.lane.counted, phase.span) for phase in self.lanes if phase.adds_bytes]
+        counted += [(each, span) for call, span in self.calls for each in call.counted(len(self.ops) - 1)]
+        changes: dict[int, list[tuple[int, int, int]]] = {}
+        for (start, end, size), (since, until) in counted:
+            changes.setdefault(max(since, 0), []).append((start, end, size))
+            if until is not None:
+                changes.setdefault(until, []).append((start, end, -size))
+        fits = sum(size for (_, _, size), _ in counted) < 2**63
         live = np.zeros(len(self.ops), dtype=np.int64 if fits else object)
-        peaks, peak, uncertain = [], 0, 0
-        for decision in range(len(self._progress.steps)):
-            for lane, sign in changes.get(decision, ()):
-                live[lane.start : lane.end + 1] += sign * (lane.size or 0)
-                uncertain += sign * (lane.size is None or lane.note == EACH_ITERATION)
+        peaks, peak = [], 0
+        for decision in range(self._progress.last):
+            for start, end, change in changes.get(decision, ()):
+                live[start : end + 1] += change
             if decision in changes:
                 peak = int(live.max())
-            peaks.append((peak, uncertain > 0))
-        return peaks
+            peaks.append((peak, self._last_peak.sign_of_estimate))
+        return [*peaks, (self._last_peak.bytes, self._last_peak.sign)]
 
 
 def _retimed(lane: Lifetime, times: Sequence[int]) -> Lifetime:
@@ -159,6 +168,7 @@ def _retimed(lane: Lifetime, times: Sequence[int]) -> Lifetime:
         start=times[lane.start],
         needed=times[lane.needed],
         end=times[lane.end],
+        counted_from=lane.counted_from and times[lane.counted_from],
         frees=[times[time] for time in lane.frees],
         uses=[times[time] for time in lane.uses],
     )

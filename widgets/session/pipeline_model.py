@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
+from memlab.analysis.peaks import Peak
 from memlab.checker import CheckResult
 from memlab.diagnose import Log
 from memlab.diagnose.common.stages import REFUSED, ToolStage
@@ -121,11 +122,13 @@ class PipelineModel:
     def summary(self, index: int) -> dict[str, Any]:
         model, before = self.model(index), self._before(index)
         changed = changes_by_id(before.program.module, model.program.module) if before else {}
-        lifetimes = [model.lifetimes(function) for function in model.program.functions]
-        peak = max((each.peak_bytes for each in lifetimes), default=0)
+        function = model.peak_function
+        peak = model.lifetimes(function).peak if function else Peak(0, 0, 0)
         return {
-            "counts": {**model.stage.counts, "peak_bytes": peak},
-            "peak": size_in_words(peak, any(each.may_be_higher for each in lifetimes)),
+            "counts": {**model.stage.counts, "peak_bytes": peak.bytes},
+            "peak": size_in_words(peak.bytes, peak.sign),
+            "peak_of": model.function_names[function] if function and len(model.functions) > 1 else "",
+            "peak_caveat": peak.caveat,
             "changes": Counter(changed.values()),
             "idle": bool(before) and not changed and not model.stage.steps,
         }

@@ -8,6 +8,7 @@ difference once, each with its `Span`, and the browser shows the side that holds
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import accumulate
 from operator import attrgetter
 from typing import NamedTuple
@@ -47,6 +48,12 @@ class Progress:
         for i, step in enumerate(steps):
             for node in (step.op, *step.values):
                 self._naming.setdefault(node.id, []).append(i)
+
+    @cached_property
+    def last_within(self) -> dict[int, int]:
+        """For the id of each op that has decisions inside it, such as a function, the last of those."""
+        found = [self._old_ops.get(step.op.id) for step in self.steps]
+        return {outer.id: i for i, op in enumerate(found) if op for outer in op.ancestors()}
 
     def naming(self, node: Op | Value) -> list[int]:
         """The decisions that are about an op, or whose sentences name a value."""

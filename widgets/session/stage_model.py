@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from memlab.analysis.lanes import Lifetimes
-from memlab.analysis.lifetimes import lifetimes
+from memlab.analysis.lifetimes import highest_peak, lifetimes
 from memlab.errors import InputError
 from memlab.frontend.listing import Line, listing
 from memlab.interpreter import Fault, Keys, RunResult
@@ -103,6 +103,11 @@ class StageModel:
 
     def _lifetimes(self, function: Op) -> Lifetimes:
         return lifetimes(self.program.analysis, function)
+
+    @cached_property
+    def peak_function(self) -> Op | None:
+        """The function whose peak stands for the stage's."""
+        return highest_peak(self.program.analysis)
 
     @cached_property
     def progress(self) -> Progress:

@@ -2,7 +2,7 @@
 
 import { changeDetector, clamp, fill, h, number, problem, select } from "../core/dom.js";
 import { Listing, typesToggle } from "../ir/listing.js";
-import { COUNTS, countsLine, countText, verdictBadge } from "../parts/stage_facts.js";
+import { COUNTS, countsLine, countText, isOneSided, verdictBadge } from "../parts/stage_facts.js";
 
 /** @import { Bench } from "../core/bench.js" */
 /** @import { Outline, Part, Row } from "../core/types.js" */
@@ -78,9 +78,10 @@ function difference(/** @type {any} */ left, /** @type {any} */ right) {
     const [before, after] = [left, right].map((summary) => countText(summary, key));
     const change = right.counts[key] - left.counts[key];
     const amount = key !== "peak_bytes" ? number(Math.abs(change)) : `${number(Math.round(Math.abs((1000 * change) / left.counts[key])) / 10)}%`;
-    // Two lower bounds, or a share of nothing, have no difference.
-    const isKnown = before[0] !== "≥" && after[0] !== "≥" && (key !== "peak_bytes" || left.counts[key] > 0);
-    return h("span", {}, `${name} ${before} → ${after} `, isKnown && h(change < 0 ? "b.less" : "b.more", {}, change < 0 ? "−" : "+", amount));
+    // Bounds, or a share of nothing, have no difference.
+    const isKnown = ![before, after].some(isOneSided) && (key !== "peak_bytes" || left.counts[key] > 0);
+    return h("span", {}, `${name} ${before} → ${after} `,
+      isKnown && h(change < 0 ? "b.less" : "b.more", {}, `${before}${after}`.includes("≈") && "about ", change < 0 ? "−" : "+", amount));
   });
   return figures.length ? figures : [h("span", {}, "the same counts")];
 }

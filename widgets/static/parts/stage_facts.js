@@ -11,11 +11,14 @@ export const COUNTS = [
   ["frees", "frees", "Buffers that ops may free"],
   ["clones", "clones", "Copies made to get a buffer that may be returned"],
   ["alias_checks", "run-time checks", "Pointer comparisons that are or will be made at run time"],
-  ["peak_bytes", "peak", "The highest peak of any function in program order, as far as sizes and trip counts are static"],
+  ["peak_bytes", "peak", "The most bytes that a function and its callees hold at once, whatever the inputs"],
 ];
 
 /** @type {(summary: any, key: string) => string} */
 export const countText = (summary, key) => (key === "peak_bytes" ? summary.peak : number(summary.counts[key]));
+
+/** Whether a figure says only on which side the truth lies, so that it cannot be compared with another. */
+export const isOneSided = (/** @type {string} */ figure) => "≥≳≤".includes(figure[0]);
 
 export function verdictBadge(/** @type {any} */ answer) {
   if (!answer || answer.leftOut) return h("span.verdict.dim", { title: "Not checked yet" }, "…");
@@ -36,10 +39,12 @@ export function changeCounts(/** @type {any} */ summary) {
 export function countsLine(/** @type {any} */ summary, /** @type {any} */ before) {
   if (!summary?.counts) return [];
   return COUNTS.map(([key, name, meaning]) => {
-    const isComparable = before?.counts && ![summary, before].some((each) => countText(each, key)[0] === "≥");
+    const isComparable = before?.counts && ![summary, before].some((each) => isOneSided(countText(each, key)));
     const trend = isComparable ? Math.sign(summary.counts[key] - before.counts[key]) : 0;
-    const title = meaning + (trend ? `; ${countText(before, key)} before this pass` : "");
+    const isPeak = key === "peak_bytes";
+    const title = meaning + (isPeak && summary.peak_caveat ? `; ${summary.peak_caveat}` : "") + (trend ? `; ${countText(before, key)} before this pass` : "");
     const noun = summary.counts[key] === 1 ? name.replace(/s$/, "") : name;
-    return h("span", { title }, h("b", {}, ["↓", "", "↑"][trend + 1], countText(summary, key)), ` ${noun}`);
+    return h("span", { title }, h("b", {}, ["↓", "", "↑"][trend + 1], countText(summary, key)), ` ${noun}`,
+      isPeak && summary.peak_of && h("span.peak-of", {}, ` of @${summary.peak_of}`));
   });
 }

@@ -47,7 +47,7 @@ def test_a_use_under_another_name_or_in_a_loop_keeps_a_buffer_needed():
         "%out": (10, 11, "returned"),
     }
     assert found.lanes[0].needed > found.lanes[2].start
-    assert (found.peak_bytes, found.may_be_higher) == (32, True)
+    assert (found.peak_bytes, found.peak.kind) == (32, "estimate")
     assert found.to_frame()["bytes"].isna().tolist() == [False, False, False, True]
 
 
