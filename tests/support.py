@@ -32,10 +32,10 @@ def cases(folder):
     return [pytest.param(path, id=path.stem) for path in sorted((CASES / folder).glob("*.mlir"))]
 
 
-def corpus_folder():
-    if not os.environ.get("MEMLAB_CORPUS"):
-        pytest.skip("set MEMLAB_CORPUS to a folder of public MLIR files with a manifest.tsv")
-    return Path(os.environ["MEMLAB_CORPUS"])
+def corpus_folder(variable="MEMLAB_CORPUS"):
+    if not os.environ.get(variable):
+        pytest.skip(f"set {variable} to a folder of public MLIR files with a manifest.tsv")
+    return Path(os.environ[variable])
 
 
 def corpus_rows():

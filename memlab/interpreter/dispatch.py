@@ -5,15 +5,32 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
+from memlab.interpreter.core.backward_slice import has_tensors
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.arithmetic import elementwise, is_elementwise
+from memlab.interpreter.numeric.scalars import is_dense_tensor
 from memlab.interpreter.ops import access, calls, control, indexing, lifetimes, loops, structured, views
 from memlab.interpreter.ops.constants import constant
 from memlab.interpreter.ops.external.declared import on_contract
 from memlab.interpreter.ops.external.runtime_library import print_value
-from memlab.interpreter.ops.external.unfollowed import past_gap, with_tensor_storage, with_tokens
+from memlab.interpreter.ops.external.unfollowed import (
+    past_gap,
+    with_backing,
+    with_tensor_storage,
+    with_tokens,
+)
 from memlab.interpreter.ops.iteration_space import check_operands, skipped_body
-from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unchecked, Unknown, Unsupported
+from memlab.interpreter.ops.tensors import borders, elements, shapes
+from memlab.interpreter.records.values import (
+    Buffer,
+    Env,
+    Step,
+    Stop,
+    Unchecked,
+    Unknown,
+    Unsupported,
+    unknown_part,
+)
 from memlab.ir import Op
 from memlab.semantics import Role
 from memlab.semantics.dialects import definition_of
@@ -95,8 +112,23 @@ BY_NAME: dict[str, Builder] = {
 }
 
 
-def _has_tensors(op: Op) -> bool:
-    return any(value.type.is_tensor for value in (*op.operands, *op.results))
+ON_TENSORS: dict[str, Builder] = {
+    **borders.BUILDERS,
+    **elements.BUILDERS,
+    **shapes.BUILDERS,
+    **{name: views.BUILDERS[name] for name in ("tensor.dim", "tensor.rank")},
+    "bufferization.dealloc_tensor": _nothing,
+}
+
+
+def _tensor_builder(op: Op) -> Builder | None:
+    if not all(is_dense_tensor(v.type) for v in (*op.operands, *op.results) if v.type.is_tensor):
+        return None
+    if op.name == "arith.select" and not op.operands[0].type.is_shaped:
+        return _select
+    if is_elementwise(op) or op.name == "arith.select":
+        return elements.elementwise
+    return ON_TENSORS.get(op.name) or {"vector": _vector_op, "linalg": structured.build}.get(op.dialect)
 
 
 def _builder(machine: Machine, op: Op) -> Builder | None:
@@ -108,8 +140,10 @@ def _builder(machine: Machine, op: Op) -> Builder | None:
         from memlab.interpreter.ops.external.foreign import python_step
 
         return lambda machine, op: python_step(machine, op, function)
-    if _has_tensors(op) and (op.name not in CONTROL_FLOW or op.name == "scf.forall"):
-        return _select if effects.role is Role.SELECT and not op.operands[0].type.is_shaped else None
+    if op.name in borders.GLOBAL_BUILDERS and not effects.touches_buffers:
+        return None if machine.lifetimes_only else borders.GLOBAL_BUILDERS[op.name]
+    if has_tensors(op) and op.name not in CONTROL_FLOW:
+        return _tensor_builder(op)
     if is_elementwise(op):
         return _elementwise
     if op.name in indexing.BUILDERS:
@@ -136,7 +170,7 @@ def build(machine: Machine, op: Op) -> Step:
     step = with_tokens(machine, op, _step(machine, op))
     if (gap := machine.outside.keys.gaps.at(op)) and not calls.python_function(machine, op):
         step = past_gap(machine, gap, step)
-    return with_tensor_storage(machine, op, step) if _has_tensors(op) else step
+    return with_tensor_storage(machine, op, step) if has_tensors(op) else step
 
 
 def _step(machine: Machine, op: Op) -> Step:
@@ -144,6 +178,8 @@ def _step(machine: Machine, op: Op) -> Step:
     try:
         if builder is None:
             return _unrunnable(machine, op)
+        if has_tensors(op) and builder is _tensor_builder(op):
+            return _on_tensors(machine, op, builder)
         if not machine.computes(op) and (skipped := _skipping(machine, op, builder)):
             return skipped
         return builder(machine, op)
@@ -156,11 +192,30 @@ def _step(machine: Machine, op: Op) -> Step:
         return refuse
 
 
+def _on_tensors(machine: Machine, op: Op, builder: Builder) -> Step:
+    """A lifetimes-only run follows the op's contract, unless it needs the result and has the operands."""
+    if not machine.lifetimes_only or op.name == "tensor.parallel_insert_slice":
+        return with_backing(machine, op, builder(machine, op))
+    by_contract = on_contract(machine, op, f"{op.name} was not computed")
+    if not machine.computes(op):
+        return by_contract
+    try:
+        computed = with_backing(machine, op, builder(machine, op))
+    except Unsupported:
+        return by_contract
+
+    def step(env: Env) -> None:
+        is_known = all(unknown_part(env[operand]) is None for operand in op.operands)
+        (computed if is_known else by_contract)(env)
+
+    return step
+
+
 def _unrunnable(machine: Machine, op: Op) -> Step:
     contracts = machine.contracts
     effects, lack = (
         contracts.effects(op),
-        f"{op.name}{' on tensors' if _has_tensors(op) else ''} is not supported",
+        f"{op.name}{' on tensors' if has_tensors(op) else ''} is not supported",
     )
     is_users = op.name in contracts.declared or f"{op.dialect}.*" in contracts.declared
     is_end = op is op.block.ops[-1] and not op.results and not op.regions and not op.successors
@@ -174,7 +229,7 @@ def _unrunnable(machine: Machine, op: Op) -> Step:
     elif not machine.lifetimes_only and (not is_users or op.regions or op.successors):
         reason = f"{lack} in a full run; a lifetimes-only run follows its contract"
     elif op.dialect in _EXACT_DIALECTS and not (
-        _has_tensors(op) or op.regions or effects.fresh or effects.views
+        has_tensors(op) or op.regions or effects.fresh or effects.views
     ):
         return _left_out(machine, op, Unknown(op, lack))
 

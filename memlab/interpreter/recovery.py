@@ -49,9 +49,10 @@ def _cause(machine: Machine, op: Op, env: Env, error: Exception) -> Unknown | No
     if isinstance(error, ZeroDivisionError) and not calls.python_function(machine, op):
         return Unknown(op, f"{op.name} divides by zero")
     values = [env.get(operand) for operand in op.operands]
-    causes = [*map(unknown_part, values), *(v.allocation.unknown for v in values if type(v) is Buffer)]
+    causes = [*map(unknown_part, values), *(v.allocation.unknown for v in values if isinstance(v, Buffer))]
     if op.regions and op.name not in CONTROL_FLOW:
-        causes += [unknown_part(env.get(operand)) for inner in op.walk() for operand in inner.operands]
+        used = [env.get(operand) for inner in op.walk() for operand in inner.operands]
+        causes += [*map(unknown_part, used), *(v.allocation.unknown for v in used if isinstance(v, Buffer))]
     return next((cause for cause in causes if cause is not None), None)
 
 

@@ -14,6 +14,7 @@ from memlab.interpreter.core.backward_slice import Relevance
 from memlab.interpreter.core.heap import Heap
 from memlab.interpreter.core.inputs import Outside
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.numeric.scalars import is_dense_tensor
 from memlab.interpreter.ops.external.unfollowed import note_early_ends
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import RunResult
@@ -143,7 +144,9 @@ def _arguments(machine: Machine, function: Op, result: RunResult) -> list[Any]:
     arrays = {
         position: item
         for position, (parameter, item) in enumerate(zip(parameters, given))
-        if parameter.type.is_buffer and item is not None and not isinstance(item, BufferInput)
+        if (parameter.type.is_buffer or is_dense_tensor(parameter.type))
+        and item is not None
+        and not isinstance(item, BufferInput)
     }
     ready: dict[int, Buffer] = {}
     for position, (parameter, item) in enumerate(zip(parameters, given)):
@@ -151,8 +154,11 @@ def _arguments(machine: Machine, function: Op, result: RunResult) -> list[Any]:
             item = item.tolist() if hasattr(item, "tolist") else item
             given[position] = bool(item) if parameter.type is I1 and item in (0, 1) else item
     if arrays:
-        from memlab.interpreter.ops.external.foreign import borrow
+        from memlab.interpreter.ops.external.foreign import borrow, tensor_from
 
+        for position in [position for position in arrays if parameters[position].type.is_tensor]:
+            made = tensor_from(machine, function, parameters[position], arrays.pop(position))
+            ready[position], given[position] = made
         for position, (buffer, description) in borrow(machine, function, arrays).items():
             ready[position], given[position] = buffer, description
     result.witness = result.witness._replace(arguments=given)
@@ -190,13 +196,13 @@ def _check_exit(machine: Machine, function: Op, end: Op, values: Sequence[Any]) 
 
 
 def _exported(machine: Machine, end: Op, name: Value, value: Any) -> Any:
-    unknown = value.allocation.unknown if type(value) is Buffer else value
+    unknown = value.allocation.unknown if isinstance(value, Buffer) else value
     if type(unknown) is Unknown and not machine.lifetimes_only:
         raise stop_for(unknown, end)
-    if type(value) is Buffer and not machine.lifetimes_only and value.allocation.ended is None:
+    if isinstance(value, Buffer) and not machine.lifetimes_only and value.allocation.ended is None:
         from memlab.interpreter.ops.external.foreign import export
 
         return export(machine, end, name, value)
-    if type(value) in (Buffer, Unknown):
+    if isinstance(value, Buffer | Unknown):
         return None
     return bool(value) if name.type is I1 else value

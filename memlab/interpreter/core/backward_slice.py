@@ -30,6 +30,10 @@ def uses_from_outside(op: Op) -> list[tuple[Op, Value]]:
     return [(user, value) for user in inner for value in user.operands if value.block not in blocks]
 
 
+def has_tensors(op: Op) -> bool:
+    return any(value.type.is_tensor for value in (*op.operands, *op.results))
+
+
 def _is_mask(value: Value) -> bool:
     return value.type.is_shaped and value.type.element is I1
 
@@ -52,7 +56,7 @@ class Relevance:
         self._effects = keys.contracts.effects
         self._uses_inputs = uses_inputs
         self._leader: dict[Any, Any] = {}
-        self._sources: dict[Value, list[Value]] = {}
+        self._sources: dict[Value, list[Any]] = {}
         self._writes: list[tuple[Op, Value]] = []
         self._needed: set[Any] = set()
         self._needed_classes: set[Any] = set()
@@ -138,11 +142,14 @@ class Relevance:
             (flow and flow.kind == "while")
             or has_unknown_regions(op, effects)
             or (
-                not self._uses_inputs(op)
+                (not self._uses_inputs(op) or (op.dialect != "scf" and has_tensors(op)))
                 and any(self._effects(inner).touches_buffers for inner in op.walk()[1:])
             )
         ):
             self._pending.append(op)
+        if op.name == "scf.forall":
+            insertions = op.regions[0].blocks[0].ops[-1].walk()[1:]
+            self._sources.update((result, [*insertions]) for result in op.results)
         channels = region_channels(op, contracts) if op.operands or op.results else []
         channels += [
             c for region in op.regions if len(region.blocks) > 1 for c in block_channels(region).values()
@@ -159,7 +166,11 @@ class Relevance:
             return
         flow = effects.contract.regions
         is_hint = op.name.endswith(".prefetch")
-        if (flow and op.dialect != "linalg") or not (op.results or effects.writes or is_hint):
+        if (
+            (flow and op.dialect != "linalg")
+            or has_tensors(op)
+            or not (op.results or effects.writes or is_hint)
+        ):
             self._pending.append(op)
         elif effects.touches_buffers:
             stored = effects.contract.access and effects.contract.access.value

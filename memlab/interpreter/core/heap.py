@@ -14,6 +14,7 @@ from memlab.interpreter.records.faults import Decision, Fault
 from memlab.interpreter.records.result import UNMANAGED, HeapEvent
 from memlab.interpreter.records.values import (
     BORROWED,
+    TENSOR,
     Allocation,
     Buffer,
     Stop,
@@ -111,6 +112,8 @@ class Heap:
     def touch(self, op: Op, value: Value, buffer: Buffer, kind: str) -> None:
         """Record that an op reads or writes a buffer."""
         allocation = buffer.allocation
+        if allocation.allocator is TENSOR:
+            return
         if allocation.ended is not None:
             when = "its stack scope has ended" if allocation.allocator == STACK else "it was freed"
             self.report(faults.USE_AFTER_FREE, f"{op.name} {kind}s {value!r} after {when}", op, buffer)
@@ -157,7 +160,7 @@ class Heap:
     def _end(self, allocation: Allocation, op: Op, value: Value) -> None:
         allocation.ended, allocation.free_op = self.step, op
         if allocation.data is not None and not self.keep_going and allocation.allocator != BORROWED:
-            self._held_bytes -= allocation.bytes
+            self.release(allocation.bytes)
             allocation.data = None
         if allocation.allocator not in UNMANAGED:
             self._account(allocation, -allocation.bytes)
@@ -174,6 +177,9 @@ class Heap:
         self._held_bytes += size
         if self._held_bytes > self.max_bytes:
             raise Stop(f"it needs more than the memory budget of {counted(self.max_bytes, 'byte')}", op)
+
+    def release(self, size: int) -> None:
+        self._held_bytes -= size
 
     def _log(self, kind: str, allocation: Allocation, op: Op, value: Value) -> None:
         self._events.append(
@@ -230,7 +236,8 @@ class Heap:
             calls = calls[1]
         fault.call_stack = stack[::-1]
         if buffer:
-            allocation = fault.allocation = buffer.allocation
+            allocation = buffer.allocation
+            fault.allocation = None if allocation.allocator is TENSOR else allocation
             fault.value, fault.allocation_op, fault.free_op = (
                 buffer.name[0],
                 allocation.op,

@@ -10,9 +10,25 @@ from typing import Any
 from memlab.errors import InputError
 from memlab.interpreter.core.allocation import natural_layout, new_buffer, sizes_from
 from memlab.interpreter.core.heap import Heap
+from memlab.interpreter.core.tensors import new_tensor
 from memlab.interpreter.numeric.layout import mismatch
-from memlab.interpreter.numeric.scalars import codec, fits_integer, fitter, is_data, is_number
-from memlab.interpreter.records.values import BORROWED, Allocation, Buffer, Stop, Unknown, element_width
+from memlab.interpreter.numeric.scalars import (
+    codec,
+    fits_integer,
+    fitter,
+    is_data,
+    is_dense_tensor,
+    is_number,
+)
+from memlab.interpreter.records.values import (
+    BORROWED,
+    Allocation,
+    Buffer,
+    Stop,
+    Tensor,
+    Unknown,
+    element_width,
+)
 from memlab.interpreter.records.witness import BufferInput, Keys, Witness
 from memlab.ir import Op, Type, Value
 from memlab.semantics import GLOBAL
@@ -67,6 +83,8 @@ class Outside:
         return [self.arguments[position] for position in range(len(parameters))]
 
     def scalar(self, op: Op, value: Value, type_: Type, given: Any) -> Any:
+        if is_dense_tensor(type_):
+            return self._tensor(op, value, given)
         if not is_data(type_):
             return Unknown(op, f"values of type {type_} are not supported")
         if type_.is_vector and given is None and op is not value.block.region.op and not self.computes(value):
@@ -84,6 +102,22 @@ class Outside:
             if (vector := vector_from(given, type_)) is not None:
                 return vector
         raise self._refusal(value, f"{given!r:.60} is no {type_}")
+
+    def _tensor(self, op: Op, value: Value, given: Any) -> Tensor:
+        spec = BufferInput() if given is None else given
+        if not isinstance(spec, BufferInput):
+            raise self._refusal(value, f"expected a {value.type}, not {given!r:.60}")
+        sizes = sizes_from(value.type, ()) if spec.shape is None else list(spec.shape)
+        if (
+            problem := "a size is negative"
+            if min(sizes, default=0) < 0
+            else mismatch(value.type, sizes, (), 0)
+        ):
+            raise self._refusal(value, f"it is no {value.type}: {problem}")
+        tensor = new_tensor(self.heap, op, value, sizes)
+        tensor.allocation.fill = lambda: None  # zeros
+        self.write(op, value, tensor, spec.contents)
+        return tensor
 
     def buffer(self, op: Op, value: Value, given: Any, allocator: str, type_: Type | None = None) -> Buffer:
         buffer = self._empty(op, value, type_ or value.type, given, allocator)

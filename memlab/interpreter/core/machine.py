@@ -76,7 +76,7 @@ class Machine:
         self.output: list[str] = []
         self.running: list[Op] = []  # the functions under way
         self.assumptions: dict[str, None] = {}
-        self.globals: dict[Op, Buffer] = {}
+        self.globals: dict[Op, Any] = {}
         self.moments: deque[Moment] | None = None
         self.lane_steps: dict[Op, Step | None] = {}
         self._code: dict[Block, Code] = {}

@@ -214,7 +214,7 @@ def _bitcast(target: Type) -> Callable[..., Any]:
 
 def is_elementwise(op: Op) -> bool:
     is_known = op.name in FUNCTIONS or op.name == "arith.bitcast" or definition_of(op).predicate is not None
-    return is_known and not any(value.type.is_memref or value.type.is_tensor for value in op.operands)
+    return is_known and not any(value.type.is_memref for value in op.operands)
 
 
 def function_of(op: Op) -> Callable[..., Any]:

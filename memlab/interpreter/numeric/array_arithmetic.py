@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from memlab.interpreter.numeric.arithmetic import Numbers, function_of
-from memlab.interpreter.numeric.arrays import Array, as_array, dtype_of, float_function, settled, vector_shape
+from memlab.interpreter.numeric.arrays import (
+    Array,
+    as_array,
+    dtype_of,
+    float_function,
+    scalar_of,
+    settled,
+    vector_shape,
+)
 from memlab.interpreter.records.values import Env, Step
 from memlab.ir import Op, Type
 
@@ -55,9 +63,9 @@ def apply(function: Callable[..., Any], element: Type, *xs: Any) -> Array:
 
 def elementwise(op: Op) -> Step:
     function = function_of(op)
-    inputs = [(operand, array_numbers(operand.type.element)) for operand in op.operands]
+    inputs = [(operand, array_numbers(scalar_of(operand.type))) for operand in op.operands]
     for value in (*op.operands, *op.results):
-        dtype_of(value.type.element)
+        dtype_of(scalar_of(value.type))
 
     def step(env: Env) -> None:
         with np.errstate(all="ignore"):
@@ -70,12 +78,12 @@ def elementwise(op: Op) -> Step:
 
 def blend(condition: Any, if_true: Any, if_false: Any, type_: Type, is_elementwise: bool = False) -> Any:
     spread = (..., *[None] * (0 if is_elementwise else len(vector_shape(type_))))
-    choices = (as_array(value, type_.element) for value in (if_true, if_false))
+    choices = (as_array(value, scalar_of(type_)) for value in (if_true, if_false))
     return settled(np.where(np.asarray(condition)[spread], *choices), type_)
 
 
 def select(op: Op) -> Step:
-    result, is_elementwise = op.results[0], op.operands[0].type.is_vector
+    result, is_elementwise = op.results[0], op.operands[0].type.is_shaped
 
     def step(env: Env) -> None:
         condition, if_true, if_false = (env[operand] for operand in op.operands)

@@ -38,7 +38,7 @@ def dtype_of(type_: Type) -> np.dtype[Any]:
 
 def fits_dtype(dtype: np.dtype[Any], element: Type) -> bool:
     """MLIR's signless integers take either signedness."""
-    wanted = dtype_of(element.element)
+    wanted = dtype_of(scalar_of(element))
     is_signless = element.is_signless and dtype.kind in "iu" and wanted.kind == "i"
     return dtype == wanted or (is_signless and dtype.isnative and dtype.itemsize == wanted.itemsize)
 
@@ -73,9 +73,14 @@ def _to_odd_single(array: Array) -> Array:
     return (toward_zero.view(np.uint32) | (near != wide)).view(np.float32)
 
 
+def scalar_of(type_: Type) -> Type:
+    """What one element of an array of this type holds. Unlike `element`, it keeps a complex number whole."""
+    return type_.element if type_.is_shaped else type_
+
+
 def settled(array: Array, type_: Type) -> Any:
     """The value that an SSA name of this type holds."""
-    array = as_array(array, type_.element)
+    array = as_array(array, scalar_of(type_))
     if array.ndim or type_.is_vector:
         return array
     return int(array) if type_.is_integer else array.item()
@@ -106,7 +111,7 @@ def vector_items(vector: Array, type_: Type) -> Any:
 
 def _inner_strides(type_: Type) -> tuple[int, ...]:
     """The byte strides within a vector in memory, whose rows are padded to a power of two."""
-    shape, item = vector_shape(type_), dtype_of(type_.element).itemsize
+    shape, item = vector_shape(type_), dtype_of(scalar_of(type_)).itemsize
     if shape and type_.element.bits not in (None, 8 * item):
         raise Unsupported(f"{type_} is packed in memory")
     row = (type_.bytes or 0) // max(math.prod(shape[:-1]), 1)
@@ -114,7 +119,7 @@ def _inner_strides(type_: Type) -> tuple[int, ...]:
 
 
 def element_codec(type_: Type) -> tuple[Callable[[Any, int], Any], Callable[[Any, int, Any], None]]:
-    element, shape = type_.element, vector_shape(type_)
+    element, shape = scalar_of(type_), vector_shape(type_)
     dtype, strides = dtype_of(element), _inner_strides(type_)
 
     def store(data: Any, at: int, value: Any) -> None:
@@ -126,7 +131,7 @@ def element_codec(type_: Type) -> tuple[Callable[[Any, int], Any], Callable[[Any
 def view_of(data: Any, buffer: Buffer, type_: Type) -> Array:
     """A buffer as an array over the allocation's own bytes. A vector element adds its axes."""
     element, width = type_.shaped.element, element_width(type_)
-    shape, dtype = (*buffer.sizes, *vector_shape(element)), dtype_of(element.element)
+    shape, dtype = (*buffer.sizes, *vector_shape(element)), dtype_of(scalar_of(element))
     if 0 in shape:
         return np.zeros(shape, dtype)
     strides = (*(stride * width for stride in buffer.strides), *_inner_strides(element))

@@ -36,7 +36,7 @@ def mismatch(
     for axis, (wanted, size) in enumerate(zip(shaped.shape, sizes)):
         if wanted is not None and wanted != size:
             return f"axis {axis}: expected size {wanted}, but it is {size}"
-    if 0 in sizes or not (form := shaped.strided):
+    if 0 in sizes or type_.is_tensor or not (form := shaped.strided):
         return ""
     expected = form[0] if shaped.layout else row_major(sizes)
     for axis in reversed(range(len(sizes))):

@@ -24,6 +24,11 @@ def is_data(type_: Type) -> bool:
     return is_number(type_) or type_.is_vector
 
 
+def is_dense_tensor(type_: Type) -> bool:
+    """Whether it is a tensor that a run can compute with."""
+    return type_.is_tensor and not type_.is_sparse and is_data(type_.element)
+
+
 def fits_integer(number: int, type_: Type) -> bool:
     """Whether the type has enough bits for it, signed or unsigned."""
     bits = type_.bits or 0

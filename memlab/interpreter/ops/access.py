@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,19 +23,20 @@ from memlab.interpreter.records.values import (
     element_width,
     unknown_part,
 )
-from memlab.ir import Op, Value
+from memlab.ir import Op, Type, Value
+from memlab.semantics import Access
 from memlab.semantics.flow import enclosing_function
 from memlab.semantics.geometry import row_major
 
-# Below this many elements, a strided copy is quicker than importing NumPy.
-_FEW_ELEMENTS = 4096
+# Below this many elements, a strided copy is quicker than importing NumPy, or than calling it.
+_FEW_ELEMENTS, _FEWER_THAN_A_CALL = 4096, 8
 PLAIN_VECTOR_OPS = ("vector.load", "vector.store", "affine.vector_load", "affine.vector_store")
+_TENSOR_ACCESSES = {"tensor.extract": Access(0), "tensor.insert": Access(1, 0)}
 
 
 def indices_of(machine: Machine, op: Op) -> tuple[Value, Callable[[Env], Sequence[Any]]]:
     """The buffer that an op accesses, and how to get its indices."""
-    access = machine.contracts.effects(op).contract.access
-    assert access is not None
+    access = machine.contracts.effects(op).contract.access or _TENSOR_ACCESSES[op.name]
     buffer, rest = op.operands[access.buffer], op.operands[access.buffer + 1 :]
     if access.map:
         apply = map_of(op, access.map).apply
@@ -62,7 +64,7 @@ def locator(machine: Machine, op: Op, kind: str) -> Callable[[Env], tuple[Alloca
         if not inside:
             shape = "x".join(map(str, buffer.sizes))
             problem = f"{op.name} {kind}s {value!r}{list(indices)}, but its shape is {shape}"
-            if escapes:
+            if escapes or value.type.is_tensor:
                 heap.out_of_bounds(problem, op, buffer)
             if heap.check_bounds:
                 # Compiled code reaches a neighbouring element and carries on, so the run does too.
@@ -135,29 +137,40 @@ def _object_at(machine: Machine, op: Op, allocation: Allocation, position: int, 
     return objects[position]
 
 
+def element_writer(machine: Machine, op: Op, type_: Type) -> Callable[[Allocation, int, Any], None]:
+    """Puts a number or vector at a byte position."""
+    encode = codec(type_).store
+
+    def write(allocation: Allocation, position: int, value: Any) -> None:
+        if type(value) is Unknown:
+            allocation.unknown = value
+        else:
+            encode(writable(machine, op, allocation), position, value)
+
+    return write
+
+
 def store(machine: Machine, op: Op) -> Step:
     access = machine.contracts.effects(op).contract.access
     assert access is not None and access.value is not None
     locate, stored = locator(machine, op, "write"), op.operands[access.value]
-    encode = codec(stored.type).store if is_data(stored.type) else None
+    write = element_writer(machine, op, stored.type) if is_data(stored.type) else None
 
     def step(env: Env) -> None:
         allocation, position = locate(env)
         value = env[stored]
-        if encode is None:
+        if write is None:
             allocation.objects = allocation.objects or {}
             allocation.objects[position] = value
-        elif type(value) is Unknown:
-            allocation.unknown = value
         else:
-            encode(writable(machine, op, allocation), position, value)
+            write(allocation, position, value)
 
     return step
 
 
 def atomic(machine: Machine, op: Op) -> Step:
     locate, result = locator(machine, op, "write"), op.results[0]
-    decode, encode = codec(result.type)
+    decode, write = codec(result.type).load, element_writer(machine, op, result.type)
 
     def step(env: Env) -> None:
         allocation, position = locate(env)
@@ -167,10 +180,7 @@ def atomic(machine: Machine, op: Op) -> Step:
             (new,) = machine.run_region(op.regions[0], env)[1]
         else:
             new = atomic_combiner(op.attr("kind") or "", result.type)(old, env[op.operands[0]])
-        if type(new) is Unknown:
-            allocation.unknown = new
-        else:
-            encode(writable(machine, op, allocation), position, new)
+        write(allocation, position, new)
 
     return step
 
@@ -207,6 +217,7 @@ def copy_contents(machine: Machine, op: Op, value: Value, source: Buffer, target
     )
     is_idle = (
         machine.lifetimes_only
+        and not type_.is_tensor
         and is_data(type_.shaped.element)
         and not machine.relevance.holds_needed_data(value)
     )
@@ -228,7 +239,7 @@ def copy_contents(machine: Machine, op: Op, value: Value, source: Buffer, target
         if tuple(source.strides) == tuple(target.strides) == row_major(source.sizes):
             at, to = (buffer.shift + buffer.offset * width for buffer in (source, target))
             new[to : to + count * width] = old[at : at + count * width]
-        elif count <= _FEW_ELEMENTS:
+        elif count <= (_FEW_ELEMENTS if "numpy" not in sys.modules else _FEWER_THAN_A_CALL):
             for at, to in zip(source.byte_offsets(width), target.byte_offsets(width)):
                 new[to : to + width] = old[at : at + width]
         else:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.ops.access import check_whole
-from memlab.interpreter.records.values import Buffer, Env, Unknown, unknown_part
+from memlab.interpreter.records.values import Buffer, Env, Unknown, has_descriptor, unknown_part
 from memlab.ir import Op
 from memlab.ir.syntax import split_list
 
@@ -24,13 +24,21 @@ class Space(NamedTuple):
     maps: list[Map]  # one for each operand
 
 
+class Operands(NamedTuple):
+    """What an op works on. In place of each tensor that it writes, `held` has the result."""
+
+    held: list[Any]
+    reads: Sequence[int]
+    writes: Sequence[int]
+
+
 def indexing_maps(op: Op) -> list[Map] | None:
     """None for ops that are not a nest of loops around their body."""
     if text := op.attr("indexing_maps") or op.attr("linalg.memoized_indexing_maps"):
         return decode_maps(text)
     if not op.regions:
         return None
-    ranks = [len(v.type.shaped.shape or ()) if v.type.is_buffer else 0 for v in op.operands]
+    ranks = [len(v.type.shaped.shape or ()) if has_descriptor(v) else 0 for v in op.operands]
     axes = tuple(("input", axis) for axis in range(max(ranks)))
     if op.name == "linalg.transpose":
         order = op.integers("permutation")
@@ -52,7 +60,7 @@ def decode_maps(text: str) -> list[Map]:
 
 def check_operands(machine: Machine, op: Op, env: Env) -> Space | None:
     """Check that the loops stay within every operand, and every operand within its allocation."""
-    buffers = [(i, value, env[value]) for i, value in enumerate(op.operands) if value.type.is_buffer]
+    buffers = [(i, value, env[value]) for i, value in enumerate(op.operands) if has_descriptor(value)]
     maps = indexing_maps(op)
     if maps is None or any(unknown_part(buffer) is not None for *_, buffer in buffers):
         for _, value, buffer in buffers:

@@ -83,7 +83,8 @@ def _loop(machine: Machine, op: Op) -> Step:
     assert loop is not None
     arguments = region.blocks[0].args
     identities = [_identity(kind, result.type) for kind, result in zip(loop.reductions, op.results)]
-    combine = _reducer(machine, op, loop) if loop.is_parallel and op.results else None
+    shared = arguments[len(loop.axes) :] if loop.is_parallel else []  # the outputs of an scf.forall
+    combine = _reducer(machine, op, loop) if loop.is_parallel and op.results and not shared else None
     wraps = fitter(arguments[0].type) if loop.is_unsigned else None
     failures = 0
 
@@ -103,10 +104,13 @@ def _loop(machine: Machine, op: Op) -> Step:
     ) -> tuple[Op, list[Any]]:
         heap.path[op] = (heap.step, "iteration", number)
         env.update(zip(arguments, map(wraps, point) if wraps else point))
-        if values and not loop.is_parallel:
-            bind(env, arguments[1:], values, end, "yield")
+        if values and not combine:
+            bind(env, arguments[len(point) :], values, end, "yield")
         depth = len(heap.stack)
         end, yielded = machine.run_region(region, env)
+        if shared:
+            machine.run_region(end.regions[0], env)
+            yielded = [env[output] for output in shared]
         values = combine(env, values, yielded) if combine else yielded
         if len(heap.stack) > depth:
             heap.end_iteration(depth, end)

@@ -1,4 +1,4 @@
-"""linalg ops on buffers. Small ones, and those whose order of work shows, run one point at a time."""
+"""linalg's structured ops. Small ones, and those whose order of work shows, run one point at a time."""
 
 from __future__ import annotations
 
@@ -7,17 +7,31 @@ from itertools import product
 
 from memlab.interpreter.core.machine import ARRAY_OP_STEPS, Machine
 from memlab.interpreter.numeric.scalars import codec, is_data
-from memlab.interpreter.ops.access import trusted, writable
-from memlab.interpreter.ops.iteration_space import Space, check_operands
-from memlab.interpreter.records.values import Env, Step, Unknown, Unsupported, element_width, unknown_part
+from memlab.interpreter.ops.access import element_writer, trusted
+from memlab.interpreter.ops.iteration_space import Operands, Space, check_operands
+from memlab.interpreter.ops.tensors.copies import copied
+from memlab.interpreter.records.values import (
+    Env,
+    Step,
+    Unsupported,
+    element_width,
+    has_descriptor,
+    unknown_part,
+)
 from memlab.ir import Op
+from memlab.semantics.selectors import positions
 
 _FEW_POINTS = 16
 _STEPS_PER_ELEMENT = 4
 
 
 def build(machine: Machine, op: Op) -> Step:
-    effects = machine.contracts.effects(op)
+    contract = machine.contracts.effects(op).contract
+    reads, writes = (
+        [i for i in positions(selector, op, op.operands) if has_descriptor(op.operands[i])]
+        for selector in (contract.reads, contract.writes)
+    )
+    destinations = [position for position in writes if op.operands[position].type.is_tensor]
     if any(value.type.is_buffer and not is_data(value.type.shaped.element) for value in op.operands):
         raise Unsupported("its buffers do not hold numbers")
 
@@ -25,31 +39,35 @@ def build(machine: Machine, op: Op) -> Step:
         machine.touch_operands(op, env)
         machine.extra_work += ARRAY_OP_STEPS * len(op.operands)
         space = check_operands(machine, op, env)
-        for position, operand in enumerate(op.operands):
-            if position in effects.reads:
-                trusted(machine, env[operand].allocation)
-            if unknown_part(env[operand]) is not None:
+        operands = Operands([env[operand] for operand in op.operands], reads, writes)
+        for position, held in enumerate(operands.held):
+            if position in reads:
+                trusted(machine, held.allocation)
+            if unknown_part(held) is not None:
                 raise TypeError("an operand is not known")
+        for position, result in zip(destinations, op.results):
+            env[result] = operands.held[position] = copied(machine, op, result, operands.held[position])
         if space and 0 in space.extents:
             return
         if space is None or math.prod(space.extents) > _FEW_POINTS:
             from memlab.interpreter.ops.batched.structured_arrays import run_at_once
 
-            if run_at_once(machine, op, env, space):
+            if run_at_once(machine, op, env, operands, space):
                 return
         assert space is not None
-        _run_pointwise(machine, op, env, space)
+        _run_pointwise(machine, op, env, operands, space)
 
     return step
 
 
-def _run_pointwise(machine: Machine, op: Op, env: Env, space: Space) -> None:
+def _run_pointwise(machine: Machine, op: Op, env: Env, operands: Operands, space: Space) -> None:
     from memlab.ir.affine import evaluate
 
-    effects, arguments = machine.contracts.effects(op), op.regions[0].blocks[0].args
+    held, arguments = operands.held, op.regions[0].blocks[0].args
+    writers = {i: element_writer(machine, op, op.operands[i].type.element) for i in operands.writes}
 
     def byte_position(position: int, point: tuple[int, ...]) -> int:
-        buffer = env[op.operands[position]]
+        buffer = held[position]
         element = sum(evaluate(e, point) * stride for e, stride in zip(space.maps[position], buffer.strides))
         return int(buffer.shift + (buffer.offset + element) * element_width(op.operands[position].type))
 
@@ -57,16 +75,10 @@ def _run_pointwise(machine: Machine, op: Op, env: Env, space: Space) -> None:
         env[op] = point
         machine.extra_work += _STEPS_PER_ELEMENT * len(op.operands)
         for position, (argument, operand) in enumerate(zip(arguments, op.operands)):
-            if not operand.type.is_buffer:
-                env[argument] = env[operand]
-            elif position in effects.reads:
-                data = trusted(machine, env[operand].allocation)
+            if not has_descriptor(operand):
+                env[argument] = held[position]
+            elif position in operands.reads:
+                data = trusted(machine, held[position].allocation)
                 env[argument] = codec(argument.type).load(data, byte_position(position, point))
-        for position, value in zip(effects.writes, machine.run_region(op.regions[0], env)[1]):
-            target = op.operands[position]
-            allocation = env[target].allocation
-            if type(value) is Unknown:
-                allocation.unknown = value
-            else:
-                data = writable(machine, op, allocation)
-                codec(target.type.shaped.element).store(data, byte_position(position, point), value)
+        for position, value in zip(operands.writes, machine.run_region(op.regions[0], env)[1]):
+            writers[position](held[position].allocation, byte_position(position, point), value)

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.tensors import next_version
 from memlab.interpreter.numeric.arrays import Array, as_array, flat_view, settled, vector_shape
 from memlab.interpreter.ops import access
 from memlab.interpreter.ops.indexing import map_of
+from memlab.interpreter.ops.tensors.copies import as_dense
 from memlab.interpreter.records.values import Buffer, Env, Step, Unsupported, element_width
 from memlab.ir import I1, Op, Value
 
@@ -39,8 +41,10 @@ def move(
     if rank and is_packed and op.name not in ("vector.gather", "vector.scatter"):
         raise Unsupported(f"vectors of {element} are packed in memory")
 
+    is_update = stored is not None and value.type.is_tensor
+
     def step(env: Env) -> None:
-        buffer = env[value]
+        buffer = as_dense(machine, op, value, env[value]) if is_update else env[value]
         positions, mask = lanes(env, buffer)
         positions = np.asarray(positions, np.int64)
         items: Any = as_array(env[given], element) if (given := stored or fallback) else None
@@ -53,9 +57,13 @@ def move(
         if mask is not None:
             positions, mask, items = np.broadcast_arrays(positions, as_array(mask, I1), items)
             positions = positions[mask]
+        low, high = (int(positions.min()), int(positions.max())) if positions.size else (0, -1)
         if positions.size:
             heap.touch(op, value, buffer, "write" if stored else "read")
-            heap.check_reach(op, value, buffer, int(positions.min()), int(positions.max()), width)
+            heap.check_reach(op, value, buffer, low, high, width)
+        if is_update:
+            result = op.results[0]
+            buffer = env[result] = next_version(heap, op, result, buffer, low * width, (high + 1) * width)
         data = (
             access.writable(machine, op, buffer.allocation)
             if stored
@@ -120,12 +128,32 @@ def _masked(machine: Machine, op: Op) -> Step:
             return start + np.cumsum(active).reshape(active.shape) - 1, active
         return _block(start, buffer, vector_shape(vector.type)), active
 
-    return move(machine, op, value, lanes, None if op.results else vector, vector)
+    is_load = any(result.type.is_vector for result in op.results)
+    step = move(machine, op, value, lanes, None if is_load else vector, vector)
+    if not value.type.is_tensor:
+        return step
+
+    def on_dense(env: Env) -> None:
+        env[value] = as_dense(machine, op, value, env[value])  # its lanes count elements in row-major order
+        step(env)
+
+    return on_dense
+
+
+def _check_axes(
+    machine: Machine, op: Op, value: Value, tensor: Buffer, indices: Sequence[Any], active: Array | None
+) -> None:
+    """A tensor has no next row for an access to run on into."""
+    for axis, (index, size) in enumerate(zip(indices, tensor.sizes)):
+        if np.any(((index < 0) | (index >= size)) & (True if active is None else active)):
+            reached = np.min(index) if np.min(index) < 0 else np.max(index)
+            problem = f"{op.name} reaches index {reached} on axis {axis} of {value!r}, whose size is {size}"
+            machine.heap.out_of_bounds(problem, op, tensor)
 
 
 def _transfer(machine: Machine, op: Op) -> Step:
     value, find_indices = access.indices_of(machine, op)
-    stored = None if op.results else op.operands[0]
+    stored = op.operands[0] if op.name == "vector.transfer_write" else None
     shape = vector_shape((stored or op.results[0]).type)
     # The buffer's axis for each of the vector's; a constant stands for a broadcast.
     axes = [None if isinstance(e, int) else e[1] for e in map_of(op, "permutation_map").results]
@@ -146,6 +174,8 @@ def _transfer(machine: Machine, op: Op) -> Step:
             given = given.transpose([used.index(axis) for axis in axes if axis is not None])
             given = given[tuple(None if axis is None else slice(None) for axis in axes)]
             active = given if active is None else given & active
+        if value.type.is_tensor:
+            _check_axes(machine, op, value, buffer, indices, active)
         return np.broadcast_to(start_of(buffer, indices), shape), active
 
     return move(machine, op, value, lanes, stored, None if stored else op.segments()[2][0])

@@ -77,5 +77,6 @@ def address(machine: Machine, op: Op) -> Step:
 
 BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
     **{name: _query(_dim) for name, entry in DEFINITIONS.items() if entry.is_dim},
-    "memref.rank": _query(lambda op, env, buffer: len(buffer.sizes)),
+    "tensor.dim": _query(_dim),
+    **dict.fromkeys(("memref.rank", "tensor.rank"), _query(lambda op, env, buffer: len(buffer.sizes))),
 }

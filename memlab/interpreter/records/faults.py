@@ -24,7 +24,7 @@ _MOST_NOTES = 6
 class Link(NamedTuple):
     """One name that a buffer took. `op` gave it that name.
 
-    `how` is allocate, argument or global for the first link of a chain, and then view, select, yield,
+    `how` is allocate, argument, global or tensor for the first link of a chain, and then view, select, yield,
     branch, call, return, load, or "..." where a long chain leaves links out.
     """
 
@@ -144,7 +144,11 @@ class Fault:
             name = f" as {self.free_chain[-1].value!r}" if self.free_chain else ""
             found.append(source.note(self.free_op, "its scope ended here" if ended else f"freed here{name}"))
         if self.chain and (origin := self.chain[0]).op is not self.op:
-            verb = {"argument": "is lent by the caller", "global": "is not the program's to free"}
+            verb = {
+                "argument": "is lent by the caller",
+                "global": "is not the program's to free",
+                "tensor": "is made here",
+            }
             place = origin.value if origin.how == "argument" else origin.op
             found.append(source.note(place, f"{origin.value!r} {verb.get(origin.how, 'is allocated here')}"))
         if self.exit_op:

@@ -52,7 +52,7 @@ class RunResult:
     verdict      "safe" (this run ended without a fault), "fault" or "undecided"
     faults       in the order that they happened; leaks come last, one for each allocating op
     reason, op   why and where the run was cut short, if something other than a fault did that
-    results      the entry function's results: numbers, and NumPy arrays for buffers and vectors.
+    results      the entry function's results: numbers, and NumPy arrays for buffers, tensors and vectors.
                  A lifetimes-only run gives None for buffers and for what it did not compute.
     output       what the program printed; nothing in a lifetimes-only run
     allocations  how many buffers it allocated, leaving out the stack, globals and arguments

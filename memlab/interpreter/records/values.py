@@ -1,7 +1,7 @@
 """What SSA values hold during a run.
 
 An integer is a Python int, signed except for `i1`; a float is a Python float rounded to its type; a vector
-is a NumPy array; a memref is a `Buffer`; and whatever was not computed is an `Unknown`.
+is a NumPy array; a memref is a `Buffer`, a tensor a `Tensor`, and what was not computed an `Unknown`.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from memlab.ir import Op, Type, Value
 
 # The allocator of an entry function's arguments.
 BORROWED = "argument"
+TENSOR = "tensor"  # the allocator of a tensor's storage
 _LONGEST_CHAIN = 64
 _POINTER_BYTES = 8
 
@@ -87,7 +88,7 @@ class Allocation:
     __slots__ = (
         *("address", "allocator", "born", "bytes", "constant", "data", "ended", "fill", "free_name"),
         *("free_op", "grows", "last_name", "last_use", "number", "objects", "op", "stack", "unknown"),
-        *("owner_is_unknown", "value"),
+        *("backing", "owner_is_unknown", "value"),
     )
 
     def __init__(self, number: int, op: Op, value: Value, allocator: str, size: int, born: int) -> None:
@@ -104,6 +105,7 @@ class Allocation:
         self.constant = False
         self.owner_is_unknown = False  # it came out of memory or a cast, and may be the program's to free
         self.grows = False  # the caller left its size open, so it is as large as its views need
+        self.backing: tuple[Allocation, ...] = ()  # the buffers that a tensor may be, once bufferized
         self.stack: Any = None  # the calls under way at its birth
         self.free_name: Name | None = None
         self.last_name: Name | None = None
@@ -174,6 +176,20 @@ class Buffer:
         """Where each element starts within the allocation, in row-major order."""
         axes = [[i * stride for i in range(size)] for size, stride in zip(self.sizes, self.strides)]
         return (self.shift + (self.offset + sum(parts)) * width for parts in product(*axes))
+
+
+class Tensor(Buffer):
+    """A view of storage that nothing writes once the op that made it has run."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"<tensor {'x'.join(map(str, self.sizes)) or '()'}>"
+
+
+def has_descriptor(value: Value) -> bool:
+    """Whether a run keeps the value's elements in an allocation, at strides."""
+    return value.type.is_memref or value.type.is_tensor
 
 
 def element_width(buffer_type: Type) -> int:

@@ -20,7 +20,14 @@ from memlab.semantics import Role
 LANE_BUDGET = 1 << 17
 _LANES_PER_STEP = 2048
 MASKED_OPS = ("vector.maskedload", "vector.maskedstore")
-_SAME_FOR_ALL = ("linalg.index", "memref.dim", "memref.prefetch", "affine.prefetch", *indexing.BUILDERS)
+_SAME_FOR_ALL = (
+    "linalg.index",
+    "memref.dim",
+    "tensor.dim",
+    "memref.prefetch",
+    "affine.prefetch",
+    *indexing.BUILDERS,
+)
 
 
 def charge(machine: Machine, op: Op, ops: int, lanes: int) -> None:
@@ -56,6 +63,9 @@ def _build(machine: Machine, op: Op) -> Step | None:
         has_position = op.name in ("vector.extract", "vector.insert")
         is_dynamic = has_position and len(op.operands) > 1 + (op.name == "vector.insert")
         return None if is_dynamic else vectors.build(machine, op)
+    if any(value.type.is_tensor for value in op.operands):
+        is_gather = op.name == "tensor.extract" and _is_in_a_body(op) and is_number(op.results[0].type)
+        return _element_access(machine, op) if is_gather else None
     if not effects.contract.access or not is_number(
         op.operands[effects.contract.access.buffer].type.shaped.element
     ):
@@ -65,9 +75,13 @@ def _build(machine: Machine, op: Op) -> Step | None:
     return _element_access(machine, op) if effects.role in (Role.LOAD, Role.STORE) else None
 
 
+def _is_in_a_body(op: Op) -> bool:
+    return op.block.region.op.dialect in ("linalg", "tensor")
+
+
 def _element_access(machine: Machine, op: Op) -> Step:
     move, (value, find_indices) = vector_access.plain(machine, op), access.indices_of(machine, op)
-    if op.block.region.op.dialect != "linalg":
+    if not _is_in_a_body(op):
         return move  # the survey of its loop nest has checked every index
     locate = access.locator(machine, op, "read" if op.results else "write")
 

@@ -14,8 +14,8 @@ from memlab.interpreter.numeric.arrays import Array, as_array, view_of
 from memlab.interpreter.numeric.scalars import is_number
 from memlab.interpreter.ops.access import writable
 from memlab.interpreter.ops.batched.lanes import LANE_BUDGET, charge, lane_step
-from memlab.interpreter.ops.iteration_space import Map, Space
-from memlab.interpreter.records.values import Buffer, Env, Step, Unsupported
+from memlab.interpreter.ops.iteration_space import Map, Operands, Space
+from memlab.interpreter.records.values import Buffer, Env, Step, Unsupported, has_descriptor
 from memlab.ir import I1, Op, attributes
 from memlab.ir.affine import evaluate, linear_form
 
@@ -27,15 +27,15 @@ _NARROW = 1024
 _SETUP_OPS = 10  # array operations that it takes to prepare one operand
 
 
-def run_at_once(machine: Machine, op: Op, env: Env, space: Space | None) -> bool:
+def run_at_once(machine: Machine, op: Op, env: Env, operands: Operands, space: Space | None) -> bool:
     """False, with nothing done, if the op has to run point by point."""
     if space is None:
-        _run_special(machine, op, env)
+        _run_special(machine, op, env, operands)
         return True
     charge(machine, op, _SETUP_OPS * len(op.operands), 1)
-    effects, body = machine.contracts.effects(op), op.regions[0].blocks[0]
+    held, body = operands.held, op.regions[0].blocks[0]
     steps = [None if machine.contracts.effects(o).writes else lane_step(machine, o) for o in body.ops[:-1]]
-    axes = [_plain_axes(space.maps[position]) for position in effects.writes]
+    axes = [_plain_axes(space.maps[position]) for position in operands.writes]
     if (
         None in steps
         or None in axes
@@ -44,18 +44,20 @@ def run_at_once(machine: Machine, op: Op, env: Env, space: Space | None) -> bool
     ):
         return False
     views = {
-        position: _spread(machine, op, position, env[operand], space)
+        position: _spread(machine, op, position, operands, space)
         for position, operand in enumerate(op.operands)
-        if operand.type.is_buffer
+        if has_descriptor(operand)
     }
     inner = [env[value].allocation for o in body.ops for value in o.operands if value.type.is_buffer]
     parallel = axes[0] if axes else set(range(len(space.extents)))
     assert parallel is not None
     # An operand that is not a strided view has been copied, so it would miss writes to its allocation.
-    inner += [env[op.operands[position]].allocation for position, view in views.items() if view.base is None]
-    if any(env[op.operands[w]].allocation in inner or _clashes(views, w, parallel) for w in effects.writes):
+    inner += [held[position].allocation for position, view in views.items() if view.base is None]
+    if any(held[w].allocation in inner or _clashes(views, w, parallel) for w in operands.writes):
         return False
-    _Nest(machine, op, env, space.extents, views, parallel, [step for step in steps if step]).run()
+    _Nest(
+        machine, op, env, operands.writes, space.extents, views, parallel, [step for step in steps if step]
+    ).run()
     return True
 
 
@@ -65,9 +67,9 @@ def _plain_axes(mapping: Map) -> set[int] | None:
     return {e[1] for e in expressions} if all(e[0] == "input" for e in expressions) else None
 
 
-def _spread(machine: Machine, op: Op, position: int, buffer: Buffer, space: Space) -> Array:
+def _spread(machine: Machine, op: Op, position: int, operands: Operands, space: Space) -> Array:
     """An operand with one axis for each loop, of size 1 where it does not follow the loop."""
-    is_written = position in machine.contracts.effects(op).writes
+    buffer, is_written = operands.held[position], position in operands.writes
     data = writable(machine, op, buffer.allocation) if is_written else machine.heap.data(buffer.allocation)
     type_, mapping, loops = op.operands[position].type, space.maps[position], len(space.extents)
     forms = [form for e in mapping if (form := linear_form(e, loops))]
@@ -104,13 +106,14 @@ class _Nest:
         machine: Machine,
         op: Op,
         env: Env,
+        writes: Sequence[int],
         extents: list[int],
         views: dict[int, Any],
         parallel: set[int],
         steps: list[Step],
     ) -> None:
         self.machine, self.op, self.env, self.extents, self.views = machine, op, env, extents, views
-        self.effects, self.body, self.steps = machine.contracts.effects(op), op.regions[0].blocks[0], steps
+        self.writes, self.body, self.steps = writes, op.regions[0].blocks[0], steps
         self.parallel = sorted(parallel)
         self.reduced = [axis for axis in range(len(extents)) if axis not in parallel]
 
@@ -126,7 +129,7 @@ class _Nest:
                     continue
                 self._evaluate(tile, self.steps)
                 values = [np.array(self.env[value]) for value in self.body.ops[-1].operands]
-                for position, value in zip(self.effects.writes, values):
+                for position, value in zip(self.writes, values):
                     self._cut(position, tile)[...] = as_array(
                         value, self.op.operands[position].type.shaped.element
                     )
@@ -162,7 +165,7 @@ class _Nest:
 
     def _accumulator(self) -> tuple[Any, Any] | None:
         """If the body ends in `out = f(out, x)` and uses `out` nowhere else: f as a ufunc, and x."""
-        ops, writes = self.body.ops, self.effects.writes
+        ops, writes = self.body.ops, self.writes
         if (
             len(writes) != 1
             or len(ops) < 2
@@ -178,7 +181,7 @@ class _Nest:
 
     def _accumulate(self, tile: list[slice], function: Any, term: Any) -> None:
         self._evaluate(tile, self.steps[:-1])
-        out = self._cut(self.effects.writes[0], tile)
+        out = self._cut(self.writes[0], tile)
         terms = np.broadcast_to(as_array(self.env[term], term.type), [cut.stop - cut.start for cut in tile])
         rows = [x.transpose(self.parallel + self.reduced).reshape(out.size, -1) for x in (out, terms)]
         with np.errstate(all="ignore"):
@@ -186,12 +189,12 @@ class _Nest:
         out[...] = totals[:, -1].reshape(out.shape)
 
 
-def _run_special(machine: Machine, op: Op, env: Env) -> None:
+def _run_special(machine: Machine, op: Op, env: Env, operands: Operands) -> None:
     """Ops that have no body."""
     if op.name not in ("gpu.memset", "linalg.softmax"):
         raise Unsupported
-    target = op.operands[machine.contracts.effects(op).writes[0]]
-    out = view_of(writable(machine, op, env[target].allocation), env[target], target.type)
+    target, type_ = operands.held[operands.writes[0]], op.operands[operands.writes[0]].type
+    out = view_of(writable(machine, op, target.allocation), target, type_)
     if op.name == "gpu.memset":
         out[...] = env[op.operands[-1]]
         env.update(dict.fromkeys(op.results))

@@ -7,7 +7,7 @@ from typing import Any
 from memlab.interpreter.core.allocation import natural_layout, sizes_from
 from memlab.interpreter.core.machine import Machine, bind
 from memlab.interpreter.numeric.layout import mismatch
-from memlab.interpreter.numeric.scalars import is_data
+from memlab.interpreter.numeric.scalars import is_data, is_dense_tensor
 from memlab.interpreter.ops.external.unfollowed import follow_handles
 from memlab.interpreter.ops.steering import spans_of
 from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, element_width, unknown_part
@@ -43,7 +43,9 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
                 if not is_chosen and not _takes_only_inputs(machine, op):
                     _forget_dynamic_sizes(result, env[result], unknown)
             elif not result.type.is_buffer:
-                is_free = is_chosen and is_data(result.type)
+                is_free = is_chosen and (
+                    is_data(result.type) or (is_dense_tensor(result.type) and position in given)
+                )
                 env[result] = (
                     outside.scalar(op, result, result.type, given.get(position)) if is_free else unknown
                 )

@@ -13,9 +13,10 @@ from numpy.lib.array_utils import byte_bounds
 from memlab.errors import InputError
 from memlab.interpreter.core.allocation import natural_layout, new_buffer
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.tensors import new_tensor
 from memlab.interpreter.numeric.arrays import Array, as_array, dtype_of, fits_dtype, view_of
 from memlab.interpreter.numeric.layout import layout_as, layout_of, mismatch, owner_of
-from memlab.interpreter.numeric.scalars import fits_integer, is_data, is_number
+from memlab.interpreter.numeric.scalars import fits_integer, is_data, is_dense_tensor, is_number
 from memlab.interpreter.ops.access import check_whole, trusted
 from memlab.interpreter.records.values import (
     BORROWED,
@@ -23,6 +24,7 @@ from memlab.interpreter.records.values import (
     Buffer,
     Env,
     Step,
+    Tensor,
     Unsupported,
     element_width,
     stop_for,
@@ -92,6 +94,17 @@ def borrow(machine: Machine, function: Op, given: Mapping[int, Any]) -> dict[int
     return made
 
 
+def tensor_from(machine: Machine, op: Op, value: Value, given: Any) -> tuple[Tensor, BufferInput]:
+    """A tensor with a copy of an array's elements."""
+    array = _as_elements(machine, value, given)
+    if problem := mismatch(value.type, array.shape, (), 0):
+        message = f"bad input for {value!r}: it is no {value.type}: {problem}"
+        raise InputError(machine.module.source.error(value, message))
+    tensor = new_tensor(machine.heap, op, value, array.shape)
+    view_of(machine.heap.data(tensor.allocation), tensor, value.type)[...] = array
+    return tensor, _described(array, value)
+
+
 def _copy_into(allocation: Allocation, memory: Any) -> None:
     """A run that computes only a part must not leave that part in the user's arrays."""
     allocation.data[: len(memory)] = bytes(memory)
@@ -105,7 +118,7 @@ def _described(array: Array, value: Value) -> BufferInput:
 
 
 def export(machine: Machine, op: Op, value: Value, buffer: Buffer) -> Array | None:
-    """A buffer as an array over the same memory, or None if its elements are not numbers."""
+    """A buffer as an array over the same memory, and a tensor as a copy. None if it holds no numbers."""
     if not is_data(value.type.shaped.element):
         return None
     check_whole(machine, op, value, buffer)
@@ -116,6 +129,8 @@ def export(machine: Machine, op: Op, value: Value, buffer: Buffer) -> Array | No
         array = view_of(data, buffer, value.type)
     except Unsupported:
         return None
+    if value.type.is_tensor:
+        return array.copy()
     array.flags.writeable = not buffer.allocation.constant
     return array
 
@@ -126,7 +141,7 @@ def python_inputs(machine: Machine, op: Op, env: Env) -> list[Any]:
         value = env[operand]
         if (unknown := unknown_part(value)) is not None:
             raise stop_for(unknown, op)
-        if type(value) is Buffer:
+        if isinstance(value, Buffer):
             value = export(machine, op, operand, value)
         inputs.append(bool(value) if operand.type is I1 else value)
     return inputs
@@ -152,7 +167,10 @@ def python_step(machine: Machine, op: Op, function: Callable[..., Any]) -> Step:
                 )
                 machine.check_layout(op, result, env[result])
                 seen.append(_described(array, result))
-            elif output is None and is_data(result.type):
+            elif output is not None and is_dense_tensor(result.type):
+                env[result], description = tensor_from(machine, op, result, output)
+                seen.append(description)
+            elif output is None and (is_data(result.type) or is_dense_tensor(result.type)):
                 raise InputError(
                     machine.module.source.error(op, f"the Python function gave no {result.type}")
                 )

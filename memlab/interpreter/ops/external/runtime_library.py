@@ -15,6 +15,7 @@ from memlab.interpreter.ops.access import check_whole, read_elements
 from memlab.interpreter.records.values import Env, Step, Unknown, Unsupported
 from memlab.ir import INDEX, Op, Type
 from memlab.ir.syntax import unquote
+from memlab.semantics.geometry import row_major
 
 _PUNCTUATION = {"newline": "\n", "comma": ", ", "open": "( ", "close": " )", "no_punctuation": ""}
 _PRINTS_MEMREF = re.compile(r"(?:_mlir_ciface_)?printMemref(Shape)?(\dd)?(?:[IFC]\d+|BF16|Ind)")
@@ -80,11 +81,12 @@ def _print_memref(machine: Machine, op: Op, shape_only: bool, ranked: bool) -> S
                 machine.heap.touch(op, operand, buffer, "read")
                 check_whole(machine, op, operand, buffer)
             return
-        sizes, strides = (", ".join(f"{n:d}" for n in numbers) for numbers in (buffer.sizes, buffer.strides))
-        text = f"{'' if ranked else 'Unranked '}Memref base@ = {buffer.allocation.address + buffer.shift:#x}"
-        text += (
-            f" rank = {len(buffer.sizes)} offset = {buffer.offset:d} sizes = [{sizes}] strides = [{strides}]"
+        offset, steps = (
+            (0, row_major(buffer.sizes)) if operand.type.is_tensor else (buffer.offset, buffer.strides)
         )
+        sizes, strides = (", ".join(f"{n:d}" for n in numbers) for numbers in (buffer.sizes, steps))
+        text = f"{'' if ranked else 'Unranked '}Memref base@ = {buffer.allocation.address + buffer.shift:#x}"
+        text += f" rank = {len(buffer.sizes)} offset = {offset:d} sizes = [{sizes}] strides = [{strides}]"
         if not shape_only:
             items = [
                 chr(x & 255) if is_byte else number_text(x) for x in read_elements(machine, op, operand, env)
@@ -100,10 +102,11 @@ def helper(machine: Machine, op: Op, name: str) -> Step | None:
     if machine.contracts.effects(op).declared or op.attr("callee") is None:
         return None
     if (form := _PRINTS_MEMREF.fullmatch(name)) and len(op.operands) == 1 and not op.results:
-        if op.operands[0].type.is_buffer:
+        is_tensor = op.operands[0].type.is_tensor and not op.operands[0].type.is_sparse
+        if op.operands[0].type.is_buffer or (is_tensor and not machine.lifetimes_only):
             return _print_memref(machine, op, bool(form[1]), bool(form[2]))
         if not machine.lifetimes_only:
-            raise Unsupported(f"@{name} can print only buffers")
+            raise Unsupported(f"@{name} can print only buffers and dense tensors")
     if machine.outside.has_defaults and op.results and not op.operands:
         return None  # the witness sets the clock, but a math function has one answer
     if (function := _scalar_helper(op, name)) is None:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from memlab.interpreter.core.machine import Machine
-from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, Stop
+from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, Stop, Tensor
 from memlab.ir import Op, Value
 from memlab.semantics import HEAP, Role
 from memlab.semantics.gaps import Gap
 from memlab.semantics.model import waits_for_tokens
+from memlab.semantics.selectors import positions
 
 _PASSING_ON = (Role.YIELD, Role.RETURN, Role.BRANCH, Role.SELECT)
 
@@ -40,6 +43,35 @@ def follow_handles(machine: Machine, op: Op, env: Env) -> None:
             machine.unfollowed = Stop(f"{reason}; memlab check follows those", op)
     if any(not op.results[position].type.is_token for position in machine.contracts.effects(op).handles):
         machine.referred_to.update(dict.fromkeys(_allocations_used(op, env)))
+
+
+def with_backing(machine: Machine, op: Op, step: Step) -> Step:
+    """A tensor that is made from a buffer, or from such a tensor, may be that buffer once bufferized."""
+    is_copy = op.name == "bufferization.alloc_tensor"
+    contract = machine.contracts.effects(op).contract
+    destinations = [op.operands[i] for i in positions(contract.writes, op, op.operands)] or op.operands
+
+    def backing(value: Any) -> tuple[Allocation, ...]:
+        if isinstance(value, Tensor):
+            return value.allocation.backing
+        return (value.allocation,) if type(value) is Buffer and contract.handles != () else ()
+
+    def tracking(env: Env) -> None:
+        if not machine.referred_to and contract.handles == ():
+            step(env)
+            return
+        for allocation in (a for value in op.operands for a in backing(env[value])):
+            machine.referred_to[allocation] = None
+            if allocation.ended is not None and not machine.unfollowed:
+                reason = f"{op.name} may reach {allocation.value!r} after its end, through a tensor"
+                machine.unfollowed = Stop(f"{reason}; memlab check follows those", op)
+        shared = () if is_copy else tuple({a: None for value in destinations for a in backing(env[value])})
+        step(env)
+        for result in op.results:
+            if type(env[result]) is Tensor:
+                env[result].allocation.backing = shared
+
+    return tracking
 
 
 def _may_be_handle(value: Value) -> bool:
