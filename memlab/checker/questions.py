@@ -118,8 +118,8 @@ def assumptions(facts: ModuleFacts) -> list[str]:
         ),
         (
             facts.externals,
-            "external code keeps and frees no argument, and returns distinct new buffers: "
-            + listed(facts.externals),
+            "external code keeps and frees no argument, returns no address of one, and returns distinct new "
+            "buffers: " + listed(facts.externals),
         ),
         (facts.declared, f"these do what their contracts say: {listed(facts.declared)}"),
         (

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from memlab.ir import attributes
 from memlab.ir.nodes import Op
 from memlab.ir.types import Type, function_type
+
+_REFERENCE = re.compile(r'(?:(?:::)?@(?:[\w$.]+|"[^"]*"))+')
 
 
 class Symbols:
@@ -33,6 +37,12 @@ class Symbols:
         """The function that a direct call names."""
         reference = call.attr("callee")
         return self.lookup(call, reference) if reference else None
+
+
+def references(op: Op) -> list[str]:
+    """The symbol references among an op's attributes."""
+    texts = (attributes.entries(part).values() for part in (op.properties, op.attributes) if "@" in part)
+    return [reference for values in texts for text in values for reference in _REFERENCE.findall(text)]
 
 
 def has_body(function: Op) -> bool:

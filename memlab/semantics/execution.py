@@ -10,9 +10,11 @@ from memlab.semantics.model import Effects, Role
 from memlab.semantics.table import Contracts
 
 _ENDING_FUNCTIONS = (
-    *("exit", "_exit", "_Exit", "quick_exit", "abort", "err", "errx", "pthread_exit", "thrd_exit"),
+    *("exit", "_exit", "_Exit", "quick_exit", "abort", "pthread_exit", "thrd_exit"),
     *("__assert_fail", "__assert_rtn", "__stack_chk_fail", "_ZSt9terminatev"),
 )
+# These are common names, so they count only with C's arguments: a status and a format.
+_ENDING_WITH_A_MESSAGE = ("err", "errx")
 _UNWINDING_FUNCTIONS = (
     *("longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "__cxa_throw", "__cxa_rethrow", "_Unwind_Resume"),
 )
@@ -32,7 +34,8 @@ def never_returns(op: Op, symbols: Symbols) -> bool:
         or '"noreturn"' in (callee.attr("passthrough") or callee.attr("llvm.passthrough") or "")
     )
     is_last = op.block.ops[-2:-1] == [op] and definition_of(op.block.ops[-1]).is_unreachable
-    return callee.symbol in _ENDING_FUNCTIONS or is_marked or is_last
+    has_message = callee.symbol in _ENDING_WITH_A_MESSAGE and any(v.type.is_raw for v in op.operands[1:2])
+    return callee.symbol in _ENDING_FUNCTIONS or has_message or is_marked or is_last
 
 
 def unwinds(callee: Op) -> bool:

@@ -9,6 +9,7 @@ from memlab.errors import ContractError, Diagnostic
 from memlab.ir import Module, Op, Symbols, Type, Value
 from memlab.ir.nodes import SEGMENTS
 from memlab.semantics.control_fitting import control_problem
+from memlab.semantics.dialects import BUILTIN
 from memlab.semantics.model import Contract, Role, Selector
 from memlab.semantics.selectors import positions
 from memlab.semantics.table import Contracts, type_list
@@ -53,7 +54,8 @@ def _problems(key: str, ops: list[Op], contracts: Contracts, symbols: Symbols) -
     contract, is_named = contracts.declared[key], not key.endswith(".*")
     is_used: dict[_Fact, bool] = {}
     for op in ops:
-        facts = list(_facts(contract, op)) if is_named else []
+        built_in = set(_facts(BUILTIN[key], op)) if key in BUILTIN else set()  # true of every form of the op
+        facts = [fact for fact in _facts(contract, op) if fact not in built_in] if is_named else []
         for fact in facts:
             if problem := _range_problem(fact, op) or _type_problem(fact, op, key):
                 yield op, f"{fact} {problem}"

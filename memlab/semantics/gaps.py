@@ -12,13 +12,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memlab.ir import Op, Symbols, Type, Value, attributes
+from memlab.ir.graphs import reachable
 from memlab.ir.symbols import has_body
 from memlab.ir.types import TypeKind
+from memlab.semantics.addresses import address_values, makes_a_pointer
 from memlab.semantics.dialects import BUILTIN, definition_of, llvm
 from memlab.semantics.flow import region_channels
 from memlab.semantics.model import Contract, Effects, Role
 from memlab.semantics.selectors import positions
-from memlab.semantics.table import Contracts, has_unknown_regions
+from memlab.semantics.table import MANUAL, Contracts, has_unknown_regions
 
 # Their ops describe rewrites or dialects, and are no part of the program.
 _SCRIPT_DIALECTS = ("transform", "pdl", "pdl_interp", "irdl")
@@ -34,6 +36,7 @@ _ALLOCATES = re.compile(r"(?i:alloc|memalign|mmap|sbrk|strn?dup)" + _NEW)
 _C_ALLOCATES = re.compile(r"(?i:[mcv]alloc|aligned_alloc|memalign|mmap|llvm_alloc)" + _NEW)
 _RUNTIMES = r"mgpu|cu(da)?[A-Z]|hip[A-Z]|pthread_create|thrd_create|__kmpc|MPI_I[a-z]+$|aio_"
 _DEFERS = re.compile(rf"(?i:async|enqueue)|^({_RUNTIMES})")
+_RETURNS_TWICE = re.compile(r"_*((sig)?setjmp(ex|3)?|vfork|(get|swap)context)")
 
 _THROUGH_A_POINTER = "a buffer through a raw pointer, which is not followed"
 _EARLIER = "check the program at a stage before it is lowered to this"
@@ -93,22 +96,25 @@ class Gaps:
 
     @cached_property
     def addresses(self) -> set[Value]:
-        """The values that are computed from a buffer's address within its function."""
-        found: set[Value] = set()
-        for op in self.root.walk():
-            gives_address = any(op.results[i].type.is_integer for i in self.contracts.effects(op).handles)
-            if gives_address or not found.isdisjoint(op.operands):
-                reached = [*op.results, *(v for block in (*op.successors, *op.blocks) for v in block.args)]
-                if op.parent and op is op.block.ops[-1]:
-                    reached += op.parent.results
-                found.update(v for v in reached if v.type.integer_bits != 1 and not v.type.is_buffer)
-        return found
+        return address_values(self.root, self.contracts, self.symbols)
+
+    @cached_property
+    def makes_pointers(self) -> bool:
+        return any(map(makes_a_pointer, self.root.walk()))
 
     @cached_property
     def freed_tensors(self) -> set[Value]:
         """The results of `alloc_tensor` that a `dealloc_tensor` names."""
         freed = (op.operands[0] for op in self.root.walk() if op.name == "bufferization.dealloc_tensor")
         return {tensor for tensor in freed if tensor.op and tensor.op.name == "bufferization.alloc_tensor"}
+
+    def stores_an_address(self, op: Op) -> bool:
+        """Whether an op may write the address of a buffer to memory."""
+        if op.name == "llvm.store":
+            return op.operands[0] in self.addresses
+        effects = self.contracts.effects(op)
+        is_store = bool(effects.writes) and effects.role is not Role.CALL
+        return is_store and any(value in self.addresses for inner in op.walk() for value in inner.operands)
 
     def external_name(self, op: Op) -> str | None:
         """The function that an op calls or takes the address of, if it has neither body nor contract."""
@@ -234,6 +240,53 @@ def _memory_function(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     return None
 
 
+def _second_return(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
+    if (name := gaps.external_name(op)) is None or not _RETURNS_TWICE.fullmatch(name):
+        return None
+    reason = f"@{name} may return a second time, which is not followed"
+    return Gap(op, reason, "write the jump as a branch", may_free=True)
+
+
+def _address_from_outside(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
+    """An external function's integer result is taken for a number, unless the module might dereference it."""
+    if not any(v.type.integer_bits == 64 for v in op.results) or (name := gaps.external_name(op)) is None:
+        return None
+    if not any(v.type.is_buffer or v.type.is_raw for v in op.operands) or not gaps.makes_pointers:
+        return None
+    reason = f"@{name} may return the address of its argument, and this module turns integers into pointers"
+    return Gap(op, reason, f'declare "@{name}" under [functions], with handles = 0 if it does')
+
+
+def _kernel_that_keeps(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
+    """A kernel or callback is checked apart from what runs it, so it may only borrow its buffers."""
+    if not (kernels := _code_run_by(gaps, op, effects)):
+        return None
+    bodies = reachable(kernels, lambda body: list(filter(None, map(gaps.symbols.callee, body.walk()))))
+    keeper = next((inner for body in bodies for inner in body.walk() if _keeps_or_frees(gaps, inner)), None)
+    if keeper is None:
+        return None
+    reason = f"{op.name} runs {keeper.name} on line {keeper.line}, which may keep or free a buffer it is lent"
+    return Gap(op, reason, "store and free buffers outside the kernel or callback", may_free=True)
+
+
+def _code_run_by(gaps: Gaps, op: Op, effects: Effects) -> list[Op]:
+    """The launch body, kernel or callbacks that an op gives buffers to."""
+    if definition_of(op).owns_region_buffers:
+        return [op] if any(value.type.is_buffer for block in op.blocks for value in block.args) else []
+    if not effects.touches_buffers:
+        return []
+    names = [op.attr("kernel")]
+    if op.attr("callee") and gaps.external_name(op):
+        names += [v.op.attr("value") for v in op.operands if v.op and v.op.name == "func.constant"]
+    return [function for name in names if name and (function := gaps.symbols.lookup(op, name))]
+
+
+def _keeps_or_frees(gaps: Gaps, op: Op) -> bool:
+    effects = gaps.contracts.effects(op)
+    frees_manually = effects.frees and op.attr(MANUAL) is not None
+    return bool(effects.captures or frees_manually) or gaps.stores_an_address(op)
+
+
 def _op_without_contract(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     if effects.declared or not effects.known or effects.role is Role.CALL or llvm.is_followed(op):
         return None
@@ -321,6 +374,9 @@ RULES: tuple[Callable[[Gaps, Op, Effects], Gap | None], ...] = (
     _foreign_function,
     _call_of_unchecked_code,
     _memory_function,
+    _second_return,
+    _address_from_outside,
+    _kernel_that_keeps,
     _op_without_contract,
     _outgrows_default,
     _contract_omits_a_type,

@@ -52,6 +52,8 @@ def _may_store(op: Op, effects: Effects, value: Value) -> bool:
     """Whether a pointer or address may go where it is not followed: into memory, a region or another type."""
     if effects.role is Role.CALL or op.attr("callee"):
         return False  # the ABI lends arguments for the call only
+    if op.successors:
+        return True  # no contract says which argument of a successor it becomes
     if effects.writes or op.regions or any(result.type.is_tensor for result in op.results):
         return not value.type.is_of_a_dialect or value.type.is_raw or bool(effects.writes)
     if not effects.declared and not op.results:
@@ -70,7 +72,7 @@ def leave_body(state: AbstractState, op: Op) -> None:
 
 
 def linger(state: AbstractState, op: Op, effects: Effects) -> None:
-    """An op such as a DMA goes on using its buffers until another op uses the last of them, its tag."""
+    """An op such as a DMA goes on using its buffers until the last wait for the last of them, its tag."""
     frame = state.frame
     if effects.lingers:
         *others, tag = (op.operands[position] for position in effects.lingers)
@@ -79,6 +81,8 @@ def linger(state: AbstractState, op: Op, effects: Effects) -> None:
         state.define(tag, None, bounded(state, [*pointers, *earlier], op))
         return
     for tag in (op.operands[position] for position in effects.reads):
+        if (op, tag) not in state.facts.final_waits:
+            continue
         elsewhere = [state.d.pick(state.path, FALSE, pointer) for pointer in frame.handles.get(tag, ())]
         state.define(tag, None, tuple(elsewhere))
 

@@ -13,6 +13,7 @@ from memlab.checker.symbolic.decision_diagrams import FALSE
 from memlab.interpreter.records.faults import ABI_VIOLATION
 from memlab.ir import Op, Value
 from memlab.semantics import STACK
+from memlab.semantics.addresses import stands_for_a_buffer
 
 _NOT_RETURNABLE = (STACK, EXPOSED_STACK, LENT)
 
@@ -76,4 +77,6 @@ def _check_return(state: AbstractState, function: Op, op: Op, where: int, values
     referents = [pointer for value in values for pointer in frame.handles.get(value, ())]
     for pointer in stored + referents if has_caller or results else referents:
         heap.alarm(d.both(where, heap.having(pointer, (DEAD, STACK, EXPOSED_STACK))), Alarm(ESCAPE, op))
-    return results + [pointer for pointer in stored if d.marks[pointer]]
+    whole = [value for value in values if stands_for_a_buffer(value, state.facts.contracts)]
+    handed_over = [pointer for value in whole for pointer in state.referents(value)]
+    return results + handed_over + [pointer for pointer in stored if d.marks[pointer]]

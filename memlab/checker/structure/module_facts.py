@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, product
@@ -10,9 +10,8 @@ from itertools import chain, product
 from memlab.checker.structure.control_graph import Items, function_graph
 from memlab.checker.structure.statuses import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
 from memlab.ir import INDEX, Module, Op, Symbols, Type, Value
-from memlab.ir.attributes import entries as attribute_entries
 from memlab.ir.graphs import components, reachable
-from memlab.ir.symbols import has_body, is_private
+from memlab.ir.symbols import has_body, is_private, references
 from memlab.semantics import GLOBAL, MANUAL, Contracts, Effects, Role
 from memlab.semantics.definition import Size
 from memlab.semantics.dialects import allocation_sizes, predicate_of
@@ -22,7 +21,6 @@ from memlab.semantics.model import GPU, waits_for_tokens
 from memlab.semantics.predicates import Predicate
 from memlab.semantics.table import has_unknown_regions
 
-_REFERENCE = re.compile(r'(?:(?:::)?@(?:[\w$.]+|"[^"]*"))+')
 # Values, and the values that they are passed to, position by position.
 _Flows = Iterator[tuple[Sequence[Value], Sequence[Value]]]
 
@@ -90,6 +88,22 @@ class ModuleFacts:
                 effects, later = self.contracts.effects(op), [v for v in op.results if v.type.is_token]
                 if waits_for_tokens(op, effects) and found.issuperset(later):
                     found.update(tokens)
+        return found
+
+    @cached_property
+    def final_waits(self) -> set[tuple[Op, Value]]:
+        """The waits, each with its tag, by which every transfer that was started on that tag has had one."""
+        found: set[tuple[Op, Value]] = set()
+        under_way: Counter[Value] = Counter()
+        for op in self.all_ops() if self.lingers else ():
+            effects = self.contracts.effects(op)
+            if effects.lingers:
+                under_way[op.operands[effects.lingers[-1]]] += 1
+            elif effects.role in (Role.PLAIN, Role.CALL) and not (effects.contract.access or op.regions):
+                for tag in (op.operands[position] for position in effects.reads):
+                    under_way[tag] = max(under_way[tag] - 1, 0)
+                    if not under_way[tag]:
+                        found.add((op, tag))
         return found
 
     @cached_property
@@ -208,10 +222,7 @@ class ModuleFacts:
         return has_body(callee) and self.contracts.effects(callee).role is Role.FUNCTION
 
     def _note_references(self, op: Op) -> None:
-        for part in (op.properties, op.attributes):
-            for text in attribute_entries(part).values() if "@" in part else ():
-                targets = (self.symbols.lookup(op, reference) for reference in _REFERENCE.findall(text))
-                self.referenced.update(filter(None, targets))
+        self.referenced.update(filter(None, (self.symbols.lookup(op, name) for name in references(op))))
 
     def _note_raw_call(self, op: Op) -> None:
         may_be_address = (v.type.is_of_a_dialect or v.type.integer_bits == 64 for v in op.operands)

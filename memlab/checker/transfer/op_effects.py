@@ -134,8 +134,8 @@ def _by_contract(state: AbstractState, op: Op, effects: Effects) -> None:
         return
     consumed = handles.consume(state, op, effects) if defines_results else []
     is_external = effects.role is Role.CALL or not effects.declared
-    if is_external:
-        buffer_cells.forget_shared(state, op)  # it may write through a raw pointer
+    if is_external or op.attr("kernel") or any(value.type.is_raw for value in op.operands):
+        buffer_cells.forget_shared(state, op)  # it may write to a global, or through a raw pointer
     if defines_results and op.results:
         _define_unknown_results(state, op, effects, is_external)
     if effects.touches_buffers:

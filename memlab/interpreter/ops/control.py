@@ -33,6 +33,7 @@ def _branch(machine: Machine, op: Op) -> Step:
 def _once(machine: Machine, op: Op) -> Step:
     heap, flow = machine.heap, machine.contracts.effects(op).contract.regions
     scopes_stack = flow and flow.scopes_stack
+    has_unranked_result = any(v.type.is_memref and v.type.shaped.shape is None for v in op.results)
 
     def step(env: Env) -> None:
         depth = len(heap.stack)
@@ -40,6 +41,9 @@ def _once(machine: Machine, op: Op) -> Step:
         bind(env, op.results, values, end, "yield")
         if scopes_stack:
             heap.close_scope(depth, end)
+            if has_unranked_result and not machine.unfollowed:
+                reason = f"an unranked memref leaves {op.name}, whose stack may hold its descriptor"
+                machine.unfollowed = Stop(f"{reason}; cast it to a ranked memref first", end)
 
     return step
 
