@@ -49,3 +49,19 @@ def test_only_input_that_exposes_a_buffer_is_checked(monkeypatch, use, is_checke
     result = memlab.load(TAKES_AN_ADDRESS.replace("USE", use)).deallocate().result
     assert bool(checks) == is_checked
     assert "memref.dealloc" in str(result)
+
+
+OPEN_QUESTION = """
+func.func @other(%n: i64) {
+  %p = llvm.alloca %n x i32 : (i64) -> !llvm.ptr
+  return
+}"""
+
+
+def test_an_open_question_counts_only_in_functions_linked_to_those_that_changed():
+    use = "%next = arith.index_cast %p : index to i64"
+    result = memlab.load(TAKES_AN_ADDRESS.replace("USE", use) + OPEN_QUESTION).deallocate().result
+    assert "memref.dealloc" in str(result) and "llvm.alloca" in str(result)
+    use += "\nfunc.call @other(%next) : (i64) -> ()"
+    with pytest.raises(memlab.Refusal, match="cannot be proved safe"):
+        memlab.load(TAKES_AN_ADDRESS.replace("USE", use) + OPEN_QUESTION).deallocate()
