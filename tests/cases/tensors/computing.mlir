@@ -28,8 +28,8 @@ func.func @main() {
   %turned = linalg.transpose ins(%a : tensor<12x12xf32>) outs(%a : tensor<12x12xf32>) permutation = [1, 0]
   func.call @show(%turned) : (tensor<12x12xf32>) -> ()
   %diagonal = scf.for %i = %c0 to %c12 step %c1 iter_args(%t = %a) -> tensor<12x12xf32> {
-    %next = tensor.insert %half into %t[%i, %i] : tensor<12x12xf32>
     %old = tensor.extract %t[%i, %i] : tensor<12x12xf32>
+    %next = tensor.insert %half into %t[%i, %i] : tensor<12x12xf32>
     %last = tensor.insert %old into %next[%c0, %i] : tensor<12x12xf32>
     scf.yield %last : tensor<12x12xf32>
   }
