@@ -8,6 +8,7 @@ from memlab.analysis.whole_module import Analysis
 from memlab.ir import Op
 from memlab.semantics import Contracts, Role
 from memlab.semantics.dialects import predicate_of
+from memlab.semantics.execution import returns_twice
 from memlab.semantics.gaps import Gaps
 
 
@@ -24,6 +25,8 @@ def find_exposure(analysis: Analysis) -> Exposure | None:
         addresses = {}
         for op in ops:
             effects = contracts.effects(op)
+            if returns_twice(op):
+                return Exposure(op, "may return again after buffers are freed")
             if op.generated or not (effects.touches_buffers or op.regions):
                 continue
             if effects.role is Role.ADDRESS:

@@ -18,6 +18,9 @@ _ENDING_WITH_A_MESSAGE = ("err", "errx")
 _UNWINDING_FUNCTIONS = (
     *("longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "__cxa_throw", "__cxa_rethrow", "_Unwind_Resume"),
 )
+_RESUMING_FUNCTIONS = (
+    *("@setjmp", "@_setjmp", "@sigsetjmp", "@__sigsetjmp", "@vfork", "@getcontext", "@swapcontext"),
+)
 _TRAPS = ("llvm.intr.trap", "llvm.intr.ubsantrap")
 
 
@@ -34,13 +37,18 @@ def never_returns(op: Op, symbols: Symbols) -> bool:
         or '"noreturn"' in (callee.attr("passthrough") or callee.attr("llvm.passthrough") or "")
     )
     is_last = op.block.ops[-2:-1] == [op] and definition_of(op.block.ops[-1]).is_unreachable
-    has_message = callee.symbol in _ENDING_WITH_A_MESSAGE and any(v.type.is_raw for v in op.operands[1:2])
+    has_message = callee.symbol in _ENDING_WITH_A_MESSAGE and len(op.operands) >= 2
     return callee.symbol in _ENDING_FUNCTIONS or has_message or is_marked or is_last
 
 
 def unwinds(callee: Op) -> bool:
     """Whether an external function goes on elsewhere in the program, in place of returning."""
     return callee.symbol in _UNWINDING_FUNCTIONS
+
+
+def returns_twice(op: Op) -> bool:
+    """Whether the op calls a C function that a later jump may return from again."""
+    return "callee" in op.properties and op.attr("callee") in _RESUMING_FUNCTIONS
 
 
 def is_open_to_witness(op: Op, contracts: Contracts, symbols: Symbols) -> bool:

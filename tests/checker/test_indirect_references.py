@@ -8,6 +8,8 @@ import memlab
 ADDRESS = "%e = address %a\n%i = arith.index_cast %e : index to i64\n"
 READ_J = "%r = llvm.inttoptr %j : i64 to !llvm.ptr\n%v = llvm.load %r : !llvm.ptr -> f32\n"
 DATA, CALL_DATA = "func.func private @data(T) -> i64", "%j = func.call @data(%a) : (T) -> i64\n"
+TENSOR = "%t = bufferization.to_tensor %a restrict : T to tensor<4xf32>\n"
+READ_U = "%v = tensor.extract %u[%c0] : tensor<4xf32>\n"
 TAGS = "%tags = memref.alloca() : memref<2xi32>\n"
 START = "memref.dma_start %a[%c0], %in[%c0], %c2, %tags[{}] : T, T, memref<2xi32>\n".format
 WAIT = "memref.dma_wait %tags[{}], %c2 : memref<2xi32>\n".format
@@ -24,6 +26,20 @@ scf.if %after {} else { memref.dealloc %a : memref<4xf32> }
 # The outcome, the body of @f, and what stands before it.
 PROGRAMS = {
     "an external returns the address": ("undecided", CALL_DATA + "free %a\n" + READ_J, DATA),
+    "an unknown branch passes a tensor": ("undecided", TENSOR + '"my.br"(%t)[^b] : (tensor<4xf32>) -> ()\n^b(%u: tensor<4xf32>):\nfree %a\n' + READ_U, ""),
+    "an unknown region yields a tensor": (
+        "undecided", TENSOR + '%u = "my.region"() ({ "my.yield"(%t) : (tensor<4xf32>) -> () }) : () -> tensor<4xf32>\nfree %a\n' + READ_U, "",
+    ),
+    "a promise rules the leak out": (
+        "undecided", "free %a",
+        """func.func @g(%b: T, %c: T) { %a = new
+        %u, %v = memref.distinct_objects %b, %c : T, T
+        %i = address %u
+        %j = address %v
+        %apart = arith.cmpi ne, %i, %j : index
+        scf.if %apart { free %a }
+        return }""",
+    ),
     "an external returns a number": ("safe", CALL_DATA + "free %a", DATA),
     "an address is passed by llvm.br": ("undecided", ADDRESS + "llvm.br ^b(%i : i64)\n^b(%j: i64):\nfree %a\n" + READ_J, ""),
     "an unknown op takes the address in a callee": (

@@ -65,3 +65,9 @@ def test_an_open_question_counts_only_in_functions_linked_to_those_that_changed(
     use += "\nfunc.call @other(%next) : (i64) -> ()"
     with pytest.raises(memlab.Refusal, match="cannot be proved safe"):
         memlab.load(TAKES_AN_ADDRESS.replace("USE", use) + OPEN_QUESTION).deallocate()
+
+
+def test_no_free_is_added_where_a_jump_may_come_back():
+    text = TAKES_AN_ADDRESS.replace("USE", "%r = func.call @_setjmp(%i) : (index) -> i32")
+    with pytest.raises(memlab.Refusal, match="may return again"):
+        memlab.load(text + "\nfunc.func private @_setjmp(index) -> i32").deallocate()

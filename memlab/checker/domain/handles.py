@@ -39,9 +39,12 @@ def consume(state: AbstractState, op: Op, effects: Effects) -> list[tuple[Value,
     """Count the op as a use of all that its operands refer to, and return those."""
     if not (state.frame.handles or state.facts.addresses):
         return []
-    found = [(value, pointer) for value in op.operands for pointer in state.referents(value)]
+    # With no contract, a terminator or an op with regions may pass on whatever it is given.
+    is_opaque = not effects.declared and (op is op.block.ops[-1] or bool(op.regions))
+    given = [value for inner in op.walk() for value in inner.operands] if is_opaque else op.operands
+    found = [(value, pointer) for value in given for pointer in state.referents(value)]
     for value, pointer in found:
-        if is_storable(value) and _may_store(op, effects, value):
+        if is_opaque or (is_storable(value) and _may_store(op, effects, value)):
             state.heap.expose(pointer, state.path, op)
         else:
             state.heap.use(pointer, state.path, op)
@@ -52,8 +55,6 @@ def _may_store(op: Op, effects: Effects, value: Value) -> bool:
     """Whether a pointer or address may go where it is not followed: into memory, a region or another type."""
     if effects.role is Role.CALL or op.attr("callee"):
         return False  # the ABI lends arguments for the call only
-    if op.successors:
-        return True  # no contract says which argument of a successor it becomes
     if effects.writes or op.regions or any(result.type.is_tensor for result in op.results):
         return not value.type.is_of_a_dialect or value.type.is_raw or bool(effects.writes)
     if not effects.declared and not op.results:

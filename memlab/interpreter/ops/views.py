@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.ops.access import read_elements
-from memlab.interpreter.records.values import Buffer, Env, Step, Unsupported, element_width
+from memlab.interpreter.records.values import BORROWED, Buffer, Env, Step, Stop, Unsupported, element_width
 from memlab.ir import Op
 from memlab.semantics.dialects import DEFINITIONS
 from memlab.semantics.geometry import Descriptor, Numbers, View
@@ -24,8 +24,17 @@ def view(machine: Machine, op: Op) -> Step:
             machine.bad_layout(op, result, buffer, _adjust(machine, op, geometry, env, buffer))
             machine.check_layout(op, result, buffer)
             machine.heap.note_view(op, result, buffer)
+        if op.name == "memref.distinct_objects":
+            _require_distinct(op, [env[source] for _, source in pairs])
 
     return step
+
+
+def _require_distinct(op: Op, buffers: list[Buffer]) -> None:
+    """If the caller has broken the op's promise, no later fault is the program's."""
+    lent = [b.allocation for b in buffers if b.allocation.allocator == BORROWED]
+    if len(set(lent)) < len(lent):
+        raise Stop(f"the arguments share an allocation, though {op.name} promises that they are apart", op)
 
 
 def _adjust(machine: Machine, op: Op, geometry: View, env: Env, buffer: Buffer) -> str:
