@@ -5,11 +5,11 @@ from __future__ import annotations
 from memlab.frontend.listing import Line
 from memlab.widgets.draw.svg import Picture, first_lines
 from memlab.widgets.draw.wording import made_by
-from memlab.widgets.session.listing import ADDED, CHANGED, MOVED, REMOVED
+from memlab.widgets.session.listing import ADDED, CHANGED, LEFT, MOVED, REMOVED
 from memlab.widgets.session.pipeline_model import PipelineModel
 from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Session, Table, table
 
-_MARKS = {ADDED: "+", REMOVED: "-", CHANGED: "~", MOVED: "↕", "": " "}
+_MARKS = {ADDED: "+", REMOVED: "-", CHANGED: "~", MOVED: "↕", LEFT: "·", "": " "}
 _MOST_LINES_ABOVE = 20
 _CONTEXT = 5  # lines
 
@@ -18,12 +18,23 @@ class IRPane(Pane):
     name, label, script = "ir", "IR", "ir.js"
     about = "Show or hide the IR"
 
+    def answer_counts(self, stage: int) -> Answer:
+        return self.session.main.decision_counts(stage)
+
+    def pack_stage(self, ask: Ask, focus: Focus) -> None:
+        if self.session.main.stages[focus.stage].steps:
+            ask(["counts", focus.stage])
+
     def still(self, focus: Focus) -> list[Picture]:
         return [_listing(self.session.main, focus.stage, focus)]
 
     def to_frame(self, focus: Focus) -> Table:
         rows, _ = self.session.main.rows(focus.stage)
-        cells = [(x.op and x.op.line, change, x.op and made_by(x.op), x.text) for x, change in rows]
+        cells = [
+            (x.op and x.op.line, change, x.op and made_by(x.op), x.text)
+            for x, change in rows
+            if change != LEFT
+        ]
         return table(cells, columns=["line", "change", "made_by", "text"]).astype({"line": "Int64"})
 
 

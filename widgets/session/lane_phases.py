@@ -41,10 +41,7 @@ class LanePhases:
         self._old = {lane.value.id: _retimed(lane, old_times) for lane in before.lanes}
         self._new = {lane.value.id: _retimed(lane, new_times) for lane in after.lanes}
         self.lanes = sorted(self._lane_phases(), key=lambda phase: phase.lane.start)
-        slots = [
-            (lane, times) for each, times in ((before, old_times), (after, new_times)) for lane in each.slots
-        ]
-        self.slots = list({lane.value.id: self._slot(lane, times) for lane, times in slots}.values())
+        self.slots = [self._slot(lane, new_times) for lane in after.slots]
         self.calls = [
             *((c._replace(time=old_times[c.time]), Span(until=self._done_with(c))) for c in before.calls),
             *((c._replace(time=new_times[c.time]), Span(since=self._done_with(c))) for c in after.calls),

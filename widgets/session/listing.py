@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from memlab.diagnose.blaming.op_diff import changes
 from memlab.frontend.listing import Line
 from memlab.ir import Module, Op
-from memlab.passes.framework.steps import Step
 from memlab.program import Program
 from memlab.semantics import Role
 from memlab.widgets.draw.wording import made_by
+from memlab.widgets.session.progress import Progress
 
 ADDED, REMOVED, CHANGED, MOVED = "added", "removed", "changed", "moved"
+LEFT = "left"  # the place that a decision moved an op from
 _WORDS = {"erased": REMOVED, "rewritten": CHANGED}
 _LONGEST_PIECE = 600
 _SHORT_LISTING = 150  # lines; a longer one opens with its scalar bodies folded
@@ -25,14 +25,20 @@ class Row(NamedTuple):
     change: str = ""
 
 
-def changes_by_id(before: Module, after: Module) -> dict[int, str]:
-    """What became of each op that differs. New names and new numbers are no change."""
+def changes_by_id(before: Module, after: Module, moved: Collection[int] = ()) -> dict[int, str]:
+    """What became of each op that differs. New names and new numbers are no change.
+
+    When two ops swap places, either may have moved. `moved` settles that, if the pass has said.
+    """
     found = () if before is after else changes(before, after)
-    return {op.id: _WORDS.get(action, action) for action, op in found}
+    changed = {op.id: _WORDS.get(action, action) for action, op in found if not (moved and action == MOVED)}
+    return dict.fromkeys(moved, MOVED) | changed
 
 
-def merged(lines: Sequence[Line], old_lines: Sequence[Line], changed: dict[int, str]) -> list[Row]:
-    """The new lines, with those of removed ops back where they stood."""
+def merged(
+    lines: Sequence[Line], old_lines: Sequence[Line], changed: dict[int, str], left: Collection[int] = ()
+) -> list[Row]:
+    """The new lines, with those of removed ops, and of the moved ops in `left`, back where they stood."""
     removed_before: dict[tuple[int, int] | None, list[Row]] = {}
     new_keys = _keys(lines)
     present = set(new_keys)
@@ -40,6 +46,8 @@ def merged(lines: Sequence[Line], old_lines: Sequence[Line], changed: dict[int, 
     for key, line in zip(_keys(old_lines), old_lines):
         if changed.get(key[0]) == REMOVED:
             waiting.append(Row(line, REMOVED))
+        elif key[0] in left:
+            waiting.append(Row(line, LEFT))
         elif waiting and key in present and changed.get(key[0]) != MOVED:
             removed_before[key], waiting = waiting, []
     old_names = {line.block.id: _value_ids(line) for line in old_lines if line.block}
@@ -79,16 +87,10 @@ def listing_rows(
     program: Program,
     rows: Sequence[Row],
     old_lines: Sequence[Line],
-    steps: Sequence[Step],
+    progress: Progress | None,
     functions: Mapping[Op, str],
 ) -> list[dict[str, Any]]:
     """The rows as the front end takes them. static/core/types.js describes the fields."""
-    made_at, erased_at, moved_at = (
-        {op.id: i for i, step in enumerate(steps) for top in tops(step) for op in top.walk()}
-        for tops in (attrgetter("created"), attrgetter("erased"), attrgetter("moved"))
-    )
-    concerned_at = {step.op.id: i for i, step in reversed(list(enumerate(steps)))}
-    decided_at = {ADDED: made_at, MOVED: moved_at, REMOVED: erased_at, CHANGED: concerned_at}
     was = {node.id: line for line in old_lines if (node := line.block or (line.starts_op and line.op))}
     last_row = {line.op: i for i, (line, _) in enumerate(rows)}
     folded = _scalar_bodies(program) if len(rows) > _SHORT_LISTING else set()
@@ -102,12 +104,21 @@ def listing_rows(
             row |= {"line": op.line, **{key: fact for key, fact in facts.items() if fact}}
         if op and change:
             row["change"] = change
-            if op.id in decided_at[change]:
-                row["decision"] = decided_at[change][op.id]
+            if progress:
+                row["decision"] = _decision_of(line, op, change, progress)
+            if change == MOVED and line.starts_op and op.id in was:
+                row["from"] = (was[op.id].op or op).line
             if change == CHANGED and row["id"] in was:
                 row["was"] = _pieces(was[row["id"]])
         drawn.append(row)
     return drawn
+
+
+def _decision_of(line: Line, op: Op, change: str, progress: Progress) -> int:
+    if change == CHANGED and line.block:
+        births = (progress.value_span(value).since for value in line.block.args)
+        return min((since for since in births if since >= 0), default=progress.last)
+    return progress.changed_at(op)
 
 
 def _pieces(line: Line) -> list[str | int]:

@@ -16,9 +16,11 @@ from memlab.diagnose import Log
 from memlab.diagnose.common.stages import REFUSED, ToolStage
 from memlab.errors import MemlabError
 from memlab.frontend.listing import Line
-from memlab.ir import Value
+from memlab.ir import Op, Value
+from memlab.passes.framework.rewriter import is_support
 from memlab.passes.framework.steps import Step
 from memlab.passes.registry import OWNERSHIP, PASSES
+from memlab.semantics import Role
 from memlab.trace import INPUT, Stage
 from memlab.widgets.draw.wording import size_in_words
 from memlab.widgets.session.listing import Row, changes_by_id, listing_rows, merged
@@ -103,17 +105,19 @@ class PipelineModel:
         model, before = self.model(index), self._before(index if base is None else base + 1)
         old_lines: Sequence[Line] = ()
         changed: dict[int, str] = {}
+        moved = model.moved if base is None else ()
         if before:
             with suppress(MemlabError):
                 old_lines = before.lines
-                changed = changes_by_id(before.program.module, model.program.module)
-        return merged(model.lines, old_lines, changed), old_lines
+                changed = changes_by_id(before.program.module, model.program.module, moved)
+        return merged(model.lines, old_lines, changed, moved), old_lines
 
     def listing(self, index: int, base: int | None = None) -> dict[str, Any]:
         model = self.model(index)
         steps = model.stage.steps if base is None else ()
+        progress = model.progress if steps else None
         return {
-            "rows": listing_rows(model.program, *self.rows(index, base), steps, model.function_names),
+            "rows": listing_rows(model.program, *self.rows(index, base), progress, model.function_names),
             "functions": list(model.functions),
             "busiest": model.busiest,
             "decisions": [_decision(step, model) for step in steps],
@@ -121,16 +125,27 @@ class PipelineModel:
 
     def summary(self, index: int) -> dict[str, Any]:
         model, before = self.model(index), self._before(index)
-        changed = changes_by_id(before.program.module, model.program.module) if before else {}
+        changed = changes_by_id(before.program.module, model.program.module, model.moved) if before else {}
         function = model.peak_function
         peak = model.lifetimes(function).peak if function else Peak(0, 0, 0)
         return {
             "counts": {**model.stage.counts, "peak_bytes": peak.bytes},
             "peak": size_in_words(peak.bytes, peak.sign),
-            "peak_of": model.function_names[function] if function and len(model.functions) > 1 else "",
+            "peak_of": _peak_of(model),
             "peak_caveat": peak.caveat,
             "changes": Counter(changed.values()),
             "idle": bool(before) and not changed and not model.stage.steps,
+        }
+
+    def decision_counts(self, index: int) -> dict[str, Any]:
+        """The counts and the peak of `summary`, each as a list with an entry per decision."""
+        model = self.model(index)
+        function = model.peak_function
+        peaks = model.lane_phases(function).peaks if function else [(0, "")] * len(model.stage.steps)
+        return {
+            "counts": {**model.progress.counts(), "peak_bytes": [size for size, _ in peaks]},
+            "peak": [size_in_words(*peak) for peak in peaks],
+            "peak_of": _peak_of(model),
         }
 
     def verdict(self, index: int) -> dict[str, Any]:
@@ -167,6 +182,12 @@ def _verdict_without_fault(checked: CheckResult) -> dict[str, Any]:
     return {"verdict": verdict, "label": label, "about": about, "notes": notes}
 
 
+def _peak_of(model: StageModel) -> str:
+    """The name of the function whose peak is given, if there are several."""
+    function = model.peak_function
+    return model.function_names[function] if function and len(model.functions) > 1 else ""
+
+
 def _about(stage: Stage) -> str:
     if stage.name == INPUT:
         return "The program as it came."
@@ -179,11 +200,22 @@ def _decision(step: Step, model: StageModel) -> dict[str, Any]:
     return {
         "rule": step.rule,
         "reason": reason if reason.endswith(".") else f"{reason}.",
-        "op": step.op.id,
+        "ops": [op.id for op in _subjects(step, model)],
         "values": [value.id for value in step.values],
         "buffers": [root.id for root in _roots(step, model)],
         "function": model.function_around(step.op),
     }
+
+
+def _subjects(step: Step, model: StageModel) -> list[Op]:
+    """The ops that a sentence is about, the chief one last. Constants and flags only serve them."""
+    effects = model.program.contracts.effects
+    edited = [
+        op for op in (*step.erased, *step.created, *step.moved) if op.id in model.nodes or op in step.erased
+    ]
+    edited = [op for op in edited if effects(op).role is not Role.CONSTANT]
+    chief = [op for op in edited if not is_support(op)] or [step.op]
+    return [*(op for op in edited if op not in chief), *chief]
 
 
 def _roots(step: Step, model: StageModel) -> list[Value]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cached_property, lru_cache
 from typing import TypeVar, cast
 from weakref import WeakKeyDictionary
@@ -113,6 +113,11 @@ class StageModel:
     def progress(self) -> Progress:
         return Progress((self.before or self).program, self.program, self.stage.steps)
 
+    @property
+    def moved(self) -> Collection[int]:
+        """The ids of the ops that this stage's decisions moved."""
+        return self.progress.moved_at if any(step.moved for step in self.stage.steps) else ()
+
     def earlier(self, function: Op) -> Op | None:
         """The function as it was before the first decision, if it was there."""
         before = self.before or self
@@ -126,3 +131,8 @@ class StageModel:
     def cached(self, make: Callable[..., T], *arguments: Hashable) -> T:
         """`make(self, *arguments)`, kept for later requests. Panes keep their models here."""
         return cast(T, self._cached(make, *arguments))
+
+    def cached_before(self, make: Callable[..., T], function: str) -> T | None:
+        """`cached`, for a function as it was before the first decision, if it was there."""
+        before, earlier = self.before or self, self.earlier(self.function(function))
+        return before.cached(make, before.function_names[earlier]) if earlier else None

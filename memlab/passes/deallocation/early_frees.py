@@ -96,6 +96,14 @@ def _move_frees(context: PassContext, function: Op, frees: dict[Op, Value]) -> N
         step.moved += moving
         for mover in moving:
             context.rewriter.erase(mover)
+        _take_line_of(block.ops[max(target, 0)], moving)
+
+
+def _take_line_of(neighbour: Op, moved: list[Op]) -> None:
+    """A generated op has the line of the op beside it. One that the user wrote keeps its own."""
+    for op in (inner for top in moved for inner in top.walk()):
+        if op.generated and neighbour.line:
+            op.line, op.column = neighbour.line, neighbour.column
 
 
 def _work_before(block: Block, frees: dict[Op, Value]) -> list[int]:

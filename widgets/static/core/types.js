@@ -36,11 +36,19 @@
  * @property {number} [span] how many further rows the op has
  * @property {boolean} [folded] at first
  * @property {string} [function] the name of the one that starts here
- * @property {"added" | "removed" | "changed" | "moved"} [change]
+ * @property {"added" | "removed" | "changed" | "moved" | "left"} [change] "left" is the place that a moved op had
+ * @property {number} [from] the line that a moved op had
  * @property {number} [decision] the one that made the change
  * @property {(string | number)[]} [was] the text before the change
  *
- * @typedef {{rule: string, reason: string, op: number, values: number[], function: string}} Decision
+ * @typedef {object} Decision
+ * @property {string} rule
+ * @property {string} reason
+ * @property {number[]} ops that it is about, the chief one last
+ * @property {number[]} values that its sentence names
+ * @property {number[]} buffers among those, each followed by what it is a view of
+ * @property {string} function
+ *
  * @typedef {{id?: number, line?: number, text: string, tone: string}} Note shown under an op
  * @typedef {Record<string, ((event: KeyboardEvent) => void) | false>} Keys what each key does
  * @typedef {{element: HTMLElement, update: () => void, prefetch?: (stage: number) => void, keys?: () => Keys}} Part

@@ -21,7 +21,7 @@ export class Listing {
     /** @type {{index: number, skipped?: number}[]} what is drawn: a row, or a gap that starts with it */ this.items = [];
     /** @type {Map<number, boolean>} the folds that the user chose, by op */ this.folds = new Map();
     /** @type {Set<number>} rows that the user wants to see, and in full */ this.opened = new Set();
-    /** @type {{decision?: number, changesOnly?: boolean, notes?: Note[], cursor?: number, match?: number}} */
+    /** @type {{decision?: number, subjects?: number[], changesOnly?: boolean, notes?: Note[], cursor?: number, match?: number}} */
     this.options = {};
     this.foldedRows = 0;
     this.hasChanged = changeDetector();
@@ -62,8 +62,8 @@ export class Listing {
   chooseItems() {
     const { rows } = this;
     const isNear = (/** @type {number} */ i) => rows.slice(Math.max(i - CONTEXT, 0), i + CONTEXT + 1).some((row) => row.change);
-    const isDeepInRemoval = (/** @type {number} */ i) => i >= LONG_REMOVAL / 2 && rows.slice(i - LONG_REMOVAL / 2, i + LONG_REMOVAL / 2).every((row) => row.change === "removed");
-    const isSkipped = (/** @type {number} */ i) => rows[i].change === "removed" ? isDeepInRemoval(i) : this.options.changesOnly && !rows[i].function && !isNear(i);
+    const isDeepInRemoval = (/** @type {number} */ i) => i >= LONG_REMOVAL / 2 && rows.slice(i - LONG_REMOVAL / 2, i + LONG_REMOVAL / 2).every(isGone);
+    const isSkipped = (/** @type {number} */ i) => isGone(rows[i]) ? isDeepInRemoval(i) : this.options.changesOnly && !rows[i].function && !isNear(i);
     /** @type {Listing["items"]} */
     const items = [];
     this.foldedRows = 0;
@@ -82,17 +82,27 @@ export class Listing {
     return items;
   }
 
+  /** Whether a row's change is made by a decision that is yet to come. */
+  isLater(/** @type {Row} */ row) {
+    return (row.decision ?? -1) > (this.options.decision ?? Infinity);
+  }
+
+  gapNoun(/** @type {Row} */ first) {
+    if (!isGone(first)) return "unchanged line";
+    return this.options.decision === undefined ? `${first.change === "left" ? "moved" : "removed"} line` : "more line";
+  }
+
   drawItem(/** @type {number} */ position) {
     const { index, skipped } = this.items[position];
     const row = this.rows[index];
-    if (skipped) return h("div.gap", { onclick: () => this.open(index, skipped) }, `⋯ ${counted(skipped, `${row.change ?? "unchanged"} line`)}`);
-    const { decision, notes = [], cursor, match } = this.options;
-    const isLater = decision !== undefined && (row.decision ?? -1) > decision;
-    const change = isLater && row.change !== "added" ? undefined : row.change;
+    const { subjects = [], notes = [], cursor, match } = this.options;
+    if (skipped) return h("div.gap", { onclick: () => this.open(index, skipped) }, `⋯ ${counted(skipped, this.gapNoun(row))}`);
+    const isLater = this.isLater(row);
+    const change = isLater && row.change !== "added" && row.change !== "moved" ? undefined : row.change;
     const styles = [
       change,
       isLater && change && "later",
-      decision !== undefined && row.decision === decision && "now",
+      subjects.includes(row.id) && change !== "left" && !(isLater && change) && "now",
       row.line !== undefined && row.id === cursor && "cursor",
       index === match && "match",
     ];
@@ -101,10 +111,11 @@ export class Listing {
     const code = codeOf({ ...row, text: cut ? text.slice(0, cut) : text, function: cut ? undefined : row.function }, !this.bench.traits.types && index !== match);
     if (cut) code.append(h("span.ellipsis", { onclick: () => this.open(index, 1) }, `⋯ ${number(valueIds(text.slice(cut)).length)} more`));
     if (this.isFolded(row)) code.append(h("span.ellipsis", { onclick: () => this.toggleFold(row) }, `⋯ ${counted(row.span ?? 0, "line")} }`));
+    if (row.from !== undefined && !isLater) code.append(h("span.moved-from", {}, row.from ? `moved from line ${row.from}` : "moved"));
     const title = [row.made && `Made by ${row.made}`, row.was && `Was: ${plainText(row.was).trim()}`].filter(Boolean).join("\n");
-    const mine = row.line === undefined || row.change === "removed" ? [] : notes.filter((note) => note.id === row.id || note.line === row.line);
+    const mine = row.line === undefined || isGone(row) ? [] : notes.filter((note) => note.id === row.id || note.line === row.line);
     return h(["div.row", ...styles.filter(Boolean)].join("."), { "data-id": row.id, "data-row": index, title: title || undefined },
-      h(`span.number${row.made ? ".generated" : ""}`, {}, row.made ? "✱" : row.line ? String(row.line) : ""), h("span.mark", {}, change && MARKS[change]),
+      h(`span.number${row.made ? ".generated" : ""}`, {}, row.made ? "✱" : row.line ? String(row.line) : ""), h("span.mark", {}, change && change !== "left" && MARKS[change]),
       h("span.fold", row.span ? { onclick: () => this.toggleFold(row) } : {}, row.span ? (this.isFolded(row) ? "▸" : "▾") : ""), code,
       mine.map((note) => h(`span.note.${note.tone}`, { style: code.getAttribute("style")?.replace("padding", "margin") }, note.text)));
   }
@@ -124,7 +135,7 @@ export class Listing {
   /** The first row of an op or block, or the first that names a value; -1 if there is none. */
   indexOf(/** @type {number} */ id) {
     const has = (/** @type {Row} */ row) => row.id === id || row.text.includes(id);
-    const kept = this.rows.findIndex((row) => row.change !== "removed" && has(row));
+    const kept = this.rows.findIndex((row) => !isGone(row) && has(row));
     return kept < 0 ? this.rows.findIndex(has) : kept;
   }
 
@@ -176,4 +187,7 @@ export function typesToggle(bench) {
 }
 
 /** Only the first row of an op, or a label, has an identity of its own. */
-const keyOf = (/** @type {Row} */ row) => (row.line !== undefined || String(row.text[0]).trimStart()[0] === "^" ? row.id : 0);
+const keyOf = (/** @type {Row} */ row) => (row.change !== "left" && (row.line !== undefined || String(row.text[0]).trimStart()[0] === "^") ? row.id : 0);
+
+/** Whether a row belongs only to the stage before. */
+const isGone = (/** @type {Row} */ row) => row.change === "removed" || row.change === "left";

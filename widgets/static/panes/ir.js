@@ -106,12 +106,9 @@ export default function irPane(bench) {
 
   /** Each kind of news scrolls the listing; the more specific comes later and wins. */
   function scroll(/** @type {Row[]} */ rows, /** @type {number | undefined} */ match) {
-    const { decision, decisionNumber, traits, shown } = bench;
+    const { decision, traits, shown } = bench;
     if (changed.function(traits.function)) listing.revealRow(rows.findIndex((row) => row.function === traits.function), true);
-    if (changed.step(decision) && decision) {
-      const first = rows.findIndex((row) => row.decision === decisionNumber);
-      listing.revealRow(first < 0 ? listing.indexOf(decision.op) : first);
-    }
+    if (changed.step(decision) && decision) listing.revealRow(listing.indexOf(decision.ops.at(-1) ?? -1));
     const kept = changed.notes(shown.notes[0]?.id) && revealNotes();
     if (changed.cursor(shown.cursor) && shown.cursor && !kept) listing.revealRow(listing.indexOf(shown.cursor));
     const id = traits.selection.at(-1);
@@ -141,6 +138,7 @@ export default function irPane(bench) {
     const refusals = isLast ? bench.outline.refused.filter(([line]) => line).map(([line, text]) => ({ line, text, tone: "bad" })) : [];
     listing.show(rows, {
       decision: bench.decisionNumber,
+      subjects: bench.decision?.ops,
       changesOnly: changesOnly && !toggle.hidden,
       cursor: bench.shown.cursor,
       notes: bench.shown.notes.length ? bench.shown.notes : refusals,

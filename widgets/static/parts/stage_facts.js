@@ -35,6 +35,11 @@ export function changeCounts(/** @type {any} */ summary) {
   return h("span.dim", { title }, (added || removed ? parts : other).filter(Boolean).join(" "));
 }
 
+/** A summary of the state at one decision. `series` has each of its figures for every decision. */
+export function countsAt(/** @type {any} */ series, /** @type {number} */ decision) {
+  return series?.counts && { ...series, counts: Object.fromEntries(COUNTS.map(([key]) => [key, series.counts[key][decision]])), peak: series.peak[decision] };
+}
+
 /** A count that the pass changed has an arrow. */
 export function countsLine(/** @type {any} */ summary, /** @type {any} */ before) {
   if (!summary?.counts) return [];

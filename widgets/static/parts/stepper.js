@@ -1,7 +1,7 @@
 // The strip of stages, the controls that move along it, and the sentence that says why.
 
 import { bringIntoView, button, changeDetector, counted, enable, fill, h, input, number, press } from "../core/dom.js";
-import { changeCounts, countsLine, verdictBadge } from "./stage_facts.js";
+import { changeCounts, countsAt, countsLine, verdictBadge } from "./stage_facts.js";
 
 /** @import { Bench } from "../core/bench.js" */
 /** @import { Part } from "../core/types.js" */
@@ -61,8 +61,11 @@ export function stepper(bench) {
     enable(byDecision[0], traits.step > 0);
     enable(byDecision[1], traits.step < bench.lastStep);
     press(hideIdle, bench.local.hideIdle);
-    const [summary, before] = [stage, stage - 1].map((index) => answers.peek("summary", "main", index));
-    if (!hasChanged(traits.step, bench.decision, summary, before)) return;
+    const [whole, before] = [stage, stage - 1].map((index) => answers.peek("summary", "main", index));
+    const { decisionNumber } = bench;
+    const series = decisionNumber === undefined ? undefined : answers.get("counts", stage);
+    if (!hasChanged(traits.step, bench.decision, whole, before, series)) return;
+    const summary = decisionNumber === undefined ? whole : countsAt(series, decisionNumber);
     fill(sentence, words());
     sentence.title = sentence.textContent ?? "";
     fill(counts, countsLine(summary, before));
