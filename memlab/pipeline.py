@@ -40,7 +40,7 @@ class PassInput(Protocol):
 
     def function(self, name: str) -> Op: ...
 
-    def check(self, *, leaks_pending: bool) -> CheckReport: ...
+    def check_as_written(self, leaks_pending: bool) -> CheckReport: ...
 
 
 def run_passes(
@@ -149,12 +149,12 @@ class _PassRun:
         name_values(context.module.root)
         effects = map(context.contracts.effects, ops)
         if not any(len(e.frees) > 1 and e.role is Role.CONDITIONAL_FREE for e in effects):
-            return self._program.with_module(context.module).check(leaks_pending=leaks_pending)
+            return self._program.with_module(context.module).check_as_written(leaks_pending)
         lowered = context.on_copy()
         PASSES[LOWER].run(lowered)
         lowered.commit()
         name_values(lowered.module.root)
-        result = self._program.with_module(lowered.module).check(leaks_pending=leaks_pending)
+        result = self._program.with_module(lowered.module).check_as_written(leaks_pending)
         original = {op.id: op for op in ops}
         result.unsettled = {original[op.id] for op in result.unsettled}
         result.borrowed_returns = {original[op.id] for op in result.borrowed_returns}

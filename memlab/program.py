@@ -67,6 +67,8 @@ class Program:
         self.module = module
         self.contracts = contracts
         self.tool = tool
+        self.written = self  # of a `followed` program, the one that it stands for
+        self.stand_ins: dict[int, Value] = {}  # of a `followed` program, by the id of a value that it lacks
         self._is_fitted = False
         self._checked: dict[object, CheckResult] = {}
 
@@ -95,7 +97,7 @@ class Program:
         """The program as MLIR text, verified and printed by the opt tool."""
         from memlab.frontend.printing import print_module
 
-        return print_module(self.module, self.tool, locations, generic)
+        return print_module(self.written.module, self.tool, locations, generic)
 
     def save(self, path: PathLike) -> None:
         write_text(path, str(self))
@@ -116,12 +118,28 @@ class Program:
         return Program(module, self.contracts, self.tool)
 
     @cached_property
+    def followed(self) -> Program:
+        """The program that analyses, checks and runs work on. Without LLVM ops, it is this one.
+
+        With them it is a copy, under the same ids, in which each pointer is a buffer.
+        """
+        if self.written is not self or not any(op.name.startswith("llvm.") for op in self.module.walk()):
+            return self
+        from memlab.semantics.pointers.following import follow
+
+        module, contracts, stand_ins = follow(self.fitted().module, self.contracts)
+        followed = Program(module, contracts, self.tool)
+        followed.written, followed.stand_ins, followed._is_fitted = self, stand_ins, True
+        followed._checked = self._checked
+        return followed
+
+    @cached_property
     def functions(self) -> list[Op]:
         """The functions that have a body."""
-        effects = self.contracts.effects
+        effects = self.followed.contracts.effects
         return [
             op
-            for op in self.module.walk()
+            for op in self.followed.module.walk()
             if op.regions and effects(op).role is Role.FUNCTION and has_body(op)
         ]
 
@@ -133,20 +151,25 @@ class Program:
 
     def value(self, name: str, function: str | None = None, line: int | None = None) -> Value:
         """The value called `%name`. Give its function or its line if several have that name."""
-        ops = (self.function(function) if function else self.module.root).walk()
+        scope = self.function(function).id if function else self.module.root.id
+        ops = next(op for op in self.written.module.walk() if op.id == scope).walk()
         values = [value for op in ops for value in (*op.results, *op.arguments)]
         found = [v for v in values if v.name == name.removeprefix("%") and line in (None, v.line)]
         if len(found) != 1:
             lines = ", ".join(str(value.line) for value in found)
             problem = f"is defined on lines {lines}; pass function= or line=" if found else "is not defined"
             raise InputError(f"%{name.removeprefix('%')} {problem}")
-        return found[0]
+        return found[0] if self.followed is self.written else self.followed._value_for(found[0])
+
+    def _value_for(self, written: Value) -> Value:
+        same = (v for op in self.module.walk() for v in op.defined_values if v.id == written.id)
+        return self.stand_ins.get(written.id) or next(same, written)
 
     @cached_property
     def analysis(self) -> Analysis:
         from memlab.analysis import Analysis
 
-        return Analysis(self.module, self.contracts)
+        return Analysis(self.module, self.contracts) if self.followed is self else self.followed.analysis
 
     def same_allocation(self, a: Value | str, b: Value | str, function: str | None = None) -> Answer:
         """Whether two buffers are one allocation: yes, no or unknown, with the reason."""
@@ -160,20 +183,28 @@ class Program:
 
         key = tuple(sorted(options.items()))
         if key not in self._checked:
-            self._checked[key] = self._adopt(check(self.fitted().module, self.contracts, **options))
+            form = self.fitted().followed
+            self._checked[key] = self._adopt(check(form.module, form.contracts, **options))
         return self._checked[key]
 
     def run(self, entry: Any = "main", *args: Any, **options: Any) -> RunResult:
         """Interpret a function on a checked heap, or replay a witness."""
         from memlab.interpreter import run
 
-        return self._adopt(run(self.fitted().module, self.contracts, entry, *args, **options))
+        form = self.fitted().followed
+        return self._adopt(run(form.module, form.contracts, entry, *args, **options))
+
+    def check_as_written(self, leaks_pending: bool) -> CheckResult:
+        """The check that passes ask for. They rewrite memrefs alone, and know a pointer only as a handle."""
+        from memlab.checker import check
+
+        return self._adopt(check(self.fitted().module, self.contracts, leaks_pending))
 
     def _adopt(self, result: Result) -> Result:
         """Set `program` on a result and its faults, so that a workbench can open on either."""
         holders: list[Any] = [result, *result.faults]
         for holder in holders:
-            holder.program = self
+            holder.program = self.written
         return result
 
     def apply(
@@ -190,8 +221,9 @@ class Program:
         from memlab.pipeline import run_passes, select_passes
         from memlab.trace import record
 
-        selected = select_passes(self, passes, function, upstream)
-        return record(self, run_passes(self, progress(selected), function))
+        start = self.written
+        selected = select_passes(start, passes, function, upstream)
+        return record(start, run_passes(start, progress(selected), function))
 
     def deallocate(
         self, *, function: str | None = None, reuse: bool = False, arena: bool = False, **options: Any

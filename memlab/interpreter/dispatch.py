@@ -134,6 +134,11 @@ def _tensor_builder(op: Op) -> Builder | None:
 def _builder(machine: Machine, op: Op) -> Builder | None:
     """How to really run an op, if there is a way."""
     effects = machine.contracts.effects(op)
+    if machine.contracts.follows_pointers and op.name not in machine.contracts.declared:
+        from memlab.interpreter.ops.pointers import accesses
+
+        if op.name in accesses.BUILDERS:
+            return accesses.BUILDERS[op.name]
     if effects.role in (Role.CALL, Role.YIELD, Role.RETURN):
         return BY_ROLE[effects.role]
     if function := calls.python_function(machine, op):

@@ -49,11 +49,15 @@ def split_list(text: str) -> list[str]:
 
 
 def unquote(literal: str) -> str:
+    return unquote_bytes(literal).decode(errors="replace")
+
+
+def unquote_bytes(literal: str) -> bytes:
     def unescape(match: re.Match[bytes]) -> bytes:
         code = match[1]
         return bytes([int(code, 16)]) if len(code) == 2 else _NAMED_ESCAPES.get(code, code)
 
-    return _ESCAPE.sub(unescape, literal[1:-1].encode()).decode(errors="replace")
+    return _ESCAPE.sub(unescape, literal[1:-1].encode())
 
 
 def quote(text: str) -> str:

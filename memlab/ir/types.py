@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import cached_property, lru_cache
 from typing import ClassVar, NamedTuple
@@ -90,11 +90,26 @@ class Type:
             self = cls._interned.setdefault(text, self)
         return self
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return Type, (self.text,)
+    def __reduce__(self) -> tuple[Callable[[str], Type], tuple[str]]:
+        return _resource if self.is_resource else Type, (self.text,)
 
     def __repr__(self) -> str:
         return self.text
+
+    @cached_property
+    def as_resource(self) -> Type:
+        """A twin with the same text that `is_buffer`. Having no shape, it passes for unranked bytes."""
+        if self.is_buffer:
+            return self
+        twin = object.__new__(Type)
+        vars(twin).update(vars(self), is_buffer=True, element=I8, shaped=Shaped("memref", None, I8))
+        vars(twin)["_written"] = self  # keeps the twin the only one
+        return twin
+
+    @property
+    def is_resource(self) -> bool:
+        """Whether it is a buffer but no memref. Only the `followed` form of a program has such types."""
+        return self.is_buffer and not self.is_memref
 
     @property
     def is_shaped(self) -> bool:
@@ -184,6 +199,10 @@ class Shaped(NamedTuple):
         if form := _STRIDED.fullmatch(self.layout):
             return tuple(map(_extent, split_list(form[1]))), _extent(form[2] or "0")
         return _strides_of_map(self.layout) if self.layout.startswith("affine_map<") else None
+
+
+def _resource(text: str) -> Type:
+    return Type(text).as_resource
 
 
 def dense_strides(shape: Sequence[Extent]) -> tuple[Extent, ...]:
@@ -276,5 +295,5 @@ def _power_of_two(size: int) -> int:
     return 1 << max(size - 1, 0).bit_length()
 
 
-I1 = Type("i1")
+I1, I8 = Type("i1"), Type("i8")
 INDEX = Type("index")

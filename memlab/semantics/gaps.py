@@ -14,9 +14,10 @@ from typing import NamedTuple
 from memlab.ir import Op, Symbols, Type, Value, attributes
 from memlab.ir.graphs import reachable
 from memlab.ir.symbols import has_body
+from memlab.ir.syntax import unquote
 from memlab.ir.types import TypeKind
 from memlab.semantics.addresses import address_values, makes_a_pointer
-from memlab.semantics.dialects import BUILTIN, definition_of, llvm
+from memlab.semantics.dialects import definition_of, llvm
 from memlab.semantics.flow import region_channels
 from memlab.semantics.model import Contract, Effects, Role
 from memlab.semantics.selectors import positions
@@ -60,11 +61,13 @@ class Gaps:
         self.symbols = symbols
 
     def at(self, op: Op) -> Gap | None:
+        if llvm.UNFOLLOWED in op.attributes:
+            return _beyond_pointers(op)
         effects = self.contracts.effects(op)
         if effects.declared and not op.regions and "@" not in op.properties and _has_plain_types(op):
             if definition_of(op).unfollowed:
                 return _marked_in_its_dialect(self, op, effects)
-            is_by_default = effects.touches_buffers and op.name not in BUILTIN
+            is_by_default = effects.touches_buffers and op.name not in self.contracts.builtin
             return _outgrows_default(self, op, effects) if is_by_default else None
         return next((gap for rule in RULES if (gap := rule(self, op, effects))), None)
 
@@ -136,7 +139,8 @@ def _is_reference(type_: Type) -> bool:
 
 
 def _has_plain_types(op: Op) -> bool:
-    return not any(v.type.is_tensor or v.type.is_of_a_dialect for v in (*op.operands, *op.results))
+    types = (value.type for value in (*op.operands, *op.results))
+    return not any(type_.is_tensor or (type_.is_of_a_dialect and not type_.is_buffer) for type_ in types)
 
 
 def _references(values: list[Value]) -> list[Type]:
@@ -153,6 +157,13 @@ def _changes_lifetimes(contract: Contract) -> bool:
 
 def _gives_buffers(op: Op) -> bool:
     return any(result.type.is_buffer for result in op.results)
+
+
+def _beyond_pointers(op: Op) -> Gap:
+    """What `semantics.pointers` could not put in the followed form."""
+    reason, callee = unquote(op.attr(llvm.UNFOLLOWED) or '""'), op.attr("callee")
+    remedy = f'say what "{callee}" does under [functions] in a contracts file' if callee else _EARLIER
+    return Gap(op, reason if reason[0] == "@" else f"{op.name} {reason}", remedy, True, hides_buffers=True)
 
 
 def _marked_in_its_dialect(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
@@ -288,7 +299,7 @@ def _keeps_or_frees(gaps: Gaps, op: Op) -> bool:
 
 
 def _op_without_contract(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
-    if effects.declared or not effects.known or effects.role is Role.CALL or llvm.is_followed(op):
+    if effects.declared or not effects.known or effects.role is Role.CALL or llvm.passes_pointers_on(op):
         return None
     used = [value for inner in op.walk() for value in inner.operands]
     values = [*used, *op.defined_values]
@@ -311,7 +322,8 @@ def _op_without_contract(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
 def _outgrows_default(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     """A built-in `dialect.*` entry is known to be true only of ops like those that the dialect has today."""
     default = f"{op.dialect}.*"
-    if not effects.declared or op.name in BUILTIN or gaps.contracts.declared.keys() & (op.name, default):
+    is_listed = op.name in gaps.contracts.builtin or gaps.contracts.declared.keys() & (op.name, default)
+    if not effects.declared or is_listed:
         return None
     is_structured = op.dialect == "linalg"
     has_handle = any(v.type.is_of_a_dialect and not v.type.is_raw for v in (*op.operands, *op.results))
@@ -328,7 +340,7 @@ def _contract_omits_a_type(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     """A user's contract speaks of buffers, and of other types only through `handles`."""
     declared, contract = gaps.contracts.declared, effects.contract
     is_named = op.name in declared
-    if not is_named and (op.name in BUILTIN or f"{op.dialect}.*" not in declared):
+    if not is_named and (op.name in gaps.contracts.builtin or f"{op.dialect}.*" not in declared):
         return None
     if effects.role is not Role.PLAIN or (contract.regions and contract.regions.kind != "body"):
         return None

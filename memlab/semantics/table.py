@@ -26,6 +26,9 @@ class Contracts:
     Contracts(my.print, @release)
     """
 
+    builtin: Mapping[str, Contract] = BUILTIN
+    follows_pointers = False
+
     def __init__(
         self, declared: Mapping[str, Contract] | None = None, places: Mapping[str, Diagnostic] | None = None
     ) -> None:
@@ -33,7 +36,7 @@ class Contracts:
         self.places = dict(places or {})  # where a file declares each key
         for name, contract in self.declared.items():
             check_contract(name, contract)
-        self._all = {**BUILTIN, **self.declared}
+        self._all = {**self.builtin, **self.declared}
         self._has_functions = any(name.startswith("@") for name in self.declared)
         self._resolved: dict[Hashable, Effects] = {}
         self._computed: dict[str, list[Callable[[Op], Any]]] = {}
@@ -42,7 +45,7 @@ class Contracts:
         return f"Contracts({', '.join(self.declared)})"
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, Contract], dict[str, Diagnostic]]]:
-        return Contracts, (self.declared, self.places)
+        return type(self), (self.declared, self.places)
 
     def __or__(self, other: Contracts | Mapping[str, Contract]) -> Contracts:
         added = other if isinstance(other, Contracts) else Contracts(other)

@@ -41,7 +41,7 @@ PROGRAMS = {
         return }""",
     ),
     "an external returns a number": ("safe", CALL_DATA + "free %a", DATA),
-    "an address is passed by llvm.br": ("undecided", ADDRESS + "llvm.br ^b(%i : i64)\n^b(%j: i64):\nfree %a\n" + READ_J, ""),
+    "an address is passed by llvm.br": ("use-after-free", ADDRESS + "llvm.br ^b(%i : i64)\n^b(%j: i64):\nfree %a\n" + READ_J, ""),
     "an unknown op takes the address in a callee": (
         "undecided", ADDRESS + "%j = func.call @g(%i) : (i64) -> i64\nfree %a",
         'func.func private @g(%i: i64) -> i64 { %j = "my.start"(%i) : (i64) -> i64\nreturn %j : i64 }',

@@ -15,8 +15,8 @@ from memlab.semantics.dialects import BUILTIN
 TRUST = {
     "dealloc_tensor": ("fault", "use-after-free"),
     "free_declared_on_memref": ("undecided", "@free"),
-    "llvm_only": ("undecided", "llvm.func @main"),
-    "malloc_wrapped": ("undecided", "@malloc"),
+    "llvm_only": ("fault", "double-free"),
+    "malloc_wrapped": ("fault", "use-after-free"),
     "pointer_linalg_yield": ("undecided", "raw pointer"),
     "set_csr_pointers": ("undecided", "gpu.set_csr_pointers"),
     "sparse_leak": ("undecided", "sparse_tensor.convert"),
@@ -74,7 +74,7 @@ POINTER = "%p = llvm.mlir.zero : !llvm.ptr\n"
 # What the question must name, the body of @main, and what stands before it.
 GAPS = [
     *((f"@{name}", SIZE + f"%p = llvm.call @{name}(%n) : (i64) -> !llvm.ptr", f"llvm.func @{name}(i64) -> !llvm.ptr")
-      for name in ("_Znwm", "_mlir_memref_to_llvm_alloc", "get_scratch")),
+      for name in ("_Znwm", "get_scratch")),
     *((f"@{name}", ALLOC + f"func.call @{name}(%a) : ({T}) -> ()", f"func.func private @{name}({T})")
       for name in ("cudaFree", "_ZdlPv", "_mlir_ciface_free")),
     ("@mgpuMemcpy", ALLOC + f"func.call @mgpuMemcpy(%a) : ({T}) -> ()\n" + FREE, f"func.func private @mgpuMemcpy({T})"),
@@ -82,8 +82,6 @@ GAPS = [
     ("@calloc", SIZE + "%p = func.call @calloc(%n, %n) : (i64, i64) -> i64", "func.func private @calloc(i64, i64) -> i64"),
     ("@free", ALLOC + f"%f = func.constant @free : ({T}) -> ()\nfunc.call_indirect %f(%a) : ({T}) -> ()\n" + FREE, f"func.func private @free({T})"),
     ("llvm.call", POINTER + "llvm.call %p() : !llvm.ptr, () -> ()", ""),
-    ("llvm.alloca", SIZE + "%p = llvm.alloca %n x i8 : (i64) -> !llvm.ptr", ""),
-    ("llvm.func @g", "llvm.call @g() : () -> ()", "llvm.func @g() { llvm.return }"),
     ("global_ctors", "", "llvm.func @g() { llvm.return }\nllvm.mlir.global_ctors ctors = [@g], priorities = [0 : i32], data = [#llvm.zero]"),
     ("unrealized_conversion_cast", POINTER + f"%a = builtin.unrealized_conversion_cast %p : !llvm.ptr to {T}\n" + FREE, ""),
     ("emitc.call_opaque", SIZE + 'emitc.call_opaque "free"(%n) : (i64) -> ()', ""),
@@ -128,7 +126,9 @@ def test_known_cases(name):
 @pytest.mark.parametrize("route", ROUTES)
 def test_an_address_is_not_lost_on_any_route(route):
     before, after = ROUTES[route]
-    assert_undecided(main(ALLOC + ADDRESS + before + FREE + after + LOAD, HELPERS), "")
+    program = main(ALLOC + ADDRESS + before + FREE + after + LOAD, HELPERS)
+    for result in (program.check(), program.run(lifetimes_only=True)):
+        assert result.verdict != "safe" and all(fault.kind == "use-after-free" for fault in result.faults)
 
 
 def test_an_external_function_that_takes_a_dead_address_is_not_safe():

@@ -78,7 +78,6 @@ def test_lowering_a_safe_program_gives_no_fault(name, option):
         "%t = arith.constant dense<true> : tensor<i1>  %c = tensor.extract %t[] : tensor<i1>",
         """%t = arith.constant dense<true> : tensor<i1>
         %m = bufferization.to_buffer %t : tensor<i1> to memref<i1>  %c = memref.load %m[] : memref<i1>""",
-        "%c = llvm.mlir.constant(true) : i1",
         "%s = gpu.block_dim x  %c = arith.cmpi ne, %s, %c0 : index",
     ],
 )

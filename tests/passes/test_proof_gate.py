@@ -44,8 +44,8 @@ def test_input_that_no_pass_changes_needs_no_proof():
     [("%same = arith.cmpi eq, %p, %i : index", False), ("%next = arith.addi %p, %i : index", True)],
 )
 def test_only_input_that_exposes_a_buffer_is_checked(monkeypatch, use, is_checked):
-    checks, check = [], memlab.Program.check
-    monkeypatch.setattr(memlab.Program, "check", lambda self, **kw: checks.append(kw) or check(self, **kw))
+    checks, check = [], memlab.Program.check_as_written
+    monkeypatch.setattr(memlab.Program, "check_as_written", lambda *args: checks.append(args) or check(*args))
     result = memlab.load(TAKES_AN_ADDRESS.replace("USE", use)).deallocate().result
     assert bool(checks) == is_checked
     assert "memref.dealloc" in str(result)

@@ -24,6 +24,8 @@ _NOT_OWNED = (ABSENT, DEAD, LENT, STACK, EXPOSED_STACK, KEPT)
 # not followed, and to memory that is no one's to free here (entry arguments and globals).
 LOCAL, INCOMING, OTHER, FOREIGN = 2, 4, 8, 16
 POINTER = LOCAL | INCOMING | OTHER | FOREIGN
+# The shift of an allocation's aligned pointer, if that need not be its allocated one.
+ALIGNED = "aligned"
 _MOST_POOLS = 4
 
 
@@ -106,7 +108,10 @@ class AbstractHeap:
                 return self.d.leaf(p)
             exact = isinstance(p.shift, int) and isinstance(amount, int)
             total: Any = p.shift
-            return self.pointer(p.mark, p.pool, total + amount if exact else (p.shift, amount))
+            shift = (
+                total + amount if exact else amount if total == 0 and amount == ALIGNED else (total, amount)
+            )
+            return self.pointer(p.mark, p.pool, shift)
 
         return pointer if amount == 0 else self.d.map(("shift", amount), move, pointer)
 

@@ -30,7 +30,7 @@ def track(state: AbstractState, buffer: Value) -> None:
 
 def track_shared(state: AbstractState, buffer: Value, key: Op | Value) -> None:
     """Follow what is stored in a global or an entry argument that holds buffers."""
-    if holds_buffers(buffer.type):
+    if holds_buffers(buffer.type) or buffer in state.facts.pointer_tables:
         table = state.shared_tables.get(key)
         if table is None or table.cells is None:
             table = state.shared_tables[key] = Descriptor(cells={}, holds_pointers=True, shared=True)
@@ -44,6 +44,8 @@ def forget(state: AbstractState, table: Descriptor | None, op: Op) -> None:
             for pointer in table.cells.values():
                 state.heap.expose(pointer, table.allocated_if, op)
         table.cells, table.holds_pointers = None, False
+        while table.linked:
+            forget(state, table.linked.popitem()[1], op)
 
 
 def forget_shared(state: AbstractState, op: Op, written: Descriptor | None = None) -> None:
@@ -77,7 +79,7 @@ def touch(state: AbstractState, op: Op, effects: Effects) -> None:
             state.heap.expose(state.frame.values[value], state.path, op)
         table = state.frame.descriptors.get(value)
         reads, writes = position in effects.reads, position in effects.writes
-        if table and (adds_alias or writes or (table.holds_pointers and reads)):
+        if table and (adds_alias or writes or ((table.holds_pointers or table.linked) and reads)):
             forget(state, table, op)
         if state.inputs_read or state.shared_tables:
             _touch_foreign(state, op, value, reads or writes, may_write=writes or not effects.known)
@@ -87,7 +89,7 @@ def _touch_foreign(state: AbstractState, op: Op, buffer: Value, accesses: bool, 
     """Entry arguments and globals may alias, so an access to one affects what is known of all."""
     # An argument that a manual free may take is followed like a local allocation.
     if state.d.marks[state.frame.values[buffer]] & FOREIGN or state.facts.frees_manually:
-        if accesses and holds_buffers(buffer.type):
+        if accesses and (holds_buffers(buffer.type) or buffer.type.is_resource):
             forget_shared(state, op)
         elif may_write:
             state.inputs_read.clear()

@@ -62,7 +62,9 @@ def _compare_leaves(state: AbstractState, a: object, b: object, by_address: bool
     if isinstance(a, Pointer) and isinstance(b, Pointer):
         return _compare_followed(a, b, by_address) if a.pool and b.pool else _compare_unfollowed(state, a, b)
     both_numbers = isinstance(a, int) and isinstance(b, int)
-    null_and_pointer = 0 in (a, b) and Pointer in (type(a), type(b))
+    pointer = a if isinstance(a, Pointer) else b
+    may_be_null = state.facts.has_pointers and isinstance(pointer, Pointer) and pointer.mark == FOREIGN
+    null_and_pointer = 0 in (a, b) and isinstance(pointer, Pointer) and not may_be_null
     return FALSE if both_numbers or null_and_pointer else EITHER
 
 

@@ -12,7 +12,7 @@ from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE, Diagrams
 from memlab.checker.symbolic.integers import Integers
 from memlab.checker.symbolic.terms import Input
-from memlab.ir import Op, Value
+from memlab.ir import Op, Type, Value
 
 
 @dataclass(eq=False, slots=True)
@@ -26,6 +26,9 @@ class Descriptor:
     allocated_if: int = TRUE  # the path condition of its allocation
     holds_pointers: bool = False
     shared: bool = False  # whether code elsewhere can reach it too
+    # Behind a raw pointer: each cell's type, and what is known of the pointers in the cells.
+    types: dict[tuple[int, ...], Type] = field(default_factory=dict)
+    linked: dict[tuple[int, ...], Descriptor] = field(default_factory=dict)
 
 
 class Values(dict[Value, int]):

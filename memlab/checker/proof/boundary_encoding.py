@@ -10,7 +10,7 @@ from enum import Enum
 from itertools import count
 from typing import NamedTuple
 
-from memlab.checker.domain.abstract_heap import FOREIGN, OTHER, Pointer
+from memlab.checker.domain.abstract_heap import ALIGNED, FOREIGN, OTHER, Pointer
 from memlab.checker.domain.state import AbstractState
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.decision_diagrams import FALSE, Diagrams
@@ -20,7 +20,7 @@ from memlab.ir import I1, Value
 BEFORE, NEXT, AFTER = range(3)
 _VARIABLES_PER_FIELD = 3 * 20
 # The codes of a pointer. An address may also be null, or an integer about which nothing is known.
-_OTHER, _FOLLOWED, _SHIFTED, _FOREIGN, _NULL, _NUMBER = range(6)
+_OTHER, _FOLLOWED, _SHIFTED, _FOREIGN, _NULL, _NUMBER, _ALIGNED = range(7)
 
 
 class Sort(Enum):
@@ -29,10 +29,13 @@ class Sort(Enum):
     FLAG = 2
     BUFFER = 4
     ADDRESS = 6
+    POINTER = 7  # in a module with raw pointers, for both of those
 
 
 def sort_of(value: Value, facts: ModuleFacts) -> Sort | None:
     """None for a value that crosses boundaries as an unknown."""
+    if facts.has_pointers and (value.type.is_buffer or value in facts.addresses):
+        return Sort.POINTER
     if value.type.is_buffer:
         return Sort.BUFFER
     return Sort.FLAG if value.type is I1 else Sort.ADDRESS if value in facts.addresses else None
@@ -137,7 +140,8 @@ def encode_pointer(state: AbstractState, node: int, is_followed: int) -> int:
         return d.leaf(_NULL if value == 0 else _NUMBER)
 
     def if_followed(value: object) -> int:
-        return d.leaf(_FOLLOWED if isinstance(value, Pointer) and value.shift == 0 else _SHIFTED)
+        shift = value.shift if isinstance(value, Pointer) else None
+        return d.leaf(_FOLLOWED if shift == 0 else _ALIGNED if shift == ALIGNED else _SHIFTED)
 
     return d.ite(
         is_followed,
@@ -156,6 +160,8 @@ def decode_pointer(state: AbstractState, code: int, followed: int) -> int:
     def meaning(number: int) -> int:
         if number in (_FOLLOWED, _SHIFTED):
             return followed if number == _FOLLOWED else heap.shifted(followed, object())
+        if number == _ALIGNED:
+            return heap.shifted(followed, ALIGNED)
         if number in (_OTHER, _FOREIGN):
             return heap.unknown_pointer(OTHER if number == _OTHER else FOREIGN)
         return FALSE if number == _NULL else state.integers.unknown(64)

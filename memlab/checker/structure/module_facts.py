@@ -9,12 +9,12 @@ from itertools import chain, product
 
 from memlab.checker.structure.control_graph import Items, function_graph
 from memlab.checker.structure.statuses import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
-from memlab.ir import INDEX, Module, Op, Symbols, Type, Value
+from memlab.ir import Module, Op, Symbols, Type, Value
 from memlab.ir.graphs import components, reachable
 from memlab.ir.symbols import has_body, is_private, references
 from memlab.semantics import GLOBAL, MANUAL, Contracts, Effects, Role
 from memlab.semantics.definition import Size
-from memlab.semantics.dialects import allocation_sizes, predicate_of
+from memlab.semantics.dialects import allocation_sizes, llvm, predicate_of
 from memlab.semantics.flow import block_channels, exits, forwarded, region_channels
 from memlab.semantics.gaps import Gaps
 from memlab.semantics.model import GPU, waits_for_tokens
@@ -47,6 +47,8 @@ class ModuleFacts:
         self.module = module
         self.contracts = contracts
         self.symbols = Symbols()
+        self.has_pointers = contracts.follows_pointers
+        self.pointer_tables: set[Value] = set()  # the pointers through which others are stored or loaded
         self.ops: dict[Op, list[Op]] = {}
         self.callee: dict[Op, Op] = {}
         self.first_call: dict[Op, Op] = {}
@@ -240,6 +242,9 @@ class ModuleFacts:
 
     def _note_buffer_op(self, op: Op, effects: Effects) -> None:
         self._has_raw_pointers |= effects.role is Role.ADDRESS or any(v.type.is_raw for v in op.results)
+        if op.name in ("llvm.load", "llvm.store") and (op.results or op.operands)[0].type.is_buffer:
+            self.pointer_tables.add(llvm.address_of(op).base)
+            self.opaque = True
         self.lingers |= bool(effects.lingers)
         if effects.role is Role.ADDRESS:
             self._address_ops.append(op)
@@ -271,14 +276,14 @@ class ModuleFacts:
         for op in chain(self.ops, self.all_ops()):
             for sources, targets in self._region_flows(op) if op.regions else self._op_flows(op, returned):
                 for source, target in zip(sources, targets):
-                    if source.type is INDEX:
+                    if source.type.integer_bits == 64:
                         flows.setdefault(source, []).append(target)
         roots = [result for op in self._address_ops for result in op.results]
         return set(reachable(roots, lambda v: flows.get(v, ())))
 
     def _region_flows(self, op: Op) -> _Flows:
         channels = [c for r in op.regions if len(r.blocks) > 1 for c in block_channels(r).values()]
-        if any(v.type is INDEX for v in op.operands + op.results):
+        if any(v.type.integer_bits == 64 for v in op.operands + op.results):
             channels += region_channels(op, self.contracts)
         return ((s.values, r.values) for c in channels for s, r in product(c.senders, c.receivers))
 
@@ -290,3 +295,5 @@ class ModuleFacts:
                 yield from ((values, op.results) for values in returned[callee])
         elif self.contracts.effects(op).role is Role.SELECT:
             yield op.operands[1:], op.results * 2
+        elif op.name == "arith.index_cast" and self.has_pointers and op.results[0].type.integer_bits == 64:
+            yield op.operands, op.results

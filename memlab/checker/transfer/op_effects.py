@@ -11,7 +11,7 @@ from memlab.checker.structure.module_facts import host_allocation_sizes
 from memlab.checker.structure.statuses import ABSENT, LENT
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import Term
-from memlab.checker.transfer import lowering_hazards
+from memlab.checker.transfer import lowering_hazards, pointer_ops
 from memlab.checker.transfer.integer_ops import RULES
 from memlab.interpreter.records.faults import ASSERTION, LEAK
 from memlab.ir import I1, Op, Value
@@ -24,6 +24,13 @@ _PASSING_ON = (Role.YIELD, Role.RETURN, Role.BRANCH)
 
 def execute(state: AbstractState, op: Op, effects: Effects) -> None:
     """Run any op but a call of a function with a body. The regions of an op have run already."""
+    if state.facts.has_pointers and (effects.touches_buffers or op.dialect == "llvm"):
+        pointer_ops.execute(state, op, effects, _execute)
+    else:
+        _execute(state, op, effects)
+
+
+def _execute(state: AbstractState, op: Op, effects: Effects) -> None:
     role, frame = effects.role, state.frame
     if role in _PASSING_ON and not (effects.reads or effects.writes or effects.frees or effects.captures):
         if effects.touches_buffers and role is Role.YIELD:
@@ -134,7 +141,7 @@ def _by_contract(state: AbstractState, op: Op, effects: Effects) -> None:
         return
     consumed = handles.consume(state, op, effects) if defines_results else []
     is_external = effects.role is Role.CALL or not effects.declared
-    if is_external or op.attr("kernel") or any(value.type.is_raw for value in op.operands):
+    if is_external or op.attr("kernel") or any(v.type.is_raw and not v.type.is_buffer for v in op.operands):
         buffer_cells.forget_shared(state, op)  # it may write to a global, or through a raw pointer
     if defines_results and op.results:
         _define_unknown_results(state, op, effects, is_external)

@@ -161,7 +161,7 @@ class Judge:
         )
 
     def _attempts(self, number: int, program: Program) -> dict[Trial, TrialResult]:
-        keys = Keys(program.module, program.contracts)
+        keys = Keys(program.followed.module, program.followed.contracts)
         for position, entry in enumerate(map(keys.function, public_functions(program))):
             self.comparisons.expect(entry)
             if position >= MOST_ENTRIES:

@@ -78,7 +78,7 @@ def public_functions(program: Program) -> list[Op]:
 
 def trials(program: Program) -> Iterator[Trial]:
     """A few inputs for each public function, `@main` first. They depend only on its signature."""
-    keys = Keys(program.module, program.contracts)
+    keys = Keys(program.followed.module, program.followed.contracts)
     for function in public_functions(program)[:MOST_ENTRIES]:
         types = tuple(parameter.type for parameter in function.regions[0].blocks[0].args)
         for number in range(_TRIALS_PER_ENTRY if types else 1):

@@ -14,7 +14,7 @@ from memlab.diagnose.common.stages import ToolTrace
 from memlab.diagnose.common.tool_pipeline import PassesLike, ToolPipeline
 from memlab.diagnose.explaining.sanitizer_reports import FREED, ReportedError, ReportLike, read_report
 from memlab.diagnose.explaining.stack_frames import FrameMap, MappedFrame
-from memlab.errors import InputError, MemlabError
+from memlab.errors import MemlabError
 from memlab.frontend.tool import OptTool
 from memlab.interpreter import Fault
 from memlab.interpreter.records.faults import LEAK, OUT_OF_BOUNDS
@@ -152,11 +152,6 @@ class Explanation(Finding):
     def __init__(self, trace: Trace, errors: Sequence[ReportedError], assumed: str = "") -> None:
         self._assumed = assumed
         program = trace.result
-        if lowered := _undecided_llvm_op(program):
-            advice = "give the program as it was before that, with memrefs"
-            raise InputError(
-                program.module.source.error(lowered, f"buffers are lowered to pointers here; {advice}")
-            )
         self._map, self._faults = FrameMap(program), _Faults(program)
         # A leak in a library is not what the user is asking about.
         errors = [e for e in errors if e.kinds != (LEAK,) or self._is_own(e)] or errors

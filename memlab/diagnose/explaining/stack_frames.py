@@ -53,7 +53,7 @@ class Fit(NamedTuple):
 
 class FrameMap:
     def __init__(self, program: Program) -> None:
-        self._program = program
+        self._program = program.followed
         self._names = {function.symbol or "" for function in program.functions}
 
     def function_of(self, frame: StackFrame) -> str:

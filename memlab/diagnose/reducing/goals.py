@@ -91,7 +91,13 @@ class Inputs:
         self._positions = {value.id: i for i, value in enumerate(self.parameters(program))}
 
     def parameters(self, program: Program) -> Sequence[Value]:
-        return Keys(program.module, program.contracts).find(self.witness.entry).regions[0].blocks[0].args
+        return (
+            Keys(program.followed.module, program.followed.contracts)
+            .find(self.witness.entry)
+            .regions[0]
+            .blocks[0]
+            .args
+        )
 
     def positions(self, candidate: Program) -> list[int]:
         """The original position of each parameter; -1 for a new one, which is given zero."""

@@ -19,6 +19,7 @@ from memlab.semantics.table import has_unknown_regions
 
 _IN_MEMORY = "the class of all buffers that are stored in other buffers"
 _HOLDERS = "the class of the buffers that hold them"
+_HIDE_POINTERS = ("llvm.load", "llvm.store", "llvm.inttoptr")
 _ALWAYS = (Role.CALL, Role.BRANCH, Role.ASSERT)
 _COPIES_ON_DEMAND = (Role.CLONE, Role.REALLOC)
 
@@ -201,6 +202,10 @@ class Relevance:
         )
         for value in buffers if moves_buffers else ():
             self._unite(value, _HOLDERS if value.type.shaped.element.is_buffer else _IN_MEMORY)
+        if op.name in _HIDE_POINTERS and (moved := (results or operands)[0]).type.is_resource:
+            self._unite(moved, _IN_MEMORY)
+        elif effects.role is Role.ADDRESS and self._contracts.follows_pointers:
+            self._unite(operands[0], _IN_MEMORY)
         is_made = effects.fresh and effects.allocator != GLOBAL
         is_chosen = (
             effects.aliases

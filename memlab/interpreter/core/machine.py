@@ -144,7 +144,7 @@ class Machine:
             jumps += 1
             if not jumps % WATCH_EVERY:
                 trip = Trip(block, env)
-            elif trip and end.dialect != "cf":
+            elif trip and end.dialect not in ("cf", "llvm"):
                 trip = None  # a witness decides where other branches go
             elif trip:
                 trip.jump(block, passed[chosen], end.operands[: len(passed) > 1])

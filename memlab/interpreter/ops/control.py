@@ -11,7 +11,7 @@ from memlab.interpreter.records.values import Env, Step, Stop
 from memlab.ir import Op
 from memlab.ir.syntax import unquote
 from memlab.semantics import Role
-from memlab.semantics.dialects import BUILTIN, DEFINITIONS, choice_of
+from memlab.semantics.dialects import DEFINITIONS, choice_of
 
 
 def _branch(machine: Machine, op: Op) -> Step:
@@ -70,7 +70,7 @@ BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
     **{
         name: _branch
         for name, entry in DEFINITIONS.items()
-        if entry.choice and BUILTIN[name].role is not Role.YIELD
+        if entry.choice and not (entry.contract and entry.contract.role is Role.YIELD)
     },
     "scf.execute_region": _once,
     "memref.alloca_scope": _once,

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from memlab.ir import Op
 from memlab.semantics.definition import Choice, Definition, Loop, Ops, Size
-from memlab.semantics.dialects import bufferization, gpu, linalg, memref, scalar, tensor, vector
+from memlab.semantics.dialects import bufferization, gpu, linalg, llvm, memref, scalar, tensor, vector
 from memlab.semantics.dialects.control import affine, cf, func, scf
 from memlab.semantics.model import Contract
 from memlab.semantics.predicates import Predicate
@@ -26,7 +26,7 @@ def register(dialects: dict[str, Ops]) -> None:
                     BUILTIN[name] = contract
 
 
-for _module in (func, scalar, cf, scf, affine, memref, bufferization, linalg, vector, tensor, gpu):
+for _module in (func, scalar, cf, scf, affine, memref, bufferization, linalg, vector, tensor, gpu, llvm):
     register(_module.DIALECTS)
 BUILTIN_DIALECTS = frozenset(name.partition(".")[0] for name in BUILTIN)
 

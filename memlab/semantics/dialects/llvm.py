@@ -1,8 +1,14 @@
-"""The `llvm` dialect has no contracts. These are the few facts that tell its gaps from its plain ops."""
+"""The `llvm` dialect. Its ops have contracts only in the form that `semantics.pointers` gives them.
+
+Passes see them as written. For those, a few facts tell the ops that only pass a pointer on from the rest.
+"""
 
 from __future__ import annotations
 
-from memlab.ir import Op, Value
+from typing import NamedTuple
+
+from memlab.ir import Op, Value, attributes
+from memlab.semantics.definition import Definition, Ops, by_cases, by_condition
 
 
 def _named(names: str) -> frozenset[str]:
@@ -18,8 +24,72 @@ _ON_POINTERS = _named(
     "intr.memcpy intr.memmove intr.memset mlir.undef mlir.poison mlir.zero mlir.constant mlir.addressof call"
 )
 
+# What `malloc` promises on a 64-bit target.
+MALLOC_ALIGNMENT = 16
+ALLOCATED_POINTER_OF_GLOBALS = 0xDEADBEEF
+HINTS = ("assume", "prefetch", "dbg.value", "dbg.declare")  # intrinsics that change nothing
 
-def is_followed(op: Op) -> bool:
+# The ops that stand for one of the lowerings' idioms.
+ALIGN = "llvm.align"  # (pointer, bump, alignment): the bumped pointer, rounded down
+FIELDS = "llvm.descriptor_fields"  # (memref): allocated, aligned and, if it is ranked, the other fields
+SPILL = "llvm.spill_descriptor"  # (unranked memref): its rank, and a stack descriptor without the pointers
+MEMREF = "llvm.memref"  # (aligned, offset, sizes..., strides...)
+MEMREF_AT = "llvm.memref_at"  # (aligned, rank, descriptor): the other fields come out of memory
+PAIR = "llvm.pointer_pair"  # (allocated, aligned): expects the start and a part of one allocation
+
+# Attributes that only the followed form has.
+UNFOLLOWED = "memlab.unfollowed"  # why the op is a gap
+IS_ALIGNED_POINTER = "memlab.aligned"  # on the one `ALIGN` that gives an allocation its aligned pointer
+BARE_ARGUMENTS, BARE_RESULTS = "memlab.bare_arguments", "memlab.bare_results"  # pointers in no descriptor
+
+DIALECTS: dict[str, Ops] = {
+    "llvm": {
+        "cond_br": Definition(choice=by_condition),
+        "switch": Definition(choice=by_cases("case_values")),
+        "unreachable": Definition(is_unreachable=True),
+    }
+}
+
+
+class Address(NamedTuple):
+    """`base` moved by `bytes`, and by each of the `indices` times its scale in bytes."""
+
+    base: Value
+    bytes: int = 0
+    indices: tuple[tuple[Value, int], ...] = ()
+
+    @property
+    def operands(self) -> list[Value]:
+        return [self.base, *(index for index, _ in self.indices)]
+
+    @property
+    def properties(self) -> str:
+        return f"bytes = {self.bytes}, scales = {attributes.array(scale for _, scale in self.indices)}"
+
+
+def address_of(op: Op) -> Address:
+    """Where a `load`, `store` or `getelementptr` of the followed form points. Its operands come last."""
+    scales = op.integers("scales")
+    base, *indices = op.operands[-1 - len(scales) :]
+    return Address(base, int(op.attr("bytes") or 0), tuple(zip(indices, scales)))
+
+
+def library_call(function: str) -> str:
+    """The name that the followed form gives to the calls of a function with a built-in meaning."""
+    return f"llvm.call @{function}"
+
+
+def is_padded(allocation: Op) -> bool:
+    """Whether the lowering of an op that allocates a memref puts the aligned pointer past the allocated."""
+    type_ = allocation.results[0].type if allocation.name in ("memref.alloc", "memref.realloc") else None
+    natural = type_ and type_.element.bytes
+    return (
+        bool(type_)
+        and attributes.integer(allocation.attr("alignment") or f"{natural or 0}") > MALLOC_ALIGNMENT
+    )
+
+
+def passes_pointers_on(op: Op) -> bool:
     """Whether the op only uses, stores or passes on the pointers that it takes, which handles can follow."""
     return op.name in _ON_POINTERS
 

@@ -128,9 +128,9 @@ def test_passes_that_go_on_to_the_llvm_dialect():
     ]
     lowered = opt("", str(ZERO_TRIP), *lowering).stdout
     result = memlab.explain(ZERO_TRIP, report, lowering, opt_tool="mlir-opt-22")
-    assert (lines_of(result.fault), result.trace[-1].name) == ([20, 19, 9], "convert-scf-to-cf")
-    with pytest.raises(InputError, match="lowered to pointers"):
-        memlab.explain(lowered, report)
+    assert (lines_of(result.fault), result.trace[-1].name) == ([20, 19, 9], "convert-to-llvm")
+    fault = memlab.explain(lowered, report, opt_tool="mlir-opt-22").fault
+    assert (fault.kind, fault.allocation_op.name) == (result.fault.kind, "llvm.call @malloc")
 
 
 def test_frames_of_other_builds():

@@ -249,12 +249,12 @@ RAW_FREE = "llvm.call @free(%p) : (!llvm.ptr) -> ()\n"
 @pytest.mark.parametrize(
     ("body", "verdict"),
     [
-        (RAW_POINTER + RAW_FREE + FREE, "undecided"),
-        (RAW_POINTER + RAW_FREE, "undecided"),
+        (RAW_POINTER + RAW_FREE + FREE, "fault"),
+        (RAW_POINTER + RAW_FREE, "safe"),
         (RAW_POINTER + RAW_FREE + FREE + FREE, "fault"),
         ("%p = llvm.mlir.zero : !llvm.ptr\n" + RAW_FREE + FREE, "safe"),
     ],
 )
-def test_a_free_through_a_raw_pointer_is_neither_safe_nor_a_leak(body, verdict):
+def test_a_free_through_a_raw_pointer_frees_the_memref(body, verdict):
     program = function(ALLOC + body, before="llvm.func @free(!llvm.ptr)")
     assert program.run("f", lifetimes_only=True).verdict == verdict

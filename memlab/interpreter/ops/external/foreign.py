@@ -119,7 +119,7 @@ def _described(array: Array, value: Value) -> BufferInput:
 
 def export(machine: Machine, op: Op, value: Value, buffer: Buffer) -> Array | None:
     """A buffer as an array over the same memory, and a tensor as a copy. None if it holds no numbers."""
-    if not is_data(value.type.shaped.element):
+    if value.type.is_resource or not is_data(value.type.shaped.element):
         return None
     check_whole(machine, op, value, buffer)
     data = machine.heap.data(buffer.allocation)

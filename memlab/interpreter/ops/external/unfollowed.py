@@ -75,7 +75,9 @@ def with_backing(machine: Machine, op: Op, step: Step) -> Step:
 
 
 def _may_be_handle(value: Value) -> bool:
-    return value.type.is_tensor or (value.type.is_of_a_dialect and not value.type.is_token)
+    return value.type.is_tensor or (
+        value.type.is_of_a_dialect and not (value.type.is_token or value.type.is_buffer)
+    )
 
 
 def _allocations_used(op: Op, env: Env) -> dict[Allocation, Op]:

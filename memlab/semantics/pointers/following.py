@@ -1,0 +1,99 @@
+"""Makes the followed form of a module with LLVM ops, on which the engines work.
+
+Structs are split into their fields, pointers are buffers without a shape, arithmetic is `arith`, and each
+idiom of the lowerings is one op. Ops, blocks and values keep their ids, names and lines.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from memlab.ir import Module, Op, Region, Value
+from memlab.ir.copying import copy_module
+from memlab.ir.graphs import reverse_postorder
+from memlab.ir.memory import collector_paused
+from memlab.ir.symbols import has_body
+from memlab.ir.syntax import quote
+from memlab.semantics.dialects import llvm
+from memlab.semantics.pointers import addresses, descriptors, functions, numbers, rewriting
+from memlab.semantics.pointers.contracts import PointerContracts
+from memlab.semantics.pointers.rewriting import Rewrite, mark
+from memlab.semantics.table import Contracts
+
+_RULES = {**rewriting.RULES, **numbers.RULES, **addresses.RULES, **descriptors.RULES, **functions.RULES}
+_DROPPED_IF_UNUSED = frozenset(
+    (
+        *("arith.constant", "arith.addi", "arith.subi", "arith.muli", "arith.remui", "arith.index_cast"),
+        *("llvm.mlir.poison", "llvm.mlir.zero", "llvm.getelementptr", "llvm.ptrtoint", "llvm.select"),
+        *(llvm.MEMREF, llvm.FIELDS),
+    )
+)
+
+
+def follow(module: Module, contracts: Contracts) -> tuple[Module, Contracts, dict[int, Value]]:
+    """The followed form, its contracts, and by the id of each value that is gone the buffer that it was."""
+    table = PointerContracts(contracts.declared, contracts.places)
+    with collector_paused():
+        copy, rewrite = copy_module(module), Rewrite(table)
+        for op in copy.walk():
+            if op.name == "llvm.func" and functions.wraps_an_external(rewrite, op):
+                op.regions[0].blocks = []
+        _rewrite_region(rewrite, copy.root.regions[0])
+        ops = _without_unused(copy.walk())
+        _mark_pointers_from_externals(rewrite, ops)
+    kept = set(ops)
+    buffers = (
+        (value.id, part)
+        for value, parts in rewrite.parts.items()
+        for part in reversed(parts)
+        if part.type.is_buffer and (part.op is None or part.op in kept)
+    )
+    return copy, table, dict(buffers)
+
+
+def _rewrite_region(rewrite: Rewrite, region: Region) -> None:
+    order, declared = reverse_postorder(region), rewrite.contracts.declared
+    if len(order) < len(region.blocks):
+        reached = set(order)
+        region.blocks = [block for block in region.blocks if block in reached]
+    for block in order:
+        rewrite.split_arguments(block)
+    for block in order:
+        ops: list[Op] = []
+        for op in block.ops:
+            rewrite.ops, rewrite.cause, op.effects_cache = ops, op, None
+            rule = functions.keep_declared if op.name in declared else _RULES.get(op.name, Rewrite.keep)
+            rule(rewrite, op)
+            for inner in op.regions:
+                _rewrite_region(rewrite, inner)
+        block.set_ops(ops)
+
+
+def _without_unused(ops: list[Op]) -> list[Op]:
+    """Erase what only served an idiom or a struct, and return the ops that are left."""
+    uses = Counter(value for op in ops for value in op.operands)
+    pending, gone = [op for op in ops if op.name in _DROPPED_IF_UNUSED], set[Op]()
+    while pending:
+        op = pending.pop()
+        if op in gone or llvm.UNFOLLOWED in op.attributes or any(uses[result] for result in op.results):
+            continue
+        gone.add(op)
+        for value in op.operands:
+            uses[value] -= 1
+            if not uses[value] and value.op and value.op.name in _DROPPED_IF_UNUSED:
+                pending.append(value.op)
+    for block in {op.block for op in gone}:
+        block.ops = [op for op in block.ops if op not in gone]
+    return [op for op in ops if op not in gone]
+
+
+def _mark_pointers_from_externals(rewrite: Rewrite, ops: list[Op]) -> None:
+    """An external function may return a pointer through memory, and then nothing says to what."""
+    read = {op.operands[0] for op in ops if op.name == "llvm.load" and op.results[0].type.is_buffer}
+    for op in ops if read else ():
+        slots = [
+            value for value in op.operands if value in read and value.op and value.op.name != "llvm.load"
+        ]
+        if slots and (callee := rewrite.symbols.callee(op)) and not has_body(callee):
+            reason = f"@{callee.symbol} may store a pointer in {slots[0]!r}, and nothing says to what"
+            mark(op, llvm.UNFOLLOWED, quote(reason))
