@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -24,6 +25,7 @@ class Diagnostic(NamedTuple):
     column: int = 0
     source_line: str = ""
     severity: str = "error"
+    source: str = ""  # what the location of the op says, such as `attn (model.py:6)`
 
     @property
     def caret(self) -> int:
@@ -33,6 +35,8 @@ class Diagnostic(NamedTuple):
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file
         head = f"{place + ': ' if place else ''}{self.severity}: {self.message}"
+        if self.source and not place.startswith(f"{self.source}:"):
+            head += f" [{self.source}]"
         if not self.source_line.strip():
             return head
         caret = self.caret
@@ -47,6 +51,8 @@ class Source:
     def __init__(self, name: str, text: str = "") -> None:
         self.name = name
         self.text = text
+        # From a line and column to what the location written there says, if the text has locations.
+        self.describe: Callable[[int, int], str] | None = None
 
     @cached_property
     def lines(self) -> list[str]:
@@ -56,7 +62,8 @@ class Source:
         return self.lines[line - 1] if 0 < line <= len(self.lines) else ""
 
     def at(self, line: int, column: int, message: str, severity: str = "error") -> Diagnostic:
-        return Diagnostic(message, self.name, line, column, self.line_text(line), severity)
+        source = self.describe(line, column) if self.describe and line else ""
+        return Diagnostic(message, self.name, line, column, self.line_text(line), severity, source)
 
     def error(self, where: Located, message: str) -> Diagnostic:
         return self.at(where.line, where.column, message)

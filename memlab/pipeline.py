@@ -99,7 +99,7 @@ def select_passes(
 def _run_in_tool(one: Pass, program: P) -> P:
     from memlab.frontend.tool_passes import run_tool_pass
 
-    return program.with_module(run_tool_pass(program.module, program.tool, [one.flag], one.name))
+    return program.with_module(run_tool_pass(program.module, program.tool, [one.flag], one.name).module)
 
 
 def _run_in_memlab(

@@ -95,8 +95,8 @@ class Stage:
         """One row per step."""
         import pandas as pd
 
-        rows = [(self.name, step.rule, step.op.line, step.op.name, step.reason) for step in self.steps]
-        return pd.DataFrame(rows, columns=["pass", "rule", "line", "op", "reason"])
+        rows = [(self.name, s.rule, s.op.line, s.op.name, s.reason, str(s.op.source)) for s in self.steps]
+        return pd.DataFrame(rows, columns=["pass", "rule", "line", "op", "reason", "source"])
 
 
 class Trace:

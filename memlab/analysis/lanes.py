@@ -147,4 +147,5 @@ class Lifetimes:
             for lane in (*self.lanes, *self.slots)
         ]
         frame = pd.DataFrame(rows, columns=["buffer", "line", "generated", *fields])
+        frame["source"] = [str(lane.value.source) for lane in (*self.lanes, *self.slots)]
         return frame.astype({"size": "Int64", "offset": "Int64"}).rename(columns={"size": "bytes"})

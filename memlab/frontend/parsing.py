@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from itertools import accumulate
 
 from memlab.errors import Diagnostic, InputError, Source, ToolCrash
 from memlab.files import decode
+from memlab.frontend.location_text import split_mark
 from memlab.frontend.messages import place_in_input, tool_diagnostics
 from memlab.frontend.probe import require_faithful
 from memlab.frontend.source_names import recover_names
 from memlab.frontend.tool import GENERIC_FORM, PART_MARKER, SPLIT, OptTool
 from memlab.ir import Module, Op
-from memlab.ir.locations import first_position, generated_mark, location_name
+from memlab.ir.locations import decode_location, first_position, location_name
 from memlab.ir.memory import collector_paused
 from memlab.ir.names import identifier, name_values
 from memlab.ir.nodes import Argument
@@ -36,6 +38,7 @@ def parse_bytes(data: bytes, name: str, tool: OptTool) -> Module:
     root = _read(data, (), source, tool)[0]
     resources = _resources(tool.run([], data).output) if b"dense_resource" in data or _has_blob(root) else ""
     _use_own_locations(root, use_names=True)
+    _tell_source_of_locations(root, source)
     name_values(root)
     return Module(root, source, [resources])
 
@@ -79,6 +82,7 @@ def _parse_parts(parts: list[str], source: Source, tool: OptTool) -> Module:
     if _HAS_LOCATION.search(text):
         _use_own_locations(root, use_names=False)
         _find_positions(root, text, flags, source, tool)
+        _tell_source_of_locations(root, source)
     recover_names(root, source)
     name_values(root)
     return Module(root, source, [_resources(part) for part in parts])
@@ -136,13 +140,24 @@ def _located(root: Op) -> list[Op | Argument]:
 def _use_own_locations(root: Op, use_names: bool) -> None:
     for node in _located(root):
         if isinstance(node, Op):
-            node.generated = generated_mark(node.location)
+            node.generated, node.location = split_mark(node.location)
         if use_names:
             if node.location:
                 _move(node, first_position(node.location))
             for value in node.results if isinstance(node, Op) else [node]:
-                name = identifier(location_name(node.location))
+                is_generated = isinstance(node, Op) and node.generated
+                name = "" if is_generated else identifier(location_name(node.location))
                 value.name = name and f"?{name}"
+
+
+def _tell_source_of_locations(root: Op, source: Source) -> None:
+    """So that every diagnostic names the place in the user's own source. An op wins over what it implies."""
+    located = [node for node in reversed(_located(root)) if node.location]
+    source.describe = partial(_describe, {(node.line, node.column): node.location for node in located})
+
+
+def _describe(locations: dict[tuple[int, int], str], line: int, column: int) -> str:
+    return str(decode_location(locations.get((line, column), "")))
 
 
 def _find_positions(root: Op, text: str, flags: tuple[str, ...], source: Source, tool: OptTool) -> None:

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 
 from memlab.errors import ToolError
 from memlab.frontend.labels import restore_labels
+from memlab.frontend.location_text import location_text
 from memlab.frontend.tagged import TAG, errors_on_source, reprint, run_tool, tag
 from memlab.frontend.tool import PART_MARKER, SPLIT, OptTool
 from memlab.ir import Module, Op, Value
-from memlab.ir.locations import location_text
 from memlab.ir.nodes import Argument
 from memlab.ir.syntax import quote, skip_brackets
 from memlab.ir.writer import Locate

@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from memlab.errors import Diagnostic, InputError, ToolCrash, ToolError
+from memlab.frontend.buffer_names import name_buffers
+from memlab.frontend.location_text import unmarked_location
 from memlab.frontend.parsing import join_parts
 from memlab.frontend.tagged import TAG_PATTERN, errors_on_source, run_tool
 from memlab.frontend.tool import GENERIC_FORM, OptTool
-from memlab.ir import Generated, Module, Op, Value
+from memlab.ir import Block, Generated, Module, Op, Value
 from memlab.ir.memory import collector_paused
 from memlab.ir.names import name_values
 from memlab.ir.nodes import Argument
 from memlab.ir.reader import read_generic
+from memlab.ir.syntax import quote
+
+# A tag that a pass has given a child location to stays as it is.
+_BARE_TAG = re.compile(rf"{TAG_PATTERN.pattern}(?!\()")
 
 
-def run_tool_pass(module: Module, tool: OptTool, flags: Sequence[str], pass_name: str) -> Module:
-    """A new module. Ops that survive keep their ids, names and lines; new ones are marked as generated.
+class ToolPassResult(NamedTuple):
+    module: Module
+    causes: Mapping[Op, Op]  # for each op that the pass made, the op of its input that it comes from
+
+
+def run_tool_pass(module: Module, tool: OptTool, flags: Sequence[str], pass_name: str) -> ToolPassResult:
+    """A new module. Ops that survive keep their ids, names and locations; new ones are marked as generated.
 
     Raises `ToolCrash` if the tool dies, and `ToolError` if it refuses or its output does not verify.
     """
@@ -39,9 +52,9 @@ def run_tool_pass(module: Module, tool: OptTool, flags: Sequence[str], pass_name
         if len(tops) != len(module.parts):
             raise InputError(f"--{pass_name} is not a pass: {tool.name} printed no IR")
         root = join_parts(tops)
-        _restore_identity(root, module.root, pass_name)
+        causes = _restore_identity(root, module, pass_name)
         name_values(root)
-    return Module(root, module.source, module.resources)
+    return ToolPassResult(Module(root, module.source, module.resources), causes)
 
 
 def _tag_of(location: str) -> int:
@@ -49,41 +62,71 @@ def _tag_of(location: str) -> int:
     return int(found[1]) if found else 0
 
 
-def _restore_identity(root: Op, old_root: Op, pass_name: str) -> None:
-    old_ops = {op.id: op for op in old_root.walk()}
+class _Locations:
+    """Puts the user's locations in place of the tags, within whatever a pass has built around those."""
+
+    def __init__(self, tagged: Mapping[int, Op | Argument], file: str) -> None:
+        self._tagged = tagged
+        self._file = quote(file)
+        self._any = any(node.location for node in tagged.values())
+
+    def restored(self, location: str) -> str:
+        if not self._any:
+            return ""
+        nodes = (self._tagged.get(int(tag)) for tag in _BARE_TAG.findall(location))
+        return _BARE_TAG.sub(self._untag, location) if any(node and node.location for node in nodes) else ""
+
+    def _untag(self, tag: re.Match[str]) -> str:
+        node = self._tagged.get(int(tag[1]))
+        return unmarked_location(node, self._file) if node else "unknown"
+
+
+def _restore_identity(root: Op, old: Module, pass_name: str) -> dict[Op, Op]:
+    """Returns the cause of each new op."""
+    old_ops = {op.id: op for op in old.walk()}
     old_args = {arg.id: arg for op in old_ops.values() for arg in op.arguments}
-    claimed: set[int] = set()
+    locations = _Locations({**old_ops, **old_args}, old.source.name)
+    survivors: dict[int, Op] = {}
+    causes: dict[Op, Op] = {}
     new_ops = root.walk()
     for op in new_ops:
-        tag = old_root.id if op is root else _tag_of(op.location)
-        cause = old_ops.get(tag) or old_args.get(tag) or op.parent or old_root
-        op.line, op.column, op.location = cause.line, cause.column, ""
+        tag = old.root.id if op is root else _tag_of(op.location)
+        cause = old_ops.get(tag) or old_args.get(tag) or op.parent or old.root
+        op.line, op.column, op.location = cause.line, cause.column, locations.restored(op.location)
         # What a pass makes takes the location of its cause, so a tag alone does not mean "the same op".
-        if isinstance(cause, Op) and cause.id == tag and cause.name == op.name and tag not in claimed:
-            claimed.add(tag)
-            op.id, op.location, op.generated = tag, cause.location, cause.generated
+        if isinstance(cause, Op) and cause.id == tag and cause.name == op.name and tag not in survivors:
+            survivors[tag] = op
+            op.id, op.generated = tag, cause.generated
             if len(op.results) >= len(cause.results):
-                for value, old in zip(op.results, cause.results):
-                    _inherit(value, old)
+                for value, old_value in zip(op.results, cause.results):
+                    _inherit(value, old_value)
         else:
             op.generated = Generated(pass_name)
-    for op in new_ops:
-        for region in op.regions:
-            for block in region.blocks:
-                for arg in block.args:
-                    _restore_argument(arg, old_args.get(_tag_of(arg.location)), claimed)
-                olds = (old_ops[inner.id].block for inner in reversed(block.ops) if inner.id in old_ops)
-                old_block = next((b for b in olds if b.region.op.id == op.id), None)
-                if old_block and old_block.id not in claimed:
-                    claimed.add(old_block.id)
-                    block.id, block.label = old_block.id, old_block.label
+            if tag in old_ops or tag in old_args:
+                causes[op] = old_ops.get(tag) or old_args[tag].block.region.op
+    claimed: set[int] = set()
+    for block in [block for op in new_ops if op.regions for block in op.blocks]:
+        for arg in block.args:
+            old_arg = old_args.get(_tag_of(arg.location))
+            arg.location = locations.restored(arg.location)
+            _restore_argument(arg, old_arg, claimed)
+        _restore_block(block, old_ops, claimed)
+    name_buffers(causes, survivors)
+    return causes
+
+
+def _restore_block(block: Block, old_ops: Mapping[int, Op], claimed: set[int]) -> None:
+    olds = (old_ops[inner.id].block for inner in reversed(block.ops) if inner.id in old_ops)
+    old = next((b for b in olds if b.region.op.id == block.region.op.id), None)
+    if old and old.id not in claimed:
+        claimed.add(old.id)
+        block.id, block.label = old.id, old.label
 
 
 def _restore_argument(arg: Argument, old: Argument | None, claimed: set[int]) -> None:
-    arg.location = ""
     if old is not None and old.id not in claimed and (old.type is arg.type or arg.type.is_memref):
         claimed.add(old.id)
-        arg.position, arg.location = old.position, old.location
+        arg.position = old.position
         _inherit(arg, old)
 
 

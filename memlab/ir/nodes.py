@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from memlab.errors import Source
 from memlab.ir import attributes
+from memlab.ir.locations import SourceLocation, decode_location
 from memlab.ir.syntax import unquote
 from memlab.ir.types import Type
 
@@ -20,7 +21,7 @@ SEGMENTS = "operandSegmentSizes"
 
 
 class Generated(NamedTuple):
-    """Marks an op that a pass made. The op's line is that of its cause."""
+    """Marks an op that a pass made. The op's line and location are those of its cause."""
 
     pass_name: str
     rule: str = ""
@@ -63,6 +64,10 @@ class Value:
     def column(self) -> int:
         return self.owner.column
 
+    @property
+    def source(self) -> SourceLocation:
+        return self.owner.source if isinstance(self.owner, Op) else SourceLocation()
+
 
 class Argument(Value):
     """A block argument, which has a place in the source of its own."""
@@ -81,6 +86,10 @@ class Argument(Value):
     @property
     def column(self) -> int:
         return self.position[1] or self.owner.column
+
+    @property
+    def source(self) -> SourceLocation:
+        return decode_location(self.location)
 
 
 class Op:
@@ -135,6 +144,11 @@ class Op:
     @property
     def dialect(self) -> str:
         return self.name.partition(".")[0]
+
+    @property
+    def source(self) -> SourceLocation:
+        """The place, scope and call stack in `location`. It is false if there are none."""
+        return decode_location(self.location)
 
     @property
     def parent(self) -> Op | None:

@@ -163,7 +163,7 @@ class ToolPipeline:
         module = trace[0].program.module
         try:
             for flags in commands:
-                module = run_tool_pass(module, self.tool, flags, "pass-pipeline")
+                module = run_tool_pass(module, self.tool, flags, "pass-pipeline").module
         except ToolError:
             return has_failed
         return not has_failed and print_alike(module, last.program.module, self.tool)
@@ -191,7 +191,7 @@ class ToolPipeline:
     def _run(self, one: Pass, program: Program) -> ToolStage:
         flags = [*self.settings, one.flag]
         try:
-            module = run_tool_pass(program.module, self.tool, flags, one.name)
+            module = run_tool_pass(program.module, self.tool, flags, one.name).module
             stage = ToolStage(one.name, Program(module, program.contracts, self.tool), one.options)
             stage.unchanged = _are_same(module, program.module)
             return stage

@@ -42,7 +42,7 @@ class Builder:
     def op(self, name: str, operands: Sequence[Value] = (), properties: str = "") -> Op:
         op = Op(name, list(operands), properties)
         op.block, op.generated = self._block, self._mark
-        op.line, op.column = self._cause.line, self._cause.column
+        op.line, op.column, op.location = self._cause.line, self._cause.column, self._cause.location
         self._ops.append(op)
         self._made.append(op)
         return op

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from memlab.ir import Op
-from memlab.ir.locations import location_name
 from memlab.passes.framework.context import PassContext
 from memlab.semantics import GLOBAL, Role
 
@@ -20,8 +19,6 @@ def verify_generated_allocations(context: PassContext, first_new_id: int) -> Non
 def _problem(op: Op, first_new_id: int) -> str | None:
     if op.generated is None:
         return "is not marked as generated; make it with the context's builder"
-    if location_name(op.location):
-        return f"carries the user's location {op.location}"
     for result in op.results:
         is_wish = not result.name or result.name.startswith("?")
         if result.id < first_new_id or not is_wish:

@@ -43,8 +43,9 @@ def _in_words(fact: object) -> str:
     if type(fact) is list:
         words = [_in_words(item) for item in fact[:4]] + ([f"{len(fact) - 4} more"] if len(fact) > 4 else [])
         return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    if isinstance(fact, Op) and fact.symbol:
+        return f"@{fact.symbol}"
     if isinstance(fact, Op):
-        return (
-            f"@{fact.symbol}" if fact.symbol else fact.name + (f" on line {fact.line}" if fact.line else "")
-        )
+        line = f" on line {fact.line}" if fact.line else ""
+        return fact.name + line + (f" [{fact.source}]" if fact.source else "")
     return str(getattr(fact, "reason", fact))
