@@ -10,7 +10,15 @@ from typing import Any
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.scalars import codec
 from memlab.interpreter.ops.access import trusted, writable
-from memlab.interpreter.records.values import BORROWED, Allocation, Buffer, Stop, Unknown, Unsupported
+from memlab.interpreter.records.values import (
+    BORROWED,
+    Allocation,
+    Buffer,
+    Stop,
+    Unknown,
+    Unsupported,
+    chain_of,
+)
 from memlab.ir import I1, Op, Type, Value
 from memlab.ir.llvm_types import I64
 from memlab.semantics import GLOBAL
@@ -72,7 +80,7 @@ def reach(machine: Machine, op: Op, value: Value, pointer: Buffer, offset: int, 
     heap.touch(op, value, pointer, kind)
     if position < 0 or position + size > pointer.allocation.bytes:
         if is_wild(machine, pointer):
-            if number_of(pointer) != 0:
+            if number_of(pointer) != 0 or chain_of(pointer.name)[0].op.name == "llvm.inttoptr":
                 raise stop_for_address(value, op)
             heap.out_of_bounds(f"{op.name} {kind}s through {value!r}, which is null", op, pointer)
         heap.check_reach(op, value, pointer, offset, offset + size - 1, 1)
