@@ -224,7 +224,7 @@ class View(KeepsStill, anywidget.AnyWidget):
     def _focus(self) -> Focus:
         twin, number = self._outline["stages"][self.stage]["twin"], self._decision_number
         subjects = self.selection if number is None else [self.trace[self.stage].steps[number].op.id]
-        return Focus(self.stage, twin, self.function, self.inputs, *subjects[-1:])
+        return Focus(self.stage, twin, self.function, self.inputs, number, *subjects[-1:])
 
     @property
     def _decision_number(self) -> int | None:

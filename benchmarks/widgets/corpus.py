@@ -27,10 +27,8 @@ def requests_about(session: Session) -> Iterator[list[Any]]:
             ["replay", stage, i] for i, _ in enumerate(session.answer(["faults", stage])["cards"][:2])
         )
         for function in list(session.main.model(stage).functions)[:_FUNCTIONS]:
-            yield from (
-                ["svg", view, stage, function, 0, None] for view in ("origins", "ownership", "timeline")
-            )
-            yield ["svg", "timeline", stage, function, 0, {}]
+            yield from (["svg", view, stage, function, 0, None] for view in ("origins", "ownership"))
+            yield from (["timeline", stage, function, inputs, False] for inputs in (None, {}))
 
 
 def main() -> None:

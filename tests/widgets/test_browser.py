@@ -228,7 +228,7 @@ def test_a_long_program_is_windowed_and_search_reaches_all_of_it(open_offline, t
     expect(view.locator(".ml-match")).to_be_in_viewport()
     view.locator(".ml-match .ml-value").click()
     expect(view.locator(".ml-lane.ml-selected")).to_be_in_viewport()
-    expect(view.locator("[data-pane=timeline]")).to_contain_text("553–576 of 600")
+    expect(view.locator("[data-pane=timeline]")).to_contain_text(re.compile(r"5\d\d–5\d\d of 600 lanes"))
 
 
 @pytest.mark.parametrize("padding", [49, 149])

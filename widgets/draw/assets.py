@@ -16,7 +16,7 @@ def static_text(name: str) -> str:
 @cache
 def script(entry: str, panes: tuple[tuple[str, str, str, str], ...] = ()) -> str:
     """A module whose constant `started` is what `entry` returns. static/loader.js describes `panes`."""
-    folders = ("core", "ir", "parts", "panes") if panes else ("core", "course")
+    folders = ("core", "ir", "parts", "panes", "timeline") if panes else ("core", "course")
     paths = [entry, *sorted(f"{f}/{path.name}" for f in folders for path in (_STATIC / f).glob("*.js"))]
     arguments = [{path: static_text(path) for path in paths}, entry, panes]
     literal = json.dumps(arguments, separators=(",", ":")).replace("<", "\\u003c")  # never "</script>"

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from memlab.analysis.lanes import FREED, NEVER_FREED, RETURNED, SCOPED, Lifetime, Lifetimes
+from memlab.analysis.peaks import Peak
 from memlab.errors import InputError
 from memlab.interpreter import BufferInput, RunResult, Witness
 from memlab.interpreter.records.values import BORROWED
@@ -115,6 +116,11 @@ def outcome(run: RunResult) -> str:
     if fault:
         return f"✕ {fault.kind} at {place(fault.op)}: {fault.message}"
     return f"{STOPPED}: {run.reason}" if run.reason else ""
+
+
+def peak_of(run: RunResult) -> Peak:
+    size = run.peak_bytes
+    return Peak(size, size, None, "the run did not finish") if run.reason else Peak(size, size, size)
 
 
 def lifetimes_of(run: RunResult) -> Lifetimes:

@@ -39,6 +39,7 @@ def table(rows: Any, **options: Any) -> Table:
 class Focus(NamedTuple):
     """What a view is looking at. `twin` is the first stage with the same program as `stage`.
 
+    `decision` counts from 0 within the pass, and is None when the whole pass is shown.
     `subject` is the id of the op that the decision on show is about, or else of what is selected, or 0.
     """
 
@@ -46,6 +47,7 @@ class Focus(NamedTuple):
     twin: int
     function: str
     inputs: Inputs
+    decision: int | None = None
     subject: int = 0
 
 

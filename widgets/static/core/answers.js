@@ -6,7 +6,8 @@
 /** @typedef {[topic: string, ...details: unknown[]]} KernelRequest the topics are those of the `answer_` methods in Python */
 
 const MOST_KEPT = 6000;
-const MOST_LISTINGS = 24;
+const LARGE_TOPICS = ["listing", "timeline"];
+const MOST_LARGE = 24; // answers of each
 
 export class Answers {
   /**
@@ -66,8 +67,10 @@ export class Answers {
     if (key !== this.underWay) return; // another view of the same widget asked
     this.underWay = "";
     this.known.set(key, answer);
-    const listings = [...this.known.keys()].filter((each) => each.startsWith("[\"listing\""));
-    if (listings.length > MOST_LISTINGS) this.known.delete(listings[0]);
+    for (const topic of LARGE_TOPICS) {
+      const large = [...this.known.keys()].filter((each) => each.startsWith(`["${topic}"`));
+      if (large.length > MOST_LARGE) this.known.delete(large[0]);
+    }
     if (this.known.size > MOST_KEPT) this.known.delete([...this.known.keys()].find((each) => each.startsWith("[\"picture\"")) ?? "");
     this.onAnswer();
   }
