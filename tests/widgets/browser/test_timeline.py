@@ -75,9 +75,9 @@ def test_lanes_are_sorted_and_filtered(open_offline, long_page):
         assert names(view)[:2] == first
     view.get_by_label("Lanes to show").select_option("1% of the peak or more")
     assert names(view) == ["%idle", "%big"]
-    expect(view.locator("[data-pane=timeline]")).to_contain_text("2 lanes · 300 hidden by the filter")
+    expect(view.locator("[data-pane=timeline]")).to_contain_text("2 lanes · 300 hidden")
     view.press("End")
-    view.get_by_label("Lanes to show").select_option("Alive at the peak")
+    view.get_by_label("Lanes to show").select_option("At the peak")
     assert "%big" in names(view) and len(names(view)) < 5
     with view.page.expect_download() as download:
         view.locator("[data-pane=timeline]").get_by_role("button", name="SVG").click()

@@ -24,8 +24,8 @@ const ORDERS = { "By time": (bar) => bar.start, "By size": (bar) => -(bar.size ?
 /** @type {Record<string, (bar: Bar, snapshot: Snapshot) => boolean>} */
 const FILTERS = {
   "All lanes": () => true,
-  "Alive at the peak": (bar, snapshot) => snapshot.isAtPeak(bar),
-  "Held, not needed": (bar) => waste(bar) > 0,
+  "At the peak": (bar, snapshot) => snapshot.isAtPeak(bar),
+  "Wasteful": (bar) => waste(bar) > 0,
   "1% of the peak or more": (bar, snapshot) => bar.size === null || bar.size * 100 >= snapshot.peak,
 };
 
@@ -55,9 +55,9 @@ export default function timelinePane(bench) {
   const zoomers = h("span.pair", {}, button("−", "Zoom out (s, or Ctrl+wheel)", () => view.zoom(1 / ZOOM_STEP)),
     button("+", "Zoom in (w, or Ctrl+wheel)", () => view.zoom(ZOOM_STEP)), button("↔", "Show the whole function", showAll));
   const save = button("SVG", "Save what is in sight", () => snapshot && savePicture(view, `@${snapshot.answer.function} · peak ${peakInWords(snapshot).size}`));
-  const tools = h("span.lane-tools", {}, order, filter, zoomers, save);
+  const tools = h("span.lane-tools", {}, zoomers, save);
   const [peak, notice, caption, legend] = [h("div.peak-line"), h("div"), h("span.caption-text"), h("div.legend")];
-  const body = h("div.fill", {}, peak, view.overview, view.scroller, legend);
+  const body = h("div.fill", {}, peak, h("div.lane-heading", {}, view.overview, h("div.lane-menus", {}, order, filter)), view.scroller, legend);
   const element = h("section.pane.timeline", {}, h("div.toolbar", {}, run.tools, tools), run.form, notice, body);
   followGestures(view);
 
@@ -65,12 +65,12 @@ export default function timelinePane(bench) {
     const [first, last] = view.rowsInSight;
     const [rows, all] = [view.rows.length, view.snapshot.lanes.length];
     const range = last - first < rows && last > first ? `${number(first + 1)}–${number(last)} of ` : "";
-    caption.textContent = `${range}${counted(rows, "lane")}${rows < all ? ` · ${number(all - rows)} hidden by the filter` : ""}`;
+    caption.textContent = `${range}${counted(rows, "lane")}${rows < all ? ` · ${number(all - rows)} hidden by “${filter.value}”` : ""}`;
     light(element, bench);
   }
 
   function listThePeak() {
-    [order.value, filter.value] = ["By size", "Alive at the peak"];
+    [order.value, filter.value] = ["By size", "At the peak"];
     bench.redraw();
   }
 

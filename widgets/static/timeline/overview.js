@@ -25,13 +25,12 @@ function area(/** @type {Float64Array} */ amounts, /** @type {number} */ top, /*
 /** The part that does not change as the user zooms. @type {(snapshot: Snapshot, whole: Scale) => Shape[]} */
 export function chart({ live, needed, peak, peakTime }, whole) {
   return [
-    s("text.small.dim", { x: MARGIN, y: (TOP + BOTTOM) / 2 + 4 }, "live bytes"),
     s("path.live", { d: area(live, peak || 1, whole) }),
     s("path.needed", { d: area(needed, peak || 1, whole) }),
     s("line.rule", { x1: whole.left, x2: whole.right, y1: BOTTOM, y2: BOTTOM }),
     peak > 0 && s("text.small.middle", { x: whole.x(peakTime + 0.5), y: TOP - 2 }, "▼", tip("the peak")),
-    peak > 0 && s("text.small.dim", { x: whole.right + 16, y: TOP + 6 }, "peak"),
-    s("text.small.dim", { x: whole.right + 16, y: BOTTOM }, "0"),
+    s("text.small.dim", { x: whole.right + 16, y: (TOP + BOTTOM) / 2 - 2 }, "live"),
+    s("text.small.dim", { x: whole.right + 16, y: (TOP + BOTTOM) / 2 + 11 }, "bytes"),
   ];
 }
 

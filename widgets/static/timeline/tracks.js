@@ -83,8 +83,8 @@ function lane(snapshot, bar, scale, y) {
   const [glyph, style] = bar.look;
   const ending = answer.endings[bar.fate];
   const opTip = (/** @type {string} */ verb, /** @type {number} */ time) => tip(`${verb} by ${ops[time].name}, ${snapshot.place(time)}`);
-  // On a bar that is no longer than they are, dots would hide it.
-  const uses = (Math.max(bar.end, bar.needed) - bar.start + 1) * scale.pixelsPerOp > 3 * CLOSEST_MARKS ? marked(snapshot, bar.uses, scale) : [];
+  // Dots would hide a very short bar.
+  const uses = (bar.needed - bar.start + 1) * scale.pixelsPerOp > 2 * CLOSEST_MARKS ? marked(snapshot, bar.uses, scale) : [];
   const freeX = (/** @type {number} */ time) => Math.max(scale.x(time + 0.5), scale.x(bar.start + STARTS_AT) + 9);
   return s("g.lane", { class: style, "data-id": bar.id }, tip(story(snapshot, bar)), s("rect.band", { x: 4, y, width: "100%", height: LANE, rx: 4 }),
     s("text.name", { x: MARGIN, y: baseline }, `${glyph} ${shortened(bar.name, Math.round((scale.left - 2 * MARGIN) / CHARACTER) - 3)}`),

@@ -9,6 +9,7 @@ import { LANE, laneTrack, TRACKS } from "./tracks.js";
 /** @import { Track } from "./tracks.js" */
 
 const SIZES_WIDTH = 78;
+const SHORT_NAME = 9; // characters; the menus above the names need this much room
 const FEWEST_OPS = 4; // in the window
 const LANES_AT_FIRST = 36; // the window opens on the time in which so many are made
 const EDGE = 0.06; // of the window; what is nearer its edge counts as out of sight
@@ -51,7 +52,7 @@ export class Viewport {
   /** @type {(from: number, to: number) => Scale} */
   scaleOf(from, to) {
     const room = this.scroller.clientWidth;
-    const left = 2 * MARGIN + CHARACTER * (3 + clamp(this.snapshot.longestName, 7, Math.max(Math.floor(room / 4 / CHARACTER) - 3, 7)));
+    const left = 2 * MARGIN + CHARACTER * (3 + clamp(this.snapshot.longestName, SHORT_NAME, Math.max(Math.floor(room / 4 / CHARACTER) - 3, SHORT_NAME)));
     return new Scale(from, to, left, Math.max(room - SIZES_WIDTH, left + 20));
   }
 
