@@ -18,6 +18,7 @@ from memlab.ir.syntax import unquote
 from memlab.ir.types import TypeKind
 from memlab.semantics.addresses import address_values, makes_a_pointer
 from memlab.semantics.dialects import definition_of, llvm
+from memlab.semantics.execution import returns_twice
 from memlab.semantics.flow import region_channels
 from memlab.semantics.model import Contract, Effects, Role
 from memlab.semantics.selectors import positions
@@ -37,7 +38,6 @@ _ALLOCATES = re.compile(r"(?i:alloc|memalign|mmap|sbrk|strn?dup)" + _NEW)
 _C_ALLOCATES = re.compile(r"(?i:[mcv]alloc|aligned_alloc|memalign|mmap|llvm_alloc)" + _NEW)
 _RUNTIMES = r"mgpu|cu(da)?[A-Z]|hip[A-Z]|pthread_create|thrd_create|__kmpc|MPI_I[a-z]+$|aio_"
 _DEFERS = re.compile(rf"(?i:async|enqueue)|^({_RUNTIMES})")
-_RETURNS_TWICE = re.compile(r"_*((sig)?setjmp(ex|3)?|vfork|(get|swap)context)")
 
 _THROUGH_A_POINTER = "a buffer through a raw pointer, which is not followed"
 _EARLIER = "check the program at a stage before it is lowered to this"
@@ -252,20 +252,28 @@ def _memory_function(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
 
 
 def _second_return(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
-    if (name := gaps.external_name(op)) is None or not _RETURNS_TWICE.fullmatch(name):
+    if not returns_twice(op):
         return None
-    reason = f"@{name} may return a second time, which is not followed"
+    reason = f"{op.attr('callee')} may return a second time, which is not followed"
     return Gap(op, reason, "write the jump as a branch", may_free=True)
 
 
 def _address_from_outside(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
-    """An external function's integer result is taken for a number, unless the module might dereference it."""
-    if not any(v.type.integer_bits == 64 for v in op.results) or (name := gaps.external_name(op)) is None:
+    """An integer from an external function is taken for a number, unless the module might dereference it."""
+    is_indirect = effects.role is Role.CALL and op.attr("callee") is None
+    naming = op.operands[0].op if is_indirect and op.operands else op
+    is_named = bool(op.attr("callee") or (naming and naming.name == "func.constant"))
+    name = gaps.external_name(naming) if naming and is_named else None
+    if not name and (is_named or not is_indirect):
         return None
-    if not any(v.type.is_buffer or v.type.is_raw for v in op.operands) or not gaps.makes_pointers:
+    lent = [value for value in op.operands if value.type.is_buffer or value.type.is_raw]
+    outputs = [*op.results, *(value for value in lent if value.type.is_buffer and len(lent) > 1)]
+    if not lent or not any(v.type.element.integer_bits == 64 for v in outputs) or not gaps.makes_pointers:
         return None
-    reason = f"@{name} may return the address of its argument, and this module turns integers into pointers"
-    return Gap(op, reason, f'declare "@{name}" under [functions], with handles = 0 if it does')
+    callee = f"@{name}" if name else "an indirect call"
+    reason = f"{callee} may give back an argument's address, and this module turns integers into pointers"
+    remedy = f'say what "@{name}" does under [functions] in a contracts file'
+    return Gap(op, reason, "call it by name" if is_indirect else remedy)
 
 
 def _kernel_that_keeps(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:

@@ -40,6 +40,14 @@ PROGRAMS = {
         scf.if %apart { free %a }
         return }""",
     ),
+    "an external stores the address": (
+        "undecided",
+        "%s = memref.alloca() : memref<i64>\nfunc.call @put(%a, %s) : (T, memref<i64>) -> ()\nfree %a\n%j = memref.load %s[] : memref<i64>\n" + READ_J,
+        "func.func private @put(T, memref<i64>)",
+    ),
+    "an indirect call returns the address": (
+        "undecided", "%g = func.constant @data : (T) -> i64\n%j = func.call_indirect %g(%a) : (T) -> i64\nfree %a\n" + READ_J, DATA,
+    ),
     "an external returns a number": ("safe", CALL_DATA + "free %a", DATA),
     "an address is passed by llvm.br": ("use-after-free", ADDRESS + "llvm.br ^b(%i : i64)\n^b(%j: i64):\nfree %a\n" + READ_J, ""),
     "an unknown op takes the address in a callee": (
@@ -53,6 +61,7 @@ PROGRAMS = {
     "a load of the tag is no wait": (
         "undecided", TAGS + START("%c0") + "%t = memref.load %tags[%c0] : memref<2xi32>\nfree %a\n" + WAIT("%c0"), "",
     ),
+    "a transfer is never awaited": ("undecided", TAGS + START("%c0") + "free %a", ""),
     "a callback frees": (
         "undecided", "%g = func.constant @g : (T) -> ()\nfunc.call @each(%a, %g) : (T, (T) -> ()) -> ()\nfree %a",
         f"func.func private @each(T, (T) -> ())\nfunc.func @g(%b: T) {{ {MANUAL_FREE}\nreturn }}",
@@ -108,7 +117,14 @@ def test_a_kernel_may_only_borrow(name):
     assert outcome(with_kernel(kernel, "%b: memref<4xf32>, %cell: memref<index>", body)) == expected
 
 
-@pytest.mark.parametrize("between", [f"gpu.launch_func @m::@k {GRID}", '"my.poke"(%raw) : (!llvm.ptr) -> ()'])
+@pytest.mark.parametrize(
+    "between",
+    [
+        f"gpu.launch_func @m::@k {GRID}",
+        '"my.poke"(%raw) : (!llvm.ptr) -> ()',
+        '"my.poke"(%c1) : (index) -> ()',
+    ],
+)
 def test_a_kernel_or_a_pointer_may_change_a_flag_in_an_argument(between):
     body = FLAG_READ_TWICE.replace("BETWEEN", between)
     assert outcome(with_kernel("", "", body, {"my.poke": memlab.Contract()})) == "undecided"

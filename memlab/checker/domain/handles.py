@@ -78,11 +78,13 @@ def linger(state: AbstractState, op: Op, effects: Effects) -> None:
     if effects.lingers:
         *others, tag = (op.operands[position] for position in effects.lingers)
         pointers = [state.d.pick(state.path, frame.values[value], FALSE) for value in others]
+        for pointer in pointers if tag not in state.facts.final_waits else ():
+            state.heap.expose(pointer, state.path, op)
         earlier = [pointer for pointer in frame.handles.get(tag, ()) if state.heap.marked(pointer, POINTER)]
         state.define(tag, None, bounded(state, [*pointers, *earlier], op))
         return
     for tag in (op.operands[position] for position in effects.reads):
-        if (op, tag) not in state.facts.final_waits:
+        if op not in state.facts.final_waits.get(tag, ()):
             continue
         elsewhere = [state.d.pick(state.path, FALSE, pointer) for pointer in frame.handles.get(tag, ())]
         state.define(tag, None, tuple(elsewhere))

@@ -93,19 +93,19 @@ class ModuleFacts:
         return found
 
     @cached_property
-    def final_waits(self) -> set[tuple[Op, Value]]:
-        """The waits, each with its tag, by which every transfer that was started on that tag has had one."""
-        found: set[tuple[Op, Value]] = set()
+    def final_waits(self) -> dict[Value, set[Op]]:
+        """For each tag, the waits by which every transfer that was started on it has had one."""
+        found: dict[Value, set[Op]] = {}
         under_way: Counter[Value] = Counter()
         for op in self.all_ops() if self.lingers else ():
             effects = self.contracts.effects(op)
             if effects.lingers:
                 under_way[op.operands[effects.lingers[-1]]] += 1
             elif effects.role in (Role.PLAIN, Role.CALL) and not (effects.contract.access or op.regions):
-                for tag in (op.operands[position] for position in effects.reads):
+                for tag in (op.operands[i] for i in effects.reads if op.operands[i] in under_way):
                     under_way[tag] = max(under_way[tag] - 1, 0)
                     if not under_way[tag]:
-                        found.add((op, tag))
+                        found.setdefault(tag, set()).add(op)
         return found
 
     @cached_property

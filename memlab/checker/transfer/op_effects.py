@@ -16,7 +16,7 @@ from memlab.checker.transfer.integer_ops import RULES
 from memlab.interpreter.records.faults import ASSERTION, LEAK
 from memlab.ir import I1, Op, Value
 from memlab.semantics import GLOBAL, MANUAL, STACK, Effects, Role
-from memlab.semantics.dialects import allocation_sizes
+from memlab.semantics.dialects import BUILTIN_DIALECTS, allocation_sizes
 from memlab.semantics.execution import is_open_to_witness, never_returns, sizing_operands
 
 _PASSING_ON = (Role.YIELD, Role.RETURN, Role.BRANCH)
@@ -143,6 +143,8 @@ def _by_contract(state: AbstractState, op: Op, effects: Effects) -> None:
     is_external = effects.role is Role.CALL or not effects.declared
     if is_external or op.attr("kernel") or any(v.type.is_raw and not v.type.is_buffer for v in op.operands):
         buffer_cells.forget_shared(state, op)  # it may write to a global, or through a raw pointer
+    elif op.dialect not in BUILTIN_DIALECTS or state.facts.lingers:
+        state.inputs_read.clear()  # an integer may be an address to it, or a transfer may land
     if defines_results and op.results:
         _define_unknown_results(state, op, effects, is_external)
     if effects.touches_buffers:
