@@ -89,7 +89,7 @@ class TimelinePane(Pane):
         if not still.lanes:
             return [text_lines([(f"{title} · {_EMPTY}", "ml-bold")], wrap=True)]
         _, peak, outcome = self._found(focus.stage, focus.function, focus.inputs)
-        if decision is None:
+        if decision in (None, len(stage.stage.steps) - 1):
             whose = "Peak" if focus.inputs is None else "Peak of this run"
             figure, caveat = f"{whose} {size_in_words(peak.bytes, peak.sign)}", peak.caveat
         else:

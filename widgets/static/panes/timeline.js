@@ -92,7 +92,7 @@ export default function timelinePane(bench) {
     const buffers = id === undefined ? undefined : bench.answers.get("buffers", bench.twin, bench.traits.function);
     const isNewDecision = changed.subject(decision) && decision !== undefined;
     const isNewSelection = changed.target(id, Boolean(buffers));
-    if (isNewDecision) wanted = [...decision.buffers, decision.op];
+    if (isNewDecision) wanted = [...decision.buffers, ...decision.ops.toReversed()];
     else if (isNewSelection) wanted = id === undefined ? [] : lanesOfValue(id, buffers);
     return isNewDecision || isNewSelection;
   }
@@ -104,7 +104,7 @@ export default function timelinePane(bench) {
     const row = near >= 0 ? near : view.rows.findIndex((bar) => bar.id === id);
     const bar = view.rows[row] ?? slots.find((slot) => slot.id === id);
     const placed = bar?.frees.find((time) => bench.decisionNumber !== undefined && answer.opSpans[time]?.[0] === bench.decisionNumber);
-    const time = bar ? placed ?? bar.start : ops.findIndex((op) => op.id === wanted[0]);
+    const time = bar ? placed ?? bar.start : ops.findLastIndex((op) => wanted.includes(op.id));
     if (time < 0 || (near >= 0 && placed === undefined && bar.start < view.to && bar.end > view.from)) return;
     if (bar && row < 0) view.scroller.scrollTop = 0;
     view.reveal(bar ? row : view.rows.findIndex((each) => each.uses.includes(time) || each.frees.includes(time)), time);

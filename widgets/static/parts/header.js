@@ -16,6 +16,7 @@ const KEYS = [
   ["Enter", "in the IR, select the op's next value"],
   ["Space", "in the IR, hold this value and compare the next with it"],
   ["f", "in the IR, fold or unfold the op"],
+  ["w s, a d", "in the timeline, zoom in and out, move left and right"],
   ["Esc", "close this, or clear the selection"],
 ];
 

@@ -10,7 +10,8 @@ const MOST_NAMED = 3;
 
 /** @type {(snapshot: Snapshot) => {size: string, caveat: string}} */
 export function peakInWords({ answer, bench, peak }) {
-  if (bench.decisionNumber === undefined) return answer.peak;
+  const last = bench.outline.stages[bench.stage].decisions - 1;
+  if ((bench.decisionNumber ?? last) === last) return answer.peak;
   if (bench.traits.inputs) return { ...answer.peak, caveat: answer.peak.caveat || "it runs the result of the whole pass" };
   return { size: answer.midway.sign + sizeInWords(peak), caveat: answer.midway.caveat };
 }
