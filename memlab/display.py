@@ -38,6 +38,20 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def size_in_words(size: int | None, sign: str = "") -> str:
+    """`sign` is that of a `Peak`."""
+    if sign:
+        return sign + size_in_words(size)
+    if size is None:
+        return "size unknown"
+    amount = float(size)
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if amount < 1024:
+            return f"{amount:.0f} {unit}" if unit == "B" or amount >= 100 else f"{amount:.3g} {unit}"
+        amount /= 1024
+    return f"{amount:,.0f} TiB"
+
+
 def progress(shown: bool | None = None, delay: float = 1, **options: Any) -> tqdm[Any]:
     """A bar that appears if the work takes a while: in a terminal or notebook, or as `shown` says."""
     from tqdm import tqdm

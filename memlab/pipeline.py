@@ -20,12 +20,13 @@ from memlab.passes.framework.generated_locations import verify_generated_allocat
 from memlab.passes.framework.steps import Step
 from memlab.passes.pass_list import DEFAULT, LOWER, MLIR_PIPELINE, Pass, PassLike, expand
 from memlab.passes.proof_gate import ProofGate
-from memlab.passes.registry import PASSES, parse_options
+from memlab.passes.registry import ONE_SHOT_BUFFERIZE, PASSES, parse_options
 from memlab.semantics import Contracts, Role
 
 if TYPE_CHECKING:
     from memlab.interpreter import Fault
 
+BUFFERIZE = f"{ONE_SHOT_BUFFERIZE}=bufferize-function-boundaries"
 P = TypeVar("P", bound="PassInput")
 
 
@@ -45,15 +46,14 @@ class PassInput(Protocol):
 
 def run_passes(
     program: P, passes: Iterable[Pass], function: str | None
-) -> Iterator[tuple[Pass, P, list[Step]]]:
+) -> Iterator[tuple[Pass, P, Sequence[Step]]]:
     """Yield each pass with the program that it made and its steps. No program is changed afterwards."""
     spare: Analysis | None = None  # a copy that the last pass left unchanged
     gate = ProofGate()
     for one in passes:
-        steps: list[Step] = []
         if one.upstream:
             gate.close()
-            program, spare = _run_in_tool(one, program), None
+            (program, steps), spare = _run_in_tool(one, program), None
         else:
             before = spare or Analysis(copy_module(program.module), program.contracts)
             after, steps = _run_in_memlab(one, before, program, function, gate)
@@ -66,15 +66,20 @@ def run_passes(
 
 
 def transform(
-    program: P, flags: Sequence[PassLike], function: str | None, upstream: bool
+    program: P, flags: Sequence[PassLike], function: str | None, upstream: bool, all_steps: bool = False
 ) -> tuple[P, list[Step]]:
-    """Run passes in place and return the result and the steps. `program` must not be used afterwards."""
-    analysis, steps = Analysis(program.module, program.contracts), []
+    """Run passes in place and return the result and the steps. `program` must not be used afterwards.
+
+    The steps of the opt tool's passes cost time, and are left out unless `all_steps` asks for them.
+    """
+    analysis = Analysis(program.module, program.contracts)
+    steps: list[Step] = []
     gate = ProofGate()
     for one in select_passes(program, flags, function, upstream):
         if one.upstream:
             gate.close()
-            program = _run_in_tool(one, program)
+            program, theirs = _run_in_tool(one, program)
+            steps += theirs if all_steps else ()
             analysis = Analysis(program.module, program.contracts)
         else:
             analysis, more = _run_in_memlab(one, analysis, program, function, gate)
@@ -83,6 +88,27 @@ def transform(
     if steps:
         name_values(program.module.root)
     return program.with_module(program.module), steps
+
+
+def bufferization_for(module: Module) -> list[str]:
+    """The flags that must run before a module can be deallocated: none, unless it computes on tensors.
+
+    Beside buffers, tensors are left alone if the module frees, or makes a tensor that may share a buffer.
+    """
+    ops = module.walk()
+    types = {value.type for op in ops for value in op.defined_values}
+    if not any(type_.is_tensor for type_ in types):
+        return []
+    if not any(type_.is_buffer for type_ in types):
+        return [BUFFERIZE]
+    computes = any(op.dialect != "bufferization" and v.type.is_tensor for op in ops for v in op.results)
+    return [BUFFERIZE] if computes and not any(map(_hinders_bufferization, ops)) else []
+
+
+def _hinders_bufferization(op: Op) -> bool:
+    if op.name == "bufferization.to_tensor":
+        return op.attr("restrict") is None
+    return op.name in ("memref.dealloc", "bufferization.dealloc")
 
 
 def select_passes(
@@ -96,10 +122,22 @@ def select_passes(
     return passes
 
 
-def _run_in_tool(one: Pass, program: P) -> P:
+def _run_in_tool(one: Pass, program: P) -> tuple[P, Sequence[Step]]:
     from memlab.frontend.tool_passes import run_tool_pass
 
-    return program.with_module(run_tool_pass(program.module, program.tool, [one.flag], one.name).module)
+    before, tool = program.module, program.tool
+    result = run_tool_pass(before, tool, [one.flag], one.name)
+    if one.name != ONE_SHOT_BUFFERIZE:
+        return program.with_module(result.module), ()
+    from memlab.passes.bufferization.steps import BufferizationSteps
+    from memlab.passes.bufferization.verdicts import ANALYSIS_OPTIONS
+
+    def analyse() -> Module:
+        flag = one._replace(options=f"{one.options} {ANALYSIS_OPTIONS}".strip()).flag
+        return run_tool_pass(before, tool, [flag], one.name).module
+
+    steps = BufferizationSteps(before, result, program.contracts, one.options, analyse)
+    return program.with_module(result.module), steps
 
 
 def _run_in_memlab(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from memlab.analysis import Analysis, Answer
     from memlab.checker import CheckResult
     from memlab.interpreter import RunResult
+    from memlab.memory.report import PeakReport
     from memlab.trace import Trace
 
 Result = TypeVar("Result", "CheckResult", "RunResult")
@@ -232,3 +233,19 @@ class Program:
         from memlab.passes.pass_list import default_pipeline
 
         return self.apply(*default_pipeline(reuse=reuse, arena=arena, **options), function=function)
+
+    def peak(self, entry: str | None = None, *args: Any, passes: Sequence[str] = ()) -> PeakReport:
+        """How much memory a function holds at once, why, and what would lower that.
+
+        Tensors are bufferized and buffers deallocated first, unless `passes` names other passes.
+        With `args`, which are as for `run`, the figure is that of a run.
+        """
+        from memlab.memory.report import PeakReport
+        from memlab.passes.pass_list import DEFAULT
+        from memlab.pipeline import bufferization_for
+
+        if entry:
+            self.function(entry)
+        flags = [passes] if isinstance(passes, str) else list(passes)
+        flags = flags or [*bufferization_for(self.module), DEFAULT]
+        return PeakReport(self.apply(*flags), flags, entry, args)

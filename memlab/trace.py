@@ -43,7 +43,7 @@ def counts_of(op: Op, contracts: Contracts) -> Iterator[tuple[str, int]]:
 
 
 class Stage:
-    """The program after one pass. `upstream` says that the opt tool ran the pass, which leaves no steps.
+    """The program after one pass. `upstream` says that the opt tool ran it; then only bufferizing has steps.
 
     While `leaks_pending`, deallocation has yet to run, so a leak is no fault.
     """
@@ -156,7 +156,7 @@ class Trace:
         return pd.DataFrame(self._rows())
 
 
-def record(program: Program, runs: Iterable[tuple[Pass, Program, list[Step]]]) -> Trace:
+def record(program: Program, runs: Iterable[tuple[Pass, Program, Sequence[Step]]]) -> Trace:
     """Collect the runs of passes on `program`. If one raises an error, that gets the stages before it."""
     stages = [Stage(INPUT, program, leaks_pending=True)]
     try:

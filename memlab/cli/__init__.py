@@ -24,6 +24,7 @@ COMMANDS = {
     "opt": "run passes and print MLIR; with no pass, deallocate",
     "run": "interpret a function on a checked heap",
     "check": "prove memory safety for all inputs, or show an input that fails",
+    "peak": "explain the peak of memory, and measure ways to lower it",
     "blame": "name the first pass that breaks the program",
     "explain": "explain an ASan, Valgrind or glibc report",
     "reduce": "shrink a program while its fault remains",

@@ -6,9 +6,8 @@ import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 
 from memlab.cli import DONE
-from memlab.cli.inputs import load_program
+from memlab.cli.inputs import load_program, pass_flags
 from memlab.cli.outputs import is_same_file, refuse_to_replace
-from memlab.errors import InputError
 from memlab.files import write_text
 from memlab.passes.framework.steps import Step
 from memlab.passes.pass_list import DEFAULT, MLIR_PIPELINE
@@ -39,14 +38,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    flags = args.extra
-    if stray := next((flag for flag in flags if not flag.startswith("-")), None):
-        raise InputError(f"unexpected '{stray}': give one file, and options as --PASS=OPTIONS")
+    flags = pass_flags(args)
     refuse_to_replace(args.output, args, *([args.file] if _replaces_log(args) else []))
     program = load_program(args.file, args)
     steps: list[Step] = []
     if flags or not args.no_passes:
-        program, steps = transform(program, flags, args.function, args.upstream)
+        program, steps = transform(program, flags, args.function, args.upstream, args.steps)
     text = program.text(locations=args.mlir_print_debuginfo, generic=args.mlir_print_op_generic)
     write_text(args.output, text)
     for step in steps:

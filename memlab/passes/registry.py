@@ -23,6 +23,7 @@ class PassInfo(NamedTuple):
         return import_module(f"memlab.passes.{self.module}").run  # type: ignore[no-any-return]
 
 
+ONE_SHOT_BUFFERIZE = "one-shot-bufferize"
 OWNERSHIP = "ownership-based-buffer-deallocation"
 PASSES = {
     "expand-realloc": PassInfo(

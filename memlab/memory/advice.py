@@ -1,0 +1,160 @@
+"""Ways to lower a peak. Each is applied to the program, and its saving is measured on the result."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from memlab.analysis.peaks import EXACT, Peak
+from memlab.errors import MemlabError
+from memlab.memory.copies import Copy, bufferization_steps, copies_of
+from memlab.memory.measuring import Measurement, measure
+from memlab.memory.reordering import CannotMove, Move, read_before_write, read_soon_after_write
+from memlab.passes.bufferization.reasons import SELF_COPY
+from memlab.passes.framework.steps import Step
+from memlab.passes.pass_list import Pass
+from memlab.passes.registry import ONE_SHOT_BUFFERIZE
+from memlab.pipeline import run_passes
+from memlab.trace import Trace, record
+
+_MOST_CONFLICTS = 3  # each one that is tried costs a run of the whole pipeline
+# The passes that go before bufferization, and those that go after deallocation.
+_ON_TENSORS = {
+    "eliminate-empty-tensors": "Compute results straight into the tensors that they are inserted in",
+    "linalg-fuse-elementwise-ops": "Fuse elementwise ops, so that the tensors between them need no buffer",
+}
+_ON_BUFFERS = {
+    "early-frees": "Free each buffer right after its last use",
+    "reuse-buffers": "Compute in place, and reuse dead buffers",
+    "plan-arena": "Pack the buffers into one arena",
+}
+
+
+class Advice(NamedTuple):
+    """One change, as it turned out. `trace` ends in the changed program, and `peak` is that program's.
+
+    `saving` is what the peak falls by and `copy_saving` the bytes no longer copied; either may be negative.
+    If the change could not be made, `obstacle` says why.
+    """
+
+    name: str
+    title: str
+    flags: str  # for `memlab opt`; "" if the program itself must be edited
+    saving: int = 0
+    copy_saving: int = 0
+    is_exact: bool = False
+    peak: Peak | None = None
+    trace: Trace | None = None
+    obstacle: str = ""
+
+    @property
+    def helps(self) -> bool:
+        return self.saving > 0 or (self.saving == 0 and self.copy_saving > 0)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "title": self.title,
+            "flags": self.flags,
+            "saving_bytes": self.saving,
+            "copy_saving_bytes": self.copy_saving,
+            "exact": self.is_exact,
+            "peak_bytes": self.peak.bytes if self.peak else None,
+            "obstacle": self.obstacle or None,
+        }
+
+
+class Adviser:
+    """`trace` is what `flags` made of the user's program, and `measured` is its peak."""
+
+    def __init__(
+        self, trace: Trace, flags: Sequence[str], entry: str, args: Sequence[Any], measured: Measurement
+    ) -> None:
+        self._trace = trace
+        self._flags = flags
+        self._entry = entry
+        self._args = args
+        self._measured = measured
+
+    def trials(self) -> list[Advice]:
+        """Everything that was tried, the greatest saving first."""
+        return sorted(self._trials(), key=lambda advice: (-advice.saving, -advice.copy_saving))
+
+    def _trials(self) -> Iterator[Advice]:
+        for name, title in _ON_BUFFERS.items():
+            yield self._try(Advice(name, title, _spelled([*self._flags, name])), partial(self._then, name))
+        at = next((i for i, flag in enumerate(self._flags) if ONE_SHOT_BUFFERIZE in flag), None)
+        for name, title in _ON_TENSORS.items() if at is not None else ():
+            flags = [*self._flags[:at], name, *self._flags[at:]]
+            yield self._try(
+                Advice(name, title, _spelled(flags)), partial(self._trace[0].program.apply, *flags)
+            )
+        for step in self._largest_conflicts():
+            yield from self._moves_of_read(step)
+
+    def _moves_of_read(self, step: Step) -> Iterator[Advice]:
+        """A read that cannot go before the write may still go sooner, so that the old contents can go too."""
+        tensor, write, read = (step.facts[name] for name in ("definition", "write", "read"))
+        reader, writer = (f"{op.name} on line {op.line}" for op in (read, write))
+        title = f"Read {tensor!r} before it is written, by moving {reader} above {writer}"
+        first = self._try(
+            Advice("read-before-write", title, ""), partial(self._moved, read_before_write, step)
+        )
+        yield first
+        if first.obstacle:
+            title = (
+                f"Be done with {tensor!r} sooner, by moving {reader} and its users up to just after {writer}"
+            )
+            second = self._try(
+                Advice("read-sooner", title, ""), partial(self._moved, read_soon_after_write, step)
+            )
+            if not second.obstacle:
+                yield second
+
+    def _largest_conflicts(self) -> list[Step]:
+        def size(step: Step) -> int:
+            buffer = step.facts["buffer"]
+            return self._measured.sizes.get(buffer.op.id) or buffer.type.shaped.total_bytes or 0
+
+        conflicts = [step for step in bufferization_steps(self._trace) if "read" in step.facts]
+        return sorted(conflicts, key=lambda step: (-size(step), "copy" not in step.facts))[:_MOST_CONFLICTS]
+
+    def _then(self, name: str) -> Trace:
+        result = self._trace.result
+        last = record(result, run_passes(result, [Pass(name)], None))[-1]
+        last.leaks_pending = self._trace[-1].leaks_pending
+        return Trace([*self._trace, last])
+
+    def _moved(self, move: Move, step: Step) -> Trace:
+        program = self._trace[0].program
+        module = move(program.module, step.facts["write"], step.facts["read"])
+        return program.with_module(module).apply(*self._flags)
+
+    def _try(self, advice: Advice, change: Callable[[], Trace]) -> Advice:
+        try:
+            trace = change()
+            after = measure(trace[-1], self._entry, self._args)
+        except CannotMove as error:
+            return advice._replace(obstacle=str(error))
+        except MemlabError as error:
+            return advice._replace(obstacle=error.diagnostics[0].message.partition("\n")[0])
+        before = self._measured
+        return advice._replace(
+            saving=before.peak.bytes - after.peak.bytes,
+            copy_saving=_copied(copies_of(self._trace, before.sizes))
+            - _copied(copies_of(trace, after.sizes)),
+            is_exact=before.peak.kind == after.peak.kind == EXACT,
+            peak=after.peak,
+            trace=trace,
+        )
+
+
+def _copied(copies: Sequence[Copy]) -> int:
+    """A copy onto itself moves nothing."""
+    return sum(copy.bytes or 0 for copy in copies if copy.step.rule != SELF_COPY)
+
+
+def _spelled(flags: Sequence[str]) -> str:
+    return shlex.join(f"--{flag.lstrip('-').removesuffix('=')}" for flag in flags)

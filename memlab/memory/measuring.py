@@ -1,0 +1,83 @@
+"""The peak of one deallocated program, and the buffers that make it up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from memlab.analysis import Analysis
+from memlab.analysis.lanes import Lifetimes
+from memlab.analysis.lifetimes import lifetimes
+from memlab.analysis.peaks import EXACT, PARALLEL, TENSORS, UNSEEN, Peak
+from memlab.errors import InputError
+from memlab.ir import Op, Value
+from memlab.trace import Stage
+
+if TYPE_CHECKING:
+    from memlab.interpreter import RunResult
+
+_STEPS_OF_AN_UNASKED_RUN = 1_000_000
+_LEFT_OUT_OF_RUNS = (TENSORS, UNSEEN, PARALLEL)
+
+
+class Held(NamedTuple):
+    """A buffer that is alive at the peak. `is_needed` is false once its last use is over."""
+
+    value: Value
+    bytes: int | None
+    is_needed: bool
+    calls: tuple[Op, ...] = ()  # the calls that lead to its function, outermost first, if they are known
+
+
+class Measurement(NamedTuple):
+    """`op` is where the peak is reached. `sizes` has what a run found for each allocating op, by its id."""
+
+    peak: Peak
+    held: list[Held]
+    op: Op | None
+    from_run: bool
+    sizes: dict[int, int]
+
+
+def measure(stage: Stage, entry: str, args: Sequence[Any]) -> Measurement:
+    """By a run if there are arguments, or if none are needed and only a run is exact. Else statically."""
+    program = stage.program
+    function = program.function(entry)
+    found = lifetimes(program.analysis, function)
+    if args:
+        run = program.run(function, *args, lifetimes_only=True)
+        if run.verdict != "safe":
+            raise InputError(f"the run on these arguments does not finish, so it has no peak\n{run.report()}")
+        return _of_run(run, found)
+    if found.peak.kind != EXACT and not function.regions[0].blocks[0].args:
+        run = program.run(function, lifetimes_only=True, max_steps=_STEPS_OF_AN_UNASKED_RUN)
+        if run.verdict == "safe" and not run.assumptions:
+            return _of_run(run, found)
+    held = sorted(_held_in(program.analysis, function), key=lambda each: -(each.bytes or 0))
+    return Measurement(found.peak, held, found.ops[found.peak_time] if held else None, False, {})
+
+
+def _of_run(run: RunResult, static: Lifetimes) -> Measurement:
+    doubts = {share.doubt for share in static.shares or ()}
+    doubt = next((doubt for doubt in _LEFT_OUT_OF_RUNS if doubt in doubts), "")
+    peak = Peak(run.peak_bytes, run.peak_bytes, None if doubt else run.peak_bytes, doubt)
+    held = [
+        Held(a.value, a.bytes, a.ended is None or max(a.last_use or 0, a.born) >= run.peak_step)
+        for a in run.at_peak
+    ]
+    latest = max(run.at_peak, key=lambda a: a.born, default=None)
+    sizes = {a.op.id: a.bytes for a in sorted(run.buffers, key=lambda a: a.bytes)}
+    return Measurement(peak, held, latest.op if latest else None, True, sizes)
+
+
+def _held_in(analysis: Analysis, entry: Op) -> Iterator[Held]:
+    """The function's own buffers at its peak, then those of the calls that are under way."""
+    pending: list[tuple[Op, tuple[Op, ...]]] = [(entry, ())]
+    for function, calls in pending:
+        found = lifetimes(analysis, function)
+        running = [call for call, _ in found.calls_at_peak if call.time == found.peak_time]
+        for lane in found.at_peak:
+            # The results of a call that is under way are among its callee's buffers.
+            if not any(lane.value.op is call.op for call in running):
+                yield Held(lane.value, lane.size, lane.needed >= found.peak_time, calls)
+        pending += [(call.callee, (*calls, call.op)) for call in running]

@@ -1,0 +1,107 @@
+"""`program.peak()` and `memlab peak`."""
+
+import json
+
+import numpy as np
+import pytest
+from support import CASES, memlab_command
+
+import memlab
+
+MIB = 1 << 20
+UPDATE = """func.func @f(%t: tensor<?xf32>, %x: f32, %i: index) -> (f32, f32) {
+  %new = tensor.insert %x into %t[%i] : tensor<?xf32> loc("attn"("model.py":6:8))
+  %old = tensor.extract %t[%i] : tensor<?xf32>
+  %now = tensor.extract %new[%i] : tensor<?xf32>
+  return %old, %now : f32, f32
+}"""
+LATE_FREE = """func.func @main() {
+  %x = arith.constant 1.0 : f32
+  %a = memref.alloc() : memref<256xf32>
+  linalg.fill ins(%x : f32) outs(%a : memref<256xf32>)
+  %b = func.call @make(%x) : (f32) -> memref<512xf32>
+  memref.dealloc %a : memref<256xf32>
+  memref.dealloc %b : memref<512xf32>
+  return
+}
+func.func private @make(%x: f32) -> memref<512xf32> {
+  %scratch = memref.alloc() : memref<512xf32>
+  %result = memref.alloc() : memref<512xf32>
+  linalg.fill ins(%x : f32) outs(%scratch : memref<512xf32>)
+  memref.copy %scratch, %result : memref<512xf32> to memref<512xf32>
+  memref.dealloc %scratch : memref<512xf32>
+  return %result : memref<512xf32>
+}"""
+
+
+def peak_of_a_run(trace, entry, *args):
+    return trace.result.run(entry, *args, lifetimes_only=True).peak_bytes
+
+
+def test_a_model_is_explained_in_its_own_terms():
+    done = memlab_command("peak", CASES / "memory/attention.mlir", "--json")
+    found = json.loads(done.stdout)
+    assert found["exact"] and found["peak_bytes"] == sum(buffer["bytes"] for buffer in found["buffers"])
+    assert all("(attention.py:" in buffer["source"] for buffer in found["buffers"])
+    cache, lines = found["copies"][0], (CASES / "memory/attention.mlir").read_text().split("\n")
+    assert (cache["bytes"], cache["source"]) == (4 * MIB, "attn/dynamic_update_slice (attention.py:6)")
+    assert "tensor.insert_slice" in lines[cache["write_line"] - 1]
+    assert "ins(%inserted_slice, %1 " in lines[cache["read_line"] - 1]
+    assert found["advice"][0]["name"] == "read-sooner"
+    (impossible,) = [each for each in found["no_help"] if each["name"] == "read-before-write"]
+    assert impossible["obstacle"] == "the read also needs the result of the write"
+
+
+def test_dynamic_sizes_come_from_the_arguments():
+    program = memlab.load(UPDATE)
+    static = program.peak()
+    assert not static.exact and static.copies[0].bytes is None and "--arg" in static.text(advice=False)
+    report = program.peak("f", np.zeros(100, np.float32), 1.0, 3)
+    assert report.exact and report.peak_bytes == report.copies[0].bytes == 400
+    assert report.to_frame()[["name", "source"]].values.tolist() == [["%new", "attn (model.py:6)"]]
+    (advice,) = report.advice
+    assert (advice.name, advice.saving, advice.copy_saving) == ("read-before-write", 400, 400)
+    assert advice.trace.result.run("f", [5.0, 6.0], 1.0, 1).results == [6.0, 1.0]
+
+
+def test_callees_and_buffers_that_are_no_longer_needed():
+    report = memlab.load(LATE_FREE).peak()
+    assert report.peak_bytes == peak_of_a_run(report.trace, "main") == 5120
+    assert {b.name: len(b.calls) for b in report.buffers} == {"%a": 0, "%scratch": 1, "%result": 1}
+    assert [buffer.name for buffer in report.unneeded] == ["%a"]
+    assert "early-frees" in [advice.name for advice in report.advice]
+    for advice in report.trials:
+        assert advice.saving == 5120 - peak_of_a_run(advice.trace, "main")
+
+
+def test_the_flags_of_advice_give_its_peak():
+    program = memlab.load("""func.func @f(%t: tensor<64xf32>, %x: f32) -> f32 {
+      %c0 = arith.constant 0 : index
+      %e = tensor.empty() : tensor<16xf32>
+      %part = linalg.fill ins(%x : f32) outs(%e : tensor<16xf32>) -> tensor<16xf32>
+      %r = tensor.insert_slice %part into %t[0] [16] [1] : tensor<16xf32> into tensor<64xf32>
+      %y = tensor.extract %r[%c0] : tensor<64xf32>
+      return %y : f32
+    }""")
+    (advice,) = program.peak().advice
+    assert (advice.name, advice.saving) == ("eliminate-empty-tensors", 64)
+    assert peak_of_a_run(program.apply(*advice.flags.split()), "f") == advice.peak.bytes == 0
+
+
+def test_other_passes_replace_the_default():
+    program = memlab.load(CASES / "memory/held_across_a_call.mlir")
+    assert program.peak().peak_bytes == 4096
+    assert program.peak(passes=["upstream:buffer-deallocation-pipeline"]).peak_bytes == 8192
+
+
+@pytest.mark.parametrize(
+    ("text", "args", "words"),
+    [
+        ("module {}", (), "has no function with a body"),
+        (UPDATE, ("g",), "there is no function @g"),
+        (UPDATE, ("f", [1.0], 1.0, 0, 0), "takes 3 arguments"),
+    ],
+)
+def test_bad_requests_are_refused(text, args, words):
+    with pytest.raises(memlab.InputError, match=words):
+        memlab.load(text).peak(*args)

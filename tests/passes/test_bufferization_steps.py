@@ -1,0 +1,109 @@
+"""Each allocation and copy of `one-shot-bufferize` has a step that says why."""
+
+import pytest
+from support import CASES, memlab_command
+
+import memlab
+from memlab.frontend.tool import OptTool
+from memlab.pipeline import BUFFERIZE
+
+T = "tensor<8xf32>"
+
+
+def steps_of(body, flag=BUFFERIZE, results=T):
+    text = f"func.func @f(%t: {T}, %u: {T}, %x: f32, %i: index) -> ({results}) {{\n{body}\n}}"
+    stage = memlab.load(text).apply(flag)[-1]
+    added = {op for op in stage.program.module.walk() if op.name in ("memref.alloc", "memref.copy")}
+    assert added <= {op for step in stage.steps for op in step.created}
+    assert all(step.reason for step in stage.steps) and stage.steps[-1].rule == "in-place"
+    return stage.steps[:-1]
+
+
+def test_the_cache_copy_has_its_definition_write_and_read():
+    stage = memlab.load(CASES / "memory/attention.mlir").apply(BUFFERIZE)[-1]
+    (step,) = [step for step in stage.steps if step.rule == "conflict"]
+    facts = step.facts
+    assert (facts["definition"].name, facts["buffer"].name) == ("1", "inserted_slice")
+    assert (facts["write"].source.place.line, facts["read"].source.place.line) == (6, 8)
+    assert "attention.py:6" in step.reason and "attention.py:8" in step.reason
+
+
+def test_a_slice_from_outside_a_parallel_loop_is_named():
+    stage = memlab.load(CASES / "memory/forall_needless_copy.mlir").apply(BUFFERIZE)[-1]
+    assert [step.rule for step in stage.steps] == ["parallel-write", "insert", "in-place"]
+    assert all("%dst is a slice of %out" in step.reason for step in stage.steps[:2])
+
+
+def test_a_conflict_is_found_from_the_slice_that_was_copied_for_it():
+    (step,) = steps_of(
+        f"""%s = tensor.extract_slice %t[0] [4] [1] : {T} to tensor<4xf32>
+        %w = tensor.insert %x into %s[%i] : tensor<4xf32>
+        %old = tensor.extract %t[%i] : {T}
+        return %w, %old : tensor<4xf32>, f32""",
+        results="tensor<4xf32>, f32",
+    )
+    assert (step.rule, step.op.line, step.facts["write"].line, step.facts["read"].line) == (
+        "conflict",
+        2,
+        3,
+        4,
+    )
+
+
+INSERT = f"%w = tensor.insert %x into %t[%i] : {T}\nreturn %w : {T}"
+CASES_BY_RULE = [
+    (
+        "not-writable",
+        "%c is a constant",
+        f"%c = arith.constant dense<1.0> : {T}\n" + INSERT.replace("%t", "%c"),
+        BUFFERIZE,
+    ),
+    ("not-writable", "%t is an argument", INSERT, "one-shot-bufferize"),
+    ("copy-before-write", "skip its analysis", INSERT, f"{BUFFERIZE} copy-before-write"),
+    ("no-destination", "tensor.splat", f"%s = tensor.splat %x : {T}\nreturn %s : {T}", BUFFERIZE),
+    (
+        "loop-result",
+        "scf.for on line 2",
+        f"""%r = scf.for %k = %i to %i step %i iter_args(%a = %t) -> {T} {{ scf.yield %u : {T} }}
+        return %r : {T}""",
+        f"{BUFFERIZE} allow-return-allocs-from-loops",
+    ),
+    (
+        "layout",
+        "The layout of %m",
+        f"""%e = tensor.expand_shape %t [[0, 1]] output_shape [2, 4] : {T} into tensor<2x4xf32>
+        %m = tensor.extract_slice %e[0, 0] [2, 2] [1, 1] : tensor<2x4xf32> to tensor<2x2xf32>
+        %c = tensor.collapse_shape %m [[0, 1]] : tensor<2x2xf32> into tensor<4xf32>
+        %r = tensor.insert_slice %c into %u[0] [4] [1] : tensor<4xf32> into {T}
+        return %r : {T}""",
+        f"{BUFFERIZE} function-boundary-type-conversion=identity-layout-map",
+    ),
+    (
+        "self-copy",
+        "onto itself",
+        f"""%s = tensor.extract_slice %t[%i] [4] [1] : {T} to tensor<4xf32>
+        %w = tensor.insert %x into %s[%i] : tensor<4xf32>
+        %r = tensor.insert_slice %w into %t[%i] [4] [1] : tensor<4xf32> into {T}
+        return %r : {T}""",
+        BUFFERIZE,
+    ),
+]
+
+
+@pytest.mark.parametrize(("rule", "words", "body", "flag"), CASES_BY_RULE, ids=[c[0] for c in CASES_BY_RULE])
+def test_reasons(rule, words, body, flag):
+    step = steps_of(body, flag)[0]
+    assert step.rule == rule and words in step.reason
+
+
+def test_the_analysis_runs_only_when_the_steps_are_read(monkeypatch):
+    program, runs, run = memlab.load(CASES / "memory/forall_needless_copy.mlir"), [], OptTool.run
+    monkeypatch.setattr(OptTool, "run", lambda *args: runs.append(args) or run(*args))
+    stage = program.apply(BUFFERIZE, "deallocate")[1]
+    assert len(runs) == 1
+    assert len(stage.steps) == len(list(stage.steps)) == 3 and len(runs) == 2
+
+
+def test_opt_prints_the_steps():
+    done = memlab_command("opt", CASES / "memory/forall_needless_copy.mlir", f"--{BUFFERIZE}", "--steps")
+    assert "%dst is a slice of %out" in done.stderr
