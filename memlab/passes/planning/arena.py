@@ -14,25 +14,14 @@ After:
 
 from __future__ import annotations
 
-from itertools import accumulate
-from typing import NamedTuple
-
 from memlab.ir import I1, INDEX, Op, Type, Value
 from memlab.passes.framework.context import PassContext
+from memlab.passes.planning.packing import ArenaSlot, arena_size, lower_bound, pack
 from memlab.passes.planning.promises import promised_buffers
 from memlab.passes.planning.simple_allocations import SimpleAllocation, alignment_of, find_simple_allocations
 from memlab.semantics import HEAP
 
 _MALLOC_ALIGNMENT = 16
-# A buffer that starts while this many others live gets room of its own. It keeps the packing linear.
-_MOST_NEIGHBOURS = 256
-
-
-class ArenaSlot(NamedTuple):
-    start: int
-    end: int
-    size: int
-    alignment: int
 
 
 def run(context: PassContext) -> None:
@@ -69,7 +58,7 @@ def _plan(context: PassContext, function: Op, members: list[SimpleAllocation]) -
     position = {op: i for i, op in enumerate(context.ops(function))}
     slots = [ArenaSlot(position[m.op], position[m.free], m.size, _alignment(m)) for m in members]
     offsets = pack(slots)
-    size = max(offset + slot.size for offset, slot in zip(offsets, slots))
+    size = arena_size(slots, offsets)
     sentence = (
         "The arena of {function} holds {count} buffers in {size} bytes; "
         "the lower bound is {bound} bytes, and apart they take {total}."
@@ -111,44 +100,3 @@ def _alignment(member: SimpleAllocation) -> int:
 
 def _outermost(op: Op, function: Op) -> Op:
     return next(outer for outer in (op, *op.ancestors()) if outer.parent is function)
-
-
-def pack(slots: list[ArenaSlot]) -> list[int]:
-    """Offsets for slots in order of their start. The largest go first, each into the tightest gap."""
-    neighbours: list[list[int]] = [[] for _ in slots]
-    crowded: list[int] = []
-    alive: list[int] = []
-    for i, slot in enumerate(slots):
-        alive = [j for j in alive if slots[j].end > slot.start]
-        if len(alive) >= _MOST_NEIGHBOURS:
-            crowded.append(i)
-            continue
-        for j in alive:
-            neighbours[i].append(j)
-            neighbours[j].append(i)
-        alive.append(i)
-    offsets: dict[int, int] = {}
-    for i in sorted(sorted(set(range(len(slots))).difference(crowded)), key=lambda i: -slots[i].size):
-        gaps, free_from = [], 0
-        for start, end in sorted(
-            (offsets[j], offsets[j] + slots[j].size) for j in neighbours[i] if j in offsets
-        ):
-            if (offset := _aligned(free_from, slots[i])) + slots[i].size <= start:
-                gaps.append((start - offset, offset))
-            free_from = max(free_from, end)
-        offsets[i] = min(gaps)[1] if gaps else _aligned(free_from, slots[i])
-    top = max(offset + slots[i].size for i, offset in offsets.items())
-    for i in crowded:
-        offsets[i] = _aligned(top, slots[i])
-        top = offsets[i] + slots[i].size
-    return [offsets[i] for i in range(len(slots))]
-
-
-def _aligned(offset: int, slot: ArenaSlot) -> int:
-    return -(-offset // slot.alignment) * slot.alignment
-
-
-def lower_bound(slots: list[ArenaSlot]) -> int:
-    """The most bytes that are alive at once. No packing can do with less."""
-    changes = sorted([(slot.start, slot.size) for slot in slots] + [(slot.end, -slot.size) for slot in slots])
-    return max(accumulate(change for _, change in changes))

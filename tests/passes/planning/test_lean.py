@@ -5,7 +5,7 @@ from support import run_natively
 
 import memlab
 from harness import workloads
-from memlab.passes.planning.arena import ArenaSlot, lower_bound, pack
+from memlab.passes.planning.packing import ArenaSlot, lower_bound, pack
 
 BUFFER = 64 * 64 * 4
 
