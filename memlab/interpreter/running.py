@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,13 @@ from memlab.interpreter.core.backward_slice import Relevance
 from memlab.interpreter.core.heap import Heap
 from memlab.interpreter.core.inputs import Outside
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.shadows import origin_of
 from memlab.interpreter.numeric.scalars import is_dense_tensor
 from memlab.interpreter.ops.external.unfollowed import note_early_ends
+from memlab.interpreter.ops.unset.uses import tracking
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import RunResult
+from memlab.interpreter.records.unset import SET, UnsetResult, marks_of
 from memlab.interpreter.records.values import (
     BORROWED,
     Buffer,
@@ -91,9 +94,10 @@ def run(
     insisted: list[Op] = []
     while True:
         heap = Heap(module.source, contracts, max_bytes, keep_going, check_bounds)
-        heap.uninitialized = uninitialized
+        heap.uninitialized, heap.is_full_run = uninitialized, not lifetimes_only
         outside = Outside(heap, keys, witness, has_defaults)
         machine = Machine(module, outside, build, recover, lifetimes_only, functions, max_steps)
+        machine.track = tracking
         machine.moments = deque(maxlen=_MOMENTS_KEPT) if record else None
         try:
             with room_to_work():
@@ -115,6 +119,7 @@ def _attempt(machine: Machine, function: Op, insisted: Sequence[Op]) -> RunResul
         end, values = machine.call(function, arguments, None)
         _check_exit(machine, function, end, values)
         result.results = [_exported(machine, end, *pair) for pair in zip(end.operands, values)]
+        result.unset = list(_unset_results(machine, end, values, result.results))
     except Reconsider:
         raise
     except Stop as stop:
@@ -134,7 +139,7 @@ def _attempt(machine: Machine, function: Op, insisted: Sequence[Op]) -> RunResul
     result.peak_stack_bytes = heap.peak_stack_bytes
     result.moments, result.assumptions = list(machine.moments or ()), list(machine.assumptions)
     for allocation in heap.allocations:
-        allocation.data = allocation.fill = None
+        allocation.data = allocation.fill = allocation.unset = None
     return result
 
 
@@ -205,4 +210,27 @@ def _exported(machine: Machine, end: Op, name: Value, value: Any) -> Any:
         return export(machine, end, name, value)
     if isinstance(value, Buffer | Unknown):
         return None
-    return bool(value) if name.type is I1 else value
+    if name.type is I1:
+        return bool(value)
+    if marks_of(value) is None:
+        return value
+    from memlab.interpreter.numeric.arrays import settled
+
+    return settled(value, name.type)
+
+
+def _unset_results(
+    machine: Machine, end: Op, values: Sequence[Any], exported: Sequence[Any]
+) -> Iterator[UnsetResult]:
+    for position, (name, value, array) in enumerate(zip(end.operands, values, exported)):
+        is_in_memory = isinstance(value, Buffer)
+        if array is None or (value.allocation.unset if is_in_memory else marks_of(value)) is None:
+            continue
+        import numpy as np
+
+        from memlab.interpreter.core.shadow_arrays import read_marks
+
+        marks = read_marks(machine.heap, value, name.type) if is_in_memory else marks_of(value)
+        if marks is not None:
+            mask = np.broadcast_to(np.asarray(marks) != SET, np.shape(array))
+            yield UnsetResult(position, mask, origin_of(machine.heap, int(np.min(marks))))

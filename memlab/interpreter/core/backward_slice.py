@@ -173,6 +173,8 @@ class Relevance:
             or not (op.results or effects.writes or is_hint)
         ):
             self._pending.append(op)
+        elif op.name in ("vector.extract", "vector.insert"):
+            self._pending += [operand for operand in op.operands[1:] if operand.type is INDEX]
         elif effects.touches_buffers:
             stored = effects.contract.access and effects.contract.access.value
             self._pending += [

@@ -9,9 +9,11 @@ from typing import Any
 
 from memlab.display import counted
 from memlab.errors import Source
+from memlab.interpreter.core.stack import STACK_LIMIT, overflow
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.faults import Decision, Fault
 from memlab.interpreter.records.result import UNMANAGED, HeapEvent
+from memlab.interpreter.records.unset import SET, Origin
 from memlab.interpreter.records.values import (
     BORROWED,
     TENSOR,
@@ -40,8 +42,10 @@ _NOT_FREEABLE = {
 }
 
 
-def _paged(size: int) -> mmap.mmap:
-    """Zeros that take memory only where they are used."""
+def zeros(size: int) -> mmap.mmap | bytearray:
+    """Many of them take memory only where they are used."""
+    if size < _PAGED_FROM:
+        return bytearray(size)
     try:
         return mmap.mmap(-1, size)
     except (OSError, OverflowError):
@@ -67,6 +71,8 @@ class Heap:
         self.count = self.live_bytes = self.generated_bytes = self.peak_bytes = self.peak_step = 0
         self.stack_bytes = self.peak_stack_bytes = 0
         self.uninitialized: int | None = None
+        self.is_full_run = False  # only such a run looks for unset memory and stack overflows
+        self.origins: dict[Origin, int] = {}  # the mark of each place whose unset elements were read
         self.stack: list[Allocation] = []
         self._events: list[HeapEvent] = []
         self._latest_uses: dict[Allocation, tuple[Any, ...]] = {}
@@ -86,21 +92,30 @@ class Heap:
         if allocator == STACK:
             self.stack.append(allocation)
             self.stack_bytes += size
-            self.peak_stack_bytes = max(self.peak_stack_bytes, self.stack_bytes)
         elif allocator not in UNMANAGED:
             self.count += 1
             self._account(allocation, size)
         self._log("allocate", allocation, op, value)
         name = (value, op, allocator if allocator in (GLOBAL, BORROWED) else "allocate", None, 1)
         allocation.last_name = name
+        if self.stack_bytes > self.peak_stack_bytes:
+            self._note_stack_peak()
         return Buffer(allocation, 0, 0, sizes, strides, name)
+
+    def _note_stack_peak(self) -> None:
+        """The run carries on after an overflow, to show how much stack it would need."""
+        if self.is_full_run and self.peak_stack_bytes <= STACK_LIMIT < self.stack_bytes:
+            largest, message = overflow(self.stack, self.path)
+            fault = self.record(faults.STACK_OVERFLOW, message, largest.op, calls=largest.stack)
+            fault.value, fault.allocation, fault.allocation_op = largest.value, largest, largest.op
+        self.peak_stack_bytes = self.stack_bytes
 
     def data(self, allocation: Allocation) -> Any:
         """The bytes of an allocation, which exist only once something needs them."""
         if allocation.data is None:
             size = allocation.bytes
             self._hold(size, allocation.op)
-            allocation.data = _paged(size) if size >= _PAGED_FROM else bytearray(size)
+            allocation.data = zeros(size)
             if allocation.fill:
                 allocation.fill()
             elif self.uninitialized is not None and allocation.allocator != GLOBAL:
@@ -161,7 +176,7 @@ class Heap:
         allocation.ended, allocation.free_op = self.step, op
         if allocation.data is not None and not self.keep_going and allocation.allocator != BORROWED:
             self.release(allocation.bytes)
-            allocation.data = None
+            allocation.data = allocation.unset = None
         if allocation.allocator not in UNMANAGED:
             self._account(allocation, -allocation.bytes)
         self._log("free", allocation, op, value)
@@ -206,6 +221,8 @@ class Heap:
             size = max(size, 2 * allocation.bytes)
             self._hold(size - allocation.bytes, allocation.op)
             allocation.data = bytearray(allocation.data).ljust(size, b"\0")
+        if allocation.unset:
+            allocation.unset.marks += bytes([SET]) * (size - allocation.bytes)
         allocation.bytes = size
 
     def out_of_bounds(self, problem: str, op: Op, buffer: Buffer) -> None:

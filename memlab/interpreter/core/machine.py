@@ -52,6 +52,7 @@ class Machine:
 
     CHOSEN: Any = "successor"
     slice: Callable[[], Relevance]
+    track: Callable[[Machine, Op, Step], Step]  # makes a step follow unset values
 
     def __init__(
         self,
@@ -73,6 +74,7 @@ class Machine:
         self.externals = externals
         self.max_steps = max_steps
         self.extra_work = 0
+        self.has_unset_values = False
         self.output: list[str] = []
         self.running: list[Op] = []  # the functions under way
         self.assumptions: dict[str, None] = {}
@@ -161,11 +163,20 @@ class Machine:
             leaves = block.ops and (effects.role in (Role.YIELD, Role.RETURN) or not effects.declared)
             passed = [forwarded(end, self.contracts) if leaves else []]
         steps = [(op, self.build(self, op)) for op in block.ops]
+        if self.has_unset_values:
+            steps = [(op, self.track(self, op, step)) for op, step in steps]
         if self.moments is not None:
             steps = [(op, self._recording(op, step, self.moments)) for op, step in steps]
         on_arrays = sum(v.type.is_vector for op in block.ops for v in op.results if not self.lifetimes_only)
         code = self._code[block] = Code(steps, end, ARRAY_OP_STEPS * on_arrays, passed)
         return code
+
+    def note_unset_value(self) -> None:
+        """Steps look for unset values only from the first one on. Blocks that are under way change too."""
+        if not self.has_unset_values:
+            self.has_unset_values = True
+            for code in self._code.values():
+                code.steps[:] = [(op, self.track(self, op, step)) for op, step in code.steps]
 
     def _recording(self, op: Op, step: Step, moments: deque[Moment]) -> Step:
         heap = self.heap

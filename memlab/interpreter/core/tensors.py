@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from memlab.interpreter.core.heap import Heap
+from memlab.interpreter.core.shadows import copy_of, shadow_of
 from memlab.interpreter.records.values import TENSOR, Allocation, Buffer, Stop, Tensor, element_width
 from memlab.ir import Op, Value
 from memlab.semantics.geometry import row_major
@@ -55,20 +56,29 @@ def is_dense(tensor: Buffer, width: int) -> bool:
 class _Undo:
     """Rebuilds storage that gave its bytes to a later version, should it be read again."""
 
-    __slots__ = ("later", "owner", "replaced", "start")
+    __slots__ = ("later", "owner", "replaced", "start", "unset")
 
     def __init__(self, owner: Allocation, later: Allocation, start: int, replaced: Any) -> None:
         self.owner, self.later, self.start, self.replaced = weakref.proxy(owner), later, start, replaced
+        self.unset = copy_of(owner.unset, slice(start, start + len(replaced)))
 
     def __call__(self) -> None:
         changes = [self]
         while (latest := changes[-1].later).data is None:
             assert isinstance(latest.fill, _Undo)
             changes.append(latest.fill)
-        self.owner.data[:] = latest.data
+        owner = self.owner
+        owner.data[:], owner.unset = latest.data, copy_of(latest.unset)
         for change in reversed(changes):
-            self.owner.data[change.start : change.start + len(change.replaced)] = change.replaced
-        self.owner.fill, self.owner.undo_bytes = None, 0
+            changed = slice(change.start, change.start + len(change.replaced))
+            owner.data[changed] = change.replaced
+            if change.unset is None or change.unset.marks is None:
+                owner.unset = copy_of(change.unset)
+            else:
+                shadow = shadow_of(owner)
+                shadow.marks[changed], shadow.origin = change.unset.marks, change.unset.origin
+                shadow.has_copies |= change.unset.has_copies
+        owner.fill, owner.undo_bytes = None, 0
 
 
 def next_version(heap: Heap, op: Op, value: Value, dense: Tensor, start: int, end: int) -> Tensor:
@@ -83,8 +93,9 @@ def next_version(heap: Heap, op: Op, value: Value, dense: Tensor, start: int, en
     new.unknown = old.unknown
     undo_bytes = old.undo_bytes + end - start + _UNDO_BYTES
     if undo_bytes > old.bytes:
-        heap.data(new)[:] = data
+        heap.data(new)[:], new.unset = data, copy_of(old.unset)
     else:
         new.data, new.undo_bytes = data, undo_bytes
         old.data, old.fill = None, _Undo(old, new, start, data[start:end])
+        old.unset, new.unset = None, old.unset
     return tensor

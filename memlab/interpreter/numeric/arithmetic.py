@@ -265,7 +265,11 @@ _ATOMIC_KINDS = (
 )
 
 
+def atomic_kind(text: str) -> str:
+    return _ATOMIC_KINDS.split()[attributes.integer(text)]
+
+
 def atomic_combiner(text: str, element: Type) -> Callable[[Any, Any], Any]:
     """The function for an `AtomicRMWKind` attribute, on Python numbers."""
-    function = combiner(_ATOMIC_KINDS.split()[attributes.integer(text)], element)
+    function = combiner(atomic_kind(text), element)
     return lambda old, new: fitter(element)(function(numbers(element), old, new))

@@ -8,10 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from memlab.interpreter.core.machine import Machine
-from memlab.interpreter.numeric.arithmetic import atomic_combiner
+from memlab.interpreter.core.shadows import INDEXES, copy_marks, mark_at, mark_bytes, report_read
+from memlab.interpreter.numeric.arithmetic import atomic_combiner, atomic_kind
 from memlab.interpreter.numeric.scalars import codec, is_data
 from memlab.interpreter.ops.indexing import map_of
 from memlab.interpreter.records import faults
+from memlab.interpreter.records.unset import SET, marked_number, marks_of
 from memlab.interpreter.records.values import (
     Allocation,
     Buffer,
@@ -24,6 +26,7 @@ from memlab.interpreter.records.values import (
     unknown_part,
 )
 from memlab.ir import Op, Type, Value
+from memlab.ir.types import Shaped
 from memlab.semantics import Access
 from memlab.semantics.flow import enclosing_function
 from memlab.semantics.geometry import row_major
@@ -84,20 +87,49 @@ def trusted(machine: Machine, allocation: Allocation) -> Any:
     return data
 
 
-def writable(machine: Machine, op: Op, allocation: Allocation) -> Any:
+def writable(machine: Machine, op: Op, allocation: Allocation, keeps_marks: bool = False) -> Any:
+    """The bytes of an allocation, for writing. All count as set unless the caller keeps the marks."""
     if allocation.constant:
         raise Stop(f"{op.name} writes to {allocation.name}, which is constant; that is undefined", op)
+    if not keeps_marks:
+        allocation.unset = None
     return machine.heap.data(allocation)
+
+
+def _one_element(allocation: Allocation, position: int, type_: Type) -> tuple[Buffer, Type]:
+    """A buffer of no axes at a byte position, and its type."""
+    name = (allocation.value, allocation.op, "view", None, 1)
+    return Buffer(allocation, position, 0, (), (), name), Shaped("memref", (), type_).type
+
+
+def element_reader(machine: Machine, type_: Type) -> Callable[[Allocation, int], Any]:
+    """Gives the number or vector at a byte position."""
+    decode, heap = codec(type_).load, machine.heap
+
+    def read(allocation: Allocation, position: int) -> Any:
+        value = decode(trusted(machine, allocation), position)
+        if allocation.unset is None:
+            return value
+        if type_.is_vector:
+            from memlab.interpreter.core.shadow_arrays import marked, read_marks
+
+            value = marked(value, read_marks(heap, *_one_element(allocation, position, type_)))
+        elif (mark := mark_at(heap, allocation.unset, position)) != SET:
+            value = marked_number(value, mark)
+        if marks_of(value) is not None:
+            machine.note_unset_value()
+        return value
+
+    return read
 
 
 def load(machine: Machine, op: Op) -> Step:
     locate, result = locator(machine, op, "read"), op.results[0]
     if is_data(result.type):
-        decode = codec(result.type).load
+        read = element_reader(machine, result.type)
 
         def step(env: Env) -> None:
-            allocation, position = locate(env)
-            env[result] = decode(trusted(machine, allocation), position)
+            env[result] = read(*locate(env))
 
         return step
 
@@ -139,13 +171,20 @@ def _object_at(machine: Machine, op: Op, allocation: Allocation, position: int, 
 
 def element_writer(machine: Machine, op: Op, type_: Type) -> Callable[[Allocation, int, Any], None]:
     """Puts a number or vector at a byte position."""
-    encode = codec(type_).store
+    encode, width = codec(type_).store, type_.bytes or 0
 
     def write(allocation: Allocation, position: int, value: Any) -> None:
         if type(value) is Unknown:
             allocation.unknown = value
-        else:
-            encode(writable(machine, op, allocation), position, value)
+            return
+        encode(writable(machine, op, allocation, True), position, value)
+        marks = marks_of(value) if machine.has_unset_values else None
+        if marks is not None and type_.is_vector:
+            from memlab.interpreter.core.shadow_arrays import write_marks
+
+            write_marks(*_one_element(allocation, position, type_), marks)
+        elif marks is not None or allocation.unset is not None:
+            mark_bytes(allocation, position, width, SET if marks is None else int(marks))
 
     return write
 
@@ -168,18 +207,30 @@ def store(machine: Machine, op: Op) -> Step:
     return step
 
 
+def combine_atomically(kind: str, type_: Type, old: Any, new: Any) -> Any:
+    """What an `AtomicRMWKind` makes of two numbers."""
+    combination = atomic_combiner(kind, type_)(old, new)
+    if marks_of(old) is None and marks_of(new) is None:
+        return combination
+    from memlab.interpreter.core.shadow_arrays import marked
+    from memlab.interpreter.ops.unset.spreading import combined
+
+    name = atomic_kind(kind)
+    return marked(combination, combined(f"arith.{name}", type_, [new] if name == "assign" else [old, new]))
+
+
 def atomic(machine: Machine, op: Op) -> Step:
     locate, result = locator(machine, op, "write"), op.results[0]
-    decode, write = codec(result.type).load, element_writer(machine, op, result.type)
+    read, write = element_reader(machine, result.type), element_writer(machine, op, result.type)
 
     def step(env: Env) -> None:
         allocation, position = locate(env)
-        old = env[result] = decode(trusted(machine, allocation), position)
+        old = env[result] = read(allocation, position)
         if op.regions:
             env[op.regions[0].blocks[0].args[0]] = old
             (new,) = machine.run_region(op.regions[0], env)[1]
         else:
-            new = atomic_combiner(op.attr("kind") or "", result.type)(old, env[op.operands[0]])
+            new = combine_atomically(op.attr("kind") or "", result.type, old, env[op.operands[0]])
         write(allocation, position, new)
 
     return step
@@ -200,13 +251,18 @@ def check_whole(machine: Machine, op: Op, value: Value, buffer: Buffer) -> None:
         machine.heap.check_reach(op, value, buffer, *buffer.reach(), element_width(value.type))
 
 
-def read_elements(machine: Machine, op: Op, value: Value, env: Env) -> list[Any]:
-    """Every element of a buffer, in row-major order."""
+def read_elements(machine: Machine, op: Op, value: Value, env: Env, use: str = INDEXES) -> list[Any]:
+    """Every element of a buffer or tensor, in row-major order. `use` is a fault if one is unset."""
     buffer = env[value]
     machine.heap.touch(op, value, buffer, "read")
     check_whole(machine, op, value, buffer)
     data, decode = trusted(machine, buffer.allocation), codec(value.type.shaped.element).load
-    return [decode(data, position) for position in buffer.byte_offsets(element_width(value.type))]
+    positions = list(buffer.byte_offsets(element_width(value.type)))
+    if shadow := buffer.allocation.unset:
+        mark = min((mark_at(machine.heap, shadow, position) for position in positions), default=SET)
+        if mark != SET:
+            report_read(machine.heap, op, use, value, mark)
+    return [decode(data, position) for position in positions]
 
 
 def copy_contents(machine: Machine, op: Op, value: Value, source: Buffer, target: Buffer) -> None:
@@ -235,7 +291,8 @@ def copy_contents(machine: Machine, op: Op, value: Value, source: Buffer, target
         }
         target.allocation.objects = {**(target.allocation.objects or {}), **moved}
     else:
-        old, new = trusted(machine, source.allocation), writable(machine, op, target.allocation)
+        old, new = trusted(machine, source.allocation), writable(machine, op, target.allocation, True)
+        copy_marks(machine.heap, source, target, width)
         if tuple(source.strides) == tuple(target.strides) == row_major(source.sizes):
             at, to = (buffer.shift + buffer.offset * width for buffer in (source, target))
             new[to : to + count * width] = old[at : at + count * width]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from memlab.interpreter.core.allocation import new_buffer, sizes_from
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.shadows import leave_unset
 from memlab.interpreter.ops.access import check_whole, copy_contents
 from memlab.interpreter.ops.constants import fill_global
 from memlab.interpreter.ops.indexing import values_of
@@ -27,6 +28,7 @@ def allocate(machine: Machine, op: Op) -> Step:
     def step(env: Env) -> None:
         env.update(dict.fromkeys(op.results))
         env[result] = new_buffer(machine.heap, op, result, allocator, values_of(sizes, env))
+        leave_unset(machine.heap, env[result].allocation)
 
     return step
 
@@ -102,6 +104,7 @@ def reallocate(machine: Machine, op: Op) -> Step:
             return
         heap.touch(op, original, old, "read")
         new = env[result] = new_buffer(machine.heap, op, result, allocator, sizes)
+        leave_unset(heap, new.allocation)
         _fill_from(machine, op, old, Buffer(new.allocation, 0, 0, old.sizes, new.strides, new.name))
         heap.free(op, original, old, allocator)
 

@@ -11,6 +11,7 @@ from memlab.interpreter.core.machine import Machine, bind
 from memlab.interpreter.core.nontermination import WATCH_EVERY, Trip
 from memlab.interpreter.numeric.arithmetic import atomic_combiner
 from memlab.interpreter.numeric.scalars import fitter
+from memlab.interpreter.ops.access import combine_atomically
 from memlab.interpreter.ops.steering import spans_of, trip_count
 from memlab.interpreter.records.values import Env, Step, Unknown, stop_for
 from memlab.ir import Op, Type
@@ -154,8 +155,8 @@ def _reducer(machine: Machine, op: Op, loop: Loop) -> Callable[[Env, list[Any], 
     def reduce_one(env: Env, position: int, pair: tuple[Any, Any]) -> Any:
         if loop.reductions:
             unknown = next((x for x in pair if type(x) is Unknown), None)
-            combine = atomic_combiner(loop.reductions[position], op.results[position].type)
-            return combine(*pair) if unknown is None else unknown
+            kind, type_ = loop.reductions[position], op.results[position].type
+            return combine_atomically(kind, type_, *pair) if unknown is None else unknown
         region = op.regions[0].blocks[0].ops[-1].regions[position]
         bind(env, region.blocks[0].args, pair, op, "yield")
         return machine.run_region(region, env)[1][0]

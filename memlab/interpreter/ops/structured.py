@@ -6,8 +6,8 @@ import math
 from itertools import product
 
 from memlab.interpreter.core.machine import ARRAY_OP_STEPS, Machine
-from memlab.interpreter.numeric.scalars import codec, is_data
-from memlab.interpreter.ops.access import element_writer, trusted
+from memlab.interpreter.numeric.scalars import is_data
+from memlab.interpreter.ops.access import element_reader, element_writer, trusted
 from memlab.interpreter.ops.iteration_space import Operands, Space, check_operands
 from memlab.interpreter.ops.tensors.copies import copied
 from memlab.interpreter.records.values import (
@@ -64,6 +64,7 @@ def _run_pointwise(machine: Machine, op: Op, env: Env, operands: Operands, space
     from memlab.ir.affine import evaluate
 
     held, arguments = operands.held, op.regions[0].blocks[0].args
+    readers = {i: element_reader(machine, op.operands[i].type.element) for i in operands.reads}
     writers = {i: element_writer(machine, op, op.operands[i].type.element) for i in operands.writes}
 
     def byte_position(position: int, point: tuple[int, ...]) -> int:
@@ -78,7 +79,6 @@ def _run_pointwise(machine: Machine, op: Op, env: Env, operands: Operands, space
             if not has_descriptor(operand):
                 env[argument] = held[position]
             elif position in operands.reads:
-                data = trusted(machine, held[position].allocation)
-                env[argument] = codec(argument.type).load(data, byte_position(position, point))
+                env[argument] = readers[position](held[position].allocation, byte_position(position, point))
         for position, value in zip(operands.writes, machine.run_region(op.regions[0], env)[1]):
             writers[position](held[position].allocation, byte_position(position, point), value)

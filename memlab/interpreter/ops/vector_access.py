@@ -8,20 +8,19 @@ from typing import Any
 import numpy as np
 
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.shadow_arrays import all_marks, decoded, encode, marked
+from memlab.interpreter.core.shadows import note_marked, shadow_of
 from memlab.interpreter.core.tensors import next_version
 from memlab.interpreter.numeric.arrays import Array, as_array, flat_view, settled, vector_shape
 from memlab.interpreter.ops import access
 from memlab.interpreter.ops.indexing import map_of
 from memlab.interpreter.ops.tensors.copies import as_dense
-from memlab.interpreter.records.values import Buffer, Env, Step, Unsupported, element_width
-from memlab.ir import I1, Op, Value
+from memlab.interpreter.records.unset import SET, marks_of
+from memlab.interpreter.records.values import GUARD, Buffer, Env, Step, Unsupported, element_width
+from memlab.ir import I1, Op, Type, Value
 
 # Gives the position of each lane, counted from the aligned pointer, and which lanes are active.
 Lanes = Callable[[Env, Buffer], tuple[Array, Array | None]]
-
-
-# The key under which the environment holds the loop trips that are active, if only some are.
-GUARD: Any = "guard"
 
 
 def enclosing_mask(op: Op) -> Value | None:
@@ -65,22 +64,53 @@ def move(
             result = op.results[0]
             buffer = env[result] = next_version(heap, op, result, buffer, low * width, (high + 1) * width)
         data = (
-            access.writable(machine, op, buffer.allocation)
+            access.writable(machine, op, buffer.allocation, True)
             if stored
             else access.trusted(machine, buffer.allocation)
         )
         flat, start = flat_view(data, buffer, element)
         positions = positions + start if start else positions
+        marks = marks_of(env[given]) if given else None
         if stored:
             flat[positions] = items if mask is None else items[mask]
+            if marks is not None and mask is not None:
+                marks = np.broadcast_to(marks, mask.shape)[mask]
+            _store_marks(buffer, element, positions, marks)
             return
         loaded = flat[positions]
         if mask is not None:
             loaded, found = np.array(items), loaded
             loaded[mask] = found
         env[op.results[0]] = settled(loaded.view(np.uint8) if element is I1 else loaded, op.results[0].type)
+        if buffer.allocation.unset is not None or marks is not None:
+            marks = _load_marks(machine, buffer, element, positions, mask, env[fallback] if fallback else 0)
+            env[op.results[0]] = marked(env[op.results[0]], marks)
 
     return step
+
+
+def _store_marks(buffer: Buffer, element: Type, positions: Array, marks: Any) -> None:
+    if marks is not None or buffer.allocation.unset is not None:
+        shadow = shadow_of(buffer.allocation)
+        flat = flat_view(shadow.marks, buffer, element)[0]
+        encode(flat, positions, marks)
+        note_marked(buffer.allocation, shadow, np.size(positions) * flat.itemsize, marks is None)
+
+
+def _load_marks(
+    machine: Machine, buffer: Buffer, element: Type, positions: Array, mask: Array | None, fallback: Any
+) -> Array | None:
+    found = None
+    if buffer.allocation.unset is not None:
+        shadow = shadow_of(buffer.allocation)
+        found = decoded(machine.heap, shadow, flat_view(shadow.marks, buffer, element)[0][positions])
+    if found is not None:
+        machine.note_unset_value()
+    if mask is None:
+        return found
+    marks = np.array(np.broadcast_to(all_marks(fallback), mask.shape))
+    marks[mask] = SET if found is None else found
+    return marks
 
 
 def start_of(buffer: Buffer, indices: Sequence[Any]) -> Any:

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.shadow_arrays import marked
 from memlab.interpreter.numeric.arithmetic import FUNCTIONS, combiner
 from memlab.interpreter.numeric.array_arithmetic import apply, select
 from memlab.interpreter.numeric.arrays import Array, as_array, dtype_of, settled, vector_shape
 from memlab.interpreter.ops import vector_access
 from memlab.interpreter.ops.indexing import values_of
 from memlab.interpreter.ops.iteration_space import decode_maps
+from memlab.interpreter.ops.unset.spreading import selected
 from memlab.interpreter.records.values import Env, Step, Unsupported
 from memlab.ir import Op, Type, attributes
 from memlab.semantics.geometry import mixed
@@ -220,6 +222,8 @@ def _masked_region(machine: Machine, op: Op) -> Step:
         env.update(zip(op.results, machine.run_region(op.regions[0], env)[1]))
         if len(op.operands) > 1:
             mask, passed = (np.asarray(env[operand]) for operand in op.operands)
-            env[op.results[0]] = np.where(mask, env[op.results[0]], passed)
+            result = op.results[0]
+            marks = selected(env[op.operands[0]], env[result], env[op.operands[1]], 0)
+            env[result] = marked(np.where(mask, env[result], passed), marks)
 
     return step

@@ -17,6 +17,9 @@ ABI_VIOLATION, OUT_OF_BOUNDS, BAD_LAYOUT, ASSERTION = (
     "bad-layout",
     "assertion",
 )
+UNINITIALIZED_READ, STACK_OVERFLOW = "uninitialized-read", "stack-overflow"
+# A lifetimes-only run shows none of these, or not all of them.
+NEED_A_FULL_RUN = (OUT_OF_BOUNDS, BAD_LAYOUT, UNINITIALIZED_READ, STACK_OVERFLOW)
 
 _MOST_NOTES = 6
 
@@ -66,7 +69,7 @@ class Fault:
     """A fault that happened in a run. `str()` gives it as a compiler diagnostic.
 
     kind           double-free, use-after-free, invalid-free, leak, abi-violation, out-of-bounds,
-                   bad-layout or assertion
+                   bad-layout, assertion, uninitialized-read or stack-overflow
     op             the faulting op; for a leak, the op that allocated
     function       the name of the function that holds `op`
     value          the name under which `op` met the buffer

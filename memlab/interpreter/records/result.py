@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from memlab.display import counted, preformatted
 from memlab.errors import Source
 from memlab.interpreter.records.faults import Fault
+from memlab.interpreter.records.unset import UnsetResult
 from memlab.interpreter.records.values import BORROWED, Allocation
 from memlab.interpreter.records.witness import Witness
 from memlab.ir import Op, Value
@@ -54,10 +55,11 @@ class RunResult:
     reason, op   why and where the run was cut short, if something other than a fault did that
     results      the entry function's results: numbers, and NumPy arrays for buffers, tensors and vectors.
                  A lifetimes-only run gives None for buffers and for what it did not compute.
+    unset        an `UnsetResult` for each result with elements that nothing has set
     output       what the program printed; nothing in a lifetimes-only run
     allocations  how many buffers it allocated, leaving out the stack, globals and arguments
     peak_bytes   the most that those held at once, first reached at `peak_step`
-    peak_stack_bytes  the same for stack buffers
+    peak_stack_bytes  the most stack that it took; as in compiled code, a loop gives none back
     buffers      every `Allocation` of any kind, in order of birth
     events       the `HeapEvent`s; in a long run, views and accesses are thinned out
     moments      with `record=True`, a `Moment` for each op that ran, or the latest ones of a long run
@@ -74,6 +76,7 @@ class RunResult:
         self.reason = ""
         self.op: Op | None = None
         self.results: list[Any] = []
+        self.unset: Sequence[UnsetResult] = ()
         self.output = ""
         self.allocations = 0
         self.peak_bytes = 0
@@ -149,6 +152,8 @@ class RunResult:
         generated = f" ({count:,} generated)" if (count := self.generated_allocations) else ""
         verdict = f"{self.verdict} ({kinds})" if kinds else self.verdict
         peak, steps = counted(self.peak_bytes, "byte"), counted(self.steps, "step")
+        if self.peak_stack_bytes:
+            peak += f", peak stack {counted(self.peak_stack_bytes, 'byte')}"
         return f"{verdict}: {counted(self.allocations, 'allocation')}{generated}, peak {peak}, {steps}"
 
     def report(self) -> str:
@@ -157,6 +162,7 @@ class RunResult:
         if self.reason:
             line, column = (self.op.line, self.op.column) if self.op else (0, 0)
             lines.append(str(self.source.at(line, column, f"the run stopped: {self.reason}", "warning")))
+        lines += [f"{self.source.name}: warning: {unset}" for unset in self.unset]
         lines += [f"{self.source.name}: note: assumed that {text}" for text in self.assumptions]
         return "\n".join([*lines, f"{self.source.name}: @{self.witness.entry}: {self.summary()}"])
 
@@ -181,9 +187,13 @@ class RunResult:
             "faults": [fault.to_json() for fault in self.faults],
             "output": self.output,
             "results": [_plain(value) for value in self.results],
+            "unset": [
+                {"result": u.position, "count": int(u.mask.sum()), "message": str(u)} for u in self.unset
+            ],
             "allocations": self.allocations,
             "generated_allocations": self.generated_allocations,
             "peak_bytes": self.peak_bytes,
+            "peak_stack_bytes": self.peak_stack_bytes,
             "steps": self.steps,
             "reason": self.reason or None,
             "op": self.op and self.op.name,

@@ -12,6 +12,7 @@ from itertools import product
 from typing import Any, NoReturn
 
 from memlab.interpreter.records.faults import Link
+from memlab.interpreter.records.unset import Shadow
 from memlab.ir import Op, Type, Value
 
 # The allocator of an entry function's arguments.
@@ -23,6 +24,8 @@ _POINTER_BYTES = 8
 # Besides values, it maps a running linalg op to its loop indices.
 Env = dict[Value | Op, Any]
 Step = Callable[[Env], Any]
+# The key under which the environment holds the loop trips that are active, if only some are.
+GUARD: Any = "guard"
 
 
 class Stop(Exception):
@@ -88,7 +91,7 @@ class Allocation:
     __slots__ = (
         *("address", "allocator", "born", "bytes", "constant", "data", "ended", "fill", "free_name"),
         *("free_op", "grows", "last_name", "last_use", "number", "objects", "op", "stack", "unknown"),
-        *("backing", "owner_is_unknown", "value"),
+        *("backing", "owner_is_unknown", "unset", "value"),
     )
 
     def __init__(self, number: int, op: Op, value: Value, allocator: str, size: int, born: int) -> None:
@@ -113,6 +116,7 @@ class Allocation:
         self.fill: Callable[[], None] | None = None  # gives them their first contents
         self.objects: dict[int, Any] | None = None  # elements that are not numbers, by byte offset
         self.unknown: Unknown | None = None  # why the contents cannot be trusted
+        self.unset: Shadow | None = None  # which bytes nothing has set, if there may be any
 
     @property
     def name(self) -> str:

@@ -40,10 +40,16 @@ def lane_step(machine: Machine, op: Op) -> Step | None:
     """None if the op can run for only one trip at a time."""
     if op not in machine.lane_steps:
         try:
-            machine.lane_steps[op] = _build(machine, op)
+            step = _build(machine, op)
+            machine.lane_steps[op] = step and _following_unset(machine, op, step)
         except Unsupported:
             machine.lane_steps[op] = None
     return machine.lane_steps[op]
+
+
+def _following_unset(machine: Machine, op: Op, step: Step) -> Step:
+    tracked = machine.track(machine, op, step)
+    return lambda env: (tracked if machine.has_unset_values else step)(env)
 
 
 def _build(machine: Machine, op: Op) -> Step | None:

@@ -16,13 +16,24 @@ import numpy as np
 
 from memlab.interpreter.core.backward_slice import uses_from_outside
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.shadow_arrays import marked
 from memlab.interpreter.numeric.array_arithmetic import blend
 from memlab.interpreter.numeric.arrays import settled, vector_shape
 from memlab.interpreter.ops import access
 from memlab.interpreter.ops.batched.lanes import LANE_BUDGET, MASKED_OPS, charge, lane_step
 from memlab.interpreter.ops.steering import chosen, spans_of, trip_count
-from memlab.interpreter.ops.vector_access import GUARD
-from memlab.interpreter.records.values import Allocation, Buffer, Env, Unknown, element_width, unknown_part
+from memlab.interpreter.ops.unset.spreading import selected
+from memlab.interpreter.ops.unset.uses import check_uses, uses_of
+from memlab.interpreter.records.unset import marks_of
+from memlab.interpreter.records.values import (
+    GUARD,
+    Allocation,
+    Buffer,
+    Env,
+    Unknown,
+    element_width,
+    unknown_part,
+)
 from memlab.ir import INDEX, Block, Op, Region, Type, Value
 from memlab.semantics.dialects import choice_of, definition_of, loop_of
 from memlab.semantics.flow import entry_operands
@@ -69,7 +80,10 @@ def run_nest(machine: Machine, op: Op, env: Env, spans: list[range], carried: li
 def _last_trip(value: Any, type_: Type, depth: int) -> Any:
     """A value that a loop yields, in the last lane along that loop's axis."""
     has_axis = isinstance(value, np.ndarray) and value.ndim - len(vector_shape(type_)) > depth
-    return settled(value[-1], type_) if has_axis else value
+    if not has_axis:
+        return value
+    marks = marks_of(value)
+    return marked(settled(value[-1], type_), None if marks is None else marks[-1])
 
 
 def _axis(span: range, depth: int) -> Any:
@@ -184,7 +198,7 @@ class _Survey:
         lanes = [
             v.shape[: v.ndim - len(vector_shape(o.type))]
             for o, v in zip(op.operands, values)
-            if type(v) is np.ndarray
+            if isinstance(v, np.ndarray)
         ]
         return math.prod(np.broadcast_shapes(*lanes)) <= _LARGEST_INDEX_ARRAY
 
@@ -289,6 +303,8 @@ class _Runner:
         machine, env = self.machine, self.env
         charge(machine, block.region.op, len(block.ops), lanes)
         for op in block.ops[:-1]:
+            if op.regions and machine.has_unset_values:
+                check_uses(machine, op, uses_of(machine, op), env)
             if loop := loop_of(op):
                 spans = spans_of(op, loop, _controls(machine, op, env))
                 values = [env[value] for value in entry_operands(op, machine.contracts)]
@@ -299,6 +315,9 @@ class _Runner:
                 for position, result in enumerate(op.results):
                     first, last = outcomes[0][position], outcomes[-1][position]
                     env[result] = first if len(ways) == 1 else blend(ways[0][1], first, last, result.type)
+                    if len(ways) > 1 and machine.has_unset_values:
+                        marks = selected(ways[0][1], first, last, len(vector_shape(result.type)))
+                        env[result] = marked(env[result], marks)
             elif op.results or machine.relevance.matters(op):
                 step = lane_step(machine, op)
                 assert step is not None

@@ -8,7 +8,7 @@ from memlab.interpreter.core.allocation import natural_layout, sizes_from
 from memlab.interpreter.core.machine import Machine, bind
 from memlab.interpreter.numeric.layout import mismatch
 from memlab.interpreter.numeric.scalars import is_data, is_dense_tensor
-from memlab.interpreter.ops.external.unfollowed import follow_handles
+from memlab.interpreter.ops.external.unfollowed import assume_set, follow_handles
 from memlab.interpreter.ops.steering import spans_of
 from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, element_width, unknown_part
 from memlab.interpreter.records.witness import BufferInput
@@ -33,6 +33,8 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
         if len(op.successors) > 1 and outside.has_defaults and not is_chosen:
             raise Stop(lack, op)
         follow_handles(machine, op, env)
+        if heap.is_full_run:
+            assume_set(machine, op, env)
         given = dict(enumerate(outside.take("results", op) or ()))
         for position, result in enumerate(op.results):
             if position in effects.fresh:

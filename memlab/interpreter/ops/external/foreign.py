@@ -18,6 +18,7 @@ from memlab.interpreter.numeric.arrays import Array, as_array, dtype_of, fits_dt
 from memlab.interpreter.numeric.layout import layout_as, layout_of, mismatch, owner_of
 from memlab.interpreter.numeric.scalars import fits_integer, is_data, is_dense_tensor, is_number
 from memlab.interpreter.ops.access import check_whole, trusted
+from memlab.interpreter.ops.external.unfollowed import assume_set
 from memlab.interpreter.records.values import (
     BORROWED,
     Allocation,
@@ -153,6 +154,7 @@ def python_step(machine: Machine, op: Op, function: Callable[..., Any]) -> Step:
 
     def step(env: Env) -> None:
         machine.touch_operands(op, env)
+        assume_set(machine, op, env)
         returned = function(*python_inputs(machine, op, env))
         outputs = [returned] if len(op.results) == 1 else returned if op.results else []
         if not isinstance(outputs, list | tuple) or len(outputs) != len(op.results):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.shadows import PRINTS
 from memlab.interpreter.numeric.arithmetic import FUNCTIONS, numbers
 from memlab.interpreter.numeric.scalars import fitter, is_number
 from memlab.interpreter.ops.access import check_whole, read_elements
@@ -19,7 +20,7 @@ from memlab.semantics.geometry import row_major
 
 _PUNCTUATION = {"newline": "\n", "comma": ", ", "open": "( ", "close": " )", "no_punctuation": ""}
 _PRINTS_MEMREF = re.compile(r"(?:_mlir_ciface_)?printMemref(Shape)?(\dd)?(?:[IFC]\d+|BF16|Ind)")
-_PRINTS_NUMBER = re.compile(r"print(?:[IUF]64|F32|F16|BF16)")
+PRINTS_NUMBER = re.compile(r"print(?:[IUF]64|F32|F16|BF16)")
 _C_NAMES = {"fabs": "math.absf", "pow": "math.powf", "fmod": "arith.remf"}
 
 
@@ -89,7 +90,8 @@ def _print_memref(machine: Machine, op: Op, shape_only: bool, ranked: bool) -> S
         text += f" rank = {len(buffer.sizes)} offset = {offset:d} sizes = [{sizes}] strides = [{strides}]"
         if not shape_only:
             items = [
-                chr(x & 255) if is_byte else number_text(x) for x in read_elements(machine, op, operand, env)
+                chr(x & 255) if is_byte else number_text(x)
+                for x in read_elements(machine, op, operand, env, PRINTS)
             ]
             text += f" data = \n{_nested_text(items, buffer.sizes or [1])}"
         machine.output.append(text + "\n")
@@ -128,7 +130,7 @@ def _scalar_helper(op: Op, name: str) -> Callable[..., Any] | None:
     shape = (len(op.operands), len(op.results))
     if not all(is_number(value.type) for value in (*op.operands, *op.results)):
         return None
-    if shape == (1, 0) and _PRINTS_NUMBER.fullmatch(name):
+    if shape == (1, 0) and PRINTS_NUMBER.fullmatch(name):
         return lambda x: number_text(x % (1 << 64) if name == "printU64" else x)
     if shape == (0, 0) and name.startswith("print") and name[5:].lower() in _PUNCTUATION:
         return lambda: _PUNCTUATION[name[5:].lower()]

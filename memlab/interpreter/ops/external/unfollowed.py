@@ -74,6 +74,20 @@ def with_backing(machine: Machine, op: Op, step: Step) -> Step:
     return tracking
 
 
+def assume_set(machine: Machine, op: Op, env: Env) -> None:
+    """Code that the run does not see may set whatever it can reach, also through an address."""
+    effects = machine.contracts.effects(op)
+    only_read = set(effects.reads) - {*effects.writes, *effects.captures} if effects.declared else ()
+    given = [env[value] for position, value in enumerate(op.operands) if position not in only_read]
+    pending = [*machine.referred_to, *(value.allocation for value in given if type(value) is Buffer)]
+    seen = set(pending)
+    for allocation in pending:
+        allocation.unset = None
+        held = {value.allocation for value in (allocation.objects or {}).values() if type(value) is Buffer}
+        pending += held - seen
+        seen |= held
+
+
 def _may_be_handle(value: Value) -> bool:
     return value.type.is_tensor or (
         value.type.is_of_a_dialect and not (value.type.is_token or value.type.is_buffer)

@@ -9,7 +9,7 @@ from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.core.tensors import new_tensor
 from memlab.interpreter.numeric.scalars import literal
 from memlab.interpreter.ops.access import check_whole, copy_contents
-from memlab.interpreter.ops.tensors.copies import copied
+from memlab.interpreter.ops.tensors.copies import copied, unset_tensor
 from memlab.interpreter.ops.tensors.elements import literal_tensor, result_sizes
 from memlab.interpreter.ops.tensors.shapes import check_type, copy_into
 from memlab.interpreter.records.values import Env, Step, Unknown, Unsupported
@@ -24,7 +24,7 @@ def _alloc_tensor(machine: Machine, op: Op) -> Step:
         if original:
             env[result] = copied(machine, op, result, env[original[0]])
         else:
-            env[result] = new_tensor(machine.heap, op, result, result_sizes(op, dynamic, env))
+            env[result] = unset_tensor(machine, op, result, result_sizes(op, dynamic, env))
 
     return step
 

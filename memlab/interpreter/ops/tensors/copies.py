@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.shadows import leave_unset
 from memlab.interpreter.core.tensors import is_dense, new_tensor, part_of
 from memlab.interpreter.ops.access import copy_contents, element_writer
 from memlab.interpreter.records.values import Buffer, Tensor, element_width
@@ -16,6 +17,12 @@ _BYTES_PER_STEP = 8192
 
 def shape_text(sizes: Sequence[int]) -> str:
     return "x".join(map(str, sizes)) or "()"
+
+
+def unset_tensor(machine: Machine, op: Op, value: Value, sizes: Sequence[int]) -> Tensor:
+    tensor = new_tensor(machine.heap, op, value, sizes)
+    leave_unset(machine.heap, tensor.allocation)
+    return tensor
 
 
 def copied(machine: Machine, op: Op, value: Value, source: Buffer) -> Tensor:

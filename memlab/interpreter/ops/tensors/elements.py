@@ -11,7 +11,15 @@ from memlab.interpreter.core.tensors import new_tensor, next_version, part_of
 from memlab.interpreter.ops import access
 from memlab.interpreter.ops.constants import fill_global
 from memlab.interpreter.ops.indexing import values_of
-from memlab.interpreter.ops.tensors.copies import as_dense, copied, from_elements, shape_text, splat, window
+from memlab.interpreter.ops.tensors.copies import (
+    as_dense,
+    copied,
+    from_elements,
+    shape_text,
+    splat,
+    unset_tensor,
+    window,
+)
 from memlab.interpreter.ops.tensors.shapes import check_type
 from memlab.interpreter.records.values import Env, Step, Tensor, Unsupported, element_width
 from memlab.ir import Op, Value
@@ -27,7 +35,7 @@ def result_sizes(op: Op, dynamic: Sequence[Value], env: Env) -> list[int]:
 
 def _empty(machine: Machine, op: Op) -> Step:
     def step(env: Env) -> None:
-        env[op.results[0]] = new_tensor(machine.heap, op, op.results[0], result_sizes(op, op.operands, env))
+        env[op.results[0]] = unset_tensor(machine, op, op.results[0], result_sizes(op, op.operands, env))
 
     return step
 

@@ -11,7 +11,7 @@ from memlab.interpreter.core.tensors import new_tensor, next_version, part_of
 from memlab.interpreter.numeric.layout import mismatch
 from memlab.interpreter.ops.access import copy_contents, read_elements
 from memlab.interpreter.ops.indexing import values_of
-from memlab.interpreter.ops.tensors.copies import as_dense, copied, shape_text, splat, window
+from memlab.interpreter.ops.tensors.copies import as_dense, copied, shape_text, splat, unset_tensor, window
 from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Tensor, Unknown, element_width
 from memlab.ir import Op, Value, attributes
 from memlab.semantics.dialects import DEFINITIONS
@@ -149,7 +149,7 @@ def _pack(machine: Machine, op: Op) -> Step:
             if padding:
                 padded = copied(machine, op, result, splat(machine, op, result, sizes, env[padding[0]]))
             else:
-                padded = new_tensor(machine.heap, op, result, sizes)
+                padded = unset_tensor(machine, op, result, sizes)
             ones = [1] * len(sizes)
             part = _slice(machine, op, target, padded, ([0] * len(sizes), plain.sizes, ones))
             copy_contents(machine, op, result, plain, part)

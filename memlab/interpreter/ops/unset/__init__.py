@@ -1,0 +1,1 @@
+"""Follows unset values through ops, once a run has loaded one."""
