@@ -18,7 +18,10 @@ from harness.native import LOWERING
 
 DRIVER = "void mlir_main(void);\nint main(void) { mlir_main(); return 0; }\n"
 TOOLS = ("asan", "msan", "valgrind", "glibc")
-_SANITIZERS = {"asan": ["-fsanitize=address"], "msan": ["-fsanitize=memory", "-fsanitize-memory-track-origins"]}
+_SANITIZERS = {
+    "asan": ["-fsanitize=address"],
+    "msan": ["-fsanitize=memory", "-fsanitize-memory-track-origins"],
+}
 
 
 def _output(command: list[str], text: str = "") -> str:
@@ -32,7 +35,9 @@ def _llvm_ir(program: Path, lines: bool) -> str:
     lowered = _output(["mlir-opt-22", str(program), *passes])
     llvm = _output(["mlir-translate-22", "--mlir-to-llvmir"], lowered)
     llvm = llvm.replace("@main(", "@mlir_main(").replace('ame: "main"', 'ame: "mlir_main"')
-    return re.sub(r"^(define [^!\n]*\))( .*)?\{$", r"\1 sanitize_address sanitize_memory\2{", llvm, flags=re.M)
+    return re.sub(
+        r"^(define [^!\n]*\))( .*)?\{$", r"\1 sanitize_address sanitize_memory\2{", llvm, flags=re.M
+    )
 
 
 def reports(program: Path, lines: bool = True, tools: tuple[str, ...] = TOOLS) -> dict[str, str]:
@@ -48,7 +53,9 @@ def reports(program: Path, lines: bool = True, tools: tuple[str, ...] = TOOLS) -
             build += [f"-Wl,-rpath,{libraries}", "-lmlir_c_runner_utils", "-lm"]
             build += _SANITIZERS.get(tool, []) + ["-gdwarf-4"] * lines
             subprocess.run(build, cwd=folder, check=True)
-            command = ["valgrind", "--leak-check=full", "--track-origins=yes"] * (tool == "valgrind") + ["./program"]
+            command = ["valgrind", "--leak-check=full", "--track-origins=yes"] * (tool == "valgrind") + [
+                "./program"
+            ]
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
             found[tool] = done.stderr.replace(f"{folder}/", "")
     return found

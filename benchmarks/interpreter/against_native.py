@@ -56,7 +56,9 @@ def differences(result: RunResult, outcome: native.Outcome, timed: bool = False)
         found = _ADDRESS.sub("", output).split("\n")
         return ["" if timed and re.fullmatch(r"[\d.e+-]+", line) else line for line in found]
 
-    kinds = [fault.kind for fault in result.faults if fault.kind != "uninitialized-read"]  # ASan cannot see it
+    kinds = [
+        fault.kind for fault in result.faults if fault.kind != "uninitialized-read"
+    ]  # ASan cannot see it
     verdict = kinds[0] if kinds else "undecided" if result.reason else "safe"
     found = [f"verdict {verdict}, natively {outcome.verdict}"] * (verdict != outcome.verdict)
     if outcome.verdict in ("safe", "leak"):

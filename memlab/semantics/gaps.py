@@ -23,6 +23,7 @@ from memlab.semantics.flow import region_channels
 from memlab.semantics.model import Contract, Effects, Role
 from memlab.semantics.selectors import positions
 from memlab.semantics.table import MANUAL, Contracts, has_unknown_regions
+from memlab.semantics.tensor_lifetimes import sound_tensor_frees
 
 # Their ops describe rewrites or dialects, and are no part of the program.
 _SCRIPT_DIALECTS = ("transform", "pdl", "pdl_interp", "irdl")
@@ -119,6 +120,10 @@ class Gaps:
         is_store = bool(effects.writes) and effects.role is not Role.CALL
         return is_store and any(value in self.addresses for inner in op.walk() for value in inner.operands)
 
+    @cached_property
+    def sound_tensor_frees(self) -> set[Op]:
+        return sound_tensor_frees(self.root, self.contracts)
+
     def external_name(self, op: Op) -> str | None:
         """The function that an op calls or takes the address of, if it has neither body nor contract."""
         reference = op.attr("callee") or op.attr("global_name") or op.attr("value") or ""
@@ -169,6 +174,8 @@ def _beyond_pointers(op: Op) -> Gap:
 def _marked_in_its_dialect(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     marked = definition_of(op).unfollowed
     if marked is None or not marked.applies(op):
+        return None
+    if op.name == "bufferization.dealloc_tensor" and op in gaps.sound_tensor_frees:
         return None
     return Gap(op, f"{op.name} {marked.reason}", marked.remedy, marked.may_free, marked.hides_buffers)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memlab.checker.replay.replays import MENDABLE
 from memlab.diagnose.blaming.comparisons import Comparisons
-from memlab.diagnose.blaming.hazards import USUAL_STACK_BYTES, newly_shared, parallel_owners
+from memlab.diagnose.blaming.hazards import newly_shared, parallel_owners
 from memlab.diagnose.common.behaviour import (
     MOST_ENTRIES,
     Trial,
@@ -31,7 +31,7 @@ from memlab.diagnose.common.stages import (
 )
 from memlab.errors import ContractError, InputError, MemlabError, ToolCrash
 from memlab.interpreter import Fault, Keys, Witness
-from memlab.interpreter.records.faults import BAD_LAYOUT, OUT_OF_BOUNDS
+from memlab.interpreter.records.faults import NEED_A_FULL_RUN
 from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
 from memlab.program import Program
 from memlab.trace import INPUT, Trace
@@ -89,7 +89,6 @@ class Judge:
         self._leak_is_owed = False  # deallocation has run, and left it
         self._owners: dict[int, list[int]] = {}
         self._race = ""
-        self._fitted_stack: set[Trial] = set()
 
     def find(self, numbers: Iterable[int]) -> Break | None:
         """Judge these stages, of which the first must be stage 0."""
@@ -147,7 +146,7 @@ class Judge:
         ]
         others = [*checked.faults, *(fault for outcome in trusted for fault in outcome.run.faults)]
         faults = lasting([*of_main, *others]) if stage.leaks_pending else [*of_main, *others]
-        if hazard := self._hazard(program, outcomes):
+        if hazard := self._hazard(program):
             self.hazards[number] = hazard
         verdict = FAULT if faults else checked.verdict
         reason = checked.questions[0].reason if verdict == UNDECIDED else ""
@@ -175,14 +174,9 @@ class Judge:
         self._given_up.update(trial for trial, outcome in outcomes.items() if is_out_of_steps(outcome.run))
         return outcomes
 
-    def _hazard(self, program: Program, outcomes: dict[Trial, TrialResult]) -> str:
+    def _hazard(self, program: Program) -> str:
         owners, self._owners = self._owners, parallel_owners(program)
         self._race = self._race or newly_shared(owners, self._owners, program)
-        for trial, outcome in outcomes.items():
-            if (size := outcome.run.peak_stack_bytes) <= USUAL_STACK_BYTES:
-                self._fitted_stack.add(trial)
-            elif trial in self._fitted_stack:
-                return f"@{trial.entry} now needs {size >> 20} MiB of stack, which may overflow it"
         return self._race
 
     def _before(self, number: int) -> list[int]:
@@ -217,7 +211,7 @@ class Judge:
         """The faults of a stage on the fault's witness; None if it cannot be run on those inputs."""
         try:
             program = self._trace[number].program
-            run = program.run(fault.witness, lifetimes_only=fault.kind not in (OUT_OF_BOUNDS, BAD_LAYOUT))
+            run = program.run(fault.witness, lifetimes_only=fault.kind not in NEED_A_FULL_RUN)
         except MemlabError:
             return None
         # A witness that runs on past one fault is about a later one, which an earlier fault does not excuse.

@@ -5,8 +5,6 @@ from __future__ import annotations
 from memlab.program import Program
 from memlab.semantics import GLOBAL
 
-USUAL_STACK_BYTES = 8 << 20
-
 
 def parallel_owners(program: Program) -> dict[int, list[int]]:
     """The ids of the ops around each allocation whose bodies may run in parallel, by its own id."""

@@ -9,6 +9,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from memlab.checker.replay.replays import MENDABLE
+from memlab.display import counted
 from memlab.errors import MemlabError
 from memlab.interpreter import Fault, Keys, RunResult, Witness
 from memlab.ir import I1, INDEX, Op, Type
@@ -135,7 +136,16 @@ def difference(before: TrialResult, after: TrialResult) -> str:
             return f"prints {new.strip()[:80]} instead of {old.strip()[:80]}{where}"
     if not are_comparable(before, after):
         return ""
+    unset_before, unset_after = ({unset.position: unset for unset in o.run.unset} for o in (before, after))
     for position, (old, new) in enumerate(zip(before.values, after.values)):
+        if position in unset_after and (lost := unset_after[position].beyond(unset_before.get(position))):
+            return (
+                f"leaves {counted(lost, 'element')} of result {position} unset" + unset_after[position].source
+            )
+        if position in unset_before and getattr(new, "shape", ()) == unset_before[position].mask.shape:
+            import numpy as np
+
+            new = np.where(unset_before[position].mask, old, new)  # any value will do for those
         if old is not None and new is not None and (pair := _first_disagreement(old, new)):
             if position < len(before.run.results):
                 return f"returns {pair[1]} instead of {pair[0]} in result {position}"

@@ -1,4 +1,4 @@
-"""`explain`: the fault behind a report of ASan, Valgrind or the C library."""
+"""`explain`: the fault behind a report of a sanitizer, Valgrind or the C library."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from memlab.diagnose.explaining.stack_frames import FrameMap, MappedFrame
 from memlab.errors import MemlabError
 from memlab.frontend.tool import OptTool
 from memlab.interpreter import Fault
-from memlab.interpreter.records.faults import LEAK, OUT_OF_BOUNDS
+from memlab.interpreter.records.faults import LEAK, NEED_A_FULL_RUN, STACK_OVERFLOW, UNINITIALIZED_READ
 from memlab.interpreter.records.result import FAULT, UNDECIDED
 from memlab.ir import Op
 from memlab.passes.pass_list import MLIR_PIPELINE
@@ -97,7 +97,7 @@ class _Faults:
         yield found
         # A native run goes on after a fault that its tool does not see.
         yield (found := found + self._later)
-        if OUT_OF_BOUNDS in kinds:
+        if any(kind in NEED_A_FULL_RUN for kind in kinds):
             yield found + self._computed
 
     @cached_property
@@ -109,8 +109,8 @@ class _Faults:
 
     @cached_property
     def _computed(self) -> list[Fault]:
-        """The faults of a full run, which also computes the indices that come from data."""
-        return run_main(self._program, keep_going=True, max_steps=MAX_STEPS)
+        """The faults of a full run, which also computes data and follows which of it is set."""
+        return run_main(self._program, keep_going=True, max_steps=10 * MAX_STEPS)
 
 
 def _match(error: ReportedError, faults: _Faults, frames: FrameMap) -> Match:
@@ -118,6 +118,9 @@ def _match(error: ReportedError, faults: _Faults, frames: FrameMap) -> Match:
     if frames.foreign_functions(error):
         return best
     for candidates in faults.rounds(error.kinds):
+        if error.kinds == (STACK_OVERFLOW,):
+            best = _match_overflow(error, candidates, frames)
+            continue
         fits = {f: frames.fit(error, f) for f in candidates if f.kind in error.kinds}
         ranked = sorted(fits, key=lambda f: (fits[f], -error.kinds.index(f.kind)), reverse=True)
         ranked = [f for f in ranked if fits[f].by_functions and (fits[f].size or fits[f].by_lines)]
@@ -133,6 +136,19 @@ def _match(error: ReportedError, faults: _Faults, frames: FrameMap) -> Match:
         elif frames.is_of_this_file(error):
             best = Match(error, _distinct(ranked), STALE_LINES)
     return best
+
+
+def _match_overflow(error: ReportedError, faults: Sequence[Fault], frames: FrameMap) -> Match:
+    """Compiled code fails wherever it next touches the stack, so a report's line need not be the alloca's."""
+    named = {
+        frames.function_of(frame) for stack in error.stacks.values() for frame in frames.own_frames(stack)
+    }
+    fitting = [f for f in faults if f.kind == STACK_OVERFLOW and (not named or f.function in named)]
+    if not fitting:
+        return Match(error, (), "")
+    return Match(
+        error, fitting, LINES if frames.fit(error, fitting[0]).by_lines else FUNCTIONS if named else KIND
+    )
 
 
 def _distinct(faults: Sequence[Fault]) -> list[Fault]:
@@ -163,7 +179,9 @@ class Explanation(Finding):
         self.error, self.evidence = match.error, match.evidence
         self.faults = _distinct([fault for m in self.matches for fault in m.faults])
         fault = match.faults[0] if match.faults else None
-        self.frames: list[MappedFrame] = self._map.mapped(self.error, fault)
+        self.frames: list[MappedFrame] = self._map.mapped(
+            self.error, None if self.error.kinds == (STACK_OVERFLOW,) else fault
+        )
         self.verdict = FAULT if fault else MISMATCH if self._misfit() else UNDECIDED
         super().__init__(trace, len(trace) - 1, fault, "")
         self.summary = self._found(match) if fault else self._not_found()
@@ -176,7 +194,7 @@ class Explanation(Finding):
         what = f"{article(fault.kind)} in @{fault.function}, line {fault.line}"
         after = f", once the passes up to {self.trace[-1].name} have run" if len(self.trace) > 1 else ""
         after = f", if --{self._assumed} ran on it" if self._assumed else after
-        if match.evidence == LINES:
+        if match.evidence == LINES or error.kinds == (STACK_OVERFLOW,):
             return f"{error.tool}'s report is of {what}{after}: {fault.message}"
         lack = (
             "has lines that do not fit this file"
@@ -199,7 +217,7 @@ class Explanation(Finding):
         innermost = {frame.stack: frame for frame in reversed(self.frames)}
         if lost := [m.frame for m in innermost.values() if m.frame.line and m.op is None]:
             return f"@{self._map.function_of(lost[0])} has no op at line {lost[0].line}"
-        if not error.kinds or checked.verdict == UNDECIDED or OUT_OF_BOUNDS in error.kinds:
+        if not error.kinds or checked.verdict == UNDECIDED or any(k in NEED_A_FULL_RUN for k in error.kinds):
             return ""
         shown = f"it shows {article(error.kinds[0])}"
         if others := sorted({fault.kind for fault in checked.faults}):
@@ -213,6 +231,8 @@ class Explanation(Finding):
             return f"The report from {error.tool} and the program do not fit: {self._misfit()}"
         if not error.kinds:
             why = "memlab does not model that"
+        elif error.kinds[0] in (UNINITIALIZED_READ, STACK_OVERFLOW):
+            why = "memlab's run of @main shows none there, though a run on other inputs may"
         elif checked.verdict == UNDECIDED:
             why = checked.questions[0].reason
         else:

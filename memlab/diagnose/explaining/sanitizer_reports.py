@@ -1,4 +1,4 @@
-"""Reads what AddressSanitizer, LeakSanitizer, Valgrind and the C library say about a faulty run."""
+"""Reads what the sanitizers, Valgrind and the C library say about a faulty run."""
 
 from __future__ import annotations
 
@@ -10,13 +10,22 @@ from typing import NamedTuple
 from memlab.diagnose.common.terminal import UTF16_MARKS, is_pasted, plain_text
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name, read_bytes
-from memlab.interpreter.records.faults import DOUBLE_FREE, INVALID_FREE, LEAK, OUT_OF_BOUNDS, USE_AFTER_FREE
+from memlab.interpreter.records.faults import (
+    DOUBLE_FREE,
+    INVALID_FREE,
+    LEAK,
+    OUT_OF_BOUNDS,
+    STACK_OVERFLOW,
+    UNINITIALIZED_READ,
+    USE_AFTER_FREE,
+)
 
 ReportLike = str | bytes | os.PathLike[str]
 
 # What each of an error's stacks shows.
 FAULTING, FREED, ALLOCATED = "faulting", "freed", "allocated"
 ASAN, LSAN, VALGRIND, LIBC = "AddressSanitizer", "LeakSanitizer", "Valgrind", "the C library"
+MSAN = "MemorySanitizer"
 
 _WILD_ACCESS = (USE_AFTER_FREE, OUT_OF_BOUNDS)
 _CORRUPTION = (*_WILD_ACCESS, DOUBLE_FREE, INVALID_FREE)
@@ -31,6 +40,9 @@ _HEADLINES: Sequence[tuple[str, str, tuple[str, ...]]] = (
     ),
     (ASAN, r"ERROR: \w+Sanitizer: ([\w\-]+-buffer-(?:over|under)flow)", (OUT_OF_BOUNDS,)),
     (ASAN, r"ERROR: \w+Sanitizer: (SEGV|BUS|unknown-crash|access-violation|use-after-poison)", _WILD_ACCESS),
+    (MSAN, r"MemorySanitizer: (use-of-uninitialized-value)$", (UNINITIALIZED_READ,)),
+    (MSAN, r"ERROR: MemorySanitizer: (stack-overflow)", (STACK_OVERFLOW,)),
+    (ASAN, r"ERROR: \w+Sanitizer: (stack-overflow)", (STACK_OVERFLOW,)),
     (ASAN, r"ERROR: AddressSanitizer: ([\w\-]+)", ()),
     (LSAN, r"((?:Direct|Indirect) leak of \d+ byte\(s\))", (LEAK,)),
     (VALGRIND, r"(Invalid free\(\)|Mismatched free\(\))", (INVALID_FREE,)),
@@ -40,6 +52,13 @@ _HEADLINES: Sequence[tuple[str, str, tuple[str, ...]]] = (
         r"([\d,]+ (?:\(.*\) )?bytes in [\d,]+ blocks are \w+ly lost)",
         (LEAK,),
     ),
+    (
+        VALGRIND,
+        r"(Conditional jump or move depends on uninitialised value|Use of uninitialised value of size \d+"
+        r"|Syscall param \S+ (?:contains|points to) uninitialised byte)",
+        (UNINITIALIZED_READ,),
+    ),
+    (VALGRIND, r"(Stack overflow) in thread", (STACK_OVERFLOW,)),
     (VALGRIND, r"(definitely lost: [1-9][\d,]* bytes)", (LEAK,)),
     (LIBC, r"(double free or corruption \(out\))", (DOUBLE_FREE, INVALID_FREE, OUT_OF_BOUNDS)),
     (
@@ -57,7 +76,7 @@ _HEADLINES: Sequence[tuple[str, str, tuple[str, ...]]] = (
         r"((?:malloc\w*|free|realloc)\(\): (?!double)\w.*|corrupted (?:size|double).*)",
         _CORRUPTION,
     ),
-    (LIBC, r"(Segmentation fault|SIGSEGV)", (INVALID_FREE, *_WILD_ACCESS)),
+    (LIBC, r"(Segmentation fault|SIGSEGV)", (INVALID_FREE, *_WILD_ACCESS, STACK_OVERFLOW)),
 )
 _HEADLINE = re.compile("|".join(pattern for _, pattern, _ in _HEADLINES))
 _FRAME = re.compile(r"(?:#\d+ +(?:0x[0-9a-f]+ +(?:in )?|(?=\w+ \())|\b(?:at|by) 0x[0-9A-Fa-f]+: )(.*)")
@@ -67,6 +86,8 @@ _BUILD_ID = re.compile(r" \(BuildId: \w+\)")
 _SECTIONS = (
     (FREED, re.compile(r"freed by thread|block of size [\d,]+ free'd")),
     (ALLOCATED, re.compile(r"allocated by thread|Block was alloc'd|block of size [\d,]+ alloc'd")),
+    (ALLOCATED, re.compile(r"created by a heap allocation")),
+    ("", re.compile(r"stored to memory at")),
     ("", re.compile(r"created by|is located in stack|SUMMARY|Process terminating|uninitialised|loss record")),
 )
 _SIZE = re.compile(r"(\d{1,18})-byte region|block of size (\d[\d,]{0,24})")
@@ -127,7 +148,7 @@ def read_report(report: ReportLike) -> list[ReportedError]:
         [e for e in errors if e.stacks] or [e for e in errors if "SEG" not in e.headline.upper()] or errors
     )
     if not errors:
-        problem = "this holds no error of AddressSanitizer, LeakSanitizer, Valgrind or the C library"
+        problem = "this holds no error of a sanitizer, Valgrind or the C library"
         raise InputError(Diagnostic(problem, name))
     for error in errors:
         error.settle_kinds()

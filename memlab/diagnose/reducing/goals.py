@@ -17,7 +17,7 @@ from memlab.errors import MemlabError, ToolCrash, ToolError
 from memlab.frontend.tagged import generic_text
 from memlab.frontend.tool import GENERIC_FORM, PART_MARKER, SPLIT, OptTool
 from memlab.interpreter import BufferInput, Fault, Keys, RunResult, Witness
-from memlab.interpreter.records.faults import BAD_LAYOUT, OUT_OF_BOUNDS
+from memlab.interpreter.records.faults import NEED_A_FULL_RUN
 from memlab.interpreter.running import MAX_STEPS
 from memlab.ir import Value
 from memlab.program import Program
@@ -80,7 +80,7 @@ class Inputs:
     def __init__(self, witness: Witness, kind: str, program: Program, *later: Program) -> None:
         self.witness = witness
         # An index may come from data, which only a full run computes.
-        self._in_full = kind in (OUT_OF_BOUNDS, BAD_LAYOUT, WRONG_RESULT)
+        self._in_full = kind in (*NEED_A_FULL_RUN, WRONG_RESULT)
 
         def runs(steps: int) -> Iterator[RunResult]:
             return (

@@ -44,10 +44,20 @@ class UnsetResult(NamedTuple):
     mask: Any
     origin: Origin | None
 
+    @property
+    def source(self) -> str:
+        return f", from {self.origin}" if self.origin else ""
+
+    def beyond(self, other: UnsetResult | None) -> int:
+        """How many elements are unset here and set in another run's result."""
+        if other is None:
+            return int(self.mask.sum())
+        return int((self.mask & ~other.mask).sum()) if other.mask.shape == self.mask.shape else 0
+
     def __str__(self) -> str:
         count, total = int(self.mask.sum()), self.mask.size
         what = f"has {count:,} of its {total:,} elements unset" if self.mask.ndim else "is unset"
-        return f"result {self.position} {what}" + (f", from {self.origin}" if self.origin else "")
+        return f"result {self.position} {what}{self.source}"
 
 
 class UnsetInteger(int):

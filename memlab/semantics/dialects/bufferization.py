@@ -6,7 +6,7 @@ from memlab.semantics.definition import PURE, WRITES, Definition, Ops, Unfollowe
 from memlab.semantics.model import GLOBAL, Contract, Role
 
 _FREES_A_TENSOR = Unfollowed(
-    "frees a buffer that other tensors may come to share",
+    "may free a buffer that is not on the heap, or that a tensor in later use shares",
     "check the program after --one-shot-bufferize",
     may_free=True,
 )

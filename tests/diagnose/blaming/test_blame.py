@@ -29,6 +29,7 @@ GUILTY = {
     "loop_hoist_after_dealloc": (HOISTING, "use-after-free"),
     "loop_hoist_transpose_carried": (HOISTING, "wrong-result"),
     "out_params_same_twice": ("buffer-results-to-out-params", "crash"),
+    "promote_in_loop_stack_overflow": ("promote-buffers-to-stack", "stack-overflow"),
     "return_argument_write": (OWNERSHIP, "wrong-result"),
     "scf_result_live_across_diamond": (OWNERSHIP, "crash"),
     "stored_buffer_escapes": (OWNERSHIP, "use-after-free"),
@@ -38,7 +39,6 @@ GUILTY = {
 UNDECIDED = {
     "liveness_raw_pointer": LIVENESS,
     "loop_hoist_affine_parallel": HOISTING,
-    "promote_in_loop_stack_overflow": "promote-buffers-to-stack",
 }
 
 
