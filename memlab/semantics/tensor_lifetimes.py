@@ -63,7 +63,8 @@ class _Sharing:
         effects, flow = self._effects(op), self._effects(op).contract.regions
         if flow and flow.kind != "body":
             for channel in region_channels(op, contracts):
-                for group in zip(*(end.values for end in (*channel.receivers, *channel.senders))):
+                ends = [end.values for end in channel.receivers] + [end.values for end in channel.senders]
+                for group in zip(*ends):
                     self._unite(_tensors(group))
                 yield from (value for receiver in channel.receivers for value in receiver.values)
             return
