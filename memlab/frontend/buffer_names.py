@@ -16,18 +16,17 @@ def name_buffers(causes: Mapping[Op, Op], survivors: Mapping[int, Op]) -> None:
         buffer = op.results[0]
         is_view = any(operand.type.is_buffer for operand in op.operands)
         candidates = cause.results if is_view else _held_by(buffer, cause, survivors.get(cause.id))
-        tensor = next((t for t in candidates if t not in named and _fits(t, buffer)), None)
+        fitting = [tensor for tensor in candidates if _fits(tensor, buffer)]
+        tensor = min(fitting, key=named.__contains__, default=None)
         if tensor is None:
             continue
-        name = tensor.name.removeprefix("?")
-        if tensor.op is not cause:
-            buffer.name = f"?{name}_copy"
-        elif cause.id not in survivors or not survivors[cause.id].results:
+        if tensor.op is not cause or tensor in named:
+            suffix = "_copy"
+        else:  # a result that lives on keeps its own name
+            suffix = "_buffer" if cause.id in survivors and survivors[cause.id].results else ""
+        if not (is_view and suffix):
             named.add(tensor)
-            buffer.name = f"?{name}"
-        elif not is_view:  # the result lives on under its own name
-            named.add(tensor)
-            buffer.name = f"?{name}_buffer"
+            buffer.name = f"?{tensor.name.removeprefix('?')}{suffix}"
 
 
 def _held_by(buffer: Value, cause: Op, survivor: Op | None) -> list[Value]:

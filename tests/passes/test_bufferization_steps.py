@@ -79,6 +79,14 @@ CASES_BY_RULE = [
         f"{BUFFERIZE} function-boundary-type-conversion=identity-layout-map",
     ),
     (
+        "function-result",
+        "func.return on line 4 needs a memref<8xf32>",
+        f"""%e = tensor.empty() : tensor<16xf32>
+        %s = tensor.extract_slice %e[0] [8] [2] : tensor<16xf32> to {T}
+        return %s : {T}""",
+        f"{BUFFERIZE} function-boundary-type-conversion=identity-layout-map",
+    ),
+    (
         "self-copy",
         "onto itself",
         f"""%s = tensor.extract_slice %t[%i] [4] [1] : {T} to tensor<4xf32>
@@ -92,8 +100,7 @@ CASES_BY_RULE = [
 
 @pytest.mark.parametrize(("rule", "words", "body", "flag"), CASES_BY_RULE, ids=[c[0] for c in CASES_BY_RULE])
 def test_reasons(rule, words, body, flag):
-    step = steps_of(body, flag)[0]
-    assert step.rule == rule and words in step.reason
+    assert any(step.rule == rule and words in step.reason for step in steps_of(body, flag))
 
 
 def test_the_analysis_runs_only_when_the_steps_are_read(monkeypatch):

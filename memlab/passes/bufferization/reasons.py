@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from memlab.ir import Op, Value
-from memlab.passes.bufferization.verdicts import Conflict, Use, Verdicts, destinations
+from memlab.passes.bufferization.verdicts import Conflict, Use, Verdicts, has_destination
 from memlab.semantics import Contracts, Role
 
 CONFLICT, INSERT, NEW_TENSOR, SELF_COPY, UNKNOWN = "conflict", "insert", "new-tensor", "self-copy", "unknown"
 _PARALLEL_LOOPS = ("scf.forall", "scf.parallel", "affine.parallel")
-_WITHOUT_DESTINATION = ("concat", "from_elements", "generate", "pad", "splat")
-_RESHAPES = ("tensor.collapse_shape", "tensor.expand_shape", "tensor.reshape", "tensor.cast")
+_RESHAPES = ("tensor.collapse_shape", "tensor.reshape")
+_ONLY_PASS_ON = (*_RESHAPES, "tensor.expand_shape", "tensor.extract_slice", "tensor.cast", "arith.select")
 _INSERTS = ("tensor.insert_slice", "tensor.parallel_insert_slice")
 
 
@@ -25,9 +25,9 @@ class Reason(NamedTuple):
 
 def why_out_of_place(use: Use, verdicts: Verdicts, contracts: Contracts) -> Reason:
     """Why an op may not work in the buffer of this operand."""
-    if conflict := verdicts.conflicts.get(use):
+    if conflict := verdicts.conflict(use):
         return _conflict(use, conflict)
-    if read_only := verdicts.read_only_origin(use):
+    if read_only := verdicts.read_only_alias(use):
         return _not_writable(use, read_only, contracts)
     return _shared_by_iterations(use, verdicts.origin(use)) or _unknown()
 
@@ -54,9 +54,14 @@ def _not_writable(use: Use, origin: Value, contracts: Contracts) -> Reason:
     else:
         what = "read-only"
     subject = (
-        "{tensor} is" if origin is use.value else "{tensor} shares its memory with {definition}, which is"
+        "{tensor} is" if origin is use.value else "{tensor} may share its memory with {definition}, which is"
     )
-    sentence = f"{subject} {what}, and {{op}} or a later op would write to it."
+    writer = (
+        "a later op would write to it through {op}"
+        if use.op.name in _ONLY_PASS_ON
+        else "{op} would write to it"
+    )
+    sentence = f"{subject} {what}, and {writer}."
     return Reason("not-writable", sentence, {"tensor": use.value, "definition": origin})
 
 
@@ -79,25 +84,31 @@ def _shared_by_iterations(use: Use, origin: Value) -> Reason | None:
 
 def why_allocated(op: Op, users: dict[Value, Op], contracts: Contracts) -> Reason:
     """Why an op allocates although the analysis left its operands in place."""
-    role = contracts.effects(op).role
     if op.name in ("tensor.empty", "bufferization.alloc_tensor"):
         return _new_tensor(op, users)
-    if op.dialect == "tensor" and op.name.partition(".")[2] in _WITHOUT_DESTINATION:
-        return Reason("no-destination", "{op} has no destination operand to write its result into.", {})
     if op.name in _RESHAPES:
         sentence = "The layout of {tensor} is not known to be contiguous, so {op} cannot be a view of it."
         return Reason("layout", sentence, {"tensor": op.operands[0]})
-    if role is Role.YIELD and op.parent:
+    if contracts.effects(op).role is Role.YIELD and op.parent:
         sentence = "{loop} passes on a tensor that is not known to be in the buffer that the iteration got."
         return Reason("loop-result", sentence, {"loop": op.parent})
-    if role is Role.RETURN:
-        sentence = "The function's result must have another layout than the tensor that {op} returns."
-        return Reason("function-result", sentence, {})
-    if role is Role.CALL or op.name in ("bufferization.to_buffer", "bufferization.to_memref"):
-        return Reason("layout", "{op} needs a buffer of another layout than its operand has.", {})
-    if op.results and op.results[0].type.is_tensor and not destinations(op):
+    if any(result.type.is_tensor for result in op.results) and not has_destination(op):
         return Reason("no-destination", "{op} has no destination operand to write its result into.", {})
     return _unknown()
+
+
+def may_copy_its_operand(op: Op, contracts: Contracts) -> bool:
+    """Whether the op copies an operand for reasons of its own, which are those of `why_allocated`."""
+    return op.name in (*_RESHAPES, "bufferization.alloc_tensor") or contracts.effects(op).role is Role.YIELD
+
+
+def why_converted(source: Value, buffer: Value, user: Op, contracts: Contracts) -> Reason:
+    """Why a tensor's buffer is copied into one of another type, which `user` takes."""
+    rule = "function-result" if contracts.effects(user).role is Role.RETURN else "layout"
+    sentence = "{user} needs a {wanted}, and {tensor} has another layout or memory space: it is a {given}."
+    return Reason(
+        rule, sentence, {"user": user, "tensor": source, "wanted": buffer.type, "given": source.type}
+    )
 
 
 def _new_tensor(op: Op, users: dict[Value, Op]) -> Reason:

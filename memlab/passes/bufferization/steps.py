@@ -66,8 +66,9 @@ class BufferizationSteps(Sequence[Step]):
             annotated = self._analyse()
         except ToolError:  # as with copy-before-write; the reasons that need no analysis still hold
             annotated = self._before
-        explainer = _Explainer(self._before, annotated, self._contracts, self._skips_analysis)
-        survivors = {op.id for op in self._result.module.walk()}
+        after, verdicts = self._result.module, Verdicts(self._before, annotated)
+        explainer = _Explainer(self._before, after, verdicts, self._contracts, self._skips_analysis)
+        survivors = {op.id for op in after.walk()}
         steps: list[Step] = []
         for cause in self._before.walk():
             if own := explainer.steps_of(cause, made.get(cause, [])):
@@ -81,11 +82,14 @@ class BufferizationSteps(Sequence[Step]):
 
 
 class _Explainer:
-    def __init__(self, before: Module, annotated: Module, contracts: Contracts, skips_analysis: bool) -> None:
-        self._verdicts = Verdicts(before, annotated)
+    def __init__(
+        self, before: Module, after: Module, verdicts: Verdicts, contracts: Contracts, skips_analysis: bool
+    ) -> None:
+        self._verdicts = verdicts
         self._contracts = contracts
         self._skips_analysis = skips_analysis
-        self._first_users = {value: op for op in reversed(before.walk()) for value in op.operands}
+        users = [op for op in (*before.walk(), *after.walk()) if contracts.effects(op).role is not Role.COPY]
+        self._first_users = {value: op for op in reversed(users) for value in op.operands}
 
     def steps_of(self, cause: Op, made: Sequence[Op]) -> list[Step]:
         """An allocation and the copy that fills it are one step."""
@@ -96,18 +100,28 @@ class _Explainer:
         steps = []
         for op in filter(self._allocates, made):
             buffer, use = op.results[0], next(out_of_place, None)
+            copy = op if effects(op).role is Role.CLONE else filling.get(buffer)
             if use:
                 reason = reasons.why_out_of_place(use, self._verdicts, self._contracts)
+            elif copy and self._converts(copy, cause, made):
+                user = self._first_users.get(buffer, copy)
+                reason = reasons.why_converted(copy.operands[0], buffer, user, self._contracts)
             else:
                 reason = reasons.why_allocated(cause, self._first_users, self._contracts)
             if reason.rule == reasons.UNKNOWN and self._skips_analysis:
                 reason = reasons.analysis_skipped()
-            copy = op if effects(op).role is Role.CLONE else filling.get(buffer)
             steps.append(_step(cause, reason, buffer, copy))
         filled = {step.facts.get("copy") for step in steps}
         return steps + [
             _step(cause, self._why_copied(cause, op), None, op) for op in copies if op not in filled
         ]
+
+    def _converts(self, copy: Op, cause: Op, made: Sequence[Op]) -> bool:
+        """A copy into the type that a call or return needs has the tensor's location, not its user's."""
+        source = copy.operands[0]
+        if source.type is copy.operands[-1].type or (self._skips_analysis and source.op not in made):
+            return False
+        return source.op in made or not reasons.may_copy_its_operand(cause, self._contracts)
 
     def _why_copied(self, cause: Op, copy: Op) -> Reason:
         """If the source could not be computed in place, the reason for that is the one that matters."""

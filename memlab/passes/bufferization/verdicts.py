@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from itertools import permutations
 from typing import NamedTuple
 
+from memlab.analysis.flow import reach
 from memlab.ir import Module, Op, Value
-from memlab.semantics.dialects import linalg
 
 ANALYSIS_OPTIONS = "test-analysis-only print-conflicts"
+_WITHOUT_DESTINATION = ("tensor.concat", "tensor.pad", "bufferization.alloc_tensor")
 _IN_PLACE = re.compile(r"__inplace_operands_attr__ = \[([^\]]*)\]")
 _MARK = re.compile(r'"([CW]_\d+)\[(DEF|CONFL-WRITE|READ|NOT-WRITABLE): (result |bbArg )?(\d+)\]"')
 
@@ -38,19 +40,37 @@ class Verdicts:
 
     def __init__(self, module: Module, annotated: Module) -> None:
         self.out_of_place: dict[Op, list[Use]] = {}
-        self.conflicts: dict[Use, Conflict] = {}  # by the operand that each one forced out of place
-        self._read_only: set[Value] = set()
+        self._read_only: list[Value] = []
         self._definitions: dict[str, Value] = {}
         self._uses: dict[tuple[str, str], Use] = {}
         ops = {op.id: op for op in module.walk()}
         for marked in annotated.walk():
             if marked.attributes and marked.id in ops:
                 self._read_marks(ops[marked.id], marked.attributes)
-        self._assign_conflicts()
+        self._group = self._alias_groups(ops.values())
+        self._read_only_in = {self._group[value]: value for value in self._read_only}
+        self._by_write: dict[Use, Conflict] = {}
+        self._between: dict[tuple[Value, Value], Conflict] = {}  # by the groups of its write and read
+        for name, definition in self._definitions.items():
+            write, read = self._uses.get((name, "CONFL-WRITE")), self._uses.get((name, "READ"))
+            if write and read and self._is_out_of_place(write):
+                self._by_write[write] = Conflict(definition, write, read)
+            elif write and read:
+                groups = self._group[write.value], self._group[read.value]
+                self._between[groups] = Conflict(definition, write, read)
 
-    def read_only_origin(self, use: Use) -> Value | None:
+    def conflict(self, use: Use) -> Conflict | None:
+        """The conflict that working in this operand's buffer would bring.
+
+        The marks do not say which operand each one decided: the write itself, or one that would let the
+        write and the read share a buffer, such as that of a slice.
+        """
+        pairs = permutations(self._groups_joined_by(use), 2)
+        return self._by_write.get(use) or next(filter(None, map(self._between.get, pairs)), None)
+
+    def read_only_alias(self, use: Use) -> Value | None:
         """The tensor that may not be written and whose buffer this operand would share, if there is one."""
-        return next((each.value for each in self._upstream(use) if each.value in self._read_only), None)
+        return next(filter(None, map(self._read_only_in.get, self._groups_joined_by(use))), None)
 
     def origin(self, use: Use) -> Value:
         """The first tensor to have the buffer that this operand would share."""
@@ -73,22 +93,27 @@ class Verdicts:
                 if role == "DEF":
                     self._definitions[name] = value
                 else:
-                    self._read_only.add(value)
+                    self._read_only.append(value)
 
-    def _assign_conflicts(self) -> None:
-        """A conflict does not say which operand it decided: the write itself, or a slice on the way to it."""
-        conflicts = [
-            Conflict(definition, self._uses[name, "CONFL-WRITE"], self._uses[name, "READ"])
-            for name, definition in self._definitions.items()
-            if (name, "CONFL-WRITE") in self._uses and (name, "READ") in self._uses
-        ]
-        for conflict in sorted(conflicts, key=lambda each: not self._is_out_of_place(each.write)):
-            on_the_way = (use for end in (conflict.write, conflict.read) for use in self._upstream(end))
-            open_uses = (
-                use for use in on_the_way if self._is_out_of_place(use) and use not in self.conflicts
-            )
-            if decided := next(open_uses, None):
-                self.conflicts[decided] = conflict
+    def _alias_groups(self, ops: Iterable[Op]) -> dict[Value, Value]:
+        """For each tensor, the one that stands for all that may share a buffer with it."""
+        neighbours: dict[Value, list[Value]] = {v: [] for op in ops for v in op.defined_values}
+        for value in [value for value in neighbours if value.type.is_tensor]:
+            for use in _shared_with(value):
+                if not self._is_out_of_place(use):
+                    neighbours[value].append(use.value)
+                    neighbours[use.value].append(value)
+        group: dict[Value, Value] = {}
+        for value in neighbours:
+            if value not in group:
+                group.update(dict.fromkeys(reach([value], neighbours.__getitem__), value))
+        return group
+
+    def _groups_joined_by(self, use: Use) -> list[Value]:
+        """The groups that would become one if this operand were used in place, its own first."""
+        holder = use.op if use.op.results or not use.op.parent else use.op.parent
+        takers = [v for v in holder.defined_values if v.type.is_tensor and use in _shared_with(v)]
+        return list(dict.fromkeys(self._group[value] for value in (use.value, *takers)))
 
     def _is_out_of_place(self, use: Use) -> bool:
         return use in self.out_of_place.get(use.op, ())
@@ -104,25 +129,31 @@ class Verdicts:
                 pending += earlier
 
 
-def destinations(op: Op) -> Mapping[int, Value]:
-    """For each operand that the op updates, the result that stands for the updated tensor."""
-    if op.dialect == "linalg" and op.name not in ("linalg.pack", "linalg.unpack"):
-        return dict(zip(linalg.outputs(op), op.results))
-    tensors = [i for i, operand in enumerate(op.operands) if operand.type.is_tensor]
-    results = [result for result in op.results if result.type.is_tensor]
+def has_destination(op: Op) -> bool:
+    """Whether the op's result may take the buffer of an operand."""
+    return op.name not in _WITHOUT_DESTINATION and any(operand.type.is_tensor for operand in op.operands)
+
+
+def _destinations(op: Op, result: Value) -> list[Use]:
+    if not has_destination(op):
+        return []
+    tensors = [Use(op, i) for i, operand in enumerate(op.operands) if operand.type.is_tensor]
     if op.name == "tensor.reshape":
-        return {0: op.results[0]}
-    return {} if op.attr("callee") else dict(zip(reversed(tensors), reversed(results)))
+        return tensors[:1]
+    if op.name == "arith.select" or op.attr("callee"):
+        return [use for use in tensors if use.value.type is result.type]
+    # The other ops, loops among them, take their destinations last.
+    results = [each for each in op.results if each.type.is_tensor]
+    return [use for use, each in zip(reversed(tensors), reversed(results)) if each is result]
 
 
 def _shared_with(value: Value) -> list[Use]:
     """The operands whose buffer a tensor takes if everything is done in place."""
     op = value.op or value.block.region.op
-    tensors = [Use(op, i) for i, operand in enumerate(op.operands) if operand.type.is_tensor]
     if value.op is None:
+        tensors = [Use(op, i) for i, operand in enumerate(op.operands) if operand.type.is_tensor]
         carried = [arg for arg in value.block.args if arg.type.is_tensor]
         return [use for use, arg in zip(tensors, carried) if arg is value]
-    updated = [Use(op, i) for i, result in destinations(op).items() if result is value]
     exits = [block.ops[-1] for block in op.blocks if block.ops]
     yielded = [
         Use(end, position)
@@ -130,4 +161,4 @@ def _shared_with(value: Value) -> list[Use]:
         if (position := len(end.operands) - len(op.results) + value.index) >= 0
         and end.operands[position].type.is_tensor
     ]
-    return updated + yielded or tensors
+    return _destinations(op, value) + yielded
