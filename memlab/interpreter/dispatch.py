@@ -12,6 +12,7 @@ from memlab.interpreter.numeric.scalars import is_dense_tensor
 from memlab.interpreter.ops import access, calls, control, indexing, lifetimes, loops, structured, views
 from memlab.interpreter.ops.constants import constant
 from memlab.interpreter.ops.external.declared import on_contract
+from memlab.interpreter.ops.external.hidden_roots import with_hidden_roots
 from memlab.interpreter.ops.external.runtime_library import print_value
 from memlab.interpreter.ops.external.unfollowed import (
     past_gap,
@@ -175,6 +176,8 @@ def build(machine: Machine, op: Op) -> Step:
     step = with_tokens(machine, op, _step(machine, op))
     if (gap := machine.outside.keys.gaps.at(op)) and not calls.python_function(machine, op):
         step = past_gap(machine, gap, step)
+    if machine.contracts.effects(op).role is Role.RETURN:
+        step = with_hidden_roots(machine, op, step)
     return with_tensor_storage(machine, op, step) if has_tensors(op) else step
 
 

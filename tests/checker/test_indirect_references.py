@@ -30,6 +30,7 @@ PROGRAMS = {
     "an unknown region yields a tensor": (
         "undecided", TENSOR + '%u = "my.region"() ({ "my.yield"(%t) : (tensor<4xf32>) -> () }) : () -> tensor<4xf32>\nfree %a\n' + READ_U, "",
     ),
+    "an assumption rules the leak out": ("undecided", "llvm.intr.assume %p : i1\nscf.if %p { free %a }", ""),
     "a promise rules the leak out": (
         "undecided", "free %a",
         """func.func @g(%b: T, %c: T) { %a = new
@@ -136,11 +137,17 @@ def test_a_kernel_or_a_pointer_may_change_a_flag_in_an_argument(between):
         (ADDRESS + "return %i : i64", "i64", "safe"),
         (ADDRESS + "%r = llvm.inttoptr %i : i64 to !llvm.ptr\nreturn %r : !llvm.ptr", "!llvm.ptr", "safe"),
         (ADDRESS + "%r = arith.cmpi eq, %e, %n : index\nreturn %r : i1", "i1", "leak"),
+        (ADDRESS + "%r = arith.addi %e, %c5 : index\nreturn %r : index", "index", "undecided"),
         (ADDRESS + "return %c5 : index", "index", "leak"),
     ],
 )
 def test_a_buffer_whose_address_is_returned_has_not_leaked(body, result, expected):
     assert outcome(load(body, results=f"-> {result}")) == expected
+
+
+def test_a_buffer_whose_address_is_left_in_a_global_is_not_called_leaked():
+    body = ADDRESS + "%g = memref.get_global @g : memref<i64>\nmemref.store %i, %g[] : memref<i64>\nreturn"
+    assert outcome(load(body, 'memref.global "private" @g : memref<i64>')) == "undecided"
 
 
 def test_a_run_notices_an_unranked_memref_that_leaves_its_scope():

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from memlab.interpreter.core.machine import Machine, bind
 from memlab.interpreter.ops.steering import chosen
 from memlab.interpreter.records import faults
-from memlab.interpreter.records.values import Env, Step, Stop
+from memlab.interpreter.records.values import Env, Step, Stop, Unknown
 from memlab.ir import Op
 from memlab.ir.syntax import unquote
 from memlab.semantics import Role
@@ -65,6 +65,15 @@ def _unreachable(machine: Machine, op: Op) -> Step:
     return step
 
 
+def _assume(machine: Machine, op: Op) -> Step:
+    def step(env: Env) -> None:
+        holds = env[op.operands[0]]
+        if type(holds) is not Unknown and not holds:
+            raise Stop(f"the condition of {op.name} is false, so what follows is undefined", op)
+
+    return step
+
+
 BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
     "cf.br": _branch,
     **{
@@ -72,6 +81,7 @@ BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
         for name, entry in DEFINITIONS.items()
         if entry.choice and not (entry.contract and entry.contract.role is Role.YIELD)
     },
+    "llvm.intr.assume": _assume,
     "scf.execute_region": _once,
     "memref.alloca_scope": _once,
     **{name: _unreachable for name, entry in DEFINITIONS.items() if entry.is_unreachable},

@@ -222,6 +222,7 @@ BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
     **dict.fromkeys(("llvm.inttoptr", "llvm.mlir.zero", "llvm.mlir.poison"), _to_pointer),
     **{f"llvm.intr.masked.{name}": _masked for name in ("load", "store", "expandload", "compressstore")},
     **{f"llvm.intr.{name}": lambda machine, op: lambda env: None for name in llvm.HINTS},
+    "llvm.intr.assume": control.BUILDERS["llvm.intr.assume"],
     **dict.fromkeys(("llvm.return", "func.return"), _return),
     llvm.ALIGN: _align,
     "llvm.br": control.BUILDERS["cf.br"],
