@@ -10,11 +10,22 @@ import graphviz
 
 from memlab.display import counted
 from memlab.widgets.draw.graphviz_engine import run_graphviz
-from memlab.widgets.draw.svg import Picture, element, small_width, stacked, text, text_lines
+from memlab.widgets.draw.svg import (
+    Decisions,
+    Picture,
+    during,
+    element,
+    small_width,
+    stacked,
+    text,
+    text_lines,
+)
 
 _LINE = 14
 _MOST_ARROWS = 90
 _TOO_WIDE = 640
+
+LabelLine = Sequence[tuple[str, Decisions]]  # what it says in turn
 
 
 class Box(NamedTuple):
@@ -31,16 +42,18 @@ class Cluster(NamedTuple):
 
     id: int
     title: str
+    span: Decisions = (-1, None)
 
 
 class Arrow(NamedTuple):
     tail: int
     head: int
-    label: Sequence[str] = ()
+    label: Sequence[LabelLine] = ()
     style: str = ""
     ids: Sequence[int] = ()  # it lights up with these
     tip: str = ""
     backwards: bool = False
+    span: Decisions = (-1, None)
 
 
 def draw_graph(boxes: Sequence[Box], arrows: Sequence[Arrow], hidden: int, may_turn: bool = False) -> Picture:
@@ -89,8 +102,12 @@ def _dot(boxes: Sequence[Box], arrows: Sequence[Arrow], frames: list[Cluster], d
     for i, arrow in enumerate(arrows):
         ends = (arrow.head, arrow.tail) if arrow.backwards else (arrow.tail, arrow.head)
         direction = "back" if arrow.backwards else "forward"
-        graph.edge(*(f"n{end}" for end in ends), label=_room(arrow.label), id=str(i), dir=direction)
+        graph.edge(*(f"n{end}" for end in ends), label=_room(_longest(arrow.label)), id=str(i), dir=direction)
     return str(graph.source)
+
+
+def _longest(label: Sequence[LabelLine]) -> list[str]:
+    return [max((words for words, _ in line), key=small_width) for line in label]
 
 
 def _room(lines: Sequence[str]) -> str:
@@ -106,7 +123,9 @@ def _frame(frame: Cluster, placed: Any, height: float) -> str:
     left, bottom, right, top = _numbers(placed["bb"])
     outline = element("rect", x=left, y=height - top, width=right - left, height=top - bottom, rx=8)
     title = text(frame.title, right - 8, height - top + 15, "ml-small ml-dim ml-halo ml-end")
-    return element("g", outline + title, class_="ml-frame", data_id=frame.id)
+    return during(
+        element("g", outline + title, class_="ml-frame", data_id=frame.id), frame.span, foreshadowed=True
+    )
 
 
 def _arrow(arrow: Arrow, placed: Any, height: float) -> str:
@@ -120,8 +139,12 @@ def _arrow(arrow: Arrow, placed: Any, height: float) -> str:
     body = element("path", d=curve) + element("polygon", points=head)
     if arrow.label:
         x, y = _numbers(placed["lp"])
-        left = x - max(map(small_width, arrow.label)) / 2 + 1
+        left = x - max(map(small_width, _longest(arrow.label))) / 2 + 1
         top = height - y - _LINE * len(arrow.label) / 2 + 11
-        body += "".join(text(s, left, top + _LINE * i, "ml-small ml-halo") for i, s in enumerate(arrow.label))
+        for i, line in enumerate(arrow.label):
+            body += "".join(
+                during(text(s, left, top + _LINE * i, "ml-small ml-halo"), span) for s, span in line
+            )
     ids = " ".join(map(str, arrow.ids))
-    return element("g", body, arrow.tip, class_=f"ml-arrow {arrow.style}", data_ends=ids)
+    drawn = element("g", body, arrow.tip, class_=f"ml-arrow {arrow.style}", data_ends=ids)
+    return during(drawn, arrow.span, foreshadowed=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import json
 import threading
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import wasmtime
@@ -36,6 +36,7 @@ def _backend() -> Any:
         return _Backend(is_small=True)
 
 
+@lru_cache(256)  # most of a function is the same from one stage to the next
 def run_graphviz(source: str) -> Any:
     """The layout of a graph in DOT, in Graphviz's JSON format."""
     with _ONE_AT_A_TIME:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -15,6 +16,9 @@ from memlab.widgets.draw.assets import static_text
 CHARACTER = 7.25  # the width of one, in the 12 px monospace of picture.css
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _THEMED = re.compile(r"(--[\w-]+): light-dark\((#\w+), (#\w+)\);")
+_TIMED = re.compile(r'<g data-span="([^"]*)"( data-foreshadowed="")?>')
+
+Decisions = tuple[int, int | None]  # from one decision of a pass on, until another; -1 and None are its ends
 
 
 class Picture(NamedTuple):
@@ -53,6 +57,27 @@ def stacked(pictures: Iterable[Picture], room: float = 900) -> Picture:
         body += picture.placed(0, y, room)
         y, width = y + picture.height + 10, max(width, picture.width or 0)
     return Picture(body, width, y)
+
+
+def during(body: str, span: Decisions, foreshadowed: bool = False) -> str:
+    """Markup that shows only at these decisions. What is `foreshadowed` is faint before them."""
+    if span == (-1, None):
+        return body
+    return element("g", body, data_span=json.dumps(span), data_foreshadowed="" if foreshadowed else None)
+
+
+def at_decision(picture: Picture, decision: int | None) -> Picture:
+    """The picture as static/panes/graph_sections.js shows it at a decision."""
+    if decision is None:
+        return picture
+
+    def opening(match: re.Match[str]) -> str:
+        since, until = json.loads(match[1])
+        if decision < since:
+            return '<g class="ml-to-come">' if match[2] else '<g class="ml-absent">'
+        return "<g>" if until is None or decision < until else '<g class="ml-absent">'
+
+    return picture._replace(body=_TIMED.sub(opening, picture.body))
 
 
 @cache

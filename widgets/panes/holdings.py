@@ -39,12 +39,16 @@ class Holdings:
         self._contracts = stage.program.contracts
 
     def before(self, op: Op, value: Value) -> Holding:
-        return self._ownership.of(value, op) or Holding(UNREACHED)
+        holding = self._ownership.of(value, op) or Holding(UNREACHED)
+        return self._owned_if(holding.flag) if holding.flag else holding
+
+    def _owned_if(self, flag: Value) -> Holding:
+        truth = constant_of(flag, self._contracts)
+        return Holding(OWNED_IF, flag) if truth is None else Holding(OWNED if truth else BORROWED)
 
     def along(self, sender: Op, arrival: Op, value: Value, sent: Mapping[Value, Value]) -> Holding:
         """How `value` is held when it arrives from this sender. `sent` has what it sends for each value."""
         state, flag = holding = self.before(arrival, value)
         if flag and flag in sent:
-            truth = constant_of(sent[flag], self._contracts)
-            return Holding(OWNED_IF, sent[flag]) if truth is None else Holding(OWNED if truth else BORROWED)
+            return self._owned_if(sent[flag])
         return self.before(sender, sent[value]) if state in (OWNED_IF, MAYBE) else holding

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from memlab.analysis.lifetimes import frees_by
+from memlab.analysis.lifetimes import constant_of, frees_by
 from memlab.checker.ownership import BORROWED, Holding
 from memlab.ir import I1, Block, Op, Region, Value
 from memlab.semantics import GLOBAL, Role
@@ -14,8 +14,22 @@ from memlab.semantics.model import PARENT
 from memlab.trace import Stage
 from memlab.widgets.panes.holdings import Holdings
 
-_ROWS_A_CARD = 14
 _MOST_COMPARED = 32
+
+
+class Fate(NamedTuple):
+    """What an op does with a buffer. `{}` in the words stands for the flag that decides it."""
+
+    op: Op
+    words: str
+    flag: Value | None = None
+
+    def __str__(self) -> str:
+        return self.words.format(repr(self.flag))
+
+    @property
+    def in_general(self) -> str:
+        return self.words.format("a flag is set")
 
 
 class Entry(NamedTuple):
@@ -23,7 +37,11 @@ class Entry(NamedTuple):
 
     value: Value
     holding: Holding
-    fate: str = ""
+    fates: Sequence[Fate] = ()
+
+    @property
+    def fate(self) -> str:
+        return ", ".join(dict.fromkeys(map(str, self.fates)))
 
 
 class Card(NamedTuple):
@@ -31,6 +49,12 @@ class Card(NamedTuple):
     title: str
     around: tuple[Op, ...]  # the ops whose regions it is in, outermost first
     entries: Sequence[Entry]
+    follows: Op | None = None  # the op at which its block was cut
+
+    @property
+    def key(self) -> tuple[int, int]:
+        """What it is known by from one stage to the next."""
+        return self.block.id, self.follows.id if self.follows else 0
 
 
 class HandOver(NamedTuple):
@@ -45,7 +69,8 @@ class Transfer(NamedTuple):
     source: int
     target: int
     label: str
-    hand_overs: Sequence[HandOver] = ()
+    sender: Op
+    hand_overs: Sequence[HandOver]
 
 
 class OwnershipCards:
@@ -111,18 +136,20 @@ class OwnershipCards:
             live = filter(lambda value: self._is_held(value, block), self._liveness.live_in(block))
             local = sorted((v for v in live if v.block.region is block.region), key=lambda v: v.id)
             arrivals = [*arrivals, *local]
-        start = 0
+        start, follows = 0, None
         for i, op in enumerate(block.ops):
             if op in self._unfolded:
-                self._add_cards(block, title, around, arrivals, block.ops[start:i], op)
+                entries = self._entries(arrivals, block.ops[start:i], op)
+                self.cards.append(Card(block, title, around, entries, follows))
                 before = len(self.cards) - 1
                 for number, region in enumerate(op.regions):
                     self._add_region(region, self._region_title(op, number), (*around, op))
                 if i + 1 < len(block.ops):
                     self._connect_regions(op, before, len(self.cards), block.ops[i + 1])
-                title, arrivals, start = f"after {op.name}", op.results, i + 1
+                title, arrivals, start, follows = f"after {op.name}", op.results, i + 1, op
         if start < len(block.ops):
-            self._add_cards(block, title, around, arrivals, block.ops[start:], block.ops[-1])
+            entries = self._entries(arrivals, block.ops[start:], block.ops[-1])
+            self.cards.append(Card(block, title, around, entries, follows))
         elif len(self.cards) == self._first[block]:
             self.cards.append(Card(block, title, around, ()))
         self._last[block] = len(self.cards) - 1
@@ -140,28 +167,10 @@ class OwnershipCards:
             return f"case {cases[number - 1]}" if number else "default"
         return "body" if len(op.regions) == 1 else f"region {number}"
 
-    def _add_cards(
-        self,
-        block: Block,
-        title: str,
-        around: tuple[Op, ...],
-        arrivals: Sequence[Value],
-        ops: Sequence[Op],
-        end: Op,
-    ) -> None:
-        entries = self._entries(arrivals, ops, end)
-        if len(entries) > _ROWS_A_CARD:  # a model's weights would fill the first pages
-            entries.sort(key=lambda entry: entry.holding.state == BORROWED and not entry.fate)
-        for i in range(0, max(len(entries), 1), _ROWS_A_CARD):
-            if i:
-                self.transfers.append(Transfer(len(self.cards) - 1, len(self.cards), ""))
-            heading = f"{title}, continued" if i else title
-            self.cards.append(Card(block, heading, around, entries[i : i + _ROWS_A_CARD]))
-
     def _entries(self, arrivals: Sequence[Value], ops: Sequence[Op], end: Op) -> list[Entry]:
         start = ops[0] if ops else end
         asked_at = {self._unviewed(value): start for value in arrivals if value.type.is_buffer}
-        fates: dict[Value, list[str]] = {}
+        fates: dict[Value, list[Fate]] = {}
         for op, following in zip(ops, [*ops[1:], end]):
             effects = self._effects(op)
             made = [*effects.fresh, *(result for result, _ in effects.aliases)]
@@ -170,7 +179,7 @@ class OwnershipCards:
                 asked_at.setdefault(self._unviewed(value), start)
                 fates.setdefault(self._unviewed(value), []).append(fate)
         return [
-            Entry(value, self._holdings.before(op, value), ", ".join(dict.fromkeys(fates.get(value, ()))))
+            Entry(value, self._holdings.before(op, value), fates.get(value, ()))
             for value, op in asked_at.items()
         ]
 
@@ -179,22 +188,24 @@ class OwnershipCards:
             value = value.op.operands[source]
         return value
 
-    def _fates(self, op: Op) -> Iterator[tuple[Value, str]]:
+    def _fates(self, op: Op) -> Iterator[tuple[Value, Fate]]:
         effects = self._effects(op)
         if effects.role is Role.CONDITIONAL_FREE:
             retained = op.segments()[2]
             for value, flag in frees_by(op, self._origins, self._contracts):
                 may_be_retained = any(self._may_be(value, other) for other in retained[:_MOST_COMPARED])
                 unless = " unless retained" if may_be_retained else ""
-                yield value, (f"freed if {flag!r}" if flag else "freed") + unless
-            yield from ((value, "retained") for value in retained)
+                yield value, Fate(op, ("freed if {}" if flag else "freed") + unless, flag)
+            yield from ((value, Fate(op, "retained")) for value in retained)
         elif effects.role is Role.RETURN:
-            yield from ((value, "returned") for value in op.operands if value.type.is_buffer)
-        elif op.regions:
-            freed = (free.operands[i] for free in self._guarded_frees(op) for i in self._effects(free).frees)
-            yield from ((value, f"freed if {op.operands[0]!r}") for value in freed)
-        else:
-            yield from ((op.operands[i], "freed") for i in effects.frees)
+            yield from ((value, Fate(op, "returned")) for value in op.operands if value.type.is_buffer)
+        elif not op.regions:
+            yield from ((op.operands[i], Fate(op, "freed")) for i in effects.frees)
+        elif (frees := self._guarded_frees(op)) and (
+            truth := constant_of(op.operands[0], self._contracts)
+        ) != 0:
+            fate = Fate(op, "freed") if truth else Fate(op, "freed if {}", op.operands[0])
+            yield from ((free.operands[i], fate) for free in frees for i in self._effects(free).frees)
 
     def _may_be(self, a: Value, b: Value) -> bool:
         return self._origins.same_allocation(a, b).same is not False
@@ -241,7 +252,7 @@ class OwnershipCards:
             for value in received
             if first and value.type.is_buffer and value in origin
         ]
-        self.transfers.append(Transfer(source, target, label, hand_overs))
+        self.transfers.append(Transfer(source, target, label, sender, hand_overs))
 
 
 def _branch_label(branch: Op, number: int) -> str:

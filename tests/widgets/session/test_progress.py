@@ -34,3 +34,24 @@ def test_the_last_decision_is_the_whole_pass(name):
             assert shapes(lanes_at(phases, model.progress.last)) == shapes(whole.lanes)
             if earlier := model.earlier(function):
                 assert shapes(lanes_at(phases, -1)) == shapes(model.before.lifetimes(earlier).lanes)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_early_frees_marks_what_it_moved_and_where_that_was(name):
+    pipeline = PipelineModel(Subject(memlab.sample(name).deallocate()))
+    index = [stage.name for stage in pipeline.stages].index("early-frees")
+    listing = pipeline.listing(index)
+    moved = {op.id for step in pipeline.stages[index].steps for top in step.moved for op in top.walk()}
+    for change in ("moved", "left"):
+        marked = {row["id"] for row in listing["rows"] if row.get("change") == change}
+        assert {step.op.id for step in pipeline.stages[index].steps} <= marked <= moved
+
+
+def test_a_moved_free_has_the_line_where_it_now_is():
+    steps = memlab.sample("refine_in_loop").deallocate()["early-frees"].steps
+    assert [step.op.line for step in steps] == [step.facts["last"].line for step in steps] == [15, 15, 27]
+
+
+def test_frees_are_counted_as_they_are_added():
+    model = deciding_stages("refine_in_loop")[0]
+    assert model.progress.counts()["frees"] == [0, 0, 0, 1, 1, 2, 3, 3, 4]
