@@ -90,8 +90,7 @@ class GraphPane(Pane):
         """Graphs are packed by function instead."""
 
     def pack_function(self, ask: Ask, focus: Focus) -> None:
-        model = self.session.main.model(focus.stage)
-        for decision in (None, 0) if model.stage.steps else (None,):
+        for decision in (None, 0) if self.session.main.stages[focus.stage].steps else (None,):
             [request] = self.first_requests(focus._replace(decision=decision))
             for number, section in enumerate(ask(request).get("sections", ())):
                 if "ids" in section and "picture" not in section:

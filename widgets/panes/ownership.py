@@ -13,7 +13,7 @@ from memlab.widgets.draw.svg import Picture, during, element, shortened, small_w
 from memlab.widgets.draw.wording import place, size_in_words
 from memlab.widgets.panes.graphs import Drawing, GraphPane, Group, Words
 from memlab.widgets.panes.holdings import LOOKS, in_words
-from memlab.widgets.panes.ownership_cards import Card, Entry, OwnershipCards, Transfer
+from memlab.widgets.panes.ownership_cards import Card, Entry, HandOver, OwnershipCards, Transfer
 from memlab.widgets.panes.ownership_rows import ByDecision, Row, WholePass
 from memlab.widgets.session.progress import ALWAYS, Span
 from memlab.widgets.session.requests import Focus, Table, table
@@ -156,10 +156,14 @@ class OwnershipGraphs:
             lines.append([(f"and {len(hand_overs) - _MOST_HAND_OVERS:,} more", ALWAYS)])
         style = "ml-hand-over" if any(x.holding.state in (OWNED, OWNED_IF, MAYBE) for x in hand_overs) else ""
         ids = [value.id for each in hand_overs for value in (each.sent, each.received)]
-        tip = "\n".join(f"{each.sent!r} arrives as {each.received!r}" for each in hand_overs[:20])
+        tip = "\n".join(self._tip(transfer, each) for each in hand_overs[:20])
         source, target = transfer.source, transfer.target
         span = Span(max(self._changes.since(self._cards[end]) for end in (source, target)))
         return Arrow(index[source], index[target], lines, style, ids, tip, target < source, span)
+
+    def _tip(self, transfer: Transfer, hand_over: HandOver) -> str:
+        holdings = ", later ".join(in_words(each) for _, each in self._changes.holdings(transfer, hand_over))
+        return f"{hand_over.sent!r} arrives as {hand_over.received!r}, {holdings}"
 
 
 def _kind(entry: Entry) -> tuple[str, str]:

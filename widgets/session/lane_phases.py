@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,6 +12,8 @@ from memlab.analysis.lanes import RECEIVED, Call, Lifetime, Lifetimes
 from memlab.ir import Op, Value
 from memlab.semantics import STACK
 from memlab.widgets.session.progress import ALWAYS, Progress, Span
+
+_FOLLOWED_CALLS = 8  # the largest of a function; the others change only when their callee is done
 
 
 class Phase(NamedTuple):
@@ -28,10 +30,18 @@ class Phase(NamedTuple):
 class LanePhases:
     """`ops` is the axis: the ops after the pass, and in their old places those that it erased or moved.
 
-    Each time in a lane's `frees` shows only during `op_spans[time]`.
+    Each time in a lane's `frees` shows only during `op_spans[time]`. `of_callee` gives the phases of a
+    called function, or None if those are not to be followed.
     """
 
-    def __init__(self, progress: Progress, function: Op, before: Lifetimes, after: Lifetimes) -> None:
+    def __init__(
+        self,
+        progress: Progress,
+        function: Op,
+        before: Lifetimes,
+        after: Lifetimes,
+        of_callee: Callable[[Op], LanePhases | None],
+    ) -> None:
         self._progress = progress
         self._function = function
         self._last_peak = after.peak
@@ -42,10 +52,24 @@ class LanePhases:
         self._new = {lane.value.id: _retimed(lane, new_times) for lane in after.lanes}
         self.lanes = sorted(self._lane_phases(), key=lambda phase: phase.lane.start)
         self.slots = [self._slot(lane, new_times) for lane in after.slots]
+        old_calls = sorted(before.calls, key=lambda call: -call.size)
         self.calls = [
-            *((c._replace(time=old_times[c.time]), Span(until=self._done_with(c))) for c in before.calls),
-            *((c._replace(time=new_times[c.time]), Span(since=self._done_with(c))) for c in after.calls),
+            (c._replace(time=new_times[c.time]), Span(since=self._done_with(c))) for c in after.calls
         ]
+        for rank, call in enumerate(old_calls):
+            callee = of_callee(call.callee) if rank < _FOLLOWED_CALLS else None
+            self.calls += self._call_phases(call._replace(time=old_times[call.time]), callee)
+
+    def _call_phases(self, call: Call, callee: LanePhases | None) -> Iterator[tuple[Call, Span]]:
+        """Until the callee is done, a call rises and falls with the callee's peak."""
+        done = self._done_with(call)
+        changes = [
+            (decision, peak)
+            for decision, peak in (callee._estimates if callee else [(-1, 0)])
+            if decision < done
+        ]
+        for (since, peak), (until, _) in pairwise([*changes, (done, 0)]):
+            yield call._replace(size=max(call.size + peak - changes[0][1], 0)), Span(since, until)
 
     def _done_with(self, call: Call) -> int:
         """The decision from which a callee counts as it does after the pass."""
@@ -137,25 +161,35 @@ class LanePhases:
                     yield Phase(lane, Span(since, until), counts and lane.allocator != STACK)
 
     @cached_property
-    def peaks(self) -> list[tuple[int, str]]:
-        """At each decision, the peak in bytes and its sign. Until the last, no program bears it out."""
+    def _estimates(self) -> list[tuple[int, int]]:
+        """The peak before the first decision, as of decision -1, and each decision that changes it."""
         import numpy as np
 
         counted = [(phase.lane.counted, phase.span) for phase in self.lanes if phase.adds_bytes]
         counted += [(each, span) for call, span in self.calls for each in call.counted(len(self.ops) - 1)]
-        changes: dict[int, list[tuple[int, int, int]]] = {}
+        changes: dict[int, list[tuple[int, int, int]]] = {-1: []}
         for (start, end, size), (since, until) in counted:
-            changes.setdefault(max(since, 0), []).append((start, end, size))
+            changes.setdefault(since, []).append((start, end, size))
             if until is not None:
                 changes.setdefault(until, []).append((start, end, -size))
         fits = sum(size for (_, _, size), _ in counted) < 2**63
         live = np.zeros(len(self.ops), dtype=np.int64 if fits else object)
-        peaks, peak = [], 0
-        for decision in range(self._progress.last):
-            for start, end, change in changes.get(decision, ()):
+        estimates: list[tuple[int, int]] = []
+        for decision in sorted(changes):
+            for start, end, change in changes[decision]:
                 live[start : end + 1] += change
-            if decision in changes:
-                peak = int(live.max())
+            peak = int(live.max(initial=0))
+            if not estimates or estimates[-1][1] != peak:
+                estimates.append((decision, peak))
+        return estimates
+
+    @property
+    def peaks(self) -> list[tuple[int, str]]:
+        """At each decision, the peak in bytes and its sign. Until the last, no program bears it out."""
+        changes, peaks = dict(self._estimates), []
+        peak = changes[-1]
+        for decision in range(self._progress.last):
+            peak = changes.get(decision, peak)
             peaks.append((peak, self._last_peak.sign_of_estimate))
         return [*peaks, (self._last_peak.bytes, self._last_peak.sign)]
 

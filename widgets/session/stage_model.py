@@ -19,6 +19,7 @@ from memlab.widgets.session.lane_phases import LanePhases
 from memlab.widgets.session.progress import Progress
 
 T = TypeVar("T")
+_DEEPEST_CALL = 3  # to which a peak follows each decision in a callee
 # Idle stages and several views share a program, and printing it takes a run of the opt tool.
 _LINES: WeakKeyDictionary[Program, list[Line]] = WeakKeyDictionary()
 
@@ -123,10 +124,14 @@ class StageModel:
         before = self.before or self
         return before.functions.get(before._names_by_id.get(function.id, ""))
 
-    def _lane_phases(self, function: Op) -> LanePhases:
+    def _lane_phases(self, function: Op, depth: int = 0) -> LanePhases:
+        def of_callee(callee: Op) -> LanePhases | None:
+            now = self.functions.get(self._names_by_id.get(callee.id, ""))
+            return self.lane_phases(now, depth + 1) if now and depth < _DEEPEST_CALL else None
+
         earlier = self.earlier(function)
         before = (self.before or self).lifetimes(earlier) if earlier else Lifetimes((), ())
-        return LanePhases(self.progress, function, before, self.lifetimes(function))
+        return LanePhases(self.progress, function, before, self.lifetimes(function), of_callee)
 
     def cached(self, make: Callable[..., T], *arguments: Hashable) -> T:
         """`make(self, *arguments)`, kept for later requests. Panes keep their models here."""

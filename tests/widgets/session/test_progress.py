@@ -1,6 +1,7 @@
 """The state at each decision leads from the stage before to the stage after."""
 
 import pytest
+from widget_programs import chain
 
 import memlab
 from memlab.samples import sample_paths
@@ -55,3 +56,13 @@ def test_a_moved_free_has_the_line_where_it_now_is():
 def test_frees_are_counted_as_they_are_added():
     model = deciding_stages("refine_in_loop")[0]
     assert model.progress.counts()["frees"] == [0, 0, 0, 1, 1, 2, 3, 3, 4]
+
+
+def test_a_callers_peak_follows_the_decisions_in_its_callee():
+    caller = (
+        "func.func @main(%in: memref<16xf32>) {\n  call @chain(%in) : (memref<16xf32>) -> ()\n  return\n}"
+    )
+    pipeline = PipelineModel(Subject(memlab.load(f"{chain(6)}\n{caller}").deallocate()))
+    model = pipeline.model([stage.name for stage in pipeline.stages].index("early-frees"))
+    for name in ("chain", "main"):
+        assert [size // 64 for size, _ in model.lane_phases(model.functions[name]).peaks] == [5, 4, 3, 2]

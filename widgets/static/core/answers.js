@@ -71,7 +71,7 @@ export class Answers {
       const large = [...this.known.keys()].filter((each) => each.startsWith(`["${topic}"`));
       if (large.length > MOST_LARGE) this.known.delete(large[0]);
     }
-    if (this.known.size > MOST_KEPT) this.known.delete([...this.known.keys()].find((each) => each.startsWith("[\"picture\"")) ?? "");
+    if (this.known.size > MOST_KEPT) this.known.delete([...this.known.keys()].find((each) => each.startsWith("[\"graphs\"")) ?? "");
     this.onAnswer();
   }
 }

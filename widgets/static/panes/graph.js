@@ -74,25 +74,19 @@ export default function graphPane(bench, view) {
     return holder && !holder.picture ? [holder] : blank.filter((drawing) => isNear(drawing.element.getBoundingClientRect()));
   }
 
-  function fetchDrawings(/** @type {unknown[]} */ details) {
-    const wanted = missing();
-    for (const drawing of wanted) {
-      const picture = bench.answers.get("drawing", ...details, sections.indexOf(drawing));
-      if (!picture) continue;
+  /** Draw what is missing, and scroll to what is sought. Each drawing's true height moves those below it. */
+  function fetchAndSeek(/** @type {unknown[]} */ details) {
+    while (canvas.clientHeight) {
+      const target = sought.map(elementOf).find(Boolean);
+      if (target && !isInView(target, canvas)) bringIntoView(target, canvas);
+      const [drawing] = missing();
+      if (!drawing) sought = [];
+      const picture = drawing && bench.answers.get("drawing", ...details, sections.indexOf(drawing));
+      if (!picture) return;
       drawing.draw(picture);
       drawing.update(bench);
       resize();
-      bench.redraw(); // its true height may bring another into view
     }
-    return wanted.every((drawing) => drawing.picture);
-  }
-
-  function seek() {
-    const target = sought.map(elementOf).find(Boolean);
-    if (!canvas.clientHeight) return;
-    if (target && !isInView(target, canvas)) bringIntoView(target, canvas);
-    if (target) bench.redraw(); // for the drawings around it
-    sought = [];
   }
 
   function update() {
@@ -115,7 +109,7 @@ export default function graphPane(bench, view) {
 
     if (changed.selection(chosen.join(), answer) && chosen.length) sought = chosen;
     if (changed.decision(decision, answer) && named.length) sought = named;
-    if (fetchDrawings(details) && sought.length) seek();
+    fetchAndSeek(details);
     caption.textContent = tally(answer.tallies ?? [], bench);
     save.hidden = !sections.length || !bench.answers.send;
     const file = isSaving && bench.answers.get("graphs_svg", view, bench.stage, traits.function, decisionNumber ?? null);
