@@ -14,13 +14,16 @@ from memlab.widgets.session.subjects import as_subject, opening_traits
 
 
 class Workbench(View):
-    """All panes, linked. A program is taken through deallocation unless `deallocate` is false."""
+    """All panes, linked. A program is taken through deallocation unless `deallocate` is false.
+
+    A log opens on the pass that breaks the program or, if `blame` is false, at once and at its start.
+    """
 
     _has_tabs = True
 
-    def __init__(self, subject: Any, *, deallocate: bool = True, **traits: Any) -> None:
+    def __init__(self, subject: Any, *, deallocate: bool = True, blame: bool = True, **traits: Any) -> None:
         warm_up()
-        opened = as_subject(subject, deallocate)
+        opened = as_subject(subject, deallocate, judge=blame)
         super().__init__(opened, **opening_traits(opened) | traits)
 
 
@@ -77,5 +80,7 @@ class Compare(View):
     """Two pipelines side by side. Without `other`, memlab's deallocation is compared with MLIR's own."""
 
     def __init__(self, subject: Any, other: Any = None, **traits: Any) -> None:
-        second = None if other is None else as_subject(other)
-        super().__init__(as_subject(subject, other is None), second, **{"panes": ["compare"], **traits})
+        second = None if other is None else as_subject(other, judge=False)
+        super().__init__(
+            as_subject(subject, other is None, judge=False), second, **{"panes": ["compare"], **traits}
+        )

@@ -1,13 +1,14 @@
-"""What `blame`, `explain` and `reduce` have in common on the command line."""
+"""What `blame`, `explain`, `reduce` and `report` have in common on the command line."""
 
 from __future__ import annotations
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from memlab.cli import DONE, FAULT, REFUSED, UNDECIDED
-from memlab.diagnose import Blame, Explanation, is_log
+from memlab.diagnose import Blame, Explanation, blame, is_log
 from memlab.diagnose.common.tool_pipeline import split_flags
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name
@@ -17,12 +18,26 @@ _STATUS = {"safe": DONE, "fault": FAULT, "undecided": UNDECIDED, "refused": REFU
 
 
 def add_shared_arguments(parser: ArgumentParser, passes_help: str) -> None:
+    _add_passes_arguments(parser, passes_help)
+    add_json_argument(parser)
+
+
+def add_blame_arguments(parser: ArgumentParser, file_help: str) -> None:
+    parser.add_argument("file", metavar="LOG|FILE", help=f"{file_help}; - for standard input")
+    parser.add_argument("--input", metavar="FILE", help="the program that the log's pipeline started from")
+    _add_passes_arguments(parser, "the opt tool's passes to run on FILE")
+
+
+def add_json_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def _add_passes_arguments(parser: ArgumentParser, passes_help: str) -> None:
     # argparse takes the flag in `--passes --cse` for one of the command's own, so it arrives in `extra`.
     parser.add_argument(
         "--passes", metavar="'--A --B'", action="append", nargs="?", const="", help=passes_help
     )
     parser.add_argument("--pass-pipeline", metavar="PIPELINE", help="the same, as a textual pipeline")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.set_defaults(extra=[])
 
 
@@ -43,6 +58,21 @@ def program_path(args: Namespace) -> Path:
         advice = "give it to `memlab blame` without passes"
         raise InputError(Diagnostic(f"this is a log of IR dumps, not a program; {advice}", args.file))
     return path
+
+
+def blame_as_asked(args: Namespace) -> Blame:
+    """For the arguments of `add_blame_arguments`."""
+    passes = chosen_passes(args)
+    path = Path(args.file) if passes is None else program_path(args)
+    if passes is not None and args.input:
+        raise InputError("give either a log, or a program and its passes")
+    if passes is None and path.suffix in PROGRAM_SUFFIXES and path.is_file() and not is_log(path):
+        raise InputError(
+            Diagnostic("this is a program, not a log; name the passes with --passes='--a --b'", args.file)
+        )
+    options = {"opt_tool": args.opt_tool, "contracts": args.contracts}
+    given = Path(args.input) if args.input else None
+    return blame(path, passes, program=given, progress=sys.stderr.isatty(), **options)
 
 
 def finish(result: Blame | Explanation, args: Namespace) -> int:

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import os
+import shlex
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from memlab.cli import DONE
+from memlab.cli.diagnosing import add_blame_arguments, blame_as_asked, chosen_passes
+from memlab.cli.inputs import load_program
 from memlab.cli.outputs import refuse_to_replace
 from memlab.diagnose import is_log, load_log
 from memlab.display import progress
-from memlab.errors import InputError
+from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name, read_bytes, write_text
+from memlab.passes.pass_list import DEFAULT, MLIR_PIPELINE, upstream_passes
+from memlab.passes.registry import PASSES
 from memlab.program import load
 from memlab.widgets import Workbench
 from memlab.widgets.draw.graphviz_engine import warm_up
@@ -19,18 +25,16 @@ from memlab.widgets.session.subjects import Subject, as_subject, through_passes
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE|LOG", help="MLIR, or a log of --mlir-print-ir-after-all")
+    add_blame_arguments(parser, "MLIR, or a log or folder of IR dumps")
     parser.add_argument(
         "-o", dest="output", metavar="OUT.html", required=True, help="where to write the page"
     )
-    passes = parser.add_mutually_exclusive_group()
-    passes.add_argument("--passes", metavar="'--a --b'", help="run these in place of deallocation")
-    passes.add_argument("--as-is", action="store_true", help="run no pass")
-    parser.add_argument("--upstream", action="store_true", help="run MLIR's own passes in place of memlab's")
+    parser.add_argument("--as-is", action="store_true", help="run no pass, and look for no culprit in a log")
+    parser.add_argument("--upstream", action="store_true", help="deallocate with MLIR's own passes")
 
 
 def run(args: Namespace) -> int:
-    refuse_to_replace(args.output, args, args.file)
+    refuse_to_replace(args.output, args, args.file, *([args.input] if args.input else []))
     warm_up()
     page = Workbench(_subject(args)).to_html(lambda stages: progress(iterable=stages, unit="stage"))
     write_text(args.output, page)
@@ -38,13 +42,30 @@ def run(args: Namespace) -> int:
 
 
 def _subject(args: Namespace) -> Subject:
+    passes = chosen_passes(args)
+    if passes is not None and args.as_is:
+        raise InputError("--as-is runs no pass; leave out either it or the passes")
+    if passes is not None and (args.input or not _needs_memlab(passes)):
+        return as_subject(blame_as_asked(args))
     # A pipe can be read only once.
     source = (
         Path(args.file) if os.path.isfile(args.file) or os.path.isdir(args.file) else read_bytes(args.file)
     )
     if is_log(source):
-        if args.passes or args.upstream:
+        if passes or args.upstream:
             raise InputError("a log has its passes already; --passes and --upstream are for a program")
-        return as_subject(load_log(source, opt_tool=args.opt_tool, contracts=args.contracts))
+        given = load_program(args.input, args) if args.input else None
+        log = load_log(source, program=given, opt_tool=args.opt_tool, contracts=args.contracts)
+        return as_subject(log, judge=not args.as_is)
+    if args.input:
+        raise InputError(Diagnostic("this is a program; --input is for a log", display_name(args.file)))
     program = load(source, opt_tool=args.opt_tool, contracts=args.contracts, name=display_name(args.file))
-    return as_subject(program) if args.as_is else through_passes(program, args.passes or "", args.upstream)
+    if args.as_is:
+        return as_subject(program)
+    return through_passes(program, shlex.join(passes or ()), args.upstream)
+
+
+def _needs_memlab(flags: Sequence[str]) -> bool:
+    """Whether a flag names a pass that only memlab has."""
+    only_ours = {DEFAULT, *PASSES} - {one.name for one in upstream_passes([MLIR_PIPELINE])}
+    return any(flag.lstrip("-").partition("=")[0] in only_ours for flag in flags)

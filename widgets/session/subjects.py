@@ -9,7 +9,7 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from memlab.checker import CheckResult
-from memlab.diagnose import Finding, is_log, load_log
+from memlab.diagnose import Blame, Finding, Log, blame, is_log, load_log
 from memlab.display import progress
 from memlab.errors import InputError, MemlabError
 from memlab.interpreter import Fault, RunResult
@@ -23,7 +23,10 @@ _QUICK_TO_CHECK = 2000  # ops
 
 
 class Subject(NamedTuple):
-    """`faults` and `run` belong to stage number `stage`. `refusal` ended the trace early."""
+    """`faults` and `run` belong to stage number `stage`. `refusal` ended the trace early.
+
+    `blame` is the judgement on the trace, if it has had one.
+    """
 
     trace: Trace
     stage: int = 0
@@ -31,20 +34,27 @@ class Subject(NamedTuple):
     run: RunResult | None = None
     summary: str = ""
     refusal: MemlabError | None = None
+    blame: Blame | None = None
 
 
-def as_subject(thing: Any, deallocate: bool = False) -> Subject:
-    """Text and paths are loaded. A program is shown as it is unless `deallocate` says otherwise."""
+def as_subject(thing: Any, deallocate: bool = False, judge: bool = True) -> Subject:
+    """Text and paths are loaded. A program is shown as it is unless `deallocate` says otherwise.
+
+    A log is given to `blame` unless `judge` is false.
+    """
     match thing:
         case Subject():
             return thing
+        case Log() if judge:
+            return _judged(thing)
         case Trace():
             return Subject(thing)
         case Stage():
             return Subject(Trace([thing]))
         case Finding():
             faults = (thing.fault,) if thing.fault else ()
-            return Subject(thing.trace, thing.stage, faults, summary=thing.summary)
+            judgement = thing if isinstance(thing, Blame) else None
+            return Subject(thing.trace, thing.stage, faults, summary=thing.summary, blame=judgement)
         case Fault():
             return _as_it_is(thing.program)._replace(faults=(thing,))
         case CheckResult():
@@ -52,9 +62,17 @@ def as_subject(thing: Any, deallocate: bool = False) -> Subject:
         case RunResult():
             return _as_it_is(thing.program)._replace(faults=tuple(thing.faults), run=thing)
         case str() | PathLike() | bytes() if is_log(thing):
-            return Subject(load_log(thing))
+            return as_subject(load_log(thing), judge=judge)
     program = thing if isinstance(thing, Program) else load(thing)
     return through_passes(program) if deallocate else _as_it_is(program)
+
+
+def _judged(log: Log) -> Subject:
+    """Of several compilations, the broken one. If none is, the whole log."""
+    result = blame(log, progress=None)
+    if result.trace is log or result.found or result.fault:
+        return as_subject(result)
+    return Subject(log, summary=result.summary)
 
 
 def _as_it_is(program: Program | None) -> Subject:

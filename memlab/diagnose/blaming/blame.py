@@ -31,7 +31,7 @@ def blame(
     program: ProgramLike | None = None,
     opt_tool: OptTool | PathLike | None = None,
     contracts: ContractsLike = None,
-    progress: bool = False,
+    progress: bool | None = False,
 ) -> Blame:
     """Name the first pass that breaks a program.
 

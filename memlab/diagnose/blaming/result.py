@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 from memlab.checker.replay.replays import MENDABLE
 from memlab.diagnose.blaming.first_broken_stage import UNREADABLE, Break, Judge
 from memlab.diagnose.blaming.op_diff import Change, changes
+from memlab.diagnose.blaming.provenance import Provenance, provenance
+from memlab.diagnose.common.behaviour import attempt, difference
 from memlab.diagnose.common.finding import Finding, article
 from memlab.diagnose.common.stages import CRASH, INVALID_IR, REFUSED, UNKNOWN_PASS, WRONG_RESULT, is_unchanged
 from memlab.diagnose.logs.log import LogStage
@@ -34,6 +36,7 @@ class Blame(Finding):
     suspects   every pass that may be guilty. There are several if stages before it are undecided.
     witness    inputs that show it
     changes    the ops that the pass added, erased, moved or rewrote
+    provenance the passes that made and moved the fault's ops
     undecided  why each stage that could not be read or decided is so, by its number
     skipped    the numbers of the stages that were not judged, because the log was bisected
     uncompared the functions whose results were not compared across some passes, with the stages and why
@@ -140,10 +143,35 @@ class Blame(Finding):
 
         return sorted(changes(before, after), key=rank)
 
+    @cached_property
+    def provenance(self) -> dict[Op, Provenance]:
+        fault = self.fault
+        story = [op for op in (fault.allocation_op, fault.free_op, fault.op) if op] if fault else []
+        found = provenance(self.trace, self.stage, story)
+        return {op: found[op.id] for op in story if any(found[op.id])}
+
+    @property
+    def leaks_from_the_start(self) -> bool:
+        """Whether the first stage leaks, and no pass is blamed for a leak."""
+        return self._judge.statuses[0].leaks and not (self.pass_name and self.kind in MENDABLE)
+
+    def wrong_result_at(self, number: int) -> str:
+        """How a stage from the guilty one on gets the result wrong, or "" if it does not."""
+        found = self.found
+        if not found or not found.trial or number < found.number:
+            return ""
+        if number == found.number:
+            return found.difference
+        right, own = (
+            attempt(self.trace[i].program.fitted(), found.trial) for i in (found.earliest - 1, number)
+        )
+        return difference(right, own) if right and own and own.is_complete else ""
+
     def __str__(self) -> str:
         lines = [self.summary, *self._stage_notes(), *self._evidence_notes()]
         if self.fault:
             lines += ["", str(self.fault)]
+            lines += [f"  {op.name} on line {op.line} was {past}" for op, past in self.provenance.items()]
         elif self.found and self.found.failure:
             lines += ["", *map(str, self.found.failure.diagnostics)]
         if self.changes:
@@ -222,6 +250,9 @@ class Blame(Finding):
             "message": failure.diagnostics[0].message if failure else None,
             "fault": self.fault and self.fault.to_json(),
             "witness": self.witness and self.witness.to_json(),
+            "provenance": [
+                {"op": op.name, "line": op.line, **past._asdict()} for op, past in self.provenance.items()
+            ],
             "changes": [{"action": c.action, "op": c.op.name, "line": c.op.line} for c in self.changes],
         }
 

@@ -245,7 +245,9 @@ class _Loader:
                 pairs = match_ops(other, module)
                 share_ids(pairs, module, taken)
             if number < stage.number:
-                maker = Generated(stage.name if number + 1 == stage.number else "an earlier pass")
+                between = self._stages[number + 1 : stage.number]
+                is_next = all(isinstance(each, LogStage) and each.unchanged for each in between)
+                maker = Generated(stage.name if is_next else "an earlier pass")
                 for op in module.walk():
                     op.generated = op.generated or (pairs[op].generated if op in pairs else maker)
         marks = {op.id: op.generated for op in module.walk() if op.generated}

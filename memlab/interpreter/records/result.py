@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memlab.display import counted, preformatted
 from memlab.errors import Source
-from memlab.interpreter.records.faults import Fault
+from memlab.interpreter.records.faults import Decision, Fault
 from memlab.interpreter.records.unset import UnsetResult
 from memlab.interpreter.records.values import BORROWED, Allocation
 from memlab.interpreter.records.witness import Witness
@@ -63,6 +63,7 @@ class RunResult:
     buffers      every `Allocation` of any kind, in order of birth
     events       the `HeapEvent`s; in a long run, views and accesses are thinned out
     moments      with `record=True`, a `Moment` for each op that ran, or the latest ones of a long run
+    decisions    likewise, each `Decision` of a branch or loop, as a pair of its step and itself
     steps        how many ops ran; this is the clock of events, moments and faults
     assumptions  what was taken on trust, such as an external function obeying the ABI
     witness      inputs that repeat this run
@@ -84,6 +85,7 @@ class RunResult:
         self.buffers: Sequence[Allocation] = ()
         self.events: Sequence[HeapEvent] = ()
         self.moments: Sequence[Moment] = ()
+        self.decisions: Sequence[tuple[int, Decision]] = ()
         self.steps = 0
         self.peak_stack_bytes = 0
         self.program: Any = None
