@@ -23,9 +23,8 @@ _FUNCTIONS = 4  # of each file
 def requests_about(session: Session) -> Iterator[list[Any]]:
     for stage in {0, len(session.main.stages) - 1}:
         yield from ([topic, "main", stage] for topic in ("listing", "summary", "verdict"))
-        yield from (
-            ["replay", stage, i] for i, _ in enumerate(session.answer(["faults", stage])["cards"][:2])
-        )
+        for number, _ in enumerate(session.answer(["verdict", "main", stage])["faults"][:2]):
+            yield from ([topic, stage, number] for topic in ("fault", "life", "replay"))
         for function in list(session.main.model(stage).functions)[:_FUNCTIONS]:
             yield from (["svg", view, stage, function, 0, None] for view in ("origins", "ownership"))
             yield from (["timeline", stage, function, inputs, False] for inputs in (None, {}))

@@ -38,7 +38,7 @@ def _steps(page: Page, count: int, key: str, shift: bool = False) -> list[float]
 
 def measure_story(page: Page) -> dict[str, list[float]]:
     times = {"first draw": [page.evaluate(_TIMED)]}
-    assert page.locator(".ml-story").is_visible()
+    assert page.locator(".ml-life").is_visible()
     return times
 
 

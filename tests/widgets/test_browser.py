@@ -84,8 +84,8 @@ def test_lab_opens_on_the_tour_which_runs_and_steps(lab, page):
         expect(open_tab(view, name).locator("svg").first).to_contain_text("%seed")
 
     faulty = view_in(page, 7)
-    expect(faulty.locator(".ml-story li")).to_have_text(
-        [re.compile(s) for s in ("allocated", "freed here", "freed again")]
+    expect(faulty.locator(".ml-event")).to_have_text(
+        [re.compile(s) for s in ("allocated", "ran 0 times", "on as %last", "freed here", "freed again")]
     )
     expect(faulty.locator(".ml-card")).to_contain_text("%steps = 0")
     faulty.get_by_role("button", name="Replay").click()
@@ -241,11 +241,10 @@ def test_the_ir_opens_on_the_function_below_long_lines_and_stays_there(open_offl
         expect(view.locator(".ml-row", has_text="func.func @chain")).to_be_in_viewport()
 
 
-def test_the_report_of_a_log_leads_to_the_first_fault(open_offline, tmp_path):
+def test_the_report_of_a_log_opens_on_its_culprit(open_offline, tmp_path):
     log = CASES / "reports" / "view_shift_retained_freed.print-ir-after-all.log"
     assert memlab_command("report", log, "-o", tmp_path / "log.html").returncode == 0
     view = open_offline(tmp_path / "log.html")
-    view.get_by_role("button", name="First fault").click()
     expect(current_stage(view)).to_have_text("bufferization-lower-deallocations")
     view.get_by_role("button", name="Replay").click()
     view.get_by_role("button", name="To the fault").click()

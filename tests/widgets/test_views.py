@@ -12,13 +12,13 @@ import ipywidgets
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import CASES, cases
+from support import CASES
 from widget_programs import DOUBLE_FREE, HOSTILE, chain
 
 import memlab
 from harness import generator
 from memlab import widgets
-from memlab.widgets import Compare, FaultView, IRView, OriginGraph, OwnershipView, Timeline, Workbench
+from memlab.widgets import Compare, IRView, OriginGraph, OwnershipView, Timeline, Workbench
 
 OWNERSHIP = "ownership-based-buffer-deallocation"
 LOG = CASES / "reports" / "view_shift_retained_freed.print-ir-after-all.log"
@@ -170,15 +170,6 @@ def test_faulty_input_opens_on_its_fault_with_the_refusal():
     assert_all_is_drawn(view)
 
 
-def test_the_story_leaves_out_branches_that_had_no_part_in_it():
-    program = memlab.load(CASES / "faulty" / "zero_trip_result_is_init.mlir")
-    known = {question[0]: answer for question, answer in everything(FaultView(program.run().faults[0]))}
-    assert [words for _, words in known["faults"]["cards"][0]["path"]] == [
-        "called from line 27",
-        "scf.for ran 0 times (line 11)",
-    ]
-
-
 def test_an_unknown_op_is_refused_at_its_line_and_the_input_still_shows():
     view = Workbench('func.func @f(%a: memref<f32>) {\n "my.op"(%a) : (memref<f32>) -> ()\n return\n}')
     assert [line for line, _ in view._outline["refused"]] == [2]
@@ -204,7 +195,7 @@ def test_a_blamed_pass_opens_on_its_stage_and_fault():
     view = Workbench(blamed)
     assert (view.trace[view.stage].name, view.panes) == (
         "bufferization-lower-deallocations",
-        ["ir", "faults"],
+        ["ir", "faults", "edit"],
     )
     assert view._outline["summary"] == blamed.summary
     assert_all_is_drawn(view)
@@ -214,16 +205,6 @@ def test_a_stage_that_cannot_be_read_spoils_no_other():
     damaged = LOG.read_text().replace("memref.view", "memref.nonsense", 1)
     listings = [answer for question, answer in everything(Workbench(damaged)) if question[0] == "listing"]
     assert ["error" in answer for answer in listings].count(True) == 1 < len(listings)
-
-
-@pytest.mark.parametrize("path", cases("faulty"))
-def test_every_fault_has_a_story_and_a_replay_that_ends_in_it(path):
-    fault = memlab.load(path).check().faults[0]
-    known = {question[0]: answer for question, answer in everything(FaultView(fault))}
-    story, last = known["faults"]["cards"][0]["story"], known["replay"]["frames"][-1]
-    assert story[-1]["id"] == last["op"]
-    assert last["fault"].startswith(fault.kind)
-    assert fault.allocation_op.id in [step["id"] for step in story]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,11 @@ _ORIGIN_GLYPHS = {
     "unknown": "?",
     RECEIVED: "↳",
 }
+_FAULT_TITLES = {"abi-violation": "Breach of the ABI", "assertion": "Failed assertion"}
+
+
+def fault_title(kind: str) -> str:
+    return _FAULT_TITLES.get(kind, kind.replace("-", " ").capitalize())
 
 
 def origin_look(kind: str, generated: bool = False) -> tuple[str, str, str]:

@@ -9,6 +9,7 @@ _IN_TAB_ORDER: list[type[Pane]] = [
     ownership.OwnershipPane,
     timeline.TimelinePane,
     faults.FaultsPane,
+    stages.EditPane,
     stages.PassesPane,
     stages.ComparePane,
 ]

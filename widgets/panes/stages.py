@@ -7,7 +7,7 @@ from memlab.widgets.draw.svg import Picture, first_lines
 from memlab.widgets.draw.wording import made_by
 from memlab.widgets.session.listing import ADDED, CHANGED, LEFT, MOVED, REMOVED
 from memlab.widgets.session.pipeline_model import PipelineModel
-from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Session, Table, table
+from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Request, Session, Table, table
 
 _MARKS = {ADDED: "+", REMOVED: "-", CHANGED: "~", MOVED: "↕", LEFT: "·", "": " "}
 _MOST_LINES_ABOVE = 20
@@ -48,6 +48,30 @@ class PassesPane(Pane):
 
     def to_frame(self, focus: Focus) -> Table:
         return table([_stage_row(self.session, "main", i) for i in range(len(self.session.main.stages))])
+
+
+class EditPane(Pane):
+    """Its script lines up the listings of this stage and the one before."""
+
+    name, label, script = "edit", "Edit", "edit.js"
+    about = "The IR before and after this pass, side by side"
+
+    def first_requests(self, focus: Focus) -> list[Request]:
+        before = self.session.main.outline()["stages"][max(focus.stage - 1, 0)]["listed"]
+        return [["listing", "main", before], ["verdict", "main", focus.stage]]
+
+    def pack_stage(self, ask: Ask, focus: Focus) -> None:
+        """Every stage has its listing and its verdict packed."""
+
+    def still(self, focus: Focus) -> list[Picture]:
+        rows, _ = self.session.main.rows(focus.stage)
+        lines = [(f"{_MARKS[change]} {x.text}", f"ml-{change}") for x, change in rows if change]
+        return [
+            first_lines([(f"What {self.session.main.stages[focus.stage].name} changed", "ml-bold"), *lines])
+        ]
+
+    def to_frame(self, focus: Focus) -> Table:
+        return self.session.panes["ir"].to_frame(focus).query("change != ''")
 
 
 class ComparePane(Pane):

@@ -11,9 +11,7 @@ from itertools import accumulate
 from typing import Any
 
 from memlab.analysis.peaks import Peak
-from memlab.checker import CheckResult
 from memlab.diagnose import Log
-from memlab.diagnose.common.stages import REFUSED, ToolStage
 from memlab.errors import MemlabError
 from memlab.frontend.listing import Line
 from memlab.ir import Op, Value
@@ -26,9 +24,9 @@ from memlab.widgets.draw.wording import size_in_words
 from memlab.widgets.session.listing import Row, changes_by_id, listing_rows, merged
 from memlab.widgets.session.stage_model import StageModel
 from memlab.widgets.session.subjects import Subject, through_passes
+from memlab.widgets.session.verdicts import verdict_on
 
 _STAGES_KEPT = 16  # a log may have hundreds
-_MOST_NOTES = 20
 _DEALLOCATING = ("expand-realloc", OWNERSHIP)
 
 
@@ -149,37 +147,7 @@ class PipelineModel:
         }
 
     def verdict(self, index: int) -> dict[str, Any]:
-        stage = self.stages[index]
-        if isinstance(stage, ToolStage) and (failure := stage.failure):
-            said = "\n".join(map(str, failure.diagnostics))
-            verdict = "undecided" if failure.kind == REFUSED else "fault"
-            label = failure.kind.replace("-ir", " IR")
-            return {"verdict": verdict, "label": label, "about": said, "notes": []}
-        model = self.model(index)
-        if model.faults:
-            kinds = list(dict.fromkeys(fault.kind.replace("-", " ") for fault in model.faults))
-            label = f"{kinds[0]} +{len(kinds) - 1}" if len(kinds) > 1 else kinds[0]
-            return {"verdict": "fault", "label": label, "about": model.faults[0].message, "notes": []}
-        return _verdict_without_fault(model.stage.check())
-
-
-def _verdict_without_fault(checked: CheckResult) -> dict[str, Any]:
-    if checked.questions:
-        verdict, label, about = "undecided", "undecided", "No proof, and no input that fails."
-        notes = [f"Line {q.line}: {q.reason}. To settle it, {q.remedy}." for q in checked.questions]
-    elif checked.pending:
-        verdict, label = "pending", "pending"
-        about = "Nothing is misused for any input. Leaks are pending until deallocation has run."
-        notes = [f"Line {question.line}: {question.reason}." for question in checked.pending]
-    else:
-        verdict, label = "safe", "safe"
-        about = (
-            "Proved for all inputs and any trip count: no double free, use after free, invalid free or leak."
-        )
-        notes = [f"Assumed that {assumption}." for assumption in checked.assumptions]
-    if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"And {len(notes) - _MOST_NOTES:,} more."]
-    return {"verdict": verdict, "label": label, "about": about, "notes": notes}
+        return verdict_on(self.subject, index, self.model)
 
 
 def _peak_of(model: StageModel) -> str:

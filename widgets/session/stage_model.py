@@ -99,8 +99,14 @@ class StageModel:
 
     @cached_property
     def faults(self) -> list[Fault]:
-        """The faults that the view was opened on, or else those that the checker finds."""
-        return list(self.given_faults or self.stage.check().faults)
+        """The faults that the view was opened on, and then the others that the checker finds."""
+        given = {fault.identity for fault in self.given_faults}
+        return [*self.given_faults, *(f for f in self.stage.check().faults if f.identity not in given)]
+
+    def fault(self, number: int) -> Fault | None:
+        """One that was given needs no check."""
+        faults = self.given_faults if number < len(self.given_faults) else self.faults
+        return faults[number] if number < len(faults) else None
 
     def _lifetimes(self, function: Op) -> Lifetimes:
         return lifetimes(self.program.analysis, function)

@@ -118,7 +118,9 @@ def opening_traits(subject: Subject) -> dict[str, Any]:
     stage = subject.trace[subject.stage]
     is_alone = type(stage) is Stage and len(subject.trace) == 1
     is_quick = is_alone and len(stage.program.module.walk()) < _QUICK_TO_CHECK
-    if subject.faults or subject.summary or ((subject.refusal or is_quick) and stage.check().faults):
+    if subject.blame and subject.blame.changes:
+        panes = ["ir", "faults", "edit"] if subject.faults else ["edit"]
+    elif subject.faults or subject.summary or ((subject.refusal or is_quick) and stage.check().faults):
         panes = ["ir", "faults"]
     else:
         panes = ["ir", "timeline" if subject.run else "origins"]

@@ -117,6 +117,11 @@ class Fault:
         return self.op.column
 
     @property
+    def identity(self) -> tuple[str, int, int]:
+        """What is the same when the fault is found again: its kind, its op and what allocated its buffer."""
+        return self.kind, self.op.id, self.chain[0].value.id if self.chain else 0
+
+    @property
     def renamings(self) -> list[Sequence[Link]]:
         """The chains that are worth showing: with more than one name, and not the start of the other."""
         is_apart = list(self.free_chain) != self.chain[: len(self.free_chain)]

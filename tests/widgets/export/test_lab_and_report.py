@@ -61,3 +61,17 @@ def test_a_report_that_fails_damages_nothing(tmp_path, text, output, message):
     done = memlab_command("report", "in.mlir", "-o", output, cwd=tmp_path)
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"in.mlir": text}
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["a.log", "--input", "in.mlir", "-o", "in.mlir"], "would replace"),
+        (["in.mlir", "--input", "in.mlir", "-o", "out.html"], "--input is for a log"),
+        (["in.mlir", "--as-is", "--pass-pipeline=builtin.module(cse)", "-o", "out.html"], "runs no pass"),
+    ],
+)
+def test_a_report_refuses_options_that_do_not_go_together(tmp_path, flags, message):
+    (tmp_path / "in.mlir").write_text("module {}")
+    done = memlab_command("report", *flags, cwd=tmp_path)
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr

@@ -5,6 +5,9 @@ import { clamp } from "./dom.js";
 /** @import { Answers } from "./answers.js" */
 /** @import { Decision, Note, Outline, Panes, Traits } from "./types.js" */
 
+/** It has a row to itself, under the others. */
+export const WIDE_PANE = "edit";
+
 export class Bench {
   /**
    * @param {Panes} panes
@@ -113,6 +116,7 @@ export class Bench {
     if (name === "ir" && panes.includes("compare")) this.set({ panes: ["ir"] });
     else if (name === "ir") this.set({ panes: others.length === panes.length || !others.length ? ["ir", ...others] : others });
     else if (beside && !panes.includes("compare")) this.set({ panes: others.length < panes.length && others.length ? others : [...others, name] });
-    else this.set({ panes: [...panes.filter((pane) => pane === "ir"), name] });
+    else if (name === WIDE_PANE) this.set({ panes: [name] });
+    else this.set({ panes: [...(panes.includes("ir") || panes.includes(WIDE_PANE) ? ["ir"] : []), name] });
   }
 }

@@ -1,90 +1,117 @@
-// The verdict of the current stage. For a fault, its story and its replay.
+// The verdict of the current stage. For a fault, the life of its buffer as a picture, and its replay.
 
-import { button, changeDetector, copyButton, fill, h, problem, select } from "../core/dom.js";
-import { valueChip } from "../core/selection.js";
+import { bringIntoView, button, changeDetector, copyButton, counted, fill, h, number, problem, select } from "../core/dom.js";
 import { verdictBadge } from "../parts/stage_facts.js";
 import { replayer } from "./replay.js";
 
 /** @import { Bench } from "../core/bench.js" */
-/** @import { Part } from "../core/types.js" */
+/** @import { Note, Part } from "../core/types.js" */
+/** @import { Section, Verdict } from "../parts/stage_facts.js" */
 
 /**
+ * @typedef {{body: string, width: number, height: number, unrecorded?: number, error?: string}} Life
+ *
  * @typedef {object} Card
  * @property {string} title
  * @property {string} message
- * @property {string} place
  * @property {string} function
- * @property {{id: number, words: string, place: string, made: string, tone: string}[]} story
- * @property {[id: number, name: string, how: string][][]} chains
- * @property {[id: number, words: string][]} path
- * @property {string} inputs
+ * @property {(Note & {id: number})[]} story
+ * @property {[label: string, id: number | null, words: string][]} facts
+ * @property {Life} sketch the story alone, which stands in until the run has been made again
  * @property {string} text
  */
 
-const NUMERALS = "①②③④⑤";
+const [SMALLEST, LARGEST] = [0.85, 1.15]; // how far the picture is scaled to fit the pane
 
-/** @type {(label: string, ...content: any[]) => HTMLElement[]} */
-const fact = (label, ...content) => [h("dt", {}, label), h("dd", {}, ...content)];
+const LEGEND = [["┃", "heap", "a name holds the buffer"], ["┇", "warning", "it dangles"], ["→", "heap", "hand-over"], ["◆", "generated", "branch or trip"]];
 
-function drawCard(/** @type {Card} */ card) {
-  const chain = (/** @type {Card["chains"][0]} */ links) => h("div", {}, links.flatMap(([id, name, how], i) => [i > 0 && h("span.dim", {}, ` ─${how}→ `), valueChip(id, name)]));
-  return [
-    h("p.headline", {}, h("b.fault", {}, `✕ ${card.title}`), " ", card.message),
-    h("ol.story", {},
-      card.story.map(({ id, words, place, made, tone }, i) =>
-        h("li", { "data-id": id }, h(`b.${tone}`, {}, NUMERALS[i]), h("span", {}, words, made && h("span.dim", {}, ` ✱ by ${made}`)), h("span.dim", {}, place))
-      )),
-    h("dl", {}, card.chains.length > 0 && fact("One buffer", card.chains.map(chain)),
-      card.path.length > 0 && fact("Path", card.path.map(([id, words]) => h("div", { "data-id": id }, words))), fact("Inputs", h("span.mono", {}, card.inputs))),
-  ];
+const drawSection = (/** @type {Section} */ { title, warning, notes, count }) =>
+  h("section.findings", {}, h(warning ? "b.undecided" : "b", {}, `${warning} ${title}`),
+    h("ul", {}, notes.map(([id, text]) => h("li", { "data-id": id || undefined }, text)), count > notes.length && h("li", {}, `And ${number(count - notes.length)} more.`)));
+
+function drawLife(/** @type {HTMLElement} */ canvas, /** @type {Life} */ { body, width, height }) {
+  const size = `width:clamp(${SMALLEST * width}px, 100%, ${LARGEST * width}px)`;
+  canvas.innerHTML = `<svg class="ml-picture" viewBox="0 0 ${width} ${height}" style="${size}">${body}</svg>`; // svg.py has escaped all text
 }
 
 /** @type {(bench: Bench) => Part} */
 export default function faultsPane(bench) {
   let chosen = 0;
   let isReplaying = false;
-  const replay = replayer(bench);
+  /** @type {Card | undefined} */ let card;
+  const [headline, canvas, remark, facts, findings] = [h("div.headline"), h("div.life"), h("p.dim"), h("dl"), h("div")];
+  const body = h("div.scroller.card", {}, headline, canvas, remark, facts, findings);
+  const legend = h("div.legend", {}, LEGEND.map(([glyph, style, words]) => h("span", {}, h(`b.${style}`, {}, glyph), words)));
+  const replay = replayer(bench, canvas, body);
   const menu = select("Fault", (value) => {
     chosen = Number(value);
     bench.redraw();
   });
-  const replayButton = button("▶ Replay", "Step through the failing run, op by op", () => {
+  const toggleReplay = () => {
     isReplaying = !isReplaying;
     bench.redraw();
-  });
+  };
+  const replayButton = button("", "Step through the failing run, op by op", toggleReplay);
   replayButton.classList.add("ml-primary");
-  /** @type {Card | undefined} */ let card;
-  const copy = copyButton("Copy as text", () => card?.text ?? "");
-  const toolbar = h("div.toolbar", {}, replayButton, menu, h("span.spacer"), copy);
-  const body = h("div.scroller.card");
-  const changed = { answer: changeDetector(), card: changeDetector(), body: changeDetector() };
+  const toolbar = h("div.toolbar", {}, replayButton, menu, h("span.spacer"), copyButton("Copy as text", () => card?.text ?? ""));
+  const changed = { stage: changeDetector(), verdict: changeDetector(), card: changeDetector(), headline: changeDetector(), life: changeDetector() };
 
-  function drawVerdict(/** @type {any} */ answer) {
-    if (answer.error) return problem(answer.error);
-    return [h("p.headline", {}, verdictBadge(answer), " ", answer.about), h("ul", {}, answer.notes.map((/** @type {string} */ note) => h("li", {}, note)))];
+  function showVerdict(/** @type {Verdict | undefined} */ verdict) {
+    const { faults = [], sections = [], faultCount = 0 } = verdict ?? {};
+    fill(menu, faults.map((title, i) => h("option", { value: i }, `${i + 1} of ${number(faultCount)}: ${title}`)));
+    menu.value = String(chosen);
+    menu.hidden = faults.length < 2;
+    fill(findings, sections.map(drawSection));
+  }
+
+  /** A verdict that is about more than the chosen fault, such as a wrong result, stands above it. */
+  function showHeadline(/** @type {Verdict | undefined} */ verdict, /** @type {string | undefined} */ error) {
+    const isOwn = !card || verdict?.isFromBlame;
+    const own = verdict && isOwn && (verdict.error ? problem(verdict.error) : h("p", {}, verdictBadge(verdict), " ", verdict.about));
+    fill(headline, own, !own && error && problem(error), card && h("p", {}, h("b.fault", {}, `✕ ${card.title}`), " ", card.message));
+  }
+
+  function showLife(/** @type {Card} */ { sketch }, /** @type {Life | undefined} */ life) {
+    drawLife(canvas, life?.body ? life : sketch);
+    const unrecorded = life?.unrecorded && `The first ${counted(life.unrecorded, "op")} of this run were not recorded, so the uses and branches among them are missing.`;
+    remark.textContent = life?.error ? `Only the outline is drawn: ${life.error}` : unrecorded || "";
+    // The picture ends in the fault, which matters most.
+    const last = canvas.querySelector("[data-kind=bad]");
+    body.scrollTop = 0;
+    if (last) requestAnimationFrame(() => isReplaying || bringIntoView(last, body));
   }
 
   function update() {
-    const answer = bench.answers.get("faults", bench.stage);
+    const { answers, stage } = bench;
+    if (changed.stage(stage)) chosen = 0;
+    const answer = answers.get("fault", stage, chosen);
     if (!answer) return;
-    /** @type {Card[]} */ const cards = answer.cards ?? [];
-    if (changed.answer(answer)) {
-      fill(menu, cards.map((each, i) => h("option", { value: i }, `${i + 1} of ${cards.length}: ${each.title}, ${each.place}`)));
-      if (chosen >= cards.length) chosen = 0;
-      menu.value = String(chosen);
-    }
-    card = cards[chosen];
-    menu.hidden = cards.length < 2;
-    toolbar.hidden = !card;
-    if (changed.card(card) && card && card.function !== bench.traits.function) bench.set({ function: card.function });
+    card = answer.story ? answer : undefined;
+    /** @type {Life | undefined} */ const life = card && (isReplaying ? answers.get("life", stage, chosen) : answers.wish("life", stage, chosen));
+    /** @type {Verdict | undefined} */ const verdict = card ? answers.wish("verdict", "main", stage) : answers.get("verdict", "main", stage);
+    if (changed.verdict(verdict)) showVerdict(verdict);
+    if (changed.headline(answer, verdict)) showHeadline(verdict, answer.error);
+    toolbar.hidden =
+      canvas.hidden =
+      remark.hidden =
+      facts.hidden =
+        !card;
     const replays = Boolean(card) && isReplaying;
-    replayButton.textContent = replays ? "‹ Back to the story" : "▶ Replay";
-    if (changed.body(answer, card, replays)) fill(body, replays ? replay.element : card ? drawCard(card) : drawVerdict(answer));
+    replayButton.textContent = replays ? "■ Stop the replay" : "▶ Replay";
+    replay.controls.hidden = replay.heap.hidden = !replays;
+    headline.hidden = replays;
+    legend.hidden = !card || replays;
     if (!card) return;
-    bench.shown.notes = card.story.map(({ id, words, tone }, i) => ({ id, text: `${NUMERALS[i]} ${words}`, tone }));
-    if (replays) replay.show(bench.answers.get("replay", bench.stage, chosen));
+    if (changed.card(card)) {
+      fill(facts, card.facts.flatMap(([label, id, words]) => [h("dt", {}, label), h("dd", {}, h("div.mono", { "data-id": id ?? undefined }, words))]));
+      if (card.function !== bench.traits.function) bench.set({ function: card.function });
+    }
+    if (changed.life(card, life, replays)) showLife(card, life);
+    bench.shown.notes = card.story;
+    if (replays) replay.show(answers.get("replay", stage, chosen));
     else bench.shown.cursor = card.story[card.story.length - 1].id;
   }
 
-  return { element: h("section.pane", {}, toolbar, body), update };
+  const keys = () => (card && isReplaying ? { ...replay.keys, Escape: toggleReplay } : {});
+  return { element: h("section.pane", {}, toolbar, replay.controls, body, legend, replay.heap), update, keys };
 }

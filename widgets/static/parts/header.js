@@ -49,7 +49,8 @@ export function header(bench, root) {
     progress.hidden = done === verdicts.length || !bench.answers.send;
     progress.textContent = `${bench.local.paused ? "▶ Checked" : "■ Checking"} ${number(done)}/${number(verdicts.length)}`;
     progress.title = bench.local.paused ? "Go on checking the stages" : "Stop checking the stages";
-    firstBad = verdicts.findIndex((answer) => answer?.verdict === "fault");
+    const culprit = verdicts.findLastIndex((answer) => answer?.guilt);
+    firstBad = culprit < 0 ? verdicts.findIndex((answer) => answer?.verdict === "fault") : culprit;
     alarm.hidden = firstBad < 0 || verdicts[bench.stage]?.verdict === "fault";
   }
 

@@ -1,5 +1,6 @@
 // The tabs, and the grid of open panes.
 
+import { WIDE_PANE } from "../core/bench.js";
 import { button, changeDetector, clamp, h, press } from "../core/dom.js";
 
 /** @import { Bench } from "../core/bench.js" */
@@ -51,13 +52,15 @@ export function paneGrid(bench) {
         element.append(made[name].element);
       }
     }
+    const halves = open.filter((name) => name !== WIDE_PANE);
     for (const [name, { element: pane }] of Object.entries(made)) {
-      const position = open.indexOf(name);
+      const position = name === WIDE_PANE && open.includes(name) ? open.length : open.indexOf(name);
       pane.hidden = position < 0;
       pane.style.order = String(position);
-      pane.style.gridColumn = position === open.length - 1 && position % 2 === 0 ? "1 / -1" : "";
+      const isLeftOver = name === halves.at(-1) && halves.length % 2 === 1;
+      pane.style.gridColumn = isLeftOver || name === WIDE_PANE ? "1 / -1" : "";
     }
-    divider.hidden = open.length < 2;
+    divider.hidden = halves.length < 2;
   }
 
   function update() {

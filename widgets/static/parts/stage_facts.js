@@ -2,8 +2,24 @@
 
 import { h, number } from "../core/dom.js";
 
+/**
+ * @typedef {{title: string, warning: string, notes: [id: number, text: string][], count: number}} Section `warning` is a glyph, or ""
+ *
+ * @typedef {object} Verdict
+ * @property {string} verdict one of GLYPHS
+ * @property {string} label
+ * @property {string} about
+ * @property {Section[]} sections
+ * @property {string[]} faults the titles of the first of `faultCount`
+ * @property {number} [faultCount]
+ * @property {boolean} [isFromBlame] whether it says something else than the faults do
+ * @property {"culprit" | "suspect"} [guilt]
+ * @property {number[]} [edits] the ops by which the culprit broke the program
+ * @property {string} [error]
+ */
+
 /** @type {Record<string, string>} */
-const GLYPHS = { safe: "✓", fault: "✕", undecided: "?", pending: "◌" };
+const GLYPHS = { safe: "✓", fault: "✕", undecided: "?", pending: "◌", empty: "–" };
 
 /** Each count's key, its name and what it means. */
 export const COUNTS = [
@@ -23,8 +39,14 @@ export const isOneSided = (/** @type {string} */ figure) => "≥≳≤".includes
 export function verdictBadge(/** @type {any} */ answer) {
   if (!answer || answer.leftOut) return h("span.verdict.dim", { title: "Not checked yet" }, "…");
   if (answer.error) return h("span.verdict.undecided", { title: answer.error }, "⊘ unreadable");
-  return h(`span.verdict.${answer.verdict}`, { title: answer.about }, `${GLYPHS[answer.verdict]} ${answer.label}`);
+  const warnings = warningsOf(answer);
+  const title = [answer.about, ...warnings.flatMap(({ notes }) => notes.slice(0, 3).map(([, text]) => text))].join("\n");
+  const counts = warnings.map(({ warning, count }) => h("span.undecided", {}, ` ${warning === GLYPHS[answer.verdict] ? `(${number(count)})` : `${warning} ${number(count)}`}`));
+  return h(`span.verdict.${answer.verdict === "empty" ? "dim" : answer.verdict}`, { title }, `${GLYPHS[answer.verdict]} ${answer.label}`, counts);
 }
+
+/** The open questions and the hazards of lowering. */
+export const warningsOf = (/** @type {Verdict | undefined} */ verdict) => verdict?.sections?.filter((section) => section.warning) ?? [];
 
 export function changeCounts(/** @type {any} */ summary) {
   if (summary?.idle) return h("span.dim", {}, "idle");

@@ -16,12 +16,15 @@ function strip(bench) {
   });
   const element = h("nav.strip", { "aria-label": "Stages" }, chips.map(({ chip }) => chip));
   const hasMoved = changeDetector();
+  // The first update comes before the strip is on the page.
+  new ResizeObserver(() => bringIntoView(chips[bench.stage].chip, element)).observe(element);
 
   function update() {
     const current = bench.stage;
     chips.forEach(({ chip, facts, hasChanged }, index) => {
       const [verdict, summary] = ["verdict", "summary"].map((topic) => bench.answers.peek(topic, "main", index));
       if (hasChanged(verdict, summary)) fill(facts, verdictBadge(verdict), changeCounts(summary));
+      chip.dataset.guilt = verdict?.guilt ?? "";
       chip.classList.toggle("ml-idle", summary?.idle === true);
       chip.hidden = bench.isHidden(index);
       chip.tabIndex = index === current ? 0 : -1;

@@ -6,6 +6,7 @@ import { header } from "./header.js";
 import { keepingFocus, routeClicks, routeKeys } from "./input.js";
 import { paneGrid } from "./pane_grid.js";
 import { stepper } from "./stepper.js";
+import { warningLine } from "./warning_line.js";
 
 /** @import { Bench } from "../core/bench.js" */
 
@@ -19,11 +20,12 @@ export function workbench(/** @type {Bench} */ bench) {
   root.classList.toggle("ml-single", !outline.tabs);
   const grid = paneGrid(bench);
   const [top, steps, status] = [header(bench, root), outline.stages.length > 1 ? stepper(bench) : undefined, selectionLine(bench)];
+  const warnings = warningLine(bench);
   const banner = outline.summary && h("div.banner", {}, outline.summary);
   const refusal = outline.refusal &&
     h("details.banner.refusal", {}, h("summary", {}, h("b", {}, "The pipeline stopped. "), outline.refused[0]?.[1] ?? outline.refusal.split("\n")[0]),
       h("pre", {}, outline.refusal));
-  fill(root, top.element, banner, refusal, steps?.element, grid.element, status.element);
+  fill(root, top.element, banner, refusal, steps?.element, grid.element, warnings.element, status.element);
   const isNewDecision = changeDetector();
 
   /** What the user will most likely want next comes first. */
@@ -44,7 +46,7 @@ export function workbench(/** @type {Bench} */ bench) {
     const { decision } = bench;
     if (isNewDecision(decision) && decision?.function && decision.function !== bench.traits.function) bench.set({ function: decision.function });
     root.dataset.state = answers.during(() => {
-      for (const part of [top, status, steps, grid]) part?.update();
+      for (const part of [top, status, steps, grid, warnings]) part?.update();
       lookAhead();
     }, bench.local.paused);
     root.dataset.step = String(bench.traits.step);

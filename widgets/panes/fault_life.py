@@ -1,0 +1,177 @@
+"""The life of a fault's buffer, as the events that led to the fault in one run."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from memlab.interpreter import Fault, RunResult
+from memlab.interpreter.records.faults import LEAK, Decision, Link
+from memlab.interpreter.records.result import Moment
+from memlab.interpreter.records.values import Buffer
+from memlab.ir import Op, Value
+from memlab.semantics import STACK, Contracts
+
+# Events of one step happen in this order.
+KINDS = ORIGIN, DECISION, HAND_OVER, USE, END, MISDEED = (
+    "first",
+    "decision",
+    "hand-over",
+    "use",
+    "earlier",
+    "bad",
+)
+_FIRST_LINKS, _LAST_LINKS = 3, 6  # what is kept of a long chain of names
+_MOST_DECISIONS = 5  # between two events of the buffer
+_ORIGINS = {"argument": "is lent by the caller", "global": "is a global"}
+_MISDEEDS = {
+    "double-free": "freed again here",
+    "use-after-free": "used here",
+    "invalid-free": "wrongly freed here",
+    "abi-violation": "crosses the function boundary here",
+    "out-of-bounds": "accessed out of bounds here",
+    "bad-layout": "does not match its type here",
+    "assertion": "the assertion fails here",
+}
+_HAND_OVERS = {
+    "view": "{new} is a view of {old}",
+    "select": "{new} selects {old}",
+    "call": "{old} is passed as {new}",
+    "return": "{old} is returned as {new}",
+    "load": "{new} is loaded from memory",
+    "argument": "{new} is the same buffer as {old}",
+    "...": "{old} becomes {new}, by many hand-overs that are left out",
+}
+
+
+class Event(NamedTuple):
+    """`name` is the buffer's name in the event, and `source` the name that handed it over."""
+
+    step: int
+    kind: str
+    op: Op
+    words: str
+    name: Value | None = None
+    source: Value | None = None
+
+
+def story(fault: Fault) -> list[Event]:
+    """Where the buffer came from, where it ended and where it was misused. This needs no run."""
+    events, allocation = [], fault.allocation
+    if fault.chain:
+        value, op, how = fault.chain[0]
+        words = f"{value!r} {_ORIGINS.get(how, 'is allocated here')}"
+        events.append(Event(allocation.born, ORIGIN, op, words, value))
+    if fault.free_op:
+        name = fault.free_chain[-1].value if fault.free_chain else allocation.value
+        words = "its scope ends here" if allocation.allocator == STACK else f"freed here as {name!r}"
+        events.append(Event(allocation.ended, END, fault.free_op, words, name))
+    if fault.kind == LEAK:
+        op, words = fault.exit_op or fault.op, "never freed: the run ends here"
+    else:
+        op, words = fault.op, _MISDEEDS.get(fault.kind, "it goes wrong here")
+        words += f" as {fault.value!r}" if len(fault.chain) > 1 else ""
+    return [*events, Event(fault.step, MISDEED, op, words, fault.value)]
+
+
+def life(fault: Fault, run: RunResult, contracts: Contracts) -> list[Event]:
+    """The story with the hand-overs, and the uses and decisions between them. `run` is the fault's own."""
+    sightings = [m for m in run.moments if m.step <= fault.step and _names_in(m, fault)]
+    hand_overs = list(_hand_overs(fault, fault.chain, fault.step, sightings))
+    if fault.free_chain:
+        hand_overs[:0] = _hand_overs(fault, fault.free_chain, fault.allocation.ended, sightings)
+    main = sorted([*story(fault), *dict.fromkeys(hand_overs)], key=_order)
+    uses = _uses(fault, main, sightings, contracts)
+    return sorted([*main, *uses, *_decisions(fault, main, run.decisions, contracts)], key=_order)
+
+
+def _order(event: Event) -> tuple[int, int]:
+    return event.step, KINDS.index(event.kind)
+
+
+def _names_in(moment: Moment, fault: Fault) -> list[Value]:
+    values = moment.values.items()
+    return [name for name, held in values if isinstance(held, Buffer) and held.allocation is fault.allocation]
+
+
+def _hand_overs(fault: Fault, chain: Sequence[Link], until: int, sightings: Sequence[Moment]) -> list[Event]:
+    """A link has no time, so it gets that of the last run of its op on the buffer before the next link."""
+    latest_first = (moment for moment in reversed(sightings) if moment.step <= until)
+    events = []
+    for old, new in reversed(list(pairwise(chain))):
+        step = next((moment.step for moment in latest_first if moment.op is new.op), fault.allocation.born)
+        events.append(_hand_over(step, old.value, new))
+    events.reverse()
+    if len(events) > _FIRST_LINKS + _LAST_LINKS + 1:
+        last = chain[-_LAST_LINKS - 1]._replace(how="...")
+        events[_FIRST_LINKS:-_LAST_LINKS] = [
+            _hand_over(events[-_LAST_LINKS - 1].step, chain[_FIRST_LINKS].value, last)
+        ]
+    return events
+
+
+def _hand_over(step: int, old: Value, link: Link) -> Event:
+    form = _HAND_OVERS.get(link.how, "{op} hands {old} on as {new}")
+    words = form.format(op=link.op.name, old=repr(old), new=repr(link.value))
+    return Event(step, HAND_OVER, link.op, words, link.value, old)
+
+
+def _uses(
+    fault: Fault, main: Sequence[Event], sightings: Sequence[Moment], contracts: Contracts
+) -> Iterator[Event]:
+    """Between two main events, the last op that uses the buffer or is a free that spares it."""
+    steps = [event.step for event in main]
+    found = (_use(moment, fault, contracts) for moment in sightings if moment.step not in steps)
+    for _, group in groupby(filter(None, found), lambda use: bisect_right(steps, use.step)):
+        *earlier, last = group
+        yield last._replace(words=f"{last.words}, after {len(earlier):,} more") if earlier else last
+
+
+def _use(moment: Moment, fault: Fault, contracts: Contracts) -> Event | None:
+    op, names = moment.op, _names_in(moment, fault)
+    effects = contracts.effects(op)
+    spared = range(len(op.operands)) if effects.frees else ()
+    for verb, positions in (("writes", effects.writes), ("reads", effects.reads), ("does not free", spared)):
+        if name := next((op.operands[i] for i in positions if op.operands[i] in names), None):
+            return Event(moment.step, USE, op, f"{op.name} {verb} {name!r}", name)
+    return None
+
+
+def _decisions(
+    fault: Fault, main: Sequence[Event], decisions: Sequence[tuple[int, Decision]], contracts: Contracts
+) -> Iterator[Event]:
+    """Between two main events, one decision of each branch or loop that has a part in the story."""
+    times = [_order(event) for event in main]
+    involved = _involved(fault, {decision.op for _, decision in decisions}, contracts)
+    around_first = {outer for op in (main[0].op, *fault.call_stack) for outer in op.ancestors()}
+    events = (
+        (Event(step, DECISION, decision.op, str(decision)), decision.kind)
+        for step, decision in decisions
+        if step <= fault.step and decision.op in involved
+    )
+    for gap, group in groupby(events, lambda pair: bisect_right(times, _order(pair[0]))):
+        if gap == 0:
+            kept = _one_of_each([e for e, kind in group if e.op in around_first or kind == "successor"])
+        elif fault.kind == LEAK and gap == len(main) - 1:
+            # The run goes on after the buffer is lost, so the earliest decisions are the ones that lost it.
+            kept = _one_of_each([e for e, kind in group if kind != "iteration"][::-1])
+        else:
+            kept = _one_of_each([event for event, _ in group])
+        yield from kept
+
+
+def _involved(fault: Fault, deciders: set[Op], contracts: Contracts) -> set[Op]:
+    """The ops around the story, and the branches between their blocks. For a leak, also what holds a free."""
+    around = fault.surroundings
+    found = {op for op in deciders if op in around or (op.successors and op.parent in around)}
+    if fault.kind == LEAK:
+        found |= {op for op in deciders if any(contracts.effects(inner).frees for inner in op.walk())}
+    return found
+
+
+def _one_of_each(decisions: Sequence[Event]) -> list[Event]:
+    """The last of each op, and of those the last few."""
+    last = {event.op: i for i, event in enumerate(decisions)}
+    return [decisions[i] for i in sorted(last.values())[-_MOST_DECISIONS:]]

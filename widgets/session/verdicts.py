@@ -1,0 +1,119 @@
+"""The verdict on a stage as the views show it: the checker's, and that of `blame` if there is one.
+
+static/parts/stage_facts.js describes the answer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from memlab.checker import CheckResult
+from memlab.checker.questions import Question
+from memlab.checker.replay.replays import MENDABLE
+from memlab.diagnose import Blame
+from memlab.diagnose.common.stages import REFUSED, Failure, ToolStage
+from memlab.widgets.draw.wording import fault_title, place
+from memlab.widgets.session.stage_model import StageModel
+from memlab.widgets.session.subjects import Subject
+
+_MOST_FAULTS = 50
+_MOST_NOTES = 20
+_PROVED = "Proved for all inputs and any trip count: no double free, use after free, invalid free or leak."
+Verdict = dict[str, Any]
+Note = tuple[int, str]  # the id of its op, or 0, and its text
+
+
+def verdict_on(subject: Subject, index: int, model_of: Callable[[int], StageModel]) -> Verdict:
+    stage, blame = subject.trace[index], subject.blame
+    if isinstance(stage, ToolStage) and stage.failure:
+        found = _of_failure(stage.failure)
+    else:
+        model = model_of(index)
+        checked = model.stage.check()
+        found = _of_faults(model) if model.faults else _without_fault(checked)
+        found["sections"] = _sections(checked, is_proved=found["verdict"] == "safe")
+        if blame:
+            found = _as_blame_judges(found, blame, index, model)
+    return {"faults": [], "sections": [], **found, **(_guilt(blame, index) if blame else {})}
+
+
+def _headline(verdict: str, label: str, about: str) -> Verdict:
+    return {"verdict": verdict, "label": label, "about": about}
+
+
+def _of_failure(failure: Failure) -> Verdict:
+    verdict = "undecided" if failure.kind == REFUSED else "fault"
+    return _headline(verdict, failure.kind.replace("-ir", " IR"), "\n".join(map(str, failure.diagnostics)))
+
+
+def _of_faults(model: StageModel) -> Verdict:
+    first, *others = dict.fromkeys(fault.kind.replace("-", " ") for fault in model.faults)
+    about = model.faults[0].message + (f". Also: {', '.join(others)}." if others else ".")
+    titles = [f"{fault_title(fault.kind)}, {place(fault.op)}" for fault in model.faults[:_MOST_FAULTS]]
+    label = f"{first} +{len(others)}" if others else first
+    return {**_headline("fault", label, about), "faults": titles, "faultCount": len(model.faults)}
+
+
+def _without_fault(checked: CheckResult) -> Verdict:
+    if checked.questions:
+        return _headline("undecided", "undecided", "No proof, and no input that fails.")
+    if checked.is_empty:
+        return _headline("empty", "nothing to check", "No function has a body, so nothing is proved.")
+    if checked.pending:
+        about = "Nothing is misused for any input. Leaks are pending until deallocation has run."
+        return _headline("pending", "pending", about)
+    return _headline("safe", "safe", _PROVED)
+
+
+def _sections(checked: CheckResult, is_proved: bool) -> list[dict[str, Any]]:
+    questions = [_note(q, f"{q.reason}. To settle it, {q.remedy}") for q in checked.questions]
+    hazards = [_note(q, f"{q.reason}; {q.remedy}") for q in checked.lowering_hazards]
+    assumed = [(0, f"Assumed that {text}.") for text in checked.assumptions] if is_proved else []
+    return [
+        *_section("Open questions", questions, warning="?"),
+        *_section("MLIR's lowering may break this", hazards, warning="⚠"),
+        *_section("Pending until deallocation", [_note(q, q.reason) for q in checked.pending]),
+        *_section("Assumptions", assumed),
+    ]
+
+
+def _note(question: Question, text: str) -> Note:
+    return question.op.id, f"Line {question.line}: {text}."
+
+
+def _section(title: str, notes: Sequence[Note], warning: str = "") -> list[dict[str, Any]]:
+    """One with a `warning` glyph is counted on the badge and quoted under the panes."""
+    section = {"title": title, "warning": warning, "notes": notes[:_MOST_NOTES], "count": len(notes)}
+    return [section] if notes else []
+
+
+def _as_blame_judges(found: Verdict, blame: Blame, index: int, model: StageModel) -> Verdict:
+    """`blame` also compares results, and knows what the passes found and what they did."""
+    if blame.leaks_from_the_start and model.faults and all(f.kind in MENDABLE for f in model.faults):
+        about = "The program leaks from its first stage on, and no pass is blamed for that."
+        found = found | _headline("pending", "leaks from the start", about) | {"isFromBlame": True}
+    if (difference := blame.wrong_result_at(index)) and blame.witness:
+        wrong = f"@{blame.witness.entry} {difference}."
+        inputs = [(0, str(blame.witness))] if blame.witness.arguments or blame.witness.results else []
+        memory = [(0, f"{found['label'].capitalize()}. {found['about']}")]
+        sections = [*_section("Inputs that show it", inputs), *_section("Lifetimes", memory)]
+        more = {"sections": sections + found["sections"], "isFromBlame": True}
+        return found | _headline("fault", "wrong result", wrong) | more
+    if index in blame.undecided and found["verdict"] in ("safe", "pending"):
+        doubt = _section("Open questions", [(0, f"{blame.undecided[index]}.")], warning="?")
+        about = "No fault was found, but a pass may have broken what no check of one stage shows."
+        return found | _headline("undecided", "undecided", about) | {"sections": doubt + found["sections"]}
+    return found
+
+
+def _guilt(blame: Blame, index: int) -> Verdict:
+    """`edits` are the changed ops that have a part in the fault or, failing that, the likeliest."""
+    if not (blame.found and blame.kind and blame.found.kind != REFUSED):
+        return {}
+    if not blame.found.earliest <= index <= blame.found.number:
+        return {}
+    story = {op.id for op in blame.provenance}
+    changed = [change.op.id for change in blame.changes]
+    edits = [op_id for op_id in changed if op_id in story] or changed[:1]
+    return {"guilt": "suspect" if len(blame.suspects) > 1 else "culprit", "edits": edits}
