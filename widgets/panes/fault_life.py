@@ -13,6 +13,7 @@ from memlab.interpreter.records.result import Moment
 from memlab.interpreter.records.values import Buffer
 from memlab.ir import Op, Value
 from memlab.semantics import STACK, Contracts
+from memlab.semantics.flow import enclosing_function
 
 # Events of one step happen in this order.
 KINDS = ORIGIN, DECISION, HAND_OVER, USE, END, MISDEED = (
@@ -84,7 +85,7 @@ def life(fault: Fault, run: RunResult, contracts: Contracts) -> list[Event]:
         hand_overs[:0] = _hand_overs(fault, fault.free_chain, fault.allocation.ended, sightings)
     main = sorted([*story(fault), *dict.fromkeys(hand_overs)], key=_order)
     uses = _uses(fault, main, sightings, contracts)
-    return sorted([*main, *uses, *_decisions(fault, main, run.decisions, contracts)], key=_order)
+    return sorted([*main, *uses, *_decisions(fault, main, run, contracts)], key=_order)
 
 
 def _order(event: Event) -> tuple[int, int]:
@@ -126,7 +127,7 @@ def _uses(
     found = (_use(moment, fault, contracts) for moment in sightings if moment.step not in steps)
     for _, group in groupby(filter(None, found), lambda use: bisect_right(steps, use.step)):
         *earlier, last = group
-        yield last._replace(words=f"{last.words}, after {len(earlier):,} more") if earlier else last
+        yield last._replace(words=f"{last.words} (last of {len(earlier) + 1:,} uses)") if earlier else last
 
 
 def _use(moment: Moment, fault: Fault, contracts: Contracts) -> Event | None:
@@ -139,27 +140,34 @@ def _use(moment: Moment, fault: Fault, contracts: Contracts) -> Event | None:
     return None
 
 
-def _decisions(
-    fault: Fault, main: Sequence[Event], decisions: Sequence[tuple[int, Decision]], contracts: Contracts
-) -> Iterator[Event]:
+def _decisions(fault: Fault, main: Sequence[Event], run: RunResult, contracts: Contracts) -> Iterator[Event]:
     """Between two main events, one decision of each branch or loop that has a part in the story."""
     times = [_order(event) for event in main]
-    involved = _involved(fault, {decision.op for _, decision in decisions}, contracts)
+    involved = _involved(fault, {decision.op for _, decision in run.decisions}, contracts)
     around_first = {outer for op in (main[0].op, *fault.call_stack) for outer in op.ancestors()}
+    entered = _latest_entry(main[0], run.moments, contracts)
     events = (
         (Event(step, DECISION, decision.op, str(decision)), decision.kind)
-        for step, decision in decisions
+        for step, decision in run.decisions
         if step <= fault.step and decision.op in involved
     )
     for gap, group in groupby(events, lambda pair: bisect_right(times, _order(pair[0]))):
         if gap == 0:
-            kept = _one_of_each([e for e, kind in group if e.op in around_first or kind == "successor"])
+            kept = _one_of_each(
+                [e for e, _ in group if e.op in around_first or (e.op.successors and e.step >= entered)]
+            )
         elif fault.kind == LEAK and gap == len(main) - 1:
             # The run goes on after the buffer is lost, so the earliest decisions are the ones that lost it.
             kept = _one_of_each([e for e, kind in group if kind != "iteration"][::-1])
         else:
             kept = _one_of_each([event for event, _ in group])
         yield from kept
+
+
+def _latest_entry(event: Event, moments: Sequence[Moment], contracts: Contracts) -> int:
+    """The step at which the call began in which an event happens, so that earlier calls can be left out."""
+    first = enclosing_function(event.op, contracts).regions[0].blocks[0].ops[0]
+    return max((m.step for m in moments if m.op is first and m.step <= event.step), default=0)
 
 
 def _involved(fault: Fault, deciders: set[Op], contracts: Contracts) -> set[Op]:

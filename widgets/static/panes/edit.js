@@ -1,6 +1,6 @@
 // The IR before and after the current pass, side by side and lined up by op identity.
 
-import { button, changeDetector, counted, fill, h, problem } from "../core/dom.js";
+import { button, changeDetector, clamp, counted, fill, h, problem } from "../core/dom.js";
 import { light } from "../core/selection.js";
 import { codeOf } from "../ir/code.js";
 import { MARKS, typesToggle } from "../ir/listing.js";
@@ -48,6 +48,24 @@ function linedUp(/** @type {Row[]} */ oldRows, /** @type {Row[]} */ newRows) {
   return pairs;
 }
 
+/** Sets removed rows beside those that replace them: at the top, or else level with the culprit's edit. */
+function withReplacements(/** @type {Pair[]} */ pairs, /** @type {number[]} */ edits) {
+  /** @type {Pair[]} */ const joined = [];
+  let i = 0;
+  const take = (/** @type {Row["change"]} */ change) => {
+    const start = i;
+    while (i < pairs.length && pairs[i].change === change) i++;
+    return pairs.slice(start, i);
+  };
+  while (i < pairs.length) {
+    const [removed, added] = [take("removed"), take("added")];
+    const offset = clamp(added.findIndex(({ after }) => edits.includes(after?.id ?? 0)), 0, added.length - removed.length);
+    for (let row = 0; row < Math.max(removed.length, added.length); row++) joined.push({ before: removed[row - offset]?.before, after: added[row]?.after, change: "added" });
+    if (!removed.length && !added.length) joined.push(pairs[i++]);
+  }
+  return joined;
+}
+
 /** @type {(bench: Bench) => Part} */
 export default function editPane(bench) {
   /** @type {Pair[]} */ let pairs = [];
@@ -72,7 +90,7 @@ export default function editPane(bench) {
 
   function drawItem(/** @type {typeof items[0]} */ { index, skipped }) {
     const { before, after, change } = pairs[index];
-    if (!skipped) return h("div.sides", {}, drawSide(before && { ...before, was: undefined }, change), drawSide(after, change));
+    if (!skipped) return h("div.sides", {}, drawSide(before && { ...before, was: undefined }, change === "added" ? "removed" : change), drawSide(after, change));
     const open = () => {
       for (let i = index; i < index + skipped; i++) opened.add(i);
       layOut();
@@ -121,9 +139,10 @@ export default function editPane(bench) {
     const old = stage ? answers.get("listing", "main", stages[stage - 1].listed) : {};
     if (!old || !listing) return;
     const verdicts = [stage - 1, stage].map((index) => (index < 0 ? undefined : answers.peek("verdict", "main", index)));
-    const isNew = changed.rows(stage, old.rows, listing.rows);
+    edits = verdicts[1]?.edits ?? [];
+    const isNew = changed.rows(stage, old.rows, listing.rows, edits.join());
     if (isNew) {
-      pairs = old.rows && listing.rows ? linedUp(old.rows, listing.rows) : [];
+      pairs = old.rows && listing.rows ? withReplacements(linedUp(old.rows, listing.rows), edits) : [];
       [items, scroller.element.scrollTop] = [[], 0];
       opened.clear();
       const error = listing.error ?? old.error;
@@ -132,12 +151,10 @@ export default function editPane(bench) {
       scroller.element.hidden = notice.hasChildNodes();
     }
     if (!changed.looks(pairs, ...verdicts, bench.traits.types)) return;
-    const hasNewEdits = edits.join() !== (verdicts[1]?.edits ?? []).join();
-    edits = verdicts[1]?.edits ?? [];
     fill(before, stage > 0 && [h("span.spacer", {}, h("b", {}, "Before "), verdictBadge(verdicts[0]))]);
     fill(after, h("b", {}, "After "), verdictBadge(verdicts[1]), h("span.dim", {}, ` ${stages[stage].name}`));
     layOut();
-    if (isNew || hasNewEdits) revealEdit();
+    if (isNew) revealEdit();
   }
 
   const changes = h("span.pair", {}, button("‹", "Previous change", () => goToChange(-1)), "Change", button("›", "Next change", () => goToChange(1)));
