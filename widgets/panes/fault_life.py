@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from memlab.interpreter import Fault, RunResult
-from memlab.interpreter.records.faults import LEAK, Decision, Link
+from memlab.interpreter.records.faults import LEAK, Link
 from memlab.interpreter.records.result import Moment
 from memlab.interpreter.records.values import Buffer
 from memlab.ir import Op, Value

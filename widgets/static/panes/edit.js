@@ -9,14 +9,14 @@ import { verdictBadge } from "../parts/stage_facts.js";
 
 /** @import { Bench } from "../core/bench.js" */
 /** @import { Part, Row } from "../core/types.js" */
-/** @typedef {{before?: Row, after?: Row, change?: Row["change"]}} Pair */
+/** @typedef {{before?: Row, after?: Row, change?: keyof typeof MARKS}} Pair */
 
 const CONTEXT = 3;
 
 /** The rows that are there, each under a key that the same row has in another stage. */
 function keyed(/** @type {Row[]} */ rows) {
   /** @type {Map<number, number>} */ const seen = new Map();
-  return new Map(rows.filter((row) => row.change !== "removed").map((row) => {
+  return new Map(rows.filter((row) => row.change !== "removed" && row.change !== "left").map((row) => {
     seen.set(row.id, (seen.get(row.id) ?? 0) + 1);
     return [`${row.id} ${seen.get(row.id)}`, row];
   }));
@@ -37,12 +37,13 @@ function linedUp(/** @type {Row[]} */ oldRows, /** @type {Row[]} */ newRows) {
     }
   }
   for (const [key, row] of after) {
+    const change = /** @type {Pair["change"]} */ (row.change);
     takeOld((old, { id }) => !after.has(old) || moved.has(id));
     if (before.has(key) && !moved.has(row.id)) {
       takeOld((old) => old !== key);
-      pairs.push({ before: before.get(key), after: row, change: row.change });
+      pairs.push({ before: before.get(key), after: row, change });
       next = waiting.next().value;
-    } else pairs.push({ after: row, change: row.change ?? (moved.has(row.id) ? "moved" : "added") });
+    } else pairs.push({ after: row, change: change ?? (moved.has(row.id) ? "moved" : "added") });
   }
   takeOld(() => true);
   return pairs;
@@ -52,7 +53,7 @@ function linedUp(/** @type {Row[]} */ oldRows, /** @type {Row[]} */ newRows) {
 function withReplacements(/** @type {Pair[]} */ pairs, /** @type {number[]} */ edits) {
   /** @type {Pair[]} */ const joined = [];
   let i = 0;
-  const take = (/** @type {Row["change"]} */ change) => {
+  const take = (/** @type {Pair["change"]} */ change) => {
     const start = i;
     while (i < pairs.length && pairs[i].change === change) i++;
     return pairs.slice(start, i);
@@ -79,7 +80,7 @@ export default function editPane(bench) {
   const types = typesToggle(bench);
   const changed = { rows: changeDetector(), looks: changeDetector() };
 
-  function drawSide(/** @type {Row | undefined} */ row, /** @type {Row["change"]} */ change) {
+  function drawSide(/** @type {Row | undefined} */ row, /** @type {Pair["change"]} */ change) {
     if (!row) return h("div.absent");
     const styles = [change, change && edits.includes(row.id) && "guilty"].filter(Boolean);
     // A change may be to nothing but a type.
