@@ -61,7 +61,24 @@ class _Drawing:
     def picture(self) -> Picture:
         rows = range(len(self.events))
         parts = [self._states(), *map(self._row, rows), *map(self._lane, self.lanes), *map(self._mark, rows)]
-        return Picture("".join(parts), self.width, self.tops[-1])
+        return Picture("".join(parts) + self._names(), self.width, self.tops[-1])
+
+    def _names(self) -> str:
+        """One group, which the script keeps in sight while the rest scrolls."""
+        top = self.tops[0]
+        labels = (
+            text(
+                _label(name),
+                0,
+                0,
+                "ml-small",
+                transform=f"translate({x - 2} {top - 5}) rotate(-30)",
+                data_id=name.id,
+            )
+            for name, x in self.lanes.items()
+        )
+        paper = element("rect", class_="ml-paper", y=-3, width=self.width, height=top + 3)
+        return element("g", paper + "".join(labels), class_="ml-lane-names")
 
     def _states(self) -> str:
         """Behind the lanes: blue while the buffer is allocated, red once it is gone."""
@@ -99,11 +116,9 @@ class _Drawing:
         """Solid while the name holds the buffer, and dashed while it dangles."""
         x, top, spans = self.lanes[name], self.tops[0], self._spans(name)
         bottom = self._y(spans[-1][1])
-        slant = f"translate({x - 2:.1f} {top - 5:.1f}) rotate(-30)"
         parts = [
             element("rect", class_="ml-band", x=x - 6, y=top, width=12, height=bottom - top + 8, rx=6),
             _path(f"M{x} {top}V{bottom}", "ml-argument", stroke_dasharray="1 3"),
-            text(_label(name), 0, 0, "ml-small", transform=slant),
         ]
         for first, last in spans:
             start, turn, end = map(self._y, (first, min(max(self.end_row, first), last), last))

@@ -12,7 +12,7 @@ PIPELINE = "--buffer-deallocation-pipeline"
 def test_the_arrow_keys_move_the_replays_cursor_through_the_picture(open_offline, tmp_path):
     memlab.Workbench(memlab.sample("double_free_with_no_trips").check()).save(tmp_path / "page.html")
     view = open_offline(tmp_path / "page.html")
-    expect(view.locator(".ml-name-lane text")).to_have_text(["%seed", "%last"])
+    expect(view.locator(".ml-lane-names text")).to_have_text(["%seed", "%last"])
     view.get_by_role("button", name="Replay").click()
     now, press = view.locator(".ml-happening").last, view.page.keyboard.press
     expect(now).to_contain_text("%seed is allocated here")

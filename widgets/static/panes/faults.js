@@ -1,6 +1,6 @@
 // The verdict of the current stage. For a fault, the life of its buffer as a picture, and its replay.
 
-import { bringIntoView, button, changeDetector, copyButton, counted, fill, h, number, problem, select } from "../core/dom.js";
+import { bringIntoView, button, changeDetector, clamp, copyButton, counted, fill, h, number, problem, select } from "../core/dom.js";
 import { verdictBadge } from "../parts/stage_facts.js";
 import { replayer } from "./replay.js";
 
@@ -34,13 +34,20 @@ function drawLife(/** @type {HTMLElement} */ canvas, /** @type {Life} */ { body,
   canvas.innerHTML = `<svg class="ml-picture" viewBox="0 0 ${width} ${height}" style="${size}">${body}</svg>`; // svg.py has escaped all text
 }
 
+function keepNamesInSight(/** @type {HTMLElement} */ canvas, /** @type {HTMLElement} */ scroller) {
+  const svg = canvas.querySelector("svg");
+  if (!svg?.clientHeight) return;
+  const hidden = clamp(scroller.scrollTop - canvas.offsetTop, 0, svg.clientHeight);
+  svg.querySelector(".ml-lane-names")?.setAttribute("transform", `translate(0 ${(hidden * svg.viewBox.baseVal.height) / svg.clientHeight})`);
+}
+
 /** @type {(bench: Bench) => Part} */
 export default function faultsPane(bench) {
   let chosen = 0;
   let isReplaying = false;
   /** @type {Card | undefined} */ let card;
   const [headline, canvas, remark, facts, findings] = [h("div.headline"), h("div.life"), h("p.dim"), h("dl"), h("div")];
-  const body = h("div.scroller.card", {}, headline, canvas, remark, facts, findings);
+  const body = h("div.scroller.card", { onscroll: () => keepNamesInSight(canvas, body) }, headline, canvas, remark, facts, findings);
   const legend = h("div.legend", {}, LEGEND.map(([glyph, style, words]) => h("span", {}, h(`b.${style}`, {}, glyph), words)));
   const replay = replayer(bench, canvas, body);
   const menu = select("Fault", (value) => {

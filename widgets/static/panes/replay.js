@@ -17,17 +17,18 @@ const MOST_NAMES = 4;
 
 const stepOf = (/** @type {Element} */ event) => Number(event.getAttribute("data-step"));
 
-/** Fades what has yet to happen, and puts the cursor under the last row that has. Gives that row. */
+/** Fades what has yet to happen, and puts the cursor under the last row that has. Gives the rows that have. */
 function moveCursor(/** @type {HTMLElement} */ canvas, /** @type {Moment} */ { step, fault }) {
   for (const each of canvas.querySelectorAll("[data-step]")) each.classList.toggle("ml-to-come", stepOf(each) > step || (each.matches("[data-kind=bad]") && !fault));
   const rows = [...canvas.querySelectorAll(".ml-event")];
   for (const row of rows) row.classList.toggle("ml-happening", stepOf(row) === step && !row.matches(".ml-to-come"));
-  const last = rows.findLast((row) => !row.matches(".ml-to-come"));
+  const passed = rows.filter((row) => !row.matches(".ml-to-come"));
+  const last = passed.at(-1);
   const band = /** @type {SVGRectElement} */ ((last ?? rows[0]).querySelector(".ml-band"));
   const y = band.y.baseVal.value + (last ? band.height.baseVal.value : 0);
   canvas.querySelector(".ml-playhead")?.remove();
   canvas.firstElementChild?.insertAdjacentHTML("beforeend", `<path class="ml-playhead" d="M0 ${y - 5}l7 5l-7 5zM0 ${y}H${band.width.baseVal.value}"/>`);
-  return last ?? rows[0];
+  return passed;
 }
 
 /** `canvas` holds the picture, which scrolls in `scroller`. */
@@ -89,7 +90,9 @@ export function replayer(/** @type {Bench} */ bench, /** @type {HTMLElement} */ 
     fill(current, h("div", { title: frame.text }, h("span.dim", {}, `${frame.place} `), h("span.mono", {}, frame.text)),
       frame.fault ? h("div.fault", { title: frame.fault }, `✕ ${frame.fault}`) : h("div.dim", {}, frame.facts));
     fill(heap, drawHeap(replay));
-    bringIntoView(moveCursor(canvas, frame), scroller);
+    const passed = moveCursor(canvas, frame);
+    // The names of the lanes cover about two rows at the top.
+    for (const each of [passed.at(-3) ?? canvas, ...passed.slice(-1)]) bringIntoView(each, scroller);
   }
 
   /** To the next op or, with Shift, to the next row of the picture. */

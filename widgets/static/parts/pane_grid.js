@@ -14,6 +14,7 @@ export function tabs(bench) {
   const buttons = Object.entries(bench.panes).map(([name, { label, about }]) => {
     const tab = button(label, name === "ir" ? about : `${about}. Shift-click to open it beside the others.`, (event) => bench.openPane(name, event.shiftKey));
     tab.dataset.tab = name;
+    tab.hidden = name === WIDE_PANE && bench.outline.stages.length === 1;
     return { name, tab };
   });
 
