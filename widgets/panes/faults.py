@@ -16,7 +16,7 @@ from memlab.widgets.session.stage_model import StageModel
 
 _MOST_PACKED_REPLAYS = 8
 _MOST_CALLS = 6
-_QUICK_TO_REPLAY = 2000  # steps; a fault that takes more is first drawn from its story alone
+_QUICK_TO_REPLAY = 300  # steps; a fault that takes more is first drawn from its story alone
 _STILL_WIDTH = 640
 
 
