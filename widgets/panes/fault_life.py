@@ -34,6 +34,8 @@ _MISDEEDS = {
     "abi-violation": "crosses the function boundary here",
     "out-of-bounds": "accessed out of bounds here",
     "bad-layout": "does not match its type here",
+    "uninitialized-read": "an unset element is used here",
+    "stack-overflow": "the stack overflows here",
     "assertion": "the assertion fails here",
 }
 _HAND_OVERS = {
