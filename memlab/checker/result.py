@@ -54,11 +54,6 @@ class CheckResult:
     def verdict(self) -> str:
         return FAULT if self.faults else UNDECIDED if self.questions else SAFE
 
-    @property
-    def is_empty(self) -> bool:
-        """Whether there was nothing to check."""
-        return not self._facts.entries
-
     @cached_property
     def ownership(self) -> Ownership:
         return Ownership(self._facts)
@@ -69,7 +64,7 @@ class CheckResult:
             detail = f"{counted(len(self.faults), 'fault')} ({kinds})"
         elif self.questions:
             detail = f"{UNDECIDED}: {counted(len(self.questions), 'open question')}"
-        elif self.is_empty:
+        elif not self._facts.entries:
             detail = "nothing to check: no function has a body"
         else:
             detail = f"{SAFE} for all inputs of {counted(len(self._facts.entries), 'entry point')}"

@@ -11,7 +11,7 @@ from memlab.display import counted
 from memlab.errors import InputError
 from memlab.interpreter import dispatch
 from memlab.interpreter.core.backward_slice import Relevance
-from memlab.interpreter.core.heap import Heap, RecordedPath
+from memlab.interpreter.core.heap import Heap
 from memlab.interpreter.core.inputs import Outside
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.core.shadows import origin_of
@@ -99,7 +99,7 @@ def run(
         machine = Machine(module, outside, build, recover, lifetimes_only, functions, max_steps)
         machine.track = tracking
         if record:
-            machine.moments, heap.path = deque(maxlen=_MOMENTS_KEPT), RecordedPath(_MOMENTS_KEPT)
+            machine.moments, heap.path = deque(maxlen=_MOMENTS_KEPT), faults.RecordedPath(_MOMENTS_KEPT)
         try:
             with room_to_work():
                 return _attempt(machine, function, insisted)
@@ -139,7 +139,7 @@ def _attempt(machine: Machine, function: Op, insisted: Sequence[Op]) -> RunResul
     result.buffers, result.events, result.steps = heap.allocations, heap.events(), heap.step
     result.peak_stack_bytes = heap.peak_stack_bytes
     result.moments, result.assumptions = list(machine.moments or ()), list(machine.assumptions)
-    result.decisions = list(heap.path.history) if isinstance(heap.path, RecordedPath) else []
+    result.decisions = list(heap.path.history) if isinstance(heap.path, faults.RecordedPath) else []
     for allocation in heap.allocations:
         allocation.data = allocation.fill = allocation.unset = None
     return result

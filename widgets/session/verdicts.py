@@ -31,7 +31,7 @@ def verdict_on(subject: Subject, index: int, model_of: Callable[[int], StageMode
     else:
         model = model_of(index)
         checked = model.stage.check()
-        found = _of_faults(model) if model.faults else _without_fault(checked)
+        found = _of_faults(model) if model.faults else _without_fault(checked, model)
         found["sections"] = _sections(checked, is_proved=found["verdict"] == "safe")
         if blame:
             found = _as_blame_judges(found, blame, index, model)
@@ -55,10 +55,10 @@ def _of_faults(model: StageModel) -> Verdict:
     return {**_headline("fault", label, about), "faults": titles, "faultCount": len(model.faults)}
 
 
-def _without_fault(checked: CheckResult) -> Verdict:
+def _without_fault(checked: CheckResult, model: StageModel) -> Verdict:
     if checked.questions:
         return _headline("undecided", "undecided", "No proof, and no input that fails.")
-    if checked.is_empty:
+    if not model.program.functions:
         return _headline("empty", "nothing to check", "No function has a body, so nothing is proved.")
     if checked.pending:
         about = "Nothing is misused for any input. Leaks are pending until deallocation has run."

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 import mmap
-from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -51,17 +50,6 @@ def zeros(size: int) -> mmap.mmap | bytearray:
         return mmap.mmap(-1, size)
     except (OSError, OverflowError):
         raise MemoryError from None
-
-
-class RecordedPath(dict[Op, tuple[int, str, int]]):
-    """A `Heap.path` that also keeps the decisions that later ones replace, up to `most`."""
-
-    def __init__(self, most: int) -> None:
-        self.history: deque[tuple[int, Decision]] = deque(maxlen=most)
-
-    def __setitem__(self, op: Op, decided: tuple[int, str, int]) -> None:
-        super().__setitem__(op, decided)
-        self.history.append((decided[0], Decision(op, *decided[1:])))
 
 
 class Heap:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -63,6 +64,17 @@ class Decision(NamedTuple):
         if cases := op.integers("cases"):
             return f"{op.name} took " + (f"case {cases[number - 1]}" if number else "the default")
         return f"{op.name} took region {number}"
+
+
+class RecordedPath(dict[Op, tuple[int, str, int]]):
+    """A `Heap.path` that also keeps the decisions that later ones replace, up to `most`."""
+
+    def __init__(self, most: int) -> None:
+        self.history: deque[tuple[int, Decision]] = deque(maxlen=most)
+
+    def __setitem__(self, op: Op, decided: tuple[int, str, int]) -> None:
+        super().__setitem__(op, decided)
+        self.history.append((decided[0], Decision(op, *decided[1:])))
 
 
 class Fault:
