@@ -22,6 +22,7 @@ from memlab.interpreter.ops.external.unfollowed import (
 )
 from memlab.interpreter.ops.iteration_space import check_operands, skipped_body
 from memlab.interpreter.ops.tensors import borders, elements, shapes
+from memlab.interpreter.ops.unset.poison import has_unset_form, poison
 from memlab.interpreter.records.values import (
     Buffer,
     Env,
@@ -146,6 +147,8 @@ def _builder(machine: Machine, op: Op) -> Builder | None:
         from memlab.interpreter.ops.external.foreign import python_step
 
         return lambda machine, op: python_step(machine, op, function)
+    if op.name == "ub.poison" and not machine.lifetimes_only and has_unset_form(op.results[0].type):
+        return poison
     if op.name in borders.GLOBAL_BUILDERS and not effects.touches_buffers:
         return None if machine.lifetimes_only else borders.GLOBAL_BUILDERS[op.name]
     if has_tensors(op) and op.name not in CONTROL_FLOW:

@@ -8,7 +8,7 @@ from memlab.interpreter.core.heap import Heap, zeros
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.faults import Link
 from memlab.interpreter.records.unset import NEVER_WRITTEN, SET, UNNAMED, Origin, Shadow
-from memlab.interpreter.records.values import Allocation, Buffer, Stop
+from memlab.interpreter.records.values import TENSOR, Allocation, Buffer, Stop
 from memlab.ir import Op, Value
 
 PRINTS, BRANCHES, INDEXES = "prints", "branches on", "takes an index or size from"
@@ -119,7 +119,7 @@ def report_read(heap: Heap, op: Op, use: str, value: Value, mark: int) -> None:
     if fault.count == 1:
         fault.value = value
         if origin:
-            how = "tensor" if origin.value.type.is_tensor else "allocate"
+            how = "allocate" if origin.value.type.is_buffer else TENSOR
             fault.allocation_op, fault.chain = origin.op, [Link(origin.value, origin.op, how)]
     if use != PRINTS and not heap.keep_going:
         raise Stop

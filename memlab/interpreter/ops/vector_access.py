@@ -37,7 +37,7 @@ def move(
         raise Unsupported("the buffer's elements are vectors")
     rank = len(vector_shape((stored or op.results[0]).type))
     is_packed = element.bits not in (None, 8 * width)
-    if rank and is_packed and op.name not in ("vector.gather", "vector.scatter"):
+    if rank and is_packed and value.type.is_memref and op.name not in ("vector.gather", "vector.scatter"):
         raise Unsupported(f"vectors of {element} are packed in memory")
 
     is_update = stored is not None and value.type.is_tensor
@@ -104,12 +104,12 @@ def _load_marks(
     if buffer.allocation.unset is not None:
         shadow = shadow_of(buffer.allocation)
         found = decoded(machine.heap, shadow, flat_view(shadow.marks, buffer, element)[0][positions])
-    if found is not None:
+    marks = found
+    if mask is not None and (found is not None or not mask.all()):
+        marks = np.array(np.broadcast_to(all_marks(fallback), mask.shape))
+        marks[mask] = SET if found is None else found
+    if marks is not None and marks.min(initial=SET) != SET:
         machine.note_unset_value()
-    if mask is None:
-        return found
-    marks = np.array(np.broadcast_to(all_marks(fallback), mask.shape))
-    marks[mask] = SET if found is None else found
     return marks
 
 

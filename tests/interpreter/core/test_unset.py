@@ -177,3 +177,21 @@ def test_every_version_of_a_tensor_keeps_its_marks(changes):
     )
     found = {unset.position: unset.mask.tolist() for unset in memlab.load(text).run("f", None).unset}
     assert found == {position: mask.tolist() for position, mask in enumerate(masks) if mask.any()}
+
+
+@pytest.mark.parametrize(("lane", "verdict"), [(0, "safe"), (1, "fault")])
+@pytest.mark.parametrize(
+    "making",
+    [
+        "%p = ub.poison : vector<2xi32>\n%w = vector.insert %one, %p[0] : i32 into vector<2xi32>",
+        "%p = ub.poison : i32\n%w = vector.transfer_read %t[%c0], %p : tensor<1xi32>, vector<2xi32>",
+    ],
+)
+def test_poison_is_unset(making, lane, verdict):
+    result = memlab.load(f"""func.func @f(%one: i32, %c0: index, %t: tensor<1xi32>) {{
+      {making}
+      %twice = arith.addi %w, %w : vector<2xi32>
+      %r = vector.extract %twice[{lane}] : i32 from vector<2xi32>{PRINT}
+      return
+    }}""").run("f", 1, 0, [1])
+    assert result.verdict == verdict and all(f.allocation_op.name == "ub.poison" for f in result.faults)
