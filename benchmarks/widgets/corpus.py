@@ -26,7 +26,7 @@ def requests_about(session: Session) -> Iterator[list[Any]]:
         for number, _ in enumerate(session.answer(["verdict", "main", stage])["faults"][:2]):
             yield from ([topic, stage, number] for topic in ("fault", "life", "replay"))
         for function in list(session.main.model(stage).functions)[:_FUNCTIONS]:
-            yield from (["svg", view, stage, function, 0, None] for view in ("origins", "ownership"))
+            yield from (["graphs_svg", view, stage, function, None] for view in ("origins", "ownership"))
             yield from (["timeline", stage, function, inputs, False] for inputs in (None, {}))
 
 

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CASES
-from widget_programs import DOUBLE_FREE, HOSTILE, chain
+from widget_programs import DOUBLE_FREE, HOSTILE
 
 import memlab
 from harness import generator
@@ -38,9 +38,13 @@ def everything(view):
 def assert_all_is_drawn(view):
     for question, answer in everything(view):
         assert "error" not in answer, question
-        if question[0] == "picture":
-            ElementTree.fromstring(f"<svg>{answer['body']}</svg>")
-            assert "nan" not in re.findall(r'"([^"]*?)%?"', answer["body"])
+        sections = answer["sections"] if question[0] == "graphs" else []
+        pictures = (
+            [answer] if question[0] == "drawing" else [s["picture"] for s in sections if "picture" in s]
+        )
+        for picture in pictures:
+            ElementTree.fromstring(f"<svg>{picture['body']}</svg>")
+            assert "nan" not in re.findall(r'"([^"]*?)%?"', picture["body"])
 
 
 def test_step_and_stage_follow_each_other(loop):
@@ -230,16 +234,6 @@ def test_users_text_stays_text_in_a_saved_picture(tmp_path):
     picture = ElementTree.parse(tmp_path / "all.svg").getroot()
     assert not {"script", "img", "b"} & {element.tag.partition("}")[2] for element in picture.iter()}
     assert "<script>window.hacked=1" in "".join(picture.itertext())
-
-
-def test_a_large_function_is_paged_and_every_buffer_is_on_a_page():
-    trace = memlab.load(chain(150)).deallocate()
-    buffers = {trace.result.value(f"b{i}").id for i in range(1, 151)}
-    for question, answer in everything(Workbench(trace[-1])):
-        if question[0] == "picture":
-            assert len(answer["pages"]) > 1
-            assert buffers <= {id_ for page in answer["pages"] for id_ in page}
-            assert " of 15" in answer["caption"]
 
 
 @settings(max_examples=3)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from memlab.analysis.lanes import RECEIVED
 from memlab.ir import Op, Value
 from memlab.semantics import GLOBAL, HEAP, STACK
@@ -31,6 +33,7 @@ def origin_look(kind: str, generated: bool = False) -> tuple[str, str, str]:
     return "▣", "ml-device", kind
 
 
+@lru_cache(1024)
 def size_in_words(size: int | None, sign: str = "") -> str:
     """`sign` is that of a `Peak`."""
     if sign:

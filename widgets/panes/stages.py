@@ -5,7 +5,7 @@ from __future__ import annotations
 from memlab.frontend.listing import Line
 from memlab.widgets.draw.svg import Picture, first_lines
 from memlab.widgets.draw.wording import made_by
-from memlab.widgets.session.listing import ADDED, CHANGED, LEFT, MOVED, REMOVED
+from memlab.widgets.session.listing import ADDED, CHANGED, LEFT, MOVED, REMOVED, as_of
 from memlab.widgets.session.pipeline_model import PipelineModel
 from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Request, Session, Table, table
 
@@ -106,7 +106,10 @@ class ComparePane(Pane):
 
 def _listing(pipeline: PipelineModel, stage: int, focus: Focus, base: int | None = None) -> Picture:
     """It starts near the focus's subject, or else its function, if that is far down."""
-    rows, function = pipeline.rows(stage, base)[0], pipeline.model(stage).functions.get(focus.function)
+    rows, old_lines = pipeline.rows(stage, base)
+    if base is None and focus.decision is not None:
+        rows = as_of(focus.decision, rows, old_lines, pipeline.model(stage).progress)
+    function = pipeline.model(stage).functions.get(focus.function)
     lines = [(f"{_MARKS[change]} {x.text}", f"ml-{change}") for x, change in rows]
     wanted = [focus.subject, *([function.id] if function else [])]
     at = next((i for id_ in wanted for i, row in enumerate(rows) if _shows(row.line, id_)), 0)

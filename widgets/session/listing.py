@@ -68,6 +68,22 @@ def merged(
     return rows + waiting
 
 
+def as_of(decision: int, rows: Sequence[Row], old_lines: Sequence[Line], progress: Progress) -> list[Row]:
+    """The rows without the changes that later decisions make."""
+    was, shown = _first_lines(old_lines), []
+    for line, change in rows:
+        if not (line.op and change) or _decision_of(line, line.op, change, progress) <= decision:
+            shown.append(Row(line, change))
+        elif change not in (ADDED, MOVED):
+            shown.append(Row(was.get((line.block or line.op).id, line) if change == CHANGED else line))
+    return shown
+
+
+def _first_lines(lines: Sequence[Line]) -> dict[int, Line]:
+    """By the id of each op and block."""
+    return {node.id: line for line in lines if (node := line.block or (line.starts_op and line.op))}
+
+
 def _keys(lines: Sequence[Line]) -> list[tuple[int, int]]:
     """Each line's op, and which of that op's lines it is."""
     seen: dict[int, int] = {}
@@ -91,7 +107,7 @@ def listing_rows(
     functions: Mapping[Op, str],
 ) -> list[dict[str, Any]]:
     """The rows as the front end takes them. static/core/types.js describes the fields."""
-    was = {node.id: line for line in old_lines if (node := line.block or (line.starts_op and line.op))}
+    was = _first_lines(old_lines)
     last_row = {line.op: i for i, (line, _) in enumerate(rows)}
     folded = _scalar_bodies(program) if len(rows) > _SHORT_LISTING else set()
     drawn = []

@@ -45,6 +45,9 @@ T = TypeVar("T")
 
 def phases(whole: Span, things: Sequence[tuple[T, Span]]) -> Iterator[tuple[Span, list[T]]]:
     """`whole`, cut wherever one of the things comes or goes, each part with the things that hold in it."""
+    if all(span == ALWAYS for _, span in things):
+        yield whole, [thing for thing, _ in things]
+        return
     ends = {end for _, span in things for end in span if end is not None and whole.holds(end)}
     starts = sorted({whole.since, *ends})
     for since, until in zip(starts, [*starts[1:], whole.until]):

@@ -60,7 +60,7 @@ def test_groups_count_at_the_decision_and_open_on_a_view(opened):
     expect(cards.locator(".ml-mentioned")).to_have_text("%b40")
     view.locator("[data-pane=origins] .ml-value", has_text="%part").click()
     expect(cards.locator(".ml-alias")).to_have_text("%b70")
-    cards.locator(".ml-group-words").last.click()
+    cards.locator(".ml-group-heading").last.click()
     expect(cards.locator(".ml-group").last.locator(".ml-group-row")).to_have_count(40)
 
 

@@ -88,6 +88,14 @@ def test_a_card_says_freed_from_the_decision_that_frees():
     assert [line for line in words(view).split("\n") if "freed" in line] == ["freed if %prev_owned"]
 
 
+def test_a_saved_listing_has_only_the_decisions_so_far():
+    view = Workbench(memlab.sample("refine_in_loop"), panes=["ir"], stage=OWNERSHIP)
+    view.step -= len(view.trace[OWNERSHIP].steps)
+    assert "dealloc " not in words(view) and "%prev_owned" not in words(view)
+    view.step += 3
+    assert words(view).count("bufferization.dealloc") == 1
+
+
 def test_a_large_function_is_summed_up():
     result = memlab.load(chain(1204)).deallocate().result
     assert "1,204 buffers with no other name · heap" in words(OriginGraph(result))

@@ -62,6 +62,7 @@ export function paneGrid(bench) {
       pane.style.gridColumn = isLeftOver || name === WIDE_PANE ? "1 / -1" : "";
     }
     divider.hidden = halves.length < 2;
+    divider.style.gridRow = `1 / ${Math.floor(halves.length / 2) + 1}`; // not across a pane that has a row to itself
   }
 
   function update() {

@@ -67,6 +67,7 @@ export function stepper(bench) {
     const [whole, before] = [stage, stage - 1].map((index) => answers.peek("summary", "main", index));
     const { decisionNumber } = bench;
     const series = decisionNumber === undefined ? undefined : answers.get("counts", stage);
+    if (bench.outline.stages[stage].decisions) answers.wish("counts", stage);
     if (!hasChanged(traits.step, bench.decision, whole, before, series)) return;
     const summary = decisionNumber === undefined ? whole : countsAt(series, decisionNumber);
     fill(sentence, words());
