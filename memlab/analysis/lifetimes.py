@@ -29,6 +29,7 @@ from memlab.analysis.peak_shares import Footprint, Shares
 from memlab.analysis.whole_module import Analysis
 from memlab.ir import Block, Op, Value, attributes
 from memlab.ir.graphs import postorder, reverse_postorder
+from memlab.ir.memory import collector_paused
 from memlab.semantics import GLOBAL, STACK, Contracts, Role
 
 _FOUND: WeakKeyDictionary[Analysis, dict[Op, Footprint]] = WeakKeyDictionary()
@@ -66,8 +67,9 @@ def lifetimes(analysis: Analysis, function: Op) -> Lifetimes:
         return [f for call in calls.calls_in[caller] if (f := calls.callee.get(call)) and f not in found]
 
     if function not in found:
-        for each in postorder([function], callees_to_do):
-            found[each] = _Facts(analysis, each, found).footprint()
+        with collector_paused():
+            for each in postorder([function], callees_to_do):
+                found[each] = _Facts(analysis, each, found).footprint()
     return found[function].lifetimes
 
 

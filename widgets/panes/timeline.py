@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from memlab.analysis.lanes import Lifetimes
 from memlab.analysis.peaks import Peak
+from memlab.ir.memory import collector_paused
 from memlab.widgets.draw.svg import Picture, stacked, text_lines
 from memlab.widgets.draw.wording import size_in_words
 from memlab.widgets.panes import runs
@@ -43,7 +44,9 @@ class TimelinePane(Pane):
     def _model(self, stage: int, function: str, inputs: Inputs, by_decision: bool) -> TimelineModel:
         model = self.session.main.model(stage)
         phases = model.lane_phases(model.function(function)) if by_decision else None
-        return TimelineModel(self._found(stage, function, inputs).lifetimes, phases)
+        lifetimes = self._found(stage, function, inputs).lifetimes
+        with collector_paused():
+            return TimelineModel(lifetimes, phases)
 
     def answer_timeline(self, stage: int, function: str, inputs: Inputs, by_decision: bool) -> Answer:
         """With `by_decision`, one answer serves every decision of the stage."""
