@@ -56,8 +56,9 @@ class Shares:
     def _blind_spot(self, op: Op) -> str:
         """Why the op may take memory that no lane shows, or ""."""
         effects = self._effects(op)
-        if any(result.type.is_tensor for result in op.results):
-            return peaks.TENSORS
+        for result in op.results:
+            if result.type.is_tensor:
+                return peaks.TENSORS
         if op in self._called:
             return ""
         if not effects.known or op in self._calls.callee or op in self._calls.targets:
