@@ -45,9 +45,10 @@ export function ticks({ ops }, scale) {
   /** @type {number[]} */ const found = [];
   for (let first = Math.floor(scale.from / stride) * stride; first < scale.to; first += stride) {
     const offset = ops.slice(first, first + Math.min(stride, 16)).findIndex((op) => op.line && !op.generated);
-    const [time, last] = [first + offset, found.at(-1)];
-    const isApart = last === undefined || (ops[last].line !== ops[time]?.line && (time - last) * scale.pixelsPerOp > room - CHARACTER);
-    if (offset >= 0 && scale.shows(time) && isApart) found.push(time);
+    const [time, last] = [first + offset, found.at(-1) ?? -Infinity];
+    if (offset < 0 || !scale.shows(time)) continue;
+    const continuesLine = [last, time - 1].every((earlier) => ops[earlier]?.line === ops[time].line);
+    if (!continuesLine && (time - last) * scale.pixelsPerOp > room - CHARACTER) found.push(time);
   }
   return found;
 }

@@ -38,7 +38,10 @@ export class Viewport {
       this.followRows();
       this.draw();
     });
-    new ResizeObserver(() => this.draw()).observe(this.scroller);
+    new ResizeObserver(() => {
+      this.scroller.scrollTop = this.drawnTop; // a cell that is taken off the page and put back forgets it
+      this.draw();
+    }).observe(this.scroller);
   }
 
   get length() {
@@ -52,7 +55,7 @@ export class Viewport {
   /** @type {(from: number, to: number) => Scale} */
   scaleOf(from, to) {
     const room = this.scroller.clientWidth;
-    const left = 2 * MARGIN + CHARACTER * (3 + clamp(this.snapshot.longestName, SHORT_NAME, Math.max(Math.floor(room / 4 / CHARACTER) - 3, SHORT_NAME)));
+    const left = 2 * MARGIN + CHARACTER * (3 + clamp(this.snapshot.longestName, SHORT_NAME, Math.max(Math.floor(room / 3 / CHARACTER) - 3, SHORT_NAME)));
     return new Scale(from, to, left, Math.max(room - SIZES_WIDTH, left + 20));
   }
 
