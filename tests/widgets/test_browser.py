@@ -81,7 +81,7 @@ def test_lab_opens_on_the_tour_which_runs_and_steps(lab, page):
     expect(current_stage(view)).to_have_text(OWNERSHIP)
     expect(view.locator(".ml-row.ml-added", has_text="bufferization.dealloc").first).to_be_attached()
     for name in ("origins", "ownership", "timeline"):
-        expect(open_tab(view, name).locator("svg").first).to_contain_text("%seed")
+        expect(open_tab(view, name).locator("svg.ml-picture").last).to_contain_text("%seed")
 
     faulty = view_in(page, 7)
     expect(faulty.locator(".ml-event")).to_have_text(

@@ -10,6 +10,7 @@ import { LANE, laneTrack, TRACKS } from "./tracks.js";
 
 const SIZES_WIDTH = 78;
 const SHORT_NAME = 9; // characters; the menus above the names need this much room
+const FEWEST_LANES = 5; // a pane too low for these scrolls as a whole
 const FEWEST_OPS = 4; // in the window
 const LANES_AT_FIRST = 36; // the window opens on the time in which so many are made
 const EDGE = 0.06; // of the window; what is nearer its edge counts as out of sight
@@ -29,7 +30,7 @@ export class Viewport {
     this.chartChanged = changeDetector();
     this.chartLayer = s("g");
     this.windowLayer = s("g");
-    this.readout = s("text.small.halo", { y: 10 });
+    this.readout = s("g");
     this.overview = s("svg.picture.overview", { height: OVERVIEW_HEIGHT, role: "img", "aria-label": "live bytes" }, this.chartLayer, this.windowLayer, this.readout);
     this.detail = s("svg.picture.detail");
     this.scroller = h("div.scroller.lanes", { tabindex: 0, role: "img", "aria-label": "timeline" }, this.detail);
@@ -88,7 +89,9 @@ export class Viewport {
     this.snapshot = snapshot;
     this.rows = rows;
     this.tracks = [...TRACKS.flatMap((make) => make(snapshot) ?? []), laneTrack(snapshot, rows)];
-    this.detail.style.height = `${this.lanesTop + rows.length * LANE + 2}px`;
+    const height = this.lanesTop + rows.length * LANE + 2;
+    this.detail.style.height = `${height}px`;
+    this.scroller.style.minHeight = `${Math.min(height, FEWEST_LANES * LANE)}px`;
     if (old && old.ops !== snapshot.ops) this.carryWindow(old);
     const row = rows.findIndex((bar) => bar.id === anchor?.id && bar.name === anchor.name);
     if (row >= 0) this.scroller.scrollTop = this.lanesTop + row * LANE - (anchorY ?? 0);
@@ -170,8 +173,7 @@ export class Viewport {
   read(/** @type {number | undefined} */ x) {
     const { whole } = this;
     const time = x === undefined ? -1 : Math.floor(whole.timeAt(x));
-    this.readout.textContent = this.snapshot.ops[time] ? reading(this.snapshot, time) : "";
-    this.readout.setAttribute("x", String(whole.left));
+    this.readout.replaceChildren(this.snapshot.ops[time] ? s("text.small.halo", { x: whole.left, y: 10 }, reading(this.snapshot, time)) : "");
   }
 
   draw() {
