@@ -12,7 +12,8 @@ from memlab.diagnose.common.behaviour import MAX_STEPS, run_main
 from memlab.diagnose.common.finding import Finding, ProgramLike, article, as_program
 from memlab.diagnose.common.stages import ToolTrace
 from memlab.diagnose.common.tool_pipeline import PassesLike, ToolPipeline
-from memlab.diagnose.explaining.sanitizer_reports import FREED, ReportedError, ReportLike, read_report
+from memlab.diagnose.explaining.report_formats import FREED
+from memlab.diagnose.explaining.sanitizer_reports import ReportedError, ReportLike, read_report
 from memlab.diagnose.explaining.stack_frames import FrameMap, MappedFrame
 from memlab.errors import MemlabError
 from memlab.frontend.tool import OptTool

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from memlab.diagnose.explaining.sanitizer_reports import ALLOCATED, FAULTING, FREED, ReportedError, StackFrame
+from memlab.diagnose.explaining.report_formats import ALLOCATED, FAULTING, FREED, VALGRIND, StackFrame
+from memlab.diagnose.explaining.sanitizer_reports import ReportedError
 from memlab.interpreter.records.faults import Fault
 from memlab.ir import Op
 from memlab.ir.syntax import STRING, unquote
@@ -61,8 +62,8 @@ class FrameMap:
         if _NATIVE_SOURCE.search(frame.file) or frame.function.startswith((_C_WRAPPER, "__libc_")):
             return ""
         name = re.sub(r"\.(?:part|isra|constprop|cold|llvm)\b.*", "", frame.function)
-        if name in self._names:
-            return name
+        if own := {name, name.removesuffix("_kernel")} & self._names:  # outlining names a launch's body so
+            return max(own)
         is_renamed_main = re.fullmatch(r"\w+_main|main_\w+", name) or (
             frame.file.endswith(".mlir") and name == "entry"
         )
@@ -134,8 +135,14 @@ class FrameMap:
         lines = functions = with_lines = with_names = 0
         on_the_way = {self._function_around(call) for call in fault.call_stack}
         for name, op in ops_of(fault).items():
-            if frames := self.own_frames(error.stacks.get(name, ())):
+            frames = self.own_frames(error.stacks.get(name, ()))
+            if op and op.attr("kernel"):  # a launch is at fault for what its kernel touches
+                frames = [frame for frame in frames if self.function_of(frame) == self._function_around(op)]
+            if frames:
                 frame, function = frames[0], self.function_of(frames[0])
+                if name == FAULTING and error.tool == VALGRIND:
+                    # Valgrind may report a callee's first instructions at the line of the call.
+                    op = next((call for call in fault.call_stack[-1:] if self._is_at(call, frame)), op)
                 is_here = op is not None and self._is_at(op, frame)
                 with_names += 1
                 with_lines += bool(frame.line)

@@ -11,7 +11,8 @@ from real_logs import opt
 from support import CASES, cases, memlab_command, require
 
 import memlab
-from memlab.diagnose.explaining.sanitizer_reports import StackFrame, read_report
+from memlab.diagnose.explaining.report_formats import StackFrame
+from memlab.diagnose.explaining.sanitizer_reports import read_report
 from memlab.errors import InputError
 
 REPORTS = Path(__file__).parent / "reports"
