@@ -70,7 +70,7 @@ class Adviser:
     """`trace` is what `flags` made of the user's program, and `measured` is its peak."""
 
     def __init__(
-        self, trace: Trace, flags: Sequence[str], entry: str, args: Sequence[Any], measured: Measurement
+        self, trace: Trace, flags: Sequence[str], entry: Op, args: Sequence[Any], measured: Measurement
     ) -> None:
         self._trace = trace
         self._flags = flags

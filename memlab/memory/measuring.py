@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memlab.analysis import Analysis
-from memlab.analysis.lanes import Lifetimes
+from memlab.analysis.lanes import Call, Lifetimes
 from memlab.analysis.lifetimes import lifetimes
 from memlab.analysis.peaks import EXACT, PARALLEL, TENSORS, UNSEEN, Peak
 from memlab.errors import InputError
@@ -39,10 +39,14 @@ class Measurement(NamedTuple):
     sizes: dict[int, int]
 
 
-def measure(stage: Stage, entry: str, args: Sequence[Any]) -> Measurement:
-    """By a run if there are arguments, or if none are needed and only a run is exact. Else statically."""
+def measure(stage: Stage, entry: Op, args: Sequence[Any]) -> Measurement:
+    """By a run if there are arguments, or if none are needed and only a run is exact. Else statically.
+
+    `entry` may be of another stage. It is found by its id, since the parts of a file may repeat a name.
+    """
     program = stage.program
-    function = program.function(entry)
+    same = (function for function in program.functions if function.id == entry.id)
+    function = next(same, None) or program.function(entry.symbol or "")
     found = lifetimes(program.analysis, function)
     if args:
         run = program.run(function, *args, lifetimes_only=True)
@@ -53,8 +57,10 @@ def measure(stage: Stage, entry: str, args: Sequence[Any]) -> Measurement:
         run = program.run(function, lifetimes_only=True, max_steps=_STEPS_OF_AN_UNASKED_RUN)
         if run.verdict == "safe" and not run.assumptions:
             return _of_run(run, found)
-    held = sorted(_held_in(program.analysis, function), key=lambda each: -(each.bytes or 0))
-    return Measurement(found.peak, held, found.ops[found.peak_time] if held else None, False, {})
+    under_way = _under_way(program.analysis, function)
+    held = sorted((each for part in under_way for each in _held_in(*part)), key=lambda h: -(h.bytes or 0))
+    innermost = under_way[-1][0]
+    return Measurement(found.peak, held, innermost.ops[innermost.peak_time] if held else None, False, {})
 
 
 def _of_run(run: RunResult, static: Lifetimes) -> Measurement:
@@ -70,14 +76,20 @@ def _of_run(run: RunResult, static: Lifetimes) -> Measurement:
     return Measurement(peak, held, latest.op if latest else None, True, sizes)
 
 
-def _held_in(analysis: Analysis, entry: Op) -> Iterator[Held]:
-    """The function's own buffers at its peak, then those of the calls that are under way."""
-    pending: list[tuple[Op, tuple[Op, ...]]] = [(entry, ())]
-    for function, calls in pending:
-        found = lifetimes(analysis, function)
-        running = [call for call, _ in found.calls_at_peak if call.time == found.peak_time]
-        for lane in found.at_peak:
-            # The results of a call that is under way are among its callee's buffers.
-            if not any(lane.value.op is call.op for call in running):
-                yield Held(lane.value, lane.size, lane.needed >= found.peak_time, calls)
-        pending += [(call.callee, (*calls, call.op)) for call in running]
+def _under_way(analysis: Analysis, entry: Op) -> list[tuple[Lifetimes, tuple[Op, ...]]]:
+    """The lifetimes of each function that is running at the peak, with the calls that lead to it."""
+    running: list[tuple[Lifetimes, tuple[Op, ...]]] = [(lifetimes(analysis, entry), ())]
+    for found, calls in running:
+        running += [(lifetimes(analysis, call.callee), (*calls, call.op)) for call in _running_calls(found)]
+    return running
+
+
+def _running_calls(found: Lifetimes) -> list[Call]:
+    return [call for call, _ in found.calls_at_peak if call.time == found.peak_time]
+
+
+def _held_in(found: Lifetimes, calls: tuple[Op, ...]) -> list[Held]:
+    """The results of a call that is under way are left out: they are among its callee's buffers."""
+    running = {call.op for call in _running_calls(found)}
+    own = (lane for lane in found.at_peak if lane.value.op not in running)
+    return [Held(lane.value, lane.size, lane.needed >= found.peak_time, calls) for lane in own]

@@ -70,13 +70,14 @@ class PeakReport:
 
     def __init__(self, trace: Trace, flags: Sequence[str], entry: str | None, args: Sequence[Any]) -> None:
         self.trace = trace
-        self.entry = entry.removeprefix("@") if entry else _default_entry(trace, bool(args))
-        measured = measure(trace[-1], self.entry, args)
+        function = trace.result.function(entry) if entry else _default_entry(trace, bool(args))
+        self.entry = function.symbol
+        measured = measure(trace[-1], function, args)
         self.peak, self.op, self.from_run = measured.peak, measured.op, measured.from_run
         makers = {op.id: step for step in trace.steps for top in step.created for op in top.walk()}
         self.buffers = [Buffer(*held, makers.get(held.value.owner.id)) for held in measured.held]
         self.copies: list[Copy] = copies_of(trace, measured.sizes)
-        self._adviser = Adviser(trace, flags, self.entry, args, measured)
+        self._adviser = Adviser(trace, flags, function, args, measured)
 
     @property
     def peak_bytes(self) -> int:
@@ -164,15 +165,15 @@ class PeakReport:
         }
 
 
-def _default_entry(trace: Trace, has_arguments: bool) -> str:
+def _default_entry(trace: Trace, has_arguments: bool) -> Op:
     """Arguments are for @main if there is one. Otherwise the function with the highest peak is meant."""
     program = trace.result
     if has_arguments and any(function.symbol == "main" for function in program.functions):
-        return "main"
+        return program.function("main")
     function = highest_peak(program.analysis)
-    if function is None or function.symbol is None:
+    if function is None:
         raise InputError(f"{program.name} has no function with a body, so it has no peak")
-    return function.symbol
+    return function
 
 
 def _place(node: Op | Value) -> str:

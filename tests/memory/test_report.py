@@ -68,6 +68,7 @@ def test_callees_and_buffers_that_are_no_longer_needed():
     report = memlab.load(LATE_FREE).peak()
     assert report.peak_bytes == peak_of_a_run(report.trace, "main") == 5120
     assert {b.name: len(b.calls) for b in report.buffers} == {"%a": 0, "%scratch": 1, "%result": 1}
+    assert report.op is report.trace.result.value("result").op
     assert [buffer.name for buffer in report.unneeded] == ["%a"]
     assert "early-frees" in [advice.name for advice in report.advice]
     for advice in report.trials:
@@ -105,3 +106,8 @@ def test_other_passes_replace_the_default():
 def test_bad_requests_are_refused(text, args, words):
     with pytest.raises(memlab.InputError, match=words):
         memlab.load(text).peak(*args)
+
+
+def test_the_highest_of_parts_that_repeat_a_name():
+    part = "func.func @f() {{ %a = memref.alloc() : memref<{0}xi8> return }}"
+    assert memlab.load(f"{part.format(4)}\n// -----\n{part.format(9)}").peak().peak_bytes == 9
