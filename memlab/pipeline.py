@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from memlab.analysis import Analysis
-from memlab.errors import Diagnostic, InputError, ToolError
+from memlab.errors import Diagnostic, InputError, ToolCrash, ToolError
 from memlab.frontend.tagged import errors_on_source, run_tool
 from memlab.frontend.tool import OptTool
 from memlab.ir import Module, Op
@@ -90,25 +91,22 @@ def transform(
     return program.with_module(program.module), steps
 
 
-def bufferization_for(module: Module) -> list[str]:
-    """The flags that must run before a module can be deallocated: none, unless it computes on tensors.
+def bufferization_for(program: PassInput) -> list[str]:
+    """The flags that must run before a program is deallocated: none, unless it computes on tensors.
 
-    Beside buffers, tensors are left alone if the module frees, or makes a tensor that may share a buffer.
+    Beside buffers, tensors are left alone if the program has frees, or if the opt tool cannot bufferize it.
     """
-    ops = module.walk()
-    types = {value.type for op in ops for value in op.defined_values}
-    if not any(type_.is_tensor for type_ in types):
-        return []
-    if not any(type_.is_buffer for type_ in types):
+    ops = program.module.walk()
+    results = {result.type for op in ops for result in op.results}
+    if any(t.is_tensor for t in results) and not any(t.is_buffer for t in results):
         return [BUFFERIZE]
-    computes = any(op.dialect != "bufferization" and v.type.is_tensor for op in ops for v in op.results)
-    return [BUFFERIZE] if computes and not any(map(_hinders_bufferization, ops)) else []
-
-
-def _hinders_bufferization(op: Op) -> bool:
-    if op.name == "bufferization.to_tensor":
-        return op.attr("restrict") is None
-    return op.name in ("memref.dealloc", "bufferization.dealloc")
+    computes = any(op.dialect != "bufferization" and v.type.is_tensor for op in ops for v in op.operands)
+    if not computes or any(program.contracts.effects(op).frees for op in ops):
+        return []
+    with suppress(ToolCrash):
+        if run_tool(program.module, program.tool, [f"--{BUFFERIZE}", "-o", os.devnull]).ok:
+            return [BUFFERIZE]
+    return []
 
 
 def select_passes(

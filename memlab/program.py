@@ -247,5 +247,5 @@ class Program:
         if entry:
             self.function(entry)
         flags = [passes] if isinstance(passes, str) else list(passes)
-        flags = flags or [*bufferization_for(self.module), DEFAULT]
+        flags = flags or [*bufferization_for(self.written), DEFAULT]
         return PeakReport(self.apply(*flags), flags, entry, args)

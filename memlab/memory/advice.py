@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from memlab.analysis.peaks import EXACT, Peak
 from memlab.errors import MemlabError
+from memlab.ir import Op
 from memlab.memory.copies import Copy, bufferization_steps, copies_of
 from memlab.memory.measuring import Measurement, measure
 from memlab.memory.reordering import CannotMove, Move, read_before_write, read_soon_after_write

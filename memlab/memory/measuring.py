@@ -37,6 +37,9 @@ class Measurement(NamedTuple):
     op: Op | None
     from_run: bool
     sizes: dict[int, int]
+    unsized: Sequence[
+        Value
+    ] = ()  # the buffers that the figure leaves out, since only a run can tell their size
 
 
 def measure(stage: Stage, entry: Op, args: Sequence[Any]) -> Measurement:
@@ -60,7 +63,8 @@ def measure(stage: Stage, entry: Op, args: Sequence[Any]) -> Measurement:
     under_way = _under_way(program.analysis, function)
     held = sorted((each for part in under_way for each in _held_in(*part)), key=lambda h: -(h.bytes or 0))
     innermost = under_way[-1][0]
-    return Measurement(found.peak, held, innermost.ops[innermost.peak_time] if held else None, False, {})
+    op = innermost.ops[innermost.peak_time] if held else None
+    return Measurement(found.peak, held, op, False, {}, [x.value for x in found.on_heap if x.size is None])
 
 
 def _of_run(run: RunResult, static: Lifetimes) -> Measurement:

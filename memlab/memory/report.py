@@ -22,7 +22,7 @@ from memlab.trace import Trace
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_ROWS = 12
+_MOST_ROWS, _MOST_NAMES = 12, 3
 _BUFFER_KEYS = ("name", "bytes", "line", "source", "needed", "reason")
 
 
@@ -77,6 +77,7 @@ class PeakReport:
         makers = {op.id: step for step in trace.steps for top in step.created for op in top.walk()}
         self.buffers = [Buffer(*held, makers.get(held.value.owner.id)) for held in measured.held]
         self.copies: list[Copy] = copies_of(trace, measured.sizes)
+        self._unsized = measured.unsized
         self._adviser = Adviser(trace, flags, function, args, measured)
 
     @property
@@ -133,7 +134,9 @@ class PeakReport:
         trust = self.peak.caveat or ("exact for this run" if self.from_run else "exact")
         lines = [f"{self.trace[0].program.name}: @{self.entry} peaks at {self._figure} ({trust})."]
         if self.peak.doubt == DYNAMIC:
-            lines.append("Give its arguments, as in --arg zeros:4x8, to count those sizes.")
+            names = ", ".join(f"{value!r} ({_place(value)})" for value in self._unsized[:_MOST_NAMES])
+            such_as = f", such as {names}" if names else ""
+            lines.append(f"Give its arguments, as in --arg zeros:4x8, to count those buffers{such_as}.")
         if self.op:
             lines.append(f"The peak is reached at {_place(self.op)}. Arguments and globals are not counted.")
         if self.unneeded:

@@ -55,7 +55,7 @@ def test_a_model_is_explained_in_its_own_terms():
 def test_dynamic_sizes_come_from_the_arguments():
     program = memlab.load(UPDATE)
     static = program.peak()
-    assert not static.exact and static.copies[0].bytes is None and "--arg" in static.text(advice=False)
+    assert not static.exact and static.copies[0].bytes is None and "%new (line 2" in static.text(advice=False)
     report = program.peak("f", np.zeros(100, np.float32), 1.0, 3)
     assert report.exact and report.peak_bytes == report.copies[0].bytes == 400
     assert report.to_frame()[["name", "source"]].values.tolist() == [["%new", "attn (model.py:6)"]]
@@ -111,3 +111,21 @@ def test_bad_requests_are_refused(text, args, words):
 def test_the_highest_of_parts_that_repeat_a_name():
     part = "func.func @f() {{ %a = memref.alloc() : memref<{0}xi8> return }}"
     assert memlab.load(f"{part.format(4)}\n// -----\n{part.format(9)}").peak().peak_bytes == 9
+
+
+def test_a_workbench_opens_on_the_program_that_was_measured():
+    report = memlab.load(UPDATE).peak()
+    view = memlab.Workbench(report)
+    assert view.trace[view.stage].program is report.trace.result
+
+
+def test_tensors_beside_buffers_are_bufferized_if_they_can_be():
+    text = """func.func @f(%t: tensor<4xf32>, %i: index) {
+      %a = memref.alloc() : memref<4xf32>
+      %x = tensor.extract %t[%i] : tensor<4xf32>
+      memref.store %x, %a[%i] : memref<4xf32>
+      return
+    }"""
+    assert memlab.load(text).peak().trace[1].name == "one-shot-bufferize"
+    report = memlab.load(CASES / "corners/indirect_call_returns_tensor.mlir").peak()
+    assert report.trace[1].name == "expand-realloc" and not report.exact

@@ -13,12 +13,13 @@ from memlab.diagnose import Blame, Finding, Log, blame, is_log, load_log
 from memlab.display import progress
 from memlab.errors import InputError, MemlabError
 from memlab.interpreter import Fault, RunResult
+from memlab.memory.report import PeakReport
 from memlab.passes.deallocation.faulty_input import FaultyInput
 from memlab.passes.pass_list import MLIR_PIPELINE, default_pipeline
+from memlab.pipeline import BUFFERIZE, bufferization_for
 from memlab.program import Program, load
 from memlab.trace import INPUT, Stage, Trace
 
-BUFFERIZE = "one-shot-bufferize=bufferize-function-boundaries"
 _QUICK_TO_CHECK = 2000  # ops
 
 
@@ -49,6 +50,8 @@ def as_subject(thing: Any, deallocate: bool = False, judge: bool = True) -> Subj
             return _judged(thing)
         case Trace():
             return Subject(thing)
+        case PeakReport():
+            return Subject(thing.trace, stage=len(thing.trace) - 1)
         case Stage():
             return Subject(Trace([thing]))
         case Finding():
@@ -106,11 +109,9 @@ def through_passes(program: Program, passes: str = "", upstream: bool = False, *
 
 
 def _deallocation(program: Program, upstream: bool, options: Mapping[str, bool]) -> list[str]:
-    """A program that has only tensors is bufferized first."""
-    types = {result.type for op in program.module.walk() for result in op.results}
-    only_tensors = any(t.is_tensor for t in types) and not any(t.is_buffer for t in types)
+    """A program that computes on tensors is bufferized first."""
     passes = [MLIR_PIPELINE] if upstream else default_pipeline(**options)
-    return [BUFFERIZE, *passes] if only_tensors else passes
+    return [*bufferization_for(program), *passes]
 
 
 def opening_traits(subject: Subject) -> dict[str, Any]:

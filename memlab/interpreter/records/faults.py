@@ -201,13 +201,16 @@ class Fault:
 
     def to_json(self) -> dict[str, Any]:
         def place(op: Op | None) -> dict[str, Any] | None:
-            return {"op": op.name, "line": op.line, "column": op.column} if op else None
+            if op is None:
+                return None
+            return {"op": op.name, "line": op.line, "column": op.column, "source": str(op.source)}
 
         return {
             "kind": self.kind,
             "function": self.function,
             "line": self.line,
             "column": self.column,
+            "source": str(self.op.source),
             "op": self.op.name,
             "message": self.message,
             "count": self.count,

@@ -124,7 +124,8 @@ class RunResult:
             (step, kind, a.number, repr(value), op.name, op.line, a.bytes, a.allocator, a.generated, *sums)
             for step, kind, a, op, value, *sums in self.events
         ]
-        return pd.DataFrame(rows, columns=columns.split())
+        sources = [str(event.op.source) for event in self.events]
+        return pd.DataFrame(rows, columns=columns.split()).assign(source=sources)
 
     def buffers_frame(self) -> pd.DataFrame:
         """One row for each allocation, with its life and whether it is part of the peak."""
@@ -147,7 +148,8 @@ class RunResult:
             )
             for a in self.buffers
         ]
-        return pd.DataFrame(rows, columns=columns.split()).astype({"last_use": "Int64", "ended": "Int64"})
+        frame = pd.DataFrame(rows, columns=columns.split()).astype({"last_use": "Int64", "ended": "Int64"})
+        return frame.assign(source=[str(a.op.source) for a in self.buffers])
 
     def summary(self) -> str:
         kinds = ", ".join(dict.fromkeys(fault.kind for fault in self.faults))

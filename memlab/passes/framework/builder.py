@@ -22,6 +22,9 @@ def segments(*sizes: int) -> str:
     return f"{SEGMENTS} = {attributes.array(sizes, 'i32')}"
 
 
+_ALLOCATING = ("memref.alloc", "memref.alloca", "gpu.alloc", "bufferization.clone")
+
+
 class Builder:
     """Appends to `ops`, which will stand in `block`. `made` also gets them, for the step that caused them."""
 
@@ -43,6 +46,9 @@ class Builder:
         op = Op(name, list(operands), properties)
         op.block, op.generated = self._block, self._mark
         op.line, op.column, op.location = self._cause.line, self._cause.column, self._cause.location
+        # A name without a place is that of the user's variable, which a new allocation is not.
+        if op.location and name in _ALLOCATING and not op.source.place:
+            op.location = ""
         self._ops.append(op)
         self._made.append(op)
         return op
