@@ -62,7 +62,7 @@ def move_free(ops: list[Op], rng: random.Random) -> None:
     """Earlier in its block, or out of the region around it."""
     free = rng.choice([op for op in ops if op.name in FREES])
     anchor = free.parent if rng.random() < 0.3 and free.parent.name.startswith("scf.") else free
-    if anchor is not free and (free.results or any(value.block is free.block for value in free.operands)):
+    if anchor is not free and (free.results or any(v.block.region.op is anchor for v in free.operands)):
         raise IndexError
     siblings = anchor.block.ops
     first = max((siblings.index(v.op) + 1 for v in free.operands if v.op in siblings), default=0)
