@@ -164,3 +164,18 @@ def test_complex_elements_keep_their_imaginary_parts(count):
         function(f"%t: {type_}", type_, body).run("f", [1 + 2j] * count).results[0].tolist()
         == [-3 + 4j] * count
     )
+
+
+@pytest.mark.parametrize("use", ["", "%x = tensor.extract %r[] : tensor<i32>"])
+def test_a_tensor_that_outlives_its_buffer_is_undecided(use):
+    body = f"""%m = memref.alloc() : memref<i32>
+    memref.store %v, %m[] : memref<i32>
+    %r = bufferization.to_tensor %m restrict : memref<i32> to tensor<i32>
+    memref.dealloc %m : memref<i32>
+    {use}"""
+    assert "may reach %m after its end" in function("%v: i32", "tensor<i32>", body).run("f", 1).reason
+
+
+def test_a_huge_splat_meets_the_budget():
+    type_ = "tensor<1000000x1000000xf32>"
+    assert "memory budget" in function("", type_, f"%r = arith.constant dense<1.0> : {type_}").run("f").reason

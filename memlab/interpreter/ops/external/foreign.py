@@ -18,7 +18,8 @@ from memlab.interpreter.numeric.arrays import Array, as_array, dtype_of, fits_dt
 from memlab.interpreter.numeric.layout import layout_as, layout_of, mismatch, owner_of
 from memlab.interpreter.numeric.scalars import fits_integer, is_data, is_dense_tensor, is_number
 from memlab.interpreter.ops.access import check_whole, trusted
-from memlab.interpreter.ops.external.unfollowed import assume_set
+from memlab.interpreter.ops.external.unfollowed import assume_set, note_ended_backing
+from memlab.interpreter.ops.tensors.copies import copied
 from memlab.interpreter.records.values import (
     BORROWED,
     Allocation,
@@ -123,6 +124,8 @@ def export(machine: Machine, op: Op, value: Value, buffer: Buffer) -> Array | No
     if value.type.is_resource or not is_data(value.type.shaped.element):
         return None
     check_whole(machine, op, value, buffer)
+    if value.type.is_tensor:
+        buffer = copied(machine, op, value, buffer)
     data = machine.heap.data(buffer.allocation)
     if buffer.allocation.unknown is not None:
         raise stop_for(buffer.allocation.unknown, op)
@@ -130,8 +133,6 @@ def export(machine: Machine, op: Op, value: Value, buffer: Buffer) -> Array | No
         array = view_of(data, buffer, value.type)
     except Unsupported:
         return None
-    if value.type.is_tensor:
-        return array.copy()
     array.flags.writeable = not buffer.allocation.constant
     return array
 
@@ -155,6 +156,7 @@ def python_step(machine: Machine, op: Op, function: Callable[..., Any]) -> Step:
     def step(env: Env) -> None:
         machine.touch_operands(op, env)
         assume_set(machine, op, env)
+        note_ended_backing(machine, op, [env[operand] for operand in op.operands])
         returned = function(*python_inputs(machine, op, env))
         outputs = [returned] if len(op.results) == 1 else returned if op.results else []
         if not isinstance(outputs, list | tuple) or len(outputs) != len(op.results):

@@ -13,6 +13,7 @@ from memlab.interpreter.core.shadows import PRINTS
 from memlab.interpreter.numeric.arithmetic import FUNCTIONS, numbers
 from memlab.interpreter.numeric.scalars import fitter, is_number
 from memlab.interpreter.ops.access import check_whole, read_elements
+from memlab.interpreter.ops.external.unfollowed import note_ended_backing
 from memlab.interpreter.records.values import Env, Step, Unknown, Unsupported
 from memlab.ir import INDEX, Op, Type
 from memlab.ir.syntax import unquote
@@ -21,6 +22,7 @@ from memlab.semantics.geometry import row_major
 _PUNCTUATION = {"newline": "\n", "comma": ", ", "open": "( ", "close": " )", "no_punctuation": ""}
 _PRINTS_MEMREF = re.compile(r"(?:_mlir_ciface_)?printMemref(Shape)?(\dd)?(?:[IFC]\d+|BF16|Ind)")
 PRINTS_NUMBER = re.compile(r"print(?:[IUF]64|F32|F16|BF16)")
+_ELEMENTS_PER_STEP = 2
 _C_NAMES = {"fabs": "math.absf", "pow": "math.powf", "fmod": "arith.remf"}
 
 
@@ -89,6 +91,9 @@ def _print_memref(machine: Machine, op: Op, shape_only: bool, ranked: bool) -> S
         text = f"{'' if ranked else 'Unranked '}Memref base@ = {buffer.allocation.address + buffer.shift:#x}"
         text += f" rank = {len(buffer.sizes)} offset = {offset:d} sizes = [{sizes}] strides = [{strides}]"
         if not shape_only:
+            note_ended_backing(machine, op, [buffer])
+            machine.extra_work += math.prod(buffer.sizes) // _ELEMENTS_PER_STEP
+            machine.check_budget(op)
             items = [
                 chr(x & 255) if is_byte else number_text(x)
                 for x in read_elements(machine, op, operand, env, PRINTS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from memlab.interpreter.core.machine import Machine
@@ -45,6 +46,13 @@ def follow_handles(machine: Machine, op: Op, env: Env) -> None:
         machine.referred_to.update(dict.fromkeys(_allocations_used(op, env)))
 
 
+def note_ended_backing(machine: Machine, op: Op, used: Iterable[Any]) -> None:
+    for allocation in (a for value in used if type(value) is Tensor for a in value.allocation.backing):
+        if allocation.ended is not None and not machine.unfollowed:
+            reason = f"{op.name} may reach {allocation.value!r} after its end, through a tensor"
+            machine.unfollowed = Stop(f"{reason}; memlab check follows those", op)
+
+
 def with_backing(machine: Machine, op: Op, step: Step) -> Step:
     """A tensor that is made from a buffer, or from such a tensor, may be that buffer once bufferized."""
     is_copy = op.name == "bufferization.alloc_tensor"
@@ -60,11 +68,8 @@ def with_backing(machine: Machine, op: Op, step: Step) -> Step:
         if not machine.referred_to and contract.handles == ():
             step(env)
             return
-        for allocation in (a for value in op.operands for a in backing(env[value])):
-            machine.referred_to[allocation] = None
-            if allocation.ended is not None and not machine.unfollowed:
-                reason = f"{op.name} may reach {allocation.value!r} after its end, through a tensor"
-                machine.unfollowed = Stop(f"{reason}; memlab check follows those", op)
+        note_ended_backing(machine, op, [env[value] for value in op.operands])
+        machine.referred_to.update((a, None) for value in op.operands for a in backing(env[value]))
         shared = () if is_copy else tuple({a: None for value in destinations for a in backing(env[value])})
         step(env)
         for result in op.results:
