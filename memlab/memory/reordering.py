@@ -37,6 +37,8 @@ def read_soon_after_write(module: Module, write: Op, read: Op) -> Module:
 def _in_a_copy(module: Module, write: Op, read: Op) -> tuple[Module, Op, Op]:
     copy = copy_module(module)
     ops = {op.id: op for op in copy.walk()}
+    if write.id not in ops or read.id not in ops:
+        raise CannotMove("the write or the read is not in the input, but was made by an earlier pass")
     write, read = _side_by_side(ops[write.id], ops[read.id])
     if read.block.ops.index(read) < write.block.ops.index(write):
         raise CannotMove("the read already stands before the write, in a loop")

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 from memlab.analysis.lanes import RECEIVED
+from memlab.display import size_in_words as size_in_words
 from memlab.ir import Op, Value
 from memlab.semantics import GLOBAL, HEAP, STACK
 
@@ -31,21 +30,6 @@ def origin_look(kind: str, generated: bool = False) -> tuple[str, str, str]:
     if kind in _ORIGIN_GLYPHS:
         return _ORIGIN_GLYPHS[kind], f"ml-{kind}", "loaded" if kind == "memory" else kind
     return "▣", "ml-device", kind
-
-
-@lru_cache(1024)
-def size_in_words(size: int | None, sign: str = "") -> str:
-    """`sign` is that of a `Peak`."""
-    if sign:
-        return sign + size_in_words(size)
-    if size is None:
-        return "size unknown"
-    amount = float(size)
-    for unit in ("B", "KiB", "MiB", "GiB"):
-        if amount < 1024:
-            return f"{amount:.0f} {unit}" if unit == "B" or amount >= 100 else f"{amount:.3g} {unit}"
-        amount /= 1024
-    return f"{amount:,.0f} TiB"
 
 
 def place(node: Op | Value) -> str:
