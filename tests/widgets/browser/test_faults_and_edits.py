@@ -47,3 +47,14 @@ def test_a_hazard_of_lowering_shows_while_the_faults_pane_is_closed(open_offline
     expect(view.locator(".ml-header .ml-verdict")).to_contain_text("⚠")
     view.locator(".ml-warnings").get_by_role("button").click()
     expect(view.locator(".ml-findings").first).to_contain_text("lowering may break")
+
+
+def test_a_step_onto_the_culprit_keeps_the_function_being_read_in_sight(open_offline, tmp_path):
+    blamed = memlab.blame(memlab.sample("packet_payload"), PIPELINE)
+    memlab.Workbench(blamed).save(tmp_path / "page.html")
+    view = open_offline(tmp_path / "page.html")
+    view.locator(".ml-stage").nth(blamed.stage - 1).click()
+    view.locator("[data-pane=ir] .ml-listing").evaluate("listing => listing.scrollTo(0, 0)")
+    view.page.keyboard.press("ArrowRight")
+    expect(view.locator("[data-pane=ir] .ml-note.ml-earlier")).to_be_in_viewport()
+    expect(view.get_by_label("Fault", exact=True).locator("option")).to_have_count(3)
