@@ -37,7 +37,7 @@ _OF_BOUNDS = ("out-of-bounds", "bad-layout")
 
 def lowered(text: str, lowering: str) -> memlab.Program | None:
     """None if mlir-opt cannot lower it."""
-    outcome = OptTool("mlir-opt-22").run(LOWERINGS[lowering], text)
+    outcome = OptTool("mlir-opt-22").run([*LOWERINGS[lowering], "--mlir-print-op-generic"], text)
     return memlab.load(outcome.output, opt_tool="mlir-opt-22") if outcome.ok else None
 
 
