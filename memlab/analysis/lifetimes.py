@@ -31,6 +31,7 @@ from memlab.ir import Block, Op, Value, attributes
 from memlab.ir.graphs import postorder, reverse_postorder
 from memlab.ir.memory import collector_paused
 from memlab.semantics import GLOBAL, STACK, Contracts, Role
+from memlab.semantics.dialects.llvm import static_bytes
 
 _FOUND: WeakKeyDictionary[Analysis, dict[Op, Footprint]] = WeakKeyDictionary()
 
@@ -256,7 +257,7 @@ class _Facts:
         """A callee knows the size of the allocation of which its result may be only a view."""
         call = value.op
         returned = self._called[call].results.get(call.results.index(value)) if call in self._called else None
-        return _static_size(value) if returned is None else returned
+        return static_bytes(value) if returned is None else returned
 
     def _lifetime(self, value: Value, allocator: str) -> Lifetime:
         start, uses = self._start(value), self._uses.get(value, [])
@@ -319,7 +320,7 @@ class _Facts:
         return self.last.get(scope, self.finish) if scope else self.finish
 
     def _slot(self, view: Value) -> Lifetime | None:
-        op, arena, size = view.op, self.origins.root(view), _static_size(view)
+        op, arena, size = view.op, self.origins.root(view), static_bytes(view)
         if not (
             op and op in self.first and size and self.effects(op).views and self.origins.is_allocation(arena)
         ):
@@ -331,10 +332,6 @@ class _Facts:
         needed = max(start, self._last_use.get(view, 0))
         allocator = self.flow.entries[arena][0].kind
         return Lifetime(view, allocator, size, start, needed, needed, f"a slot of {arena!r}", offset=offset)
-
-
-def _static_size(buffer: Value) -> int | None:
-    return buffer.type.shaped.total_bytes if buffer.type.is_memref else None
 
 
 def _leaked(callee: Lifetimes) -> int:

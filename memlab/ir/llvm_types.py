@@ -11,6 +11,7 @@ from memlab.ir.syntax import split_list
 from memlab.ir.types import Type, TypeKind
 
 POINTER, I64 = Type("!llvm.ptr"), Type("i64")
+WORD = 8  # the bytes of either
 MOST_FIELDS = 1024
 
 _ARRAY = re.compile(r"!llvm\.array<(\d+) x (.*)>", re.S)

@@ -79,7 +79,7 @@ def _memref(state: AbstractState, op: Op) -> bool:
     if op.name == llvm.MEMREF_AT:
         state.heap.use(values[op.operands[2]], state.path, op)
     else:
-        sizes = op.operands[2 : 2 + len(result.type.shaped.shape or ())]
+        sizes = op.operands[2 : 1 + len(op.operands) // 2]
         state.descriptor(result).sizes = {axis: values[size] for axis, size in enumerate(sizes)}
     return True
 

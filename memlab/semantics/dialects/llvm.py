@@ -5,9 +5,11 @@ Passes see them as written. For those, a few facts tell the ops that only pass a
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
-from memlab.ir import Op, Value, attributes
+from memlab.ir import Op, Type, Value, attributes
+from memlab.ir.llvm_types import layout
 from memlab.semantics.definition import Definition, Ops, by_cases, by_condition
 
 
@@ -81,12 +83,32 @@ def library_call(function: str) -> str:
 
 def is_padded(allocation: Op) -> bool:
     """Whether the lowering of an op that allocates a memref puts the aligned pointer past the allocated."""
-    type_ = allocation.results[0].type if allocation.name in ("memref.alloc", "memref.realloc") else None
-    natural = type_ and type_.element.bytes
-    return (
-        bool(type_)
-        and attributes.integer(allocation.attr("alignment") or f"{natural or 0}") > MALLOC_ALIGNMENT
-    )
+    if allocation.name not in ("memref.alloc", "memref.realloc"):
+        return False
+    given = allocation.attr("alignment")
+    alignment = attributes.integer(given) if given else allocation.results[0].type.element.bytes
+    return (alignment or 0) > MALLOC_ALIGNMENT
+
+
+def constant_of(value: Value) -> int | None:
+    """The followed form writes each integer constant as an `arith.constant`."""
+    if value.op and value.op.name == "arith.constant" and value.type.is_integer:
+        return attributes.integer(value.op.attr("value") or "")
+    return None
+
+
+def static_bytes(buffer: Value) -> int | None:
+    """The size of a memref, or of the allocation that a pointer comes from, if it is a constant."""
+    op = buffer.op
+    if buffer.type.is_memref or op is None:
+        return buffer.type.shaped.total_bytes if buffer.type.is_memref else None
+    if op.name == "llvm.alloca":
+        count, each = constant_of(op.operands[0]), layout(Type(op.attr("elem_type") or ""))
+        return None if count is None or each is None else count * each.bytes
+    if not (op.name.startswith(library_call("")) and op.name.endswith("alloc")):
+        return None
+    factors = [constant_of(value) for value in op.operands[0 if op.name == library_call("calloc") else -1 :]]
+    return None if None in factors else math.prod(factor or 0 for factor in factors)
 
 
 def passes_pointers_on(op: Op) -> bool:

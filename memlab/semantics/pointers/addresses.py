@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from memlab.ir import Op, Type, Value
 from memlab.ir.llvm_types import I64, fields, layout
 from memlab.semantics.dialects import llvm
-from memlab.semantics.dialects.llvm import Address
+from memlab.semantics.dialects.llvm import Address, constant_of
 from memlab.semantics.model import HEAP
-from memlab.semantics.pointers.rewriting import Rewrite, Rule, constant_of, made_by, mark
+from memlab.semantics.pointers.rewriting import Rewrite, Rule, made_by, mark
 
 _DYNAMIC_INDEX = -(2**31)
 _NO_LAYOUT = "works on a type whose layout is not followed"
@@ -130,20 +130,13 @@ def _rounded_down(number: Value) -> tuple[Value, Value, Value] | None:
     return (source.operands[0], bumped.operands[1], remainder.operands[1]) if bumped and source else None
 
 
-def _folded(value: Value) -> int | None:
-    if difference := made_by(value, "arith.subi"):
-        a, b = map(constant_of, difference.operands)
-        return None if a is None or b is None else a - b
-    return constant_of(value)
-
-
 def _to_pointer(rewrite: Rewrite, op: Op) -> None:
     (number,) = rewrite.operands(op.operands)
     if number.type.is_vector:
         return rewrite.give_up(op, _NO_LAYOUT)
     op.operands = [_resized(rewrite, number, I64, "arith.extui")]
     if found := _rounded_down(number):
-        pointer, bump, alignment = found[0], _folded(found[1]), _folded(found[2])
+        pointer, bump, alignment = found[0], constant_of(found[1]), constant_of(found[2])
         source = pointer.op and rewrite.contracts.builtin.get(pointer.op.name)
         is_from_malloc = source and source.fresh == 0 and source.allocator == HEAP
         is_exact = bump is not None and alignment is not None and 0 <= bump < alignment

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from memlab.ir import INDEX, Op, Type, Value, attributes
-from memlab.ir.llvm_types import I64, POINTER, descriptor_rank, fields, is_unranked_descriptor
+from memlab.ir.llvm_types import I64, POINTER, WORD, descriptor_rank, fields, is_unranked_descriptor
 from memlab.ir.types import Shaped
 from memlab.semantics.dialects import llvm
+from memlab.semantics.dialects.llvm import constant_of
 from memlab.semantics.pointers.addresses import address
-from memlab.semantics.pointers.rewriting import Rewrite, Rule, made_by
-
-_WORD = 8
+from memlab.semantics.pointers.rewriting import Rewrite, Rule, followed_type, made_by
 
 
 def load_word(rewrite: Rewrite, pointer: Value, number: int, type_: Type) -> Value:
     start = address(pointer)
-    word = rewrite.load(start._replace(bytes=start.bytes + number * _WORD), type_)
+    if (known := rewrite.words.get((pointer, number * WORD))) and known.type is followed_type(type_):
+        return known
+    word = rewrite.load(start._replace(bytes=start.bytes + number * WORD), type_)
     word.name = f"{pointer.name}[{number}]"
     return word
 
@@ -22,7 +23,14 @@ def load_word(rewrite: Rewrite, pointer: Value, number: int, type_: Type) -> Val
 def memref_at(rewrite: Rewrite, rank: Value, descriptor: Value, element: Type) -> Value:
     """The unranked memref whose descriptor lies in memory."""
     aligned = load_word(rewrite, descriptor, 1, POINTER)
-    memref = rewrite.value(llvm.MEMREF_AT, [aligned, rank, descriptor], Shaped("memref", None, element).type)
+    type_, words = Shaped("memref", None, element).type, range(2, 3 + 2 * (constant_of(rank) or 0))
+    if constant_of(rank) is not None and all(
+        (descriptor, WORD * number) in rewrite.words for number in words
+    ):
+        numbers = [load_word(rewrite, descriptor, number, I64) for number in words]
+        memref = rewrite.value(llvm.MEMREF, [aligned, *numbers], type_)
+    else:
+        memref = rewrite.value(llvm.MEMREF_AT, [aligned, rank, descriptor], type_)
     memref.name = descriptor.name
     return memref
 
@@ -73,7 +81,7 @@ def _to_descriptor(rewrite: Rewrite, op: Op) -> None:
         return rewrite.keep(op)
     parts = rewrite.emit(llvm.SPILL, [memref], I64, POINTER).results
     for number, pointer in enumerate(rewrite.emit(llvm.FIELDS, [memref], POINTER, POINTER).results):
-        rewrite.store(pointer, llvm.Address(parts[1], number * _WORD))
+        rewrite.store(pointer, llvm.Address(parts[1], number * WORD))
     return rewrite.name_fields(op.results[0], parts)
 
 

@@ -8,16 +8,18 @@ from __future__ import annotations
 
 from collections import Counter
 
-from memlab.ir import Module, Op, Region, Value
+from memlab.ir import Module, Op, Region, Type, Value
 from memlab.ir.copying import copy_module
 from memlab.ir.graphs import reverse_postorder
+from memlab.ir.llvm_types import descriptor_rank, fields, is_unranked_descriptor
 from memlab.ir.memory import collector_paused
 from memlab.ir.symbols import has_body
 from memlab.ir.syntax import quote
 from memlab.semantics.dialects import llvm
+from memlab.semantics.dialects.llvm import constant_of
 from memlab.semantics.pointers import addresses, descriptors, functions, numbers, rewriting
 from memlab.semantics.pointers.contracts import PointerContracts
-from memlab.semantics.pointers.rewriting import Rewrite, mark
+from memlab.semantics.pointers.rewriting import Rewrite, made_by, mark
 from memlab.semantics.table import Contracts
 
 _RULES = {**rewriting.RULES, **numbers.RULES, **addresses.RULES, **descriptors.RULES, **functions.RULES}
@@ -60,31 +62,52 @@ def _rewrite_region(rewrite: Rewrite, region: Region) -> None:
         rewrite.split_arguments(block)
     for block in order:
         ops: list[Op] = []
+        rewrite.words.clear()
         for op in block.ops:
             rewrite.ops, rewrite.cause, op.effects_cache = ops, op, None
             rule = functions.keep_declared if op.name in declared else _RULES.get(op.name, Rewrite.keep)
             rule(rewrite, op)
             for inner in op.regions:
                 _rewrite_region(rewrite, inner)
+                rewrite.words.clear()
         block.set_ops(ops)
 
 
 def _without_unused(ops: list[Op]) -> list[Op]:
     """Erase what only served an idiom or a struct, and return the ops that are left."""
+    spills: dict[Value, list[Op]] = {}
+    for op in filter(_fills_a_descriptor, ops):
+        spills.setdefault(op.operands[1], []).append(op)
     uses = Counter(value for op in ops for value in op.operands)
-    pending, gone = [op for op in ops if op.name in _DROPPED_IF_UNUSED], set[Op]()
+    pending, gone = [value for op in ops for value in op.results], set[Op]()
     while pending:
-        op = pending.pop()
-        if op in gone or llvm.UNFOLLOWED in op.attributes or any(uses[result] for result in op.results):
-            continue
-        gone.add(op)
-        for value in op.operands:
-            uses[value] -= 1
-            if not uses[value] and value.op and value.op.name in _DROPPED_IF_UNUSED:
-                pending.append(value.op)
+        value = pending.pop()
+        unused = spills.pop(value) if value in spills and uses[value] == len(spills[value]) else []
+        if value.op and value.op not in gone and _is_unused(value.op, uses):
+            unused.append(value.op)
+        gone.update(unused)
+        for operand in (operand for op in unused for operand in op.operands):
+            uses[operand] -= 1
+            pending.append(operand)
     for block in {op.block for op in gone}:
         block.ops = [op for op in block.ops if op not in gone]
     return [op for op in ops if op not in gone]
+
+
+def _is_unused(op: Op, uses: Counter[Value]) -> bool:
+    is_erasable = op.name in _DROPPED_IF_UNUSED and llvm.UNFOLLOWED not in op.attributes
+    return is_erasable and not any(uses[result] for result in op.results)
+
+
+def _fills_a_descriptor(op: Op) -> bool:
+    slot = (
+        made_by(op.operands[1], "llvm.alloca") if op.name == "llvm.store" and len(op.operands) == 2 else None
+    )
+    if slot is None or slot.block is not op.block or constant_of(slot.operands[0]) != 1:
+        return False
+    type_ = Type(slot.attr("elem_type") or "")
+    is_descriptor = descriptor_rank(type_) is not None or is_unranked_descriptor(type_)
+    return is_descriptor and any(field.offset == llvm.address_of(op).bytes for field in fields(type_) or ())
 
 
 def _mark_pointers_from_externals(rewrite: Rewrite, ops: list[Op]) -> None:

@@ -12,9 +12,10 @@ from memlab.ir.symbols import has_body, signature
 from memlab.ir.syntax import quote
 from memlab.ir.types import I8, TypeKind, function_type_text
 from memlab.semantics.dialects import llvm
+from memlab.semantics.dialects.llvm import constant_of
 from memlab.semantics.pointers import descriptors
 from memlab.semantics.pointers.contracts import LIBRARY
-from memlab.semantics.pointers.rewriting import Rewrite, Rule, constant_of, made_by, mark
+from memlab.semantics.pointers.rewriting import Rewrite, Rule, made_by, mark
 
 _C_INTERFACE = "_mlir_ciface_"
 _PRINTS_MEMREF = re.compile(rf"({_C_INTERFACE})?printMemref(?:Shape)?(?:(\d)d)?([IF]\d+|BF16|Ind|C32|C64)")

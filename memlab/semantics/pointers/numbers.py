@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
+
 from memlab.ir import Op, Type, Value, attributes
 from memlab.ir.attributes import DYNAMIC
 from memlab.ir.llvm_types import I64, fields
 from memlab.ir.syntax import split_list
+from memlab.semantics.dialects.llvm import constant_of
 from memlab.semantics.pointers.rewriting import Rewrite, Rule
 
-_ARITH = """add:addi sub:subi mul:muli and:andi or:ori xor:xori sdiv:divsi udiv:divui srem:remsi urem:remui
+_ARITH = """and:andi or:ori xor:xori sdiv:divsi udiv:divui srem:remsi urem:remui
     shl:shli lshr:shrui ashr:shrsi fadd:addf fsub:subf fmul:mulf fdiv:divf frem:remf fneg:negf fcmp:cmpf
     sext:extsi zext:extui trunc:trunci fpext:extf fptrunc:truncf sitofp uitofp fptosi fptoui
     intr.smax:maxsi intr.smin:minsi intr.umax:maxui intr.umin:minui intr.maximum:maximumf
@@ -31,6 +35,21 @@ def _renamed(name: str, properties: str | None = None, order: tuple[int, ...] = 
     def rule(rewrite: Rewrite, op: Op) -> None:
         op.become(name, op.properties if properties is None else properties)
         op.operands = [op.operands[i] for i in order if i < len(op.operands)] or op.operands
+        rewrite.keep(op)
+
+    return rule
+
+
+def _folding(name: str, compute: Callable[[int, int], int]) -> Rule:
+    """The sizes of allocations are sums and products of constants, which the analyses want as numbers."""
+
+    def rule(rewrite: Rewrite, op: Op) -> None:
+        a, b = map(constant_of, rewrite.operands(op.operands))
+        if a is None or b is None or op.results[0].type is not I64 or abs(compute(a, b)) >= 1 << 63:
+            op.become(name, op.properties)
+        else:
+            op.become("arith.constant", f"value = {compute(a, b)} : i64")
+            op.operands = []
         rewrite.keep(op)
 
     return rule
@@ -107,6 +126,7 @@ RULES: dict[str, Rule] = {
     **{f"llvm.{old}": _renamed(f"arith.{new}") for old, new in _pairs(_ARITH)},
     **{f"llvm.intr.{old}": _renamed(f"math.{new}") for old, new in _pairs(_MATH)},
     **{f"llvm.intr.vector.reduce.{old}": _reduction(old, kind) for old, kind in _pairs(_REDUCTIONS)},
+    **{f"llvm.{name}": _folding(f"arith.{name}i", getattr(operator, name)) for name in ("add", "sub", "mul")},
     "llvm.intr.fmuladd": _renamed("vector.fma"),
     "llvm.intr.stepvector": _renamed("vector.step"),
     "llvm.extractelement": _renamed("vector.extract", _DYNAMIC_POSITION),

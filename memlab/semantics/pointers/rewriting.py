@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from memlab.ir import Block, Op, Symbols, Type, Value, attributes
-from memlab.ir.llvm_types import I64, fields, fields_at
+from memlab.ir.llvm_types import I64, WORD, fields, fields_at
 from memlab.ir.nodes import SEGMENTS, Argument
 from memlab.ir.syntax import quote
 from memlab.ir.types import TypeKind
@@ -13,15 +13,11 @@ from memlab.semantics.dialects import llvm
 from memlab.semantics.flow import set_successor_operands, successor_operands
 from memlab.semantics.table import Contracts
 
+_KEEP_MEMORY = ("llvm.alloca", "llvm.getelementptr", "llvm.intr.stacksave", "llvm.mlir.addressof")
+
 
 def followed_type(type_: Type) -> Type:
     return type_.as_resource if type_.kind is TypeKind.POINTER else type_
-
-
-def constant_of(value: Value) -> int | None:
-    op = value.op
-    is_constant = op and op.name == "arith.constant" and value.type.is_integer
-    return attributes.integer(op.attr("value") or "") if op and is_constant else None
 
 
 def made_by(value: Value, name: str) -> Op | None:
@@ -44,6 +40,8 @@ class Rewrite:
         self.parts: dict[Value, list[Value]] = {}
         self.aligned: set[Value] = set()  # the allocations that have their aligned pointer
         self.filled: set[Value] = set()  # the pointers through which something has been stored
+        # What has been stored in stack slots since memory could last change, by pointer and offset.
+        self.words: dict[tuple[Value, int], Value] = {}
         self.cast_from: dict[Value, tuple[Type, list[Value]]] = {}  # the type and parts that a cast took
         self.ops: list[Op] = []  # of the current block, so far
         self.cause = Op("", [])
@@ -79,12 +77,19 @@ class Rewrite:
 
     def store(self, value: Value, address: llvm.Address) -> None:
         self.filled.add(address.base)
+        is_word = value.type.bytes == WORD and address.bytes % WORD == 0 and not address.indices
+        if is_word and made_by(address.base, "llvm.alloca"):
+            self.words[address.base, address.bytes] = value
+        else:
+            self.words.clear()
         self.emit("llvm.store", [value, *address.operands], properties=address.properties)
 
     def keep(self, op: Op) -> None:
         """Keep an op, with the fields of each struct among its operands and results in its place."""
         if not self.parts.keys().isdisjoint(op.operands):
             self._split_operands(op)
+        if op.dialect != "arith" and op.name not in _KEEP_MEMORY:
+            self.words.clear()
         op.set_results([part for result in op.results for part in self.split(result)])
         self.ops.append(op)
 

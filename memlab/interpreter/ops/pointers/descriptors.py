@@ -8,11 +8,10 @@ from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.scalars import codec
 from memlab.interpreter.ops.access import trusted
 from memlab.interpreter.ops.pointers import memory
-from memlab.interpreter.ops.pointers.memory import WORD
 from memlab.interpreter.records.result import UNMANAGED
 from memlab.interpreter.records.values import Buffer, Env, Step, Stop
 from memlab.ir import Op
-from memlab.ir.llvm_types import I64
+from memlab.ir.llvm_types import I64, WORD
 from memlab.semantics import STACK
 from memlab.semantics.dialects import llvm
 
@@ -58,6 +57,8 @@ def _define(op: Op, env: Env, numbers: Sequence[int]) -> None:
 def _memref(machine: Machine, op: Op) -> Step:
     """The pointer of an entry argument has no sizes of its own, so the static ones of the type hold."""
     shaped = op.results[0].type.shaped
+    if shaped.shape is None:
+        return lambda env: _define(op, env, [env[value] for value in op.operands[1:]])
     strides, offset = shaped.strided or ([None] * len(shaped.shape or ()), None)
     static = [offset, *(shaped.shape or ()), *strides]
     return lambda env: _define(op, env, [env[v] if n is None else n for v, n in zip(op.operands[1:], static)])

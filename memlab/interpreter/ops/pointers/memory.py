@@ -24,7 +24,6 @@ from memlab.ir.llvm_types import I64
 from memlab.semantics import GLOBAL
 from memlab.semantics.dialects import llvm
 
-WORD = 8
 _LOWEST_ADDRESS = 1 << 32
 _ALWAYS_COPIED = 4096  # bytes
 _decode_word, _encode_word = codec(I64)
