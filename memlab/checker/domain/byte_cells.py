@@ -10,7 +10,7 @@ from memlab.checker.domain import buffer_cells
 from memlab.checker.domain.abstract_heap import POINTER, Pointer
 from memlab.checker.domain.state import AbstractState, Descriptor
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
-from memlab.ir import Op, Value
+from memlab.ir import Op, Type, Value
 from memlab.semantics import GLOBAL, Effects, Role
 from memlab.semantics.dialects import llvm
 
@@ -58,7 +58,54 @@ def hand_over(state: AbstractState, op: Op, allocated: Value, aligned: Value) ->
     )
 
 
-def _cell(state: AbstractState, op: Op, value: Value) -> tuple[Descriptor, tuple[int, int]] | None:
+def _is_plain_list(memref: Type) -> bool:
+    return len(memref.shaped.shape or ()) == 1 and not memref.shaped.layout and memref.element.is_integer
+
+
+def share_with_pointers(
+    state: AbstractState, op: Op, memref: Value, allocated: Value, aligned: Value
+) -> None:
+    """Half-lowered code fills a list as a memref and reads it through a pointer, or the other way round."""
+    table = state.frame.descriptors.get(memref)
+    if table is None or table.cells is None or not _is_plain_list(memref.type):
+        buffer_cells.forget(state, table, op)
+        return
+    table.element = memref.type.element
+    state.frame.descriptors[aligned] = table
+    state.frame.descriptors[allocated] = Descriptor(cells={}, linked={_ALIGNED_AWAY: table})
+
+
+def share_with_memref(state: AbstractState, op: Op, aligned: Value, memref: Value, size: int) -> bool:
+    """The converse of `share_with_pointers`, for a list of this size. False if the cells are forgotten."""
+    table, element = state.frame.descriptors.get(aligned), memref.type.element
+    if (
+        table
+        and table.cells is not None
+        and _is_plain_list(memref.type)
+        and not (table.linked or table.shared)
+    ):
+        width = element.bytes or 1
+        if table.element is None and all(
+            _are_alike(table.types[key], element) and key[0] % width == 0 for key in table.cells
+        ):
+            table.cells = {(key[0] // width,): node for key, node in table.cells.items()}
+            table.element, table.types, table.sizes = element, {}, {0: size}
+        known = (
+            state.d.leaf(table.shape[0]) if table.shape and table.shape[0] is not None else table.sizes.get(0)
+        )
+        if table.element and _are_alike(table.element, element) and known == size:
+            state.frame.descriptors[memref] = table
+            return True
+    buffer_cells.forget(state, table, op)
+    return False
+
+
+def _are_alike(a: Type, b: Type) -> bool:
+    """Whether a value that is stored as one may be loaded as the other. An address is 64 bits."""
+    return a.bytes == b.bytes and (a.integer_bits or 64) == (b.integer_bits or 64)
+
+
+def _cell(state: AbstractState, op: Op, value: Value) -> tuple[Descriptor, tuple[int, ...]] | None:
     """The table and key of a load or store. If it is not of exactly one cell, the table is forgotten."""
     address = llvm.address_of(op)
     table = state.frame.descriptors.get(address.base)
@@ -66,14 +113,25 @@ def _cell(state: AbstractState, op: Op, value: Value) -> tuple[Descriptor, tuple
         table.cells, table.types, table.holds_pointers = {}, {}, True  # what it held before is exposed
     if table is None or table.cells is None:
         return None
-    offset, size = offset_of(state, address), value.type.bytes or 0
+    offset = offset_of(state, address)
     is_tracked = (value.type.is_buffer or value.type.is_integer) and _ALIGNED_AWAY not in table.linked
     if offset is not None and is_tracked and len(table.cells) < _MOST_CELLS:
-        key = (offset, size)
-        if key in table.cells or not any(at < offset + size and offset < at + n for at, n in table.cells):
+        key = _key(table, offset, value.type)
+        if key is not None:
             return table, key
     buffer_cells.forget(state, table, op)
     return None
+
+
+def _key(table: Descriptor, offset: int, type_: Type) -> tuple[int, ...] | None:
+    size, cells = type_.bytes or 1, table.cells or {}
+    if table.element:
+        is_element = type_.is_integer and _are_alike(table.element, type_) and offset % size == 0
+        return (offset // size,) if is_element else None
+    key = (offset, size)
+    if key not in cells and any(at < offset + size and offset < at + width for at, width in cells):
+        return None
+    return key if _are_alike(table.types.setdefault(key, type_), type_) else None
 
 
 def _enter(state: AbstractState, op: Op, table: Descriptor) -> None:
@@ -92,10 +150,7 @@ def load(state: AbstractState, op: Op) -> bool:
     assert table.cells is not None
     _enter(state, op, table)
     if key not in table.cells:
-        table.cells[key], table.types[key] = state.unknown(result) or FALSE, result.type
-    if table.types[key].integer_bits not in (0, 64) and table.types[key] is not result.type:
-        state.define(result, state.unknown(result))
-        return True
+        table.cells[key] = state.unknown(result) or FALSE
     state.define(result, as_pointer(state, table.cells[key]) if result.type.is_buffer else table.cells[key])
     if key in table.linked and result.type.is_buffer:
         state.frame.descriptors[result] = table.linked[key]
@@ -116,8 +171,7 @@ def store(state: AbstractState, op: Op) -> bool:
         table.linked[key] = inner
     else:
         buffer_cells.forget(state, inner, op)
-    if table.cells is None or table.types.setdefault(key, value.type) is not value.type:
-        buffer_cells.forget(state, table, op)
+    if table.cells is None:
         return False
     stored = state.frame.values[value]
     old = (

@@ -29,6 +29,9 @@ class Descriptor:
     # Behind a raw pointer: each cell's type, and what is known of the pointers in the cells.
     types: dict[tuple[int, ...], Type] = field(default_factory=dict)
     linked: dict[tuple[int, ...], Descriptor] = field(default_factory=dict)
+    element: Type | None = (
+        None  # set once a pointer and a memref share the cells, whose keys are then indices
+    )
 
 
 class Values(dict[Value, int]):

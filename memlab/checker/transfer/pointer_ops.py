@@ -63,9 +63,9 @@ def _fields(state: AbstractState, op: Op) -> bool:
         return state.heap.pointer(p.mark, p.pool) if p.pool else state.heap.unknown_pointer(p.mark)
 
     memref, (allocated, aligned, *numbers) = op.operands[0], op.results
-    buffer_cells.forget(state, state.frame.descriptors.get(memref), op)
     state.define(allocated, state.d.map(None, start, state.frame.values[memref]))
     state.define(aligned, state.frame.values[memref])
+    byte_cells.share_with_pointers(state, op, memref, allocated, aligned)
     rank = len(numbers) // 2
     for axis, number in enumerate(numbers, -1):
         state.define(number, state.size(memref, axis) if 0 <= axis < rank else state.unknown(number))
@@ -74,13 +74,12 @@ def _fields(state: AbstractState, op: Op) -> bool:
 
 def _memref(state: AbstractState, op: Op) -> bool:
     aligned, result, values = op.operands[0], op.results[0], state.frame.values
-    buffer_cells.forget(state, state.frame.descriptors.get(aligned), op)
     state.define(result, byte_cells.as_pointer(state, values[aligned], or_null=False))
+    sizes = [values[size] for size in op.operands[2 : 1 + len(op.operands) // 2] if op.name == llvm.MEMREF]
+    if not byte_cells.share_with_memref(state, op, aligned, result, sizes[0] if sizes else FALSE):
+        state.descriptor(result).sizes = dict(enumerate(sizes))
     if op.name == llvm.MEMREF_AT:
         state.heap.use(values[op.operands[2]], state.path, op)
-    else:
-        sizes = op.operands[2 : 1 + len(op.operands) // 2]
-        state.descriptor(result).sizes = {axis: values[size] for axis, size in enumerate(sizes)}
     return True
 
 

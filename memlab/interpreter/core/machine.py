@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from memlab.display import counted
 from memlab.interpreter.core.backward_slice import Relevance
+from memlab.interpreter.core.counted_branches import CountedLoop, counted_loops
 from memlab.interpreter.core.inputs import Outside
 from memlab.interpreter.core.nontermination import WATCH_EVERY, Trip
 from memlab.interpreter.numeric.layout import mismatch
@@ -32,6 +33,9 @@ from memlab.semantics.execution import sizing_operands
 from memlab.semantics.flow import forwarded, successor_operands
 
 MAX_CALL_DEPTH = 200_000
+# Past this many steps, a full run tries loops on arrays, and a lifetimes-only run keeps just the first and
+# last trip of a loop that cannot matter.
+PATIENCE = 20_000
 ARRAY_OP_STEPS = 10  # about what one call of NumPy costs
 # A run that cannot finish goes on for this many steps, or this part of its budget, in case a fault shows.
 _LAST_STEPS, _LAST_PART = 500_000, 40
@@ -82,6 +86,7 @@ class Machine:
         self.moments: deque[Moment] | None = None
         self.lane_steps: dict[Op, Step | None] = {}
         self._code: dict[Block, Code] = {}
+        self._loops: dict[Region, dict[Op, CountedLoop]] = {}
         self._escaping: Exception | None = None
         self._hopeless: tuple[str, Op] | None = None
         self.referred_to: dict[Allocation, None] = {}  # by an address, or by a handle such as a token
@@ -143,6 +148,13 @@ class Machine:
                 heap.path[end] = (heap.step, "successor", chosen)
             block = end.successors[chosen]
             bind(env, block.args, [env[value] for value in passed[chosen]], end, "branch")
+            if (
+                self.lifetimes_only
+                and heap.step > PATIENCE
+                and (loop := self._counted_loops(region).get(end))
+            ):
+                loop.skip_to_last_trip(end, env)
+                continue
             jumps += 1
             if not jumps % WATCH_EVERY:
                 trip = Trip(block, env)
@@ -153,6 +165,11 @@ class Machine:
                 if block is trip.start:
                     self.end_trip(trip, end, env)
                     trip = None
+
+    def _counted_loops(self, region: Region) -> dict[Op, CountedLoop]:
+        if region not in self._loops:
+            self._loops[region] = counted_loops(region, self.contracts, self.relevance)
+        return self._loops[region]
 
     def _compile(self, block: Block) -> Code:
         end = block.ops[-1] if block.ops else block.region.op

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any
 
-from memlab.interpreter.core.machine import Machine, bind
+from memlab.interpreter.core.machine import PATIENCE, Machine, bind
 from memlab.interpreter.core.nontermination import WATCH_EVERY, Trip
 from memlab.interpreter.numeric.arithmetic import atomic_combiner
 from memlab.interpreter.numeric.scalars import fitter
@@ -18,9 +18,6 @@ from memlab.ir import Op, Type
 from memlab.semantics.definition import Loop
 from memlab.semantics.dialects import DEFINITIONS, loop_of
 
-# Past this many steps, a full run tries loops on arrays, and a lifetimes-only run keeps just the first and
-# last trip of a loop that cannot matter.
-_PATIENCE = 20_000
 _WORTH_A_SURVEY = 1000
 _TRIPS_TO_SETTLE = 30_000  # by then a loop has been shortened or put on arrays, if it ever will be
 _IDENTITIES = (0, -1, 1, -math.inf, math.inf)
@@ -67,7 +64,7 @@ def _trips(machine: Machine, op: Op, env: Env, spans: list[range]) -> Iterator[t
     heap, total = machine.heap, math.prod(map(trip_count, spans))
     may_shorten = machine.lifetimes_only and total > 2 and not machine.relevance.matters(op)
     for number, point in enumerate(_points(spans) if total else ()):
-        if may_shorten and heap.step > _PATIENCE:
+        if may_shorten and heap.step > PATIENCE:
             may_shorten = False
             if not machine.relevance.users_of_dead_buffers(op, env):
                 corners = product(*[sorted({span[0], span[-1]}) for span in spans])
@@ -124,7 +121,7 @@ def _loop(machine: Machine, op: Op) -> Step:
         row = math.prod(map(trip_count, spans[1:]))
         may_batch = not machine.lifetimes_only and machine.moments is None
         for number, point in _trips(machine, op, env, spans):
-            if may_batch and number and not number % row and machine.work > _PATIENCE:
+            if may_batch and number and not number % row and machine.work > PATIENCE:
                 may_batch = False
                 rest = [range(point[0], spans[0].stop, spans[0].step), *spans[1:]]
                 steps_ahead = (machine.work - started) * (total - number) // number

@@ -76,7 +76,7 @@ def outcome(program, seed, **options):
 @pytest.mark.parametrize("lanes", [8, 1 << 17])
 def test_random_nests(lanes, monkeypatch, seeds=range(120)):
     ran, run_nest = [], nests.run_nest
-    monkeypatch.setattr(loops, "_PATIENCE", 0)
+    monkeypatch.setattr(loops, "PATIENCE", 0)
     monkeypatch.setattr(loops, "_WORTH_A_SURVEY", 0)
     monkeypatch.setattr(nests, "LANE_BUDGET", lanes)
     monkeypatch.setattr(nests, "run_nest", lambda *args: ran.append(run_nest(*args)) or ran[-1])
@@ -86,7 +86,7 @@ def test_random_nests(lanes, monkeypatch, seeds=range(120)):
 
 
 def test_a_nest_that_carries_its_buffer_runs_trip_by_trip(monkeypatch):
-    monkeypatch.setattr(loops, "_PATIENCE", 0)
+    monkeypatch.setattr(loops, "PATIENCE", 0)
     monkeypatch.setattr(loops, "_WORTH_A_SURVEY", 0)
     program = memlab.load("""
     func.func @f(%a: memref<4xindex>) -> index {

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from memlab.interpreter.core.machine import Machine
-from memlab.interpreter.ops.access import writable
+from memlab.interpreter.ops import access
 from memlab.interpreter.ops.pointers import memory
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import UNMANAGED
@@ -108,7 +108,22 @@ def _fill(machine: Machine, op: Op, env: Env, size: int) -> None:
         memory.reach(machine, op, written, env[written], 0, size, "write"),
     )
     memory.forget_pointers(allocation, to, size)
-    writable(machine, op, allocation)[to : to + size] = bytes([env[byte] & 255]) * size
+    access.writable(machine, op, allocation)[to : to + size] = bytes([env[byte] & 255]) * size
+
+
+def _memref_copy(machine: Machine, op: Op) -> Step:
+    """A run may have made up the sizes that an entry argument's descriptor has, so they prove no mismatch."""
+    copy = access.copy(machine, op)
+
+    def step(env: Env) -> None:
+        source, target = (env[operand] for operand in op.operands)
+        if (source.allocation.grows or target.allocation.grows) and list(source.sizes) != list(target.sizes):
+            machine.touch_operands(op, env)
+            machine.leave_unknown(op, env, Unknown(op, f"{op.name} is given descriptors of different sizes"))
+        else:
+            copy(env)
+
+    return step
 
 
 def _formatted(machine: Machine, op: Op, env: Env) -> str:
@@ -158,6 +173,7 @@ _FUNCTIONS: dict[str, Callable[[Machine, Op], Step]] = {
     **dict.fromkeys(("free", f"{_GENERIC}free"), _free),
     **dict.fromkeys(("memcpy", "memmove"), _on_bytes(_copy)),
     "memset": _on_bytes(_fill),
+    "memrefCopy": _memref_copy,
     "calloc": _calloc,
     "realloc": _realloc,
     "printString": _printing(_text),
