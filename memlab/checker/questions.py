@@ -127,6 +127,7 @@ def assumptions(facts: ModuleFacts) -> list[str]:
             "arguments that a manual free takes are handed over by agreement, and share no allocation",
         ),
         (facts.addresses, "different allocations never have the same address, even after one is freed"),
+        (facts.has_pointers, "no allocation fails, so none is null"),
         (facts.lingers, "each transfer is awaited by its own tag, in the loop or call that starts it"),
     ]
     return [text for applies, text in candidates if applies]

@@ -1,10 +1,12 @@
-"""Names each buffer that a pass of the opt tool made after the tensor that it holds."""
+"""Names each buffer that a pass of the opt tool made after the tensor or memref that it stands for."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
 from memlab.ir import Op, Value
+
+_ORIGINS = ("llvm.call", "llvm.alloca", "llvm.mlir.addressof")
 
 
 def name_buffers(causes: Mapping[Op, Op], survivors: Mapping[int, Op]) -> None:
@@ -27,6 +29,24 @@ def name_buffers(causes: Mapping[Op, Op], survivors: Mapping[int, Op]) -> None:
         if not (is_view and suffix):
             named.add(tensor)
             buffer.name = f"?{tensor.name.removeprefix('?')}{suffix}"
+
+
+def name_pointers(causes: Mapping[Op, Op], survivors: Mapping[int, Op]) -> None:
+    """A lowered memref gives its name and id to the pointer that is allocated, or else to its descriptor."""
+    heirs: dict[Op, Op] = {}
+    for op, cause in causes.items():
+        is_heir = op.dialect == "llvm" and len(op.results) == 1 and op.results[0].type.is_raw
+        if (
+            is_heir
+            and cause.id not in survivors
+            and (cause not in heirs or heirs[cause].name not in _ORIGINS)
+        ):
+            heirs[cause] = op
+    for cause, op in heirs.items():
+        if old := next((value for value in cause.results if value.type.is_memref or value.type.is_raw), None):
+            op.results[0].id, op.results[0].name = old.id, old.name.partition("#")[0]
+            if op.name in _ORIGINS:
+                op.generated = cause.generated
 
 
 def _held_by(buffer: Value, cause: Op, survivor: Op | None) -> list[Value]:

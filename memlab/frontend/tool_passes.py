@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from memlab.errors import Diagnostic, InputError, ToolCrash, ToolError
-from memlab.frontend.buffer_names import name_buffers
+from memlab.frontend.buffer_names import name_buffers, name_pointers
 from memlab.frontend.location_text import unmarked_location
 from memlab.frontend.parsing import join_parts
 from memlab.frontend.tagged import TAG_PATTERN, errors_on_source, run_tool
@@ -112,6 +112,7 @@ def _restore_identity(root: Op, old: Module, pass_name: str) -> dict[Op, Op]:
             _restore_argument(arg, old_arg, claimed)
         _restore_block(block, old_ops, claimed)
     name_buffers(causes, survivors)
+    name_pointers(causes, survivors)
     return causes
 
 
@@ -124,7 +125,11 @@ def _restore_block(block: Block, old_ops: Mapping[int, Op], claimed: set[int]) -
 
 
 def _restore_argument(arg: Argument, old: Argument | None, claimed: set[int]) -> None:
-    if old is not None and old.id not in claimed and (old.type is arg.type or arg.type.is_memref):
+    if (
+        old is not None
+        and old.id not in claimed
+        and (old.type is arg.type or arg.type.is_memref or arg.type.is_raw)
+    ):
         claimed.add(old.id)
         arg.position = old.position
         _inherit(arg, old)

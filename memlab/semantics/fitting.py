@@ -8,6 +8,7 @@ from typing import NamedTuple
 from memlab.errors import ContractError, Diagnostic
 from memlab.ir import Module, Op, Symbols, Type, Value
 from memlab.ir.nodes import SEGMENTS
+from memlab.ir.types import TypeKind
 from memlab.semantics.control_fitting import control_problem
 from memlab.semantics.dialects import BUILTIN
 from memlab.semantics.model import Contract, Role, Selector
@@ -95,7 +96,7 @@ def _applies_to(name: str, type_: Type, key: str) -> bool:
     if name == "handles":
         return not type_.is_buffer
     is_about_lifetime = name == "frees" or (name == "fresh" and not key.startswith("@"))
-    return type_.is_buffer or (type_.is_tensor and not is_about_lifetime)
+    return type_.is_buffer or type_.kind is TypeKind.POINTER or (type_.is_tensor and not is_about_lifetime)
 
 
 def _segment(fact: _Fact) -> int | None:

@@ -17,6 +17,7 @@ from memlab.checker.symbolic.integers import Integers
 from memlab.interpreter.records.faults import DOUBLE_FREE, INVALID_FREE, USE_AFTER_FREE
 from memlab.ir import Op
 from memlab.semantics import STACK
+from memlab.semantics.dialects import llvm
 
 _NOT_OWNED = (ABSENT, DEAD, LENT, STACK, EXPOSED_STACK, KEPT)
 
@@ -60,6 +61,8 @@ class Pointer(NamedTuple):
     shift: Hashable = 0
 
 
+# What lowered code has in place of a global's allocated pointer, and tests for.
+OF_A_GLOBAL = Pointer(FOREIGN, None, llvm.ALLOCATED_POINTER_OF_GLOBALS)
 Shares = dict[Pool, int]
 
 

@@ -7,7 +7,7 @@ is itself in a cell keeps its own cells, which is how a descriptor of a descript
 from __future__ import annotations
 
 from memlab.checker.domain import buffer_cells
-from memlab.checker.domain.abstract_heap import POINTER, Pointer
+from memlab.checker.domain.abstract_heap import OF_A_GLOBAL, POINTER, Pointer
 from memlab.checker.domain.state import AbstractState, Descriptor
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.ir import Op, Type, Value
@@ -25,6 +25,8 @@ def as_pointer(state: AbstractState, node: int, or_null: bool = True) -> int:
     def convert(value: object) -> int:
         if isinstance(value, Pointer):
             return state.heap.pointer(*value)
+        if value == OF_A_GLOBAL.shift:
+            return state.heap.pointer(*OF_A_GLOBAL)
         return FALSE if or_null and value == 0 else foreign
 
     return node if type(state.d.value.get(node)) is Pointer else state.d.map(None, convert, node)

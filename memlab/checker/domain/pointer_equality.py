@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memlab.checker.domain.abstract_heap import FOREIGN, Pointer, Pool
+from memlab.checker.domain.abstract_heap import FOREIGN, OF_A_GLOBAL, Pointer, Pool
 from memlab.checker.domain.state import AbstractState
 from memlab.checker.structure.statuses import ABSENT, EXPOSED, EXPOSED_STACK, KEPT
 from memlab.checker.symbolic.decision_diagrams import EITHER, FALSE, TRUE
@@ -53,7 +53,7 @@ def _typical(state: AbstractState, leaf: int, diagram: int) -> int:
     if not isinstance(value, Pointer) or value.pool is _NEW_POOL or (value.pool and value.pool.is_union):
         return leaf
     if value.pool is None:
-        return state.heap.pointer(value.mark, None, _NEW_POOL)
+        return leaf if value == OF_A_GLOBAL else state.heap.pointer(value.mark, None, _NEW_POOL)
     is_new = state.heap.pointer(value.mark, value.pool) > diagram
     return state.heap.pointer(value.mark, _NEW_POOL) if is_new else leaf
 
@@ -61,11 +61,14 @@ def _typical(state: AbstractState, leaf: int, diagram: int) -> int:
 def _compare_leaves(state: AbstractState, a: object, b: object, by_address: bool) -> int:
     if isinstance(a, Pointer) and isinstance(b, Pointer):
         return _compare_followed(a, b, by_address) if a.pool and b.pool else _compare_unfollowed(state, a, b)
-    both_numbers = isinstance(a, int) and isinstance(b, int)
-    pointer = a if isinstance(a, Pointer) else b
-    may_be_null = state.facts.has_pointers and isinstance(pointer, Pointer) and pointer.mark == FOREIGN
-    null_and_pointer = 0 in (a, b) and isinstance(pointer, Pointer) and not may_be_null
-    return FALSE if both_numbers or null_and_pointer else EITHER
+    pointer, number = (a, b) if isinstance(a, Pointer) else (b, a)
+    if not isinstance(pointer, Pointer):
+        return FALSE if isinstance(a, int) and isinstance(b, int) else EITHER
+    if not state.facts.has_pointers:
+        return FALSE if number == 0 else EITHER
+    if pointer == OF_A_GLOBAL and isinstance(number, int):
+        return TRUE if number == pointer.shift else FALSE
+    return FALSE if number in (0, OF_A_GLOBAL.shift) and pointer.mark != FOREIGN else EITHER
 
 
 def _compare_followed(a: Pointer, b: Pointer, by_address: bool) -> int:

@@ -10,7 +10,7 @@ from enum import Enum
 from itertools import count
 from typing import NamedTuple
 
-from memlab.checker.domain.abstract_heap import ALIGNED, FOREIGN, OTHER, Pointer
+from memlab.checker.domain.abstract_heap import ALIGNED, FOREIGN, OF_A_GLOBAL, OTHER, Pointer
 from memlab.checker.domain.state import AbstractState
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.decision_diagrams import FALSE, Diagrams
@@ -20,7 +20,7 @@ from memlab.ir import I1, Value
 BEFORE, NEXT, AFTER = range(3)
 _VARIABLES_PER_FIELD = 3 * 20
 # The codes of a pointer. An address may also be null, or an integer about which nothing is known.
-_OTHER, _FOLLOWED, _SHIFTED, _FOREIGN, _NULL, _NUMBER, _ALIGNED = range(7)
+_OTHER, _FOLLOWED, _SHIFTED, _FOREIGN, _NULL, _NUMBER, _ALIGNED, _OF_A_GLOBAL = range(8)
 
 
 class Sort(Enum):
@@ -29,7 +29,7 @@ class Sort(Enum):
     FLAG = 2
     BUFFER = 4
     ADDRESS = 6
-    POINTER = 7  # in a module with raw pointers, for both of those
+    POINTER = 8  # in a module with raw pointers, for both of those
 
 
 def sort_of(value: Value, facts: ModuleFacts) -> Sort | None:
@@ -135,6 +135,8 @@ def encode_pointer(state: AbstractState, node: int, is_followed: int) -> int:
     d = state.d
 
     def otherwise(value: object) -> int:
+        if value == OF_A_GLOBAL:
+            return d.leaf(_OF_A_GLOBAL)
         if isinstance(value, Pointer):
             return d.leaf(_FOREIGN if value.mark == FOREIGN else _OTHER)
         return d.leaf(_NULL if value == 0 else _NUMBER)
@@ -160,8 +162,8 @@ def decode_pointer(state: AbstractState, code: int, followed: int) -> int:
     def meaning(number: int) -> int:
         if number in (_FOLLOWED, _SHIFTED):
             return followed if number == _FOLLOWED else heap.shifted(followed, object())
-        if number == _ALIGNED:
-            return heap.shifted(followed, ALIGNED)
+        if number in (_ALIGNED, _OF_A_GLOBAL):
+            return heap.shifted(followed, ALIGNED) if number == _ALIGNED else heap.pointer(*OF_A_GLOBAL)
         if number in (_OTHER, _FOREIGN):
             return heap.unknown_pointer(OTHER if number == _OTHER else FOREIGN)
         return FALSE if number == _NULL else state.integers.unknown(64)

@@ -223,6 +223,8 @@ class Heap:
             allocation.data = bytearray(allocation.data).ljust(size, b"\0")
         if allocation.unset:
             allocation.unset.marks += bytes([SET]) * (size - allocation.bytes)
+        if allocation.allocator not in UNMANAGED and allocation.ended is None:
+            self._account(allocation, size - allocation.bytes)
         allocation.bytes = size
 
     def out_of_bounds(self, problem: str, op: Op, buffer: Buffer) -> None:

@@ -146,7 +146,7 @@ class Outside:
             buffer = new_buffer(self.heap, op, value, allocator, sizes, type_, layout)
             buffer.allocation.fill = lambda: None  # zeros, whatever the allocator
             is_open = type_.shaped.element_count is None and spec.shape is None
-            buffer.allocation.grows = is_open and allocator == BORROWED
+            buffer.allocation.grows = is_open and (allocator == BORROWED or type_.is_resource)
             self._foreign.add(buffer.allocation)
             return buffer
         other = self.arguments.get(spec.same_as)

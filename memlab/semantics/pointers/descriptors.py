@@ -113,6 +113,8 @@ def _cast(rewrite: Rewrite, op: Op) -> None:
         return _to_descriptor(rewrite, op)
     if (before.is_vector and fields(after)) or (after.is_vector and fields(before)):
         return _convert_vector(rewrite, op, after if before.is_vector else before)
+    if {before, after} == {INDEX, I64} and (number := constant_of(rewrite.fields_of(source)[0])) is not None:
+        return rewrite.replace(op, [rewrite.integer(number, after)])
     if {before, after} == {INDEX, I64} or (
         before.is_vector and {before.element, after.element} == {INDEX, I64}
     ):

@@ -110,9 +110,6 @@ def _align(machine: Machine, op: Op) -> Step:
         pointer, bump, alignment = (env[operand] for operand in op.operands)
         shift = pointer.shift + bump - (memory.number_of(pointer) + bump) % alignment
         env[op.results[0]] = memory.moved(pointer, op.results[0], op, shift)
-        source = op.operands[0].op
-        if source and source.attr("callee"):  # nothing says how large an external function's buffer is
-            pointer.allocation.grows = True
 
     return step
 

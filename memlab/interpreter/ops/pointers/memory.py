@@ -11,7 +11,6 @@ from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.scalars import codec
 from memlab.interpreter.ops.access import trusted, writable
 from memlab.interpreter.records.values import (
-    BORROWED,
     Allocation,
     Buffer,
     Stop,
@@ -97,7 +96,7 @@ def reader(machine: Machine, op: Op, result: Value) -> Callable[[Allocation, int
     def read_pointer(holder: Allocation, position: int) -> Buffer:
         address = _decode_word(trusted(machine, holder), position)
         held = holder.objects.get(position) if holder.objects else None
-        if held is None and address == 0 and holder.allocator == BORROWED:
+        if held is None and address == 0 and holder.grows:
             held = machine.outside.default_element(op, holder, result)
             writer(machine, op, result.type)(holder, position, held)
         elif held is None or number_of(held) != address:
