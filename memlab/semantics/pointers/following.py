@@ -26,7 +26,14 @@ _RULES = {**rewriting.RULES, **numbers.RULES, **addresses.RULES, **descriptors.R
 _DROPPED_IF_UNUSED = frozenset(
     (
         *("arith.constant", "arith.addi", "arith.subi", "arith.muli", "arith.remui", "arith.index_cast"),
-        *("llvm.mlir.poison", "llvm.mlir.zero", "llvm.getelementptr", "llvm.ptrtoint", "llvm.select"),
+        *(
+            "llvm.mlir.poison",
+            "llvm.mlir.zero",
+            "llvm.getelementptr",
+            "llvm.ptrtoint",
+            "llvm.select",
+            "arith.select",
+        ),
         *(llvm.MEMREF, llvm.FIELDS),
     )
 )

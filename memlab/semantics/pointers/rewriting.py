@@ -160,10 +160,14 @@ def _extract(rewrite: Rewrite, op: Op) -> None:
 
 
 def _select(rewrite: Rewrite, op: Op) -> None:
+    def name(type_: Type) -> str:
+        return op.name if type_.is_raw else "arith.select"
+
     if fields(op.results[0].type) is None:
+        op.become(name(op.results[0].type))
         return rewrite.keep(op)
     (condition,), first, second = map(rewrite.fields_of, op.operands)
-    parts = [rewrite.value(op.name, [condition, a, b], a.type) for a, b in zip(first, second)]
+    parts = [rewrite.value(name(a.type), [condition, a, b], a.type) for a, b in zip(first, second)]
     return rewrite.name_fields(op.results[0], parts)
 
 

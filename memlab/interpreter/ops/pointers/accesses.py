@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.shadows import leave_unset
 from memlab.interpreter.numeric.scalars import codec, literal
 from memlab.interpreter.ops import control
-from memlab.interpreter.ops.access import trusted
+from memlab.interpreter.ops.access import element_reader
 from memlab.interpreter.ops.constants import dense_bytes
 from memlab.interpreter.ops.pointers import descriptors, library, memory
+from memlab.interpreter.records.unset import SET, marks_of
 from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, Stop, Unknown, Unsupported
 from memlab.ir import Op, Type
 from memlab.ir.llvm_types import Field, fields, innermost, layout
 from memlab.ir.syntax import unquote_bytes
 from memlab.semantics import GLOBAL, STACK
 from memlab.semantics.dialects import llvm
-
-_POISON = 0xDEAD_0000
 
 
 def _bytes_of(op: Op, attribute: str) -> int:
@@ -73,26 +73,29 @@ def _store(machine: Machine, op: Op) -> Step:
 
 def _masked(machine: Machine, op: Op) -> Step:
     """Loads take a pointer, a mask and the other lanes; stores a vector, a pointer and a mask."""
+    from memlab.interpreter.core.shadow_arrays import marked
     from memlab.interpreter.numeric.arrays import vector_from
 
     is_load, is_dense = bool(op.results), "expand" in op.name or "compress" in op.name
-    base, mask = op.operands[:2] if is_load else op.operands[1:3]
-    vector = op.operands[2] if is_load and op.operands[2:] else None if is_load else op.operands[0]
+    base, mask, *others = op.operands if is_load else [*op.operands[1:], op.operands[0]]
     type_ = (op.results or op.operands)[0].type
     width, kind = type_.element.bytes or 0, "read" if is_load else "write"
-    read, write = codec(type_.element).load, memory.writer(machine, op, type_.element)
+    read, write = element_reader(machine, type_.element), memory.writer(machine, op, type_.element)
 
     def step(env: Env) -> None:
         pointer, lanes = env[base], [i for i, is_set in enumerate(env[mask].tolist()) if is_set]
         slots = range(len(lanes)) if is_dense else lanes
         places = [memory.reach(machine, op, base, pointer, slot * width, width, kind) for slot in slots]
-        items = env[vector].tolist() if vector else [0] * len(env[mask])
+        items = env[others[0]].tolist() if others else [0] * len(env[mask])
+        if others and (marks := marks_of(env[others[0]])) is not None:
+            items = [marked(item, mark) for item, mark in zip(items, marks)]
         for lane, place in zip(lanes, places):
             if is_load:
-                items[lane] = read(trusted(machine, pointer.allocation), place)
+                items[lane] = read(pointer.allocation, place)
             else:
                 write(pointer.allocation, place, items[lane])
-        env.update((result, vector_from(items, type_)) for result in op.results)
+        for result in op.results:
+            env[result] = marked(vector_from(items, type_), [marks_of(item) or SET for item in items])
 
     return step
 
@@ -124,7 +127,7 @@ def _to_integer(machine: Machine, op: Op) -> Step:
 
 
 def _to_pointer(machine: Machine, op: Op) -> Step:
-    result, fixed = op.results[0], 0 if op.name == "llvm.mlir.zero" else _POISON
+    result, fixed = op.results[0], 0 if op.name == "llvm.mlir.zero" else memory.POISON
 
     def step(env: Env) -> None:
         if result.type.is_buffer:
@@ -144,6 +147,7 @@ def _alloca(machine: Machine, op: Op) -> Step:
         if (count := env[op.operands[0]]) < 0:
             raise Stop(f"{op.name} asks for a negative size: {count}", op)
         env[result] = machine.heap.allocate(op, result, STACK, count * each, (), ())
+        leave_unset(machine.heap, env[result].allocation)
 
     return step
 

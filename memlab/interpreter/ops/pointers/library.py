@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.shadows import leave_unset, mark_bytes
 from memlab.interpreter.ops import access
 from memlab.interpreter.ops.pointers import memory
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import UNMANAGED
+from memlab.interpreter.records.unset import SET, marks_of
 from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, Unsupported
 from memlab.ir import Op, Value
 from memlab.semantics import HEAP
@@ -25,6 +27,7 @@ def _new_block(machine: Machine, op: Op, size: int, is_aligned: bool = False) ->
     if size < 0:
         raise Stop(f"{op.name} asks for a negative size: {size}", op)
     pointer = machine.heap.allocate(op, op.results[0], HEAP, size, (), ())
+    leave_unset(machine.heap, pointer.allocation)
     if not is_aligned:
         pointer.allocation.address += llvm.MALLOC_ALIGNMENT
     return pointer
@@ -38,7 +41,7 @@ def _malloc(machine: Machine, op: Op) -> Step:
 def _calloc(machine: Machine, op: Op) -> Step:
     def step(env: Env) -> None:
         pointer = env[op.results[0]] = _new_block(machine, op, env[op.operands[0]] * env[op.operands[1]])
-        pointer.allocation.fill = lambda: None  # zeros
+        pointer.allocation.fill, pointer.allocation.unset = lambda: None, None  # zeros
 
     return step
 
@@ -108,7 +111,10 @@ def _fill(machine: Machine, op: Op, env: Env, size: int) -> None:
         memory.reach(machine, op, written, env[written], 0, size, "write"),
     )
     memory.forget_pointers(allocation, to, size)
-    access.writable(machine, op, allocation)[to : to + size] = bytes([env[byte] & 255]) * size
+    access.writable(machine, op, allocation, keeps_marks=True)[to : to + size] = (
+        bytes([env[byte] & 255]) * size
+    )
+    mark_bytes(allocation, to, size, marks_of(env[byte]) or SET)
 
 
 def _memref_copy(machine: Machine, op: Op) -> Step:

@@ -8,8 +8,10 @@ from operator import attrgetter
 from typing import Any
 
 from memlab.interpreter.core.machine import Machine
+from memlab.interpreter.core.shadows import copy_marks, mark_at
 from memlab.interpreter.numeric.scalars import codec
-from memlab.interpreter.ops.access import trusted, writable
+from memlab.interpreter.ops.access import element_reader, element_writer, trusted, writable
+from memlab.interpreter.records.unset import SET
 from memlab.interpreter.records.values import (
     Allocation,
     Buffer,
@@ -23,9 +25,10 @@ from memlab.ir.llvm_types import I64
 from memlab.semantics import GLOBAL
 from memlab.semantics.dialects import llvm
 
+POISON = 0xDEAD_0000  # the address of a pointer that nothing has set
 _LOWEST_ADDRESS = 1 << 32
 _ALWAYS_COPIED = 4096  # bytes
-_decode_word, _encode_word = codec(I64)
+_decode_word = codec(I64).load
 
 
 def number_of(pointer: Buffer) -> int:
@@ -95,6 +98,8 @@ def reader(machine: Machine, op: Op, result: Value) -> Callable[[Allocation, int
 
     def read_pointer(holder: Allocation, position: int) -> Buffer:
         address = _decode_word(trusted(machine, holder), position)
+        if holder.unset and mark_at(machine.heap, holder.unset, position) != SET:
+            return pointer_to(machine, POISON, result, op)
         held = holder.objects.get(position) if holder.objects else None
         if held is None and address == 0 and holder.grows:
             held = machine.outside.default_element(op, holder, result)
@@ -106,21 +111,20 @@ def reader(machine: Machine, op: Op, result: Value) -> Callable[[Allocation, int
     if result.type.is_buffer:
         return read_pointer
     _require_bytes(result.type)
-    decode = codec(result.type).load
-    return lambda holder, position: decode(trusted(machine, holder), position)
+    return element_reader(machine, result.type)
 
 
 def writer(machine: Machine, op: Op, type_: Type) -> Callable[[Allocation, int, Any], None]:
     """Puts a number, vector or pointer at a place. An integer that is an address keeps its allocation."""
     _require_bytes(type_)
-    encode, size = codec(I64 if type_.is_buffer else type_).store, type_.bytes or 0
+    write_bytes, size = element_writer(machine, op, I64 if type_.is_buffer else type_), type_.bytes or 0
 
     def write(holder: Allocation, position: int, value: Any) -> None:
         if type(value) is Unknown:
             holder.unknown = value
             return
         held = value if type_.is_buffer else None
-        encode(writable(machine, op, holder), position, number_of(held) if held else value)
+        write_bytes(holder, position, number_of(held) if held else value)
         if type_ is I64 and value >= _LOWEST_ADDRESS and (target := _allocation_at(machine, value)):
             held = target.last_name and Buffer(target, value - target.address, 0, (), (), target.last_name)
         if holder.objects:
@@ -160,7 +164,12 @@ def copy_bytes(
     if old is None or source.unknown is not None:
         target.unknown = Unknown(op) if source.unknown is None else source.unknown
     else:
-        writable(machine, op, target)[to : to + size] = old[at : at + size]
+        writable(machine, op, target, keeps_marks=True)[to : to + size] = old[at : at + size]
+        copy_marks(machine.heap, _bytes_at(source, at, size), _bytes_at(target, to, size), 1)
+
+
+def _bytes_at(allocation: Allocation, position: int, size: int) -> Buffer:
+    return Buffer(allocation, position, 0, (size,), (1,), (allocation.value, allocation.op, "view", None, 1))
 
 
 def read_text(machine: Machine, op: Op, value: Value, pointer: Buffer) -> str:

@@ -15,7 +15,7 @@ from memlab.interpreter.records.unset import SET, marks_of
 from memlab.interpreter.records.values import GUARD, Env, Step
 from memlab.ir import I1, INDEX, Op, Value
 from memlab.semantics import Role
-from memlab.semantics.dialects import choice_of, loop_of
+from memlab.semantics.dialects import choice_of, llvm, loop_of
 
 # The operands that these ops put among the elements, whatever their type.
 _STORED = {
@@ -57,6 +57,16 @@ def _addressing(machine: Machine, op: Op) -> list[Use]:
     return found if op.name != "vector.insert" else [use for use in found if use.what == INDEXES]
 
 
+def _through_pointers(op: Op, role: Role) -> list[Use]:
+    """Of the numbers that an LLVM op takes beside pointers, those that it does not just store or pass on."""
+    if role in (Role.RETURN, Role.BRANCH) or "masked" in op.name:
+        return []
+    if op.name == llvm.library_call("printf"):
+        return [Use(value, PRINTS) for value in op.operands]
+    numbers = op.operands[2:] if role is Role.STORE or "memset" in op.name else op.operands
+    return [Use(value, INDEXES) for value in numbers if value.type.is_integer]
+
+
 def uses_of(machine: Machine, op: Op) -> list[Use]:
     effects = machine.contracts.effects(op)
     if choice := choice_of(op):
@@ -73,6 +83,8 @@ def uses_of(machine: Machine, op: Op) -> list[Use]:
     is_on_memory = effects.touches_buffers or has_tensors(op)
     if effects.role is Role.ASSERT or (effects.role is Role.SELECT and is_on_memory):
         return [Use(op.operands[0], BRANCHES)]
+    if op.dialect == "llvm" and effects.touches_buffers and effects.role is not Role.CALL:
+        return _through_pointers(op, effects.role)
     if op.name == "vector.extract":
         return [Use(value, INDEXES) for value in op.operands[1:]]
     is_addressed = op.dialect in ("memref", "affine", "vector", "tensor", "bufferization", "gpu")
