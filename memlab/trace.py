@@ -81,8 +81,8 @@ class Stage:
     @cached_property
     def counts(self) -> dict[str, int]:
         """How many ops allocate, free and clone, and how many pointer comparisons are or will be made."""
-        counts, contracts = dict.fromkeys(COUNTS, 0), self.program.contracts
-        for op in self.program.module.walk():
+        counts, contracts = dict.fromkeys(COUNTS, 0), self.program.followed.contracts
+        for op in self.program.followed.module.walk():
             for name, count in counts_of(op, contracts):
                 counts[name] += count
         return counts

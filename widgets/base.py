@@ -101,7 +101,7 @@ class View(KeepsStill, anywidget.AnyWidget):
     @property
     def program(self) -> Program:
         """The program at the current stage."""
-        return self._model.program
+        return self._model.written
 
     @property
     def last_step(self) -> int:

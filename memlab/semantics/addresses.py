@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from memlab.ir import Op, Symbols, Value
 from memlab.ir.graphs import reachable
 from memlab.ir.symbols import has_body
+from memlab.semantics.dialects import llvm
 from memlab.semantics.model import Role
 from memlab.semantics.table import Contracts
 
@@ -62,5 +63,8 @@ def makes_a_pointer(op: Op) -> bool:
         len(op.operands) == 1
         and op.operands[0].type.integer_bits == 64
         and op.attr("callee") is None
+        and op.name != "llvm.alloca"
+        and not op.name.startswith(llvm.library_call(""))
+        and llvm.constant_of(op.operands[0]) is None
         and any(result.type.is_raw for result in op.results)
     )

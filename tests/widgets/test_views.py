@@ -12,11 +12,11 @@ import ipywidgets
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import CASES
+from support import CASES, require
 from widget_programs import DOUBLE_FREE, HOSTILE
 
 import memlab
-from harness import generator
+from harness import generator, native
 from memlab import widgets
 from memlab.widgets import Compare, IRView, OriginGraph, OwnershipView, Timeline, Workbench
 
@@ -265,3 +265,12 @@ def test_only_python_must_name_a_function_of_the_current_stage(loop):
 def test_importing_the_widgets_starts_no_thread():
     code = "import threading; threading.Thread.start = None; import memlab.widgets"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_every_pane_draws_on_the_llvm_dialect():
+    require("mlir-opt-22")
+    program = memlab.load(CASES / "faulty" / "select_freed_with_operand.mlir", opt_tool="mlir-opt-22")
+    view = Workbench(program.apply(*native.LOWERING[3:], upstream=True))
+    view.stage = len(view.trace) - 1
+    assert_all_is_drawn(view)
+    assert view.program is view.trace.result and len(view.to_frame("timeline")) > 0

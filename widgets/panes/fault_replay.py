@@ -25,7 +25,7 @@ class Replay:
 
     def __init__(self, program: Program, fault: Fault) -> None:
         self.run, self.fault = _run_again(program, fault)
-        self.events = life(self.fault, self.run, program.contracts)
+        self.events = life(self.fault, self.run, program.followed.contracts)
 
     @property
     def unrecorded(self) -> int:

@@ -36,7 +36,7 @@ def in_words(holding: Holding) -> str:
 class Holdings:
     def __init__(self, stage: Stage) -> None:
         self._ownership = stage.check().ownership
-        self._contracts = stage.program.contracts
+        self._contracts = stage.program.followed.contracts
 
     def before(self, op: Op, value: Value) -> Holding:
         holding = self._ownership.of(value, op) or Holding(UNREACHED)

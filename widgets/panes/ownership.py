@@ -8,6 +8,7 @@ from functools import partial
 from itertools import accumulate
 
 from memlab.checker.ownership import MAYBE, OWNED, OWNED_IF
+from memlab.semantics.dialects.llvm import static_bytes
 from memlab.widgets.draw.graph_layout import Arrow, Box, Cluster, LabelLine, draw_graph
 from memlab.widgets.draw.svg import Picture, during, element, shortened, small_width, text, text_width
 from memlab.widgets.draw.wording import place, size_in_words
@@ -185,7 +186,7 @@ def _groups(rows: Sequence[Row], where: str) -> list[Group]:
     alike: dict[tuple[str, str], list[tuple[Span, Words]]] = {}
     for span, entry in (phase for row in rows for phase in row):
         value = entry.value
-        size = size_in_words(value.type.shaped.total_bytes) if value.type.is_memref else ""
+        size = size_in_words(static_bytes(value)) if value.type.is_buffer else ""
         flagged = in_words(entry.holding) if entry.holding.flag else ""
         fates = dict.fromkeys(f"{fate}, {place(fate.op)}" for fate in entry.fates)
         facts = " · ".join(filter(None, [size, flagged, *fates]))

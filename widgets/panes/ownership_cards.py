@@ -77,7 +77,7 @@ class OwnershipCards:
     """An op whose regions allocate, free or pass buffers cuts its block in two. Other regions are folded."""
 
     def __init__(self, stage: Stage, function: Op) -> None:
-        program = stage.program
+        program = stage.program.followed
         self.cards: list[Card] = []
         self.transfers: list[Transfer] = []
         self.folded = 0

@@ -109,14 +109,15 @@ def listing_rows(
     """The rows as the front end takes them. static/core/types.js describes the fields."""
     was = _first_lines(old_lines)
     last_row = {line.op: i for i, (line, _) in enumerate(rows)}
+    function_names = {function.id: name for function, name in functions.items()}
     folded = _scalar_bodies(program) if len(rows) > _SHORT_LISTING else set()
     drawn = []
     for i, (line, change) in enumerate(rows):
         op, node = line.op, line.block or line.op
-        row: dict[str, Any] = {"text": _pieces(line), "id": node.id if node else 0}
+        row: dict[str, Any] = {"text": _pieces(line, program), "id": node.id if node else 0}
         if op and line.starts_op:
             facts = {"made": made_by(op), "span": last_row[op] - i, "folded": op in folded}
-            facts["function"] = functions.get(op)
+            facts["function"] = function_names.get(op.id)
             row |= {"line": op.line, **{key: fact for key, fact in facts.items() if fact}}
         if op and change:
             row["change"] = change
@@ -125,7 +126,7 @@ def listing_rows(
             if change == MOVED and line.starts_op and op.id in was:
                 row["from"] = (was[op.id].op or op).line
             if change == CHANGED and row["id"] in was:
-                row["was"] = _pieces(was[row["id"]])
+                row["was"] = _pieces(was[row["id"]], program)
         drawn.append(row)
     return drawn
 
@@ -137,12 +138,13 @@ def _decision_of(line: Line, op: Op, change: str, progress: Progress) -> int:
     return progress.changed_at(op)
 
 
-def _pieces(line: Line) -> list[str | int]:
+def _pieces(line: Line, program: Program) -> list[str | int]:
+    """A field or descriptor of a lowered buffer is selected as that buffer."""
     pieces: list[str | int] = []
     for text, value in line.pieces:
         pieces.append(text if len(text) <= _LONGEST_PIECE else f"{text[:_LONGEST_PIECE]}…{text[-80:]}")
         if value:
-            pieces.append(value.id)
+            pieces.append(program.stand_ins.get(value.id, value).id)
     return pieces
 
 

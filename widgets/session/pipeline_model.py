@@ -107,7 +107,7 @@ class PipelineModel:
         if before:
             with suppress(MemlabError):
                 old_lines = before.lines
-                changed = changes_by_id(before.program.module, model.program.module, moved)
+                changed = changes_by_id(before.written.module, model.written.module, moved)
         return merged(model.lines, old_lines, changed, moved), old_lines
 
     def listing(self, index: int, base: int | None = None) -> dict[str, Any]:
@@ -123,7 +123,7 @@ class PipelineModel:
 
     def summary(self, index: int) -> dict[str, Any]:
         model, before = self.model(index), self._before(index)
-        changed = changes_by_id(before.program.module, model.program.module, model.moved) if before else {}
+        changed = changes_by_id(before.written.module, model.written.module, model.moved) if before else {}
         function = model.peak_function
         peak = model.lifetimes(function).peak if function else Peak(0, 0, 0)
         return {

@@ -39,7 +39,8 @@ class StageModel:
     ) -> None:
         self.stage = stage
         self.before = before
-        self.program: Program = stage.program
+        self.written: Program = stage.program  # what the listing shows
+        self.program = stage.program.followed  # what the other panes are about
         self.given_faults = faults
         self.given_run = run
         self.lifetimes = lru_cache(None)(self._lifetimes)
@@ -49,7 +50,7 @@ class StageModel:
     @property
     def lines(self) -> list[Line]:
         if self.program not in _LINES:
-            _LINES[self.program] = listing(self.program.module, self.program.tool)
+            _LINES[self.program] = listing(self.written.module, self.program.tool)
         return _LINES[self.program]
 
     @cached_property
@@ -91,7 +92,7 @@ class StageModel:
 
     @cached_property
     def nodes(self) -> dict[int, Op | Value | Block]:
-        ops = self.program.module.walk()
+        ops = [op for form in dict.fromkeys((self.written, self.program)) for op in form.module.walk()]
         blocks = [block for op in ops for region in op.regions for block in region.blocks]
         results = (value for op in ops for value in op.results)
         every: list[Op | Value | Block] = [*ops, *blocks, *results, *(a for b in blocks for a in b.args)]
@@ -118,7 +119,7 @@ class StageModel:
 
     @cached_property
     def progress(self) -> Progress:
-        return Progress((self.before or self).program, self.program, self.stage.steps)
+        return Progress((self.before or self).written, self.written, self.stage.steps)
 
     @property
     def moved(self) -> Collection[int]:

@@ -134,7 +134,7 @@ class Blame(Finding):
             before, after = (self.trace[i].program.module for i in (found.earliest - 1, found.number))
         except MemlabError:
             return []
-        fault, effects = self.fault, self.trace[found.number].program.contracts.effects
+        fault, effects = self.fault, self.trace[found.number].program.followed.contracts.effects
         story = {op.id for op in (fault.op, fault.free_op, fault.allocation_op) if op} if fault else set()
 
         def rank(change: Change) -> tuple[bool, bool, bool]:

@@ -29,6 +29,13 @@ def is_dense_tensor(type_: Type) -> bool:
     return type_.is_tensor and not type_.is_sparse and is_data(type_.element)
 
 
+def stored_bytes(type_: Type) -> int:
+    """How many bytes a store of such a value sets. The padding after a vector's last lane is left alone."""
+    if type_.is_vector and len(type_.shaped.shape or ()) == 1:
+        return (type_.shaped.element_count or 0) * (type_.element.bytes or 0)
+    return type_.bytes or 0
+
+
 def fits_integer(number: int, type_: Type) -> bool:
     """Whether the type has enough bits for it, signed or unsigned."""
     bits = type_.bits or 0

@@ -10,7 +10,7 @@ from typing import Any
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.core.shadows import INDEXES, copy_marks, mark_at, mark_bytes, report_read
 from memlab.interpreter.numeric.arithmetic import atomic_combiner, atomic_kind
-from memlab.interpreter.numeric.scalars import codec, is_data
+from memlab.interpreter.numeric.scalars import codec, is_data, stored_bytes
 from memlab.interpreter.ops.indexing import map_of
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.unset import SET, marked_number, marks_of
@@ -171,7 +171,7 @@ def _object_at(machine: Machine, op: Op, allocation: Allocation, position: int, 
 
 def element_writer(machine: Machine, op: Op, type_: Type) -> Callable[[Allocation, int, Any], None]:
     """Puts a number or vector at a byte position."""
-    encode, width = codec(type_).store, type_.bytes or 0
+    encode, width = codec(type_).store, stored_bytes(type_)
 
     def write(allocation: Allocation, position: int, value: Any) -> None:
         if type(value) is Unknown:

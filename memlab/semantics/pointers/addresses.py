@@ -4,14 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from memlab.ir import Op, Type, Value
+from memlab.ir import I1, Op, Type, Value, attributes
 from memlab.ir.llvm_types import I64, fields, layout
 from memlab.semantics.dialects import llvm
 from memlab.semantics.dialects.llvm import Address, constant_of
 from memlab.semantics.model import HEAP
 from memlab.semantics.pointers.rewriting import Rewrite, Rule, made_by, mark
+from memlab.semantics.predicates import Predicate
 
 _DYNAMIC_INDEX = -(2**31)
+_ATOMIC_KINDS = {
+    1: "addi",
+    2: "subi",
+    3: "andi",
+    5: "ori",
+    6: "xori",
+    7: "maxsi",
+    8: "minsi",
+    9: "maxui",
+    10: "minui",
+    11: "addf",
+    12: "subf",
+    13: "maxnumf",
+    14: "minnumf",
+    19: "maximumf",
+    20: "minimumf",
+}
 _NO_LAYOUT = "works on a type whose layout is not followed"
 
 
@@ -46,6 +64,8 @@ def _element_pointer(rewrite: Rewrite, op: Op) -> None:
     indices = [next(dynamic) if i == _DYNAMIC_INDEX else i for i in op.integers("rawConstantIndices")]
     found = _walk(address(base), Type(op.attr("elem_type") or ""), indices)
     if found is None or op.results[0].type.is_vector:
+        if found and not base.type.is_vector and len(found.indices) == 1:
+            rewrite.lanes[op.results[0]] = found
         return rewrite.give_up(op, _NO_LAYOUT)
     if found == Address(found.base):
         return rewrite.replace(op, [found.base])
@@ -79,6 +99,33 @@ def _store(rewrite: Rewrite, op: Op) -> None:
     for part, offset in zip(rewrite.fields_of(stored), offsets):
         rewrite.store(part, start._replace(bytes=start.bytes + offset))
     return None
+
+
+def _gather_or_scatter(rewrite: Rewrite, op: Op) -> None:
+    """In place of its vector of pointers it takes their base, and their indices as its last operands."""
+    position = 0 if op.results else 1
+    if (lanes := rewrite.lanes.get(op.operands[position])) is None:
+        return rewrite.give_up(op, "takes a vector of pointers, which is not followed")
+    op.become(op.name, lanes.properties)
+    op.operands = [*op.operands[:position], *op.operands[position + 1 :], *lanes.operands]
+    return rewrite.keep(op)
+
+
+def _atomic(rewrite: Rewrite, op: Op) -> None:
+    """No two threads run at once, so it is a load and a store."""
+    pointer, *given = rewrite.operands(op.operands)
+    start, type_, kind = address(pointer), given[0].type, attributes.integer(op.attr("bin_op") or "0")
+    if (kind and kind not in _ATOMIC_KINDS) or (op.name == "llvm.cmpxchg" and not type_.is_integer):
+        return rewrite.keep(op)
+    old = rewrite.load(start, type_)
+    if op.name == "llvm.cmpxchg":
+        is_equal = rewrite.value("arith.cmpi", [old, given[0]], I1, Predicate.EQ.properties)
+        rewrite.store(rewrite.value("arith.select", [is_equal, given[1], old], type_), start)
+        return rewrite.name_fields(op.results[0], [old, is_equal])
+    rewrite.store(
+        rewrite.value(f"arith.{_ATOMIC_KINDS[kind]}", [old, *given], type_) if kind else given[0], start
+    )
+    return rewrite.replace(op, [old])
 
 
 def _alloca(rewrite: Rewrite, op: Op) -> None:
@@ -165,6 +212,8 @@ RULES: dict[str, Rule] = {
     "llvm.getelementptr": _element_pointer,
     "llvm.load": _load,
     "llvm.store": _store,
+    **dict.fromkeys(("llvm.atomicrmw", "llvm.cmpxchg"), _atomic),
+    **dict.fromkeys(("llvm.intr.masked.gather", "llvm.intr.masked.scatter"), _gather_or_scatter),
     "llvm.alloca": _alloca,
     "llvm.ptrtoint": _to_integer,
     "llvm.inttoptr": _to_pointer,

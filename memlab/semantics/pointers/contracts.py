@@ -34,8 +34,8 @@ _OPS = {
     "atomicrmw cmpxchg": UPDATES._replace(captures="1:"),
     "intr.memcpy intr.memcpy.inline intr.memmove": _MOVES_BYTES,
     "intr.memset intr.memset.inline": _FILLS,
-    "intr.masked.load intr.masked.expandload": READS,
-    "intr.masked.store intr.masked.compressstore": Contract(writes=1),
+    "intr.masked.load intr.masked.expandload intr.masked.gather": READS,
+    "intr.masked.store intr.masked.compressstore intr.masked.scatter": Contract(writes="all"),
 }
 _IDIOMS = {
     llvm.ALIGN: _SHIFTED_VIEW,

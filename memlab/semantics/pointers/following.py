@@ -34,7 +34,7 @@ _DROPPED_IF_UNUSED = frozenset(
             "llvm.select",
             "arith.select",
         ),
-        *(llvm.MEMREF, llvm.FIELDS),
+        *(llvm.MEMREF, llvm.FIELDS, "llvm.mlir.addressof"),
     )
 )
 
@@ -102,8 +102,7 @@ def _without_unused(ops: list[Op]) -> list[Op]:
 
 
 def _is_unused(op: Op, uses: Counter[Value]) -> bool:
-    is_erasable = op.name in _DROPPED_IF_UNUSED and llvm.UNFOLLOWED not in op.attributes
-    return is_erasable and not any(uses[result] for result in op.results)
+    return op.name in _DROPPED_IF_UNUSED and not any(uses[result] for result in op.results)
 
 
 def _fills_a_descriptor(op: Op) -> bool:

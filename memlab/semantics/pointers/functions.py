@@ -86,8 +86,11 @@ def _address_of(rewrite: Rewrite, op: Op) -> None:
 
 
 def _call(rewrite: Rewrite, op: Op) -> None:
+    if op.attr("callee") is None and (named := made_by(op.operands[0], "llvm.mlir.addressof")):
+        op.set_operands(op.operands[1:], segment=0)
+        op.set_attr("callee", named.attr("global_name"))
     callee = rewrite.symbols.callee(op)
-    if callee is None:
+    if callee is None or callee.attr("function_type") is None:
         return rewrite.give_up(op, "calls through a pointer, which is not followed")
     name = callee.symbol or ""
     if has_body(callee):

@@ -9,6 +9,7 @@ from memlab.ir import Op, Type, Value, attributes
 from memlab.ir.attributes import DYNAMIC
 from memlab.ir.llvm_types import I64, fields
 from memlab.ir.syntax import split_list
+from memlab.ir.types import Shaped
 from memlab.semantics.dialects.llvm import constant_of
 from memlab.semantics.pointers.rewriting import Rewrite, Rule
 
@@ -22,6 +23,7 @@ _MATH = """fabs:absf abs:absi pow:powf powi:fpowi rint:roundeven nearbyint:round
     trunc"""
 _REDUCTIONS = """add mul and or xor smax:maxsi smin:minsi umax:maxui umin:minui fadd:add fmul:mul fmax:maxnumf
     fmin:minnumf fmaximum:maximumf fminimum:minimumf"""
+_NEUTRAL = {"add": 0, "xor": 0, "mul": 1}
 _DYNAMIC_POSITION = f"static_position = {attributes.array([DYNAMIC])}"
 
 
@@ -60,6 +62,21 @@ def _reduction(llvm_name: str, kind: str) -> Rule:
     return _renamed("vector.reduction", f"kind = #vector.kind<{kind}>", (1, 0) if has_start else ())
 
 
+def _masked_reduction(kind: str) -> Rule:
+    """The lanes that are switched off take a number that changes nothing, or else the starting value."""
+
+    def rule(rewrite: Rewrite, op: Op) -> None:
+        start, vector, mask, length = rewrite.operands(op.operands)
+        if constant_of(length) == vector.type.shaped.element_count is not None:
+            neutral = rewrite.integer(_NEUTRAL[kind], start.type) if kind in _NEUTRAL else start
+            others = rewrite.value("vector.broadcast", [neutral], vector.type)
+            op.become("vector.reduction", f"kind = #vector.kind<{kind}>")
+            op.operands = [rewrite.value("arith.select", [mask, vector, others], vector.type), start]
+        rewrite.keep(op)
+
+    return rule
+
+
 def _shuffle(rewrite: Rewrite, op: Op) -> None:
     op.become("vector.shuffle", f"mask = {attributes.array(op.integers('mask'))}")
     rewrite.keep(op)
@@ -78,13 +95,24 @@ def _same_value(rewrite: Rewrite, op: Op) -> None:
     rewrite.replace(op, rewrite.fields_of(op.operands[0]))
 
 
+def _one_lane(element: Type) -> Type:
+    return Shaped("vector", (1,), element).type
+
+
 def _bitcast(rewrite: Rewrite, op: Op) -> None:
     before, after = op.operands[0].type, op.results[0].type
     if before.is_raw:
         return _same_value(rewrite, op)
     if before.element.bits == after.element.bits and before.is_vector == after.is_vector:
         op.become("arith.bitcast")
-    return rewrite.keep(op)
+        return rewrite.keep(op)
+    (lanes,) = rewrite.operands(op.operands)
+    if not before.is_vector:
+        lanes = rewrite.value("vector.broadcast", [lanes], _one_lane(before))
+    lanes = rewrite.value("vector.bitcast", [lanes], after if after.is_vector else _one_lane(after))
+    if not after.is_vector:
+        lanes = rewrite.value("vector.extract", [lanes], after, f"static_position = {attributes.array([0])}")
+    return rewrite.replace(op, [lanes])
 
 
 def _constant(rewrite: Rewrite, op: Op) -> None:
@@ -127,6 +155,7 @@ RULES: dict[str, Rule] = {
     **{f"llvm.intr.{old}": _renamed(f"math.{new}") for old, new in _pairs(_MATH)},
     **{f"llvm.intr.vector.reduce.{old}": _reduction(old, kind) for old, kind in _pairs(_REDUCTIONS)},
     **{f"llvm.{name}": _folding(f"arith.{name}i", getattr(operator, name)) for name in ("add", "sub", "mul")},
+    **{f"llvm.intr.vp.reduce.{old}": _masked_reduction(kind) for old, kind in _pairs(_REDUCTIONS)},
     "llvm.intr.fmuladd": _renamed("vector.fma"),
     "llvm.intr.stepvector": _renamed("vector.step"),
     "llvm.extractelement": _renamed("vector.extract", _DYNAMIC_POSITION),

@@ -42,6 +42,7 @@ class Rewrite:
         self.filled: set[Value] = set()  # the pointers through which something has been stored
         # What has been stored in stack slots since memory could last change, by pointer and offset.
         self.words: dict[tuple[Value, int], Value] = {}
+        self.lanes: dict[Value, llvm.Address] = {}  # the vectors of pointers that have one base
         self.cast_from: dict[Value, tuple[Type, list[Value]]] = {}  # the type and parts that a cast took
         self.ops: list[Op] = []  # of the current block, so far
         self.cause = Op("", [])

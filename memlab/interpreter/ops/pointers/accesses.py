@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.core.shadows import leave_unset
-from memlab.interpreter.numeric.scalars import codec, literal
+from memlab.interpreter.numeric.scalars import codec, literal, stored_bytes
 from memlab.interpreter.ops import control
 from memlab.interpreter.ops.access import element_reader
 from memlab.interpreter.ops.constants import dense_bytes
@@ -18,6 +18,8 @@ from memlab.ir.llvm_types import Field, fields, innermost, layout
 from memlab.ir.syntax import unquote_bytes
 from memlab.semantics import GLOBAL, STACK
 from memlab.semantics.dialects import llvm
+
+_MASKED = ("load", "store", "expandload", "compressstore", "gather", "scatter")
 
 
 def _bytes_of(op: Op, attribute: str) -> int:
@@ -36,9 +38,7 @@ def _offset(address: llvm.Address) -> Callable[[Env], int]:
 def _locator(machine: Machine, op: Op, type_: Type, kind: str) -> Callable[[Env], tuple[Allocation, int]]:
     address = llvm.address_of(op)
     base, offset = address.base, _offset(address)
-    size = (
-        (type_.shaped.element_count or 0) * (type_.element.bytes or 0) if type_.is_vector else type_.bytes
-    ) or 0
+    size = stored_bytes(type_)
     return lambda env: (
         env[base].allocation,
         memory.reach(machine, op, base, env[base], offset(env), size, kind),
@@ -77,15 +77,22 @@ def _masked(machine: Machine, op: Op) -> Step:
     from memlab.interpreter.numeric.arrays import vector_from
 
     is_load, is_dense = bool(op.results), "expand" in op.name or "compress" in op.name
-    base, mask, *others = op.operands if is_load else [*op.operands[1:], op.operands[0]]
+    scattered = llvm.address_of(op) if op.attr("scales") else None
+    operands = list(op.operands[:-2] if scattered else op.operands)
+    if scattered:
+        operands.insert(0 if is_load else 1, scattered.base)
+    base, mask, *others = operands if is_load else [*operands[1:], operands[0]]
     type_ = (op.results or op.operands)[0].type
     width, kind = type_.element.bytes or 0, "read" if is_load else "write"
     read, write = element_reader(machine, type_.element), memory.writer(machine, op, type_.element)
 
     def step(env: Env) -> None:
         pointer, lanes = env[base], [i for i, is_set in enumerate(env[mask].tolist()) if is_set]
-        slots = range(len(lanes)) if is_dense else lanes
-        places = [memory.reach(machine, op, base, pointer, slot * width, width, kind) for slot in slots]
+        offsets = [slot * width for slot in (range(len(lanes)) if is_dense else lanes)]
+        if scattered:
+            ((indices, scale),) = scattered.indices
+            offsets = [scattered.bytes + int(env[indices][lane]) * scale for lane in lanes]
+        places = [memory.reach(machine, op, base, pointer, offset, width, kind) for offset in offsets]
         items = env[others[0]].tolist() if others else [0] * len(env[mask])
         if others and (marks := marks_of(env[others[0]])) is not None:
             items = [marked(item, mark) for item, mark in zip(items, marks)]
@@ -221,7 +228,7 @@ BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
     **library.BUILDERS,
     **descriptors.BUILDERS,
     **dict.fromkeys(("llvm.inttoptr", "llvm.mlir.zero", "llvm.mlir.poison"), _to_pointer),
-    **{f"llvm.intr.masked.{name}": _masked for name in ("load", "store", "expandload", "compressstore")},
+    **{f"llvm.intr.masked.{name}": _masked for name in _MASKED},
     **{f"llvm.intr.{name}": lambda machine, op: lambda env: None for name in llvm.HINTS},
     "llvm.intr.assume": control.BUILDERS["llvm.intr.assume"],
     **dict.fromkeys(("llvm.return", "func.return"), _return),

@@ -9,7 +9,7 @@ from typing import Any
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.core.shadows import copy_marks, mark_at
-from memlab.interpreter.numeric.scalars import codec
+from memlab.interpreter.numeric.scalars import codec, stored_bytes
 from memlab.interpreter.ops.access import element_reader, element_writer, trusted, writable
 from memlab.interpreter.records.unset import SET
 from memlab.interpreter.records.values import (
@@ -117,7 +117,7 @@ def reader(machine: Machine, op: Op, result: Value) -> Callable[[Allocation, int
 def writer(machine: Machine, op: Op, type_: Type) -> Callable[[Allocation, int, Any], None]:
     """Puts a number, vector or pointer at a place. An integer that is an address keeps its allocation."""
     _require_bytes(type_)
-    write_bytes, size = element_writer(machine, op, I64 if type_.is_buffer else type_), type_.bytes or 0
+    write_bytes, size = element_writer(machine, op, I64 if type_.is_buffer else type_), stored_bytes(type_)
 
     def write(holder: Allocation, position: int, value: Any) -> None:
         if type(value) is Unknown:
