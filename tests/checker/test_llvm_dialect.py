@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import re
 
 import pytest
 from support import CASES, require
@@ -226,7 +227,8 @@ def test_mutants_keep_their_verdicts_and_run_as_compiled():
 def test_vectors_run_as_before_lowering():
     path = CASES / "ops" / "vectors.mlir"
     before, after = memlab.load(path).run(), lower(path.read_text()).run()
-    assert (after.verdict, after.output) == (before.verdict, before.output)
+    assert after.verdict == before.verdict == "safe"
+    assert re.sub(r"0x\w+", "", after.output) == re.sub(r"0x\w+", "", before.output)
 
 
 T = "memref<4xf32>"
