@@ -60,32 +60,45 @@ class Event(NamedTuple):
     source: Value | None = None
 
 
-def story(fault: Fault) -> list[Event]:
+def story(fault: Fault, moments: Sequence[Moment] = ()) -> list[Event]:
     """Where the buffer came from, where it ended and where it was misused. This needs no run."""
-    events, allocation = [], fault.allocation
+    events, (born, ended) = [], _lifespan(fault, moments)
     if fault.chain:
         value, op, how = fault.chain[0]
-        words = f"{value!r} {_ORIGINS.get(how, 'is allocated here')}"
-        events.append(Event(allocation.born, ORIGIN, op, words, value))
+        events.append(Event(born, ORIGIN, op, f"{value!r} {_ORIGINS.get(how, 'is allocated here')}", value))
     if fault.free_op:
-        name = fault.free_chain[-1].value if fault.free_chain else allocation.value
-        words = "its scope ends here" if allocation.allocator == STACK else f"freed here as {name!r}"
-        events.append(Event(allocation.ended, END, fault.free_op, words, name))
+        name = fault.free_chain[-1].value if fault.free_chain else fault.chain[0].value
+        is_scoped = fault.allocation and fault.allocation.allocator == STACK
+        words = "its scope ends here" if is_scoped else f"freed here as {name!r}"
+        events.append(Event(ended, END, fault.free_op, words, name))
     if fault.kind == LEAK:
         op, words = fault.exit_op or fault.op, "never freed: the run ends here"
     else:
         op, words = fault.op, _MISDEEDS.get(fault.kind, "it goes wrong here")
         words += f" as {fault.value!r}" if len(fault.chain) > 1 else ""
-    return [*events, Event(fault.step, MISDEED, op, words, fault.value)]
+    last_name = fault.chain[-1].value if fault.chain else None
+    return [*events, Event(fault.step, MISDEED, op, words, last_name)]
+
+
+def _lifespan(fault: Fault, moments: Sequence[Moment]) -> tuple[int, int]:
+    """The steps of the allocation and the free. A tensor or an unset value has only the ops to go by."""
+    if allocation := fault.allocation:
+        return allocation.born, allocation.ended or fault.step
+
+    def last_run(op: Op | None, until: int) -> int:
+        return max((m.step for m in moments if m.op is op and m.step <= until), default=0)
+
+    ended = last_run(fault.free_op, fault.step - 1) or fault.step
+    return last_run(fault.allocation_op, ended), ended
 
 
 def life(fault: Fault, run: RunResult, contracts: Contracts) -> list[Event]:
     """The story with the hand-overs, and the uses and decisions between them. `run` is the fault's own."""
     sightings = [m for m in run.moments if m.step <= fault.step and _names_in(m, fault)]
-    hand_overs = list(_hand_overs(fault, fault.chain, fault.step, sightings))
-    if fault.free_chain:
-        hand_overs[:0] = _hand_overs(fault, fault.free_chain, fault.allocation.ended, sightings)
-    main = sorted([*story(fault), *dict.fromkeys(hand_overs)], key=_order)
+    born, ended = _lifespan(fault, run.moments)
+    hand_overs = _hand_overs(fault.free_chain, born, ended, sightings)
+    hand_overs += _hand_overs(fault.chain, born, fault.step, sightings)
+    main = sorted([*story(fault, run.moments), *dict.fromkeys(hand_overs)], key=_order)
     uses = _uses(fault, main, sightings, contracts)
     return sorted([*main, *uses, *_decisions(fault, main, run, contracts)], key=_order)
 
@@ -99,12 +112,12 @@ def _names_in(moment: Moment, fault: Fault) -> list[Value]:
     return [name for name, held in values if isinstance(held, Buffer) and held.allocation is fault.allocation]
 
 
-def _hand_overs(fault: Fault, chain: Sequence[Link], until: int, sightings: Sequence[Moment]) -> list[Event]:
+def _hand_overs(chain: Sequence[Link], born: int, until: int, sightings: Sequence[Moment]) -> list[Event]:
     """A link has no time, so it gets that of the last run of its op on the buffer before the next link."""
     latest_first = (moment for moment in reversed(sightings) if moment.step <= until)
     events = []
     for old, new in reversed(list(pairwise(chain))):
-        step = next((moment.step for moment in latest_first if moment.op is new.op), fault.allocation.born)
+        step = next((moment.step for moment in latest_first if moment.op is new.op), born)
         events.append(_hand_over(step, old.value, new))
     events.reverse()
     if len(events) > _FIRST_LINKS + _LAST_LINKS + 1:

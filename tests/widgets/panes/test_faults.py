@@ -139,3 +139,26 @@ def test_a_verdict_has_the_open_questions_and_the_hazards_of_lowering():
         found = getattr(view.trace[0].check(), field)
         assert [op for op, _ in section["notes"]] == [question.op.id for question in found]
         assert section["title"] in view.to_svg().replace("&#x27;", "'")
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        (
+            "uninitialized-read",
+            "%a = memref.alloca() : memref<i32>\n%x = memref.load %a[] : memref<i32>\nvector.print %x : i32",
+        ),
+        ("stack-overflow", "%a = memref.alloca() : memref<100000000xi32>"),
+        (
+            "double-free",
+            "%a = bufferization.alloc_tensor() : tensor<2xi32>"
+            + "\nbufferization.dealloc_tensor %a : tensor<2xi32>" * 2,
+        ),
+    ],
+)
+def test_faults_of_a_full_run_are_drawn_too(kind, body):
+    view = FaultView(memlab.load(f"func.func @main() {{\n{body}\nreturn\n}}").run())
+    assert ask(view, "replay", 0, 0)["frames"][-1]["fault"].startswith(kind)
+    assert [row[1][0] for row in drawn(view)] == [
+        note["text"][0] for note in ask(view, "fault", 0, 0)["story"]
+    ]
