@@ -20,9 +20,9 @@ class WholePass:
         return -1
 
     def since(self, card: Card) -> int:
-        """The same for a card's block."""
+        """The same for a card: the decision that makes its block, or the op that it follows."""
         makers = [*card.around, *([] if card.block.is_entry else card.block.ops[-1:])]
-        return max(map(self.made_at, makers), default=-1)
+        return max(map(self.made_at, [*makers, card.follows] if card.follows else makers), default=-1)
 
     def rows(self, card: Card) -> list[Row]:
         return [[(ALWAYS, entry)] for entry in card.entries]

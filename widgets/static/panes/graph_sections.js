@@ -57,8 +57,8 @@ export class Drawing {
   }
 }
 
-/** @type {(words: Words) => (Node | string)[]} */
-const nodesOf = (words) => words.map((word) => (typeof word === "string" ? word : valueChip(...word)));
+/** @type {(words: Words) => HTMLElement[]} */
+const nodesOf = (words) => words.map((word) => (typeof word === "string" ? h("span", {}, word) : valueChip(...word)));
 
 /** @type {(words: Words) => number[]} */
 const idsOf = (words) => words.flatMap((word) => (typeof word === "string" ? [] : [word[0]]));
