@@ -20,6 +20,11 @@ class Name(NamedTuple):
     origin: Origin | None
     span: Span = ALWAYS
 
+    @property
+    def identity(self) -> tuple[int, str]:
+        """The op that defines it and the kind of origin that it is."""
+        return self.value.op.id if self.value.op else 0, self.origin.kind if self.origin else ""
+
 
 class Link(NamedTuple):
     edge: Edge
@@ -38,9 +43,9 @@ class OriginNames:
         defined = (v for op in ops for v in (*(op.block.args if op is op.block.ops[0] else ()), *op.results))
         self.values = [value for value in defined if value in linked]
 
-    def name(self, value: Value, span: Span = ALWAYS) -> Name:
+    def name(self, value: Value) -> Name:
         entries = self._flow.entries.get(value)
-        return Name(value, entries[0] if entries else None, span)
+        return Name(value, entries[0] if entries else None)
 
     def whole(self) -> tuple[list[Name], list[Link]]:
         return [self.name(value) for value in self.values], [Link(edge) for edge in self.edges.values()]
@@ -48,15 +53,10 @@ class OriginNames:
     def since(self, before: OriginNames | None, progress: Progress) -> tuple[list[Name], list[Link]]:
         """What this stage has and what the one before had, each with its span."""
         old = {value.id: before.name(value) for value in before.values} if before else {}
-        names = []
+        names: list[Name] = []
         for value in self.values:
-            was = old.pop(value.id, None)
-            decisions = progress.editing([value.op] if value.op else [])
-            if was and was.value.op and value.op and was.value.op.id != value.op.id:
-                names += [was._replace(span=Span(until=decisions[0])), self.name(value, Span(decisions[0]))]
-            else:
-                names.append(self.name(value, progress.value_span(value)))
-        names += [name._replace(span=progress.value_span(name.value)) for name in old.values()]
+            names += _in_turn(old.pop(value.id, None), self.name(value), progress)
+        names += [each for name in old.values() for each in _in_turn(name, None, progress)]
         old_edges = before.edges if before else {}
         links = [
             Link(edge, ALWAYS if key in old_edges else Span(_changed_at(edge, progress)))
@@ -84,6 +84,19 @@ class OriginNames:
         rows.sort(key=lambda row: rank[row[0]])
         cells = [(repr(value), kind, source and repr(source), value.line) for value, kind, source in rows]
         return table(cells, columns=["buffer", "kind", "source", "line"])
+
+
+def _in_turn(old: Name | None, new: Name | None, progress: Progress) -> list[Name]:
+    """What one value is before the pass and after it, each with its span."""
+    name = new or old
+    assert name
+    if old and new and old.identity == new.identity:
+        return [new]
+    if (span := progress.value_span(name.value)) != ALWAYS:
+        return [name._replace(span=span)]
+    decision = progress.changed_at(name.value.op or name.value.block.region.op)
+    sides = (old, Span(until=decision)), (new, Span(decision))
+    return [side._replace(span=span) for side, span in sides if side]
 
 
 def _changed_at(edge: Edge, progress: Progress) -> int:

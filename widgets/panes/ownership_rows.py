@@ -39,8 +39,14 @@ class ByDecision(WholePass):
         places = {card.key for card in after.cards}
         self._old_entries: dict[tuple[int, int], dict[int, Entry]] = {}
         for card in before.cards if before else ():
-            entries = self._old_entries.setdefault(card.key if card.key in places else (card.block.id, 0), {})
-            entries.update((entry.value.id, entry) for entry in card.entries)
+            # The rows of a card that goes stand on its block's first card or, failing that, the function's.
+            place = next(key for key in (card.key, (card.block.id, 0), after.cards[0].key) if key in places)
+            entries = self._old_entries.setdefault(place, {})
+            for entry in card.entries:
+                first = entries.get(entry.value.id)
+                entries[entry.value.id] = (
+                    first._replace(fates=[*first.fates, *entry.fates]) if first else entry
+                )
         self._old_holdings = {
             (transfer.sender.id, hand_over.received.id): hand_over.holding
             for transfer in (before.transfers if before else ())

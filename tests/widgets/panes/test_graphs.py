@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from widget_programs import chain
 
@@ -72,10 +72,12 @@ def test_decisions_lead_from_stage_to_stage_in_samples(name):
     assert_decisions_lead_from_stage_to_stage(memlab.sample(name))
 
 
-@settings(max_examples=10)
+@settings(max_examples=8)
+@example(5)  # a body moves to a new function
+@example(6)  # a call comes to return a buffer of its own
 @given(st.integers(0, 10**6))
 def test_decisions_lead_from_stage_to_stage_in_generated_programs(seed):
-    assert_decisions_lead_from_stage_to_stage(memlab.load(generator.program(seed, size=8)))
+    assert_decisions_lead_from_stage_to_stage(memlab.load(generator.program(seed, size=14)))
 
 
 def test_a_card_says_freed_from_the_decision_that_frees():
