@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from memlab.ir.nodes import Block, Region
 
@@ -65,3 +65,23 @@ def has_cycle(order: list[Block]) -> bool:
     """Whether blocks in reverse postorder have a back edge."""
     rank = {block: i for i, block in enumerate(order)}
     return any(rank[successor] <= rank[block] for block in order for successor in block.successors)
+
+
+class DisjointSets:
+    """Classes of objects that are compared by identity. Each starts in a class of its own."""
+
+    def __init__(self) -> None:
+        self._leader: dict[Any, Any] = {}
+
+    def find(self, member: Any) -> Any:
+        """The member that names the class."""
+        leader = self._leader
+        while (above := leader.get(member, member)) is not member:
+            leader[member] = leader.get(above, above)
+            member = leader[member]
+        return member
+
+    def unite(self, a: Any, b: Any) -> None:
+        a, b = self.find(a), self.find(b)
+        if a is not b:
+            self._leader[a] = b

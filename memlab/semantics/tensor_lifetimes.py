@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from memlab.ir import Block, Op, Value
+from memlab.ir.graphs import DisjointSets
 from memlab.semantics.flow import enclosing_function, region_channels
 from memlab.semantics.model import Role
 from memlab.semantics.selectors import positions
@@ -41,19 +42,21 @@ class _Sharing:
 
     def __init__(self, function: Op, contracts: Contracts, calls_may_expose: bool) -> None:
         self._effects = contracts.effects
-        self._leader: dict[Value, Value] = {}
+        self._classes = DisjointSets()
         ops = function.walk()[1:]
         derived = {value for op in ops for value in self._join_results(op, contracts)}
         self._origins: dict[Value, list[Value]] = defaultdict(list)  # the members that bring in a buffer
         for value in _tensors(value for op in (function, *ops) for value in op.defined_values):
             if value not in derived:
-                self._origins[self._class(value)].append(value)
+                self._origins[self._classes.find(value)].append(value)
         self._exposed: set[Value] = set()  # the classes that are used in ways that are not followed
         self._last_use: dict[tuple[Value, Block], Op] = {}
         for op in ops:
             effects = self._effects(op)
             is_followed = not calls_may_expose if effects.role is Role.CALL else effects.declared
-            for group in map(self._class, () if op.name in _READING_NO_ELEMENT else _tensors(op.operands)):
+            for group in map(
+                self._classes.find, () if op.name in _READING_NO_ELEMENT else _tensors(op.operands)
+            ):
                 if not is_followed or op.name in _EXPOSING or op.successors or effects.contract.handles != ():
                     self._exposed.add(group)
                 self._last_use.update(((group, user.block), user) for user in _up_to(op, function))
@@ -82,18 +85,11 @@ class _Sharing:
 
     def _unite(self, values: list[Value]) -> None:
         for value in values[1:]:
-            self._leader[self._class(value)] = self._class(values[0])
-
-    def _class(self, value: Value) -> Value:
-        leader = self._leader
-        while (above := leader.get(value, value)) is not value:
-            leader[value] = leader.get(above, above)
-            value = leader[value]
-        return value
+            self._classes.unite(value, values[0])
 
     def allows(self, free: Op) -> bool:
         tensor = free.operands[0]
-        group = self._class(tensor)
+        group = self._classes.find(tensor)
         origin, *others = (
             [tensor] if tensor.op and tensor.op.name in _ALLOCATING else self._origins[group] or [tensor]
         )

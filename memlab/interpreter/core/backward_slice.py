@@ -12,6 +12,7 @@ from typing import Any
 from memlab.interpreter.records.values import Buffer, Env
 from memlab.interpreter.records.witness import Keys
 from memlab.ir import I1, INDEX, Op, Value
+from memlab.ir.graphs import DisjointSets
 from memlab.ir.symbols import has_body
 from memlab.semantics import GLOBAL, Role
 from memlab.semantics.flow import block_channels, entry_operands, exits, forwarded, region_channels
@@ -56,7 +57,8 @@ class Relevance:
         self._lifetimes_only, self._externals = lifetimes_only, externals
         self._effects = keys.contracts.effects
         self._uses_inputs = uses_inputs
-        self._leader: dict[Any, Any] = {}
+        classes = DisjointSets()
+        self._class, self._unite = classes.find, classes.unite
         self._sources: dict[Value, list[Any]] = {}
         self._writes: list[tuple[Op, Value]] = []
         self._needed: set[Any] = set()
@@ -241,18 +243,6 @@ class Relevance:
             self._sources.setdefault(receiver, []).append(sender)
             if receiver.type.is_buffer:
                 self._unite(receiver, sender)
-
-    def _class(self, member: Any) -> Any:
-        leader = self._leader
-        while (above := leader.get(member, member)) is not member:
-            leader[member] = leader.get(above, above)
-            member = leader[member]
-        return member
-
-    def _unite(self, a: Any, b: Any) -> None:
-        a, b = self._class(a), self._class(b)
-        if a is not b:
-            self._leader[a] = b
 
     def _need_contents(self, buffer: Any) -> None:
         if (group := self._class(buffer)) not in self._needed_classes:

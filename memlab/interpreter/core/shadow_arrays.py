@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from memlab.interpreter.core.heap import Heap
-from memlab.interpreter.core.shadows import mark_set, note_marked, number_of, shadow_of
-from memlab.interpreter.numeric.arrays import Array, raw_view, view_of
-from memlab.interpreter.records.unset import NEVER_WRITTEN, SET, Shadow, marked_number, marks_of
+from memlab.interpreter.core.shadows import mark_set, number_of, shadow_of, with_origins
+from memlab.interpreter.numeric.arrays import Array, view_of
+from memlab.interpreter.records.unset import SET, Shadow, marked_number, marks_of
 from memlab.interpreter.records.values import Buffer, element_width
 from memlab.ir import Type
 
@@ -39,14 +39,7 @@ def all_marks(value: Any) -> Array:
 
 def decoded(heap: Heap, shadow: Shadow, elements: Array) -> Array | None:
     """The marks in an array over a shadow. An element goes by its first byte."""
-    return _named(heap, shadow, np.asarray(elements)[..., None].view(np.uint8)[..., 0])
-
-
-def _named(heap: Heap, shadow: Shadow, marks: Array) -> Array | None:
-    least = marks.min(initial=SET)
-    if least == NEVER_WRITTEN:
-        return np.where(marks == NEVER_WRITTEN, np.uint8(number_of(heap, shadow.origin)), marks)
-    return None if least == SET else marks.copy()
+    return with_origins(heap, shadow, np.asarray(elements)[..., None].view(np.uint8)[..., 0])
 
 
 def encode(elements: Array, where: Any, marks: Any) -> None:
@@ -74,24 +67,3 @@ def write_marks(buffer: Buffer, type_: Type, marks: Any) -> None:
         shadow = shadow_of(buffer.allocation)
         shadow.has_copies = True
         encode(view_of(shadow.marks, buffer, type_), ..., marks)
-
-
-def _bytes_of(shadow: Shadow, buffer: Buffer, width: int) -> Array:
-    return raw_view(shadow.marks, buffer, width)[..., None].view(np.uint8)
-
-
-def set_strided(buffer: Buffer, width: int) -> None:
-    shadow = shadow_of(buffer.allocation)
-    elements = raw_view(shadow.marks, buffer, width)
-    elements[...] = np.frombuffer(bytes([SET]) * width, elements.dtype)[0]
-    note_marked(buffer.allocation, shadow, elements.nbytes, True)
-
-
-def copy_strided(heap: Heap, source: Buffer, target: Buffer, width: int) -> None:
-    old = shadow_of(source.allocation)
-    if (marks := _named(heap, old, _bytes_of(old, source, width))) is None:
-        mark_set(target, width)
-    else:
-        new = shadow_of(target.allocation)
-        new.has_copies = True
-        _bytes_of(new, target, width)[...] = marks

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from memlab.interpreter.core.heap import Heap, zeros
 from memlab.interpreter.records import faults
@@ -81,6 +82,24 @@ def is_one_run(buffer: Buffer) -> bool:
     return True
 
 
+def _marks_array(buffer: Buffer, width: int) -> Any:
+    """An array over the marks of a view, with one more axis for the bytes of each element."""
+    from memlab.interpreter.numeric.arrays import raw_view
+
+    return raw_view(shadow_of(buffer.allocation).marks, buffer, width)[..., None].view("u1")
+
+
+def with_origins(heap: Heap, shadow: Shadow, marks: Any) -> Any:
+    """A copy of an array over a shadow that holds no `NEVER_WRITTEN`, or None if all of it is `SET`."""
+    least = marks.min(initial=SET)
+    if least == SET:
+        return None
+    marks = marks.copy()
+    if least == NEVER_WRITTEN:
+        marks[marks == NEVER_WRITTEN] = number_of(heap, shadow.origin)
+    return marks
+
+
 def mark_set(buffer: Buffer, width: int) -> None:
     """Note that every element of a view has been set."""
     allocation = buffer.allocation
@@ -89,9 +108,9 @@ def mark_set(buffer: Buffer, width: int) -> None:
     if is_one_run(buffer):
         mark_bytes(allocation, buffer.shift + buffer.offset * width, math.prod(buffer.sizes) * width, SET)
     else:
-        from memlab.interpreter.core.shadow_arrays import set_strided
-
-        set_strided(buffer, width)
+        marks = _marks_array(buffer, width)
+        marks[...] = SET
+        note_marked(allocation, shadow_of(allocation), marks.size, True)
 
 
 def copy_marks(heap: Heap, source: Buffer, target: Buffer, width: int) -> None:
@@ -101,10 +120,11 @@ def copy_marks(heap: Heap, source: Buffer, target: Buffer, width: int) -> None:
         mark_set(target, width)
     elif shadow.marks is None and size == target.allocation.bytes and is_one_run(target):
         target.allocation.unset = Shadow(shadow.origin)
+    elif (marks := with_origins(heap, shadow, _marks_array(source, width))) is None:
+        mark_set(target, width)
     else:
-        from memlab.interpreter.core.shadow_arrays import copy_strided
-
-        copy_strided(heap, source, target, width)
+        _marks_array(target, width)[...] = marks
+        shadow_of(target.allocation).has_copies = True
 
 
 def report_read(heap: Heap, op: Op, use: str, value: Value, mark: int) -> None:
