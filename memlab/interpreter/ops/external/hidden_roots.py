@@ -39,8 +39,14 @@ def _may_leave_an_address(machine: Machine, roots: set[Allocation]) -> bool:
     gaps = machine.outside.keys.gaps
     outer = [*roots, *(a for a in machine.heap.allocations if a.allocator in (GLOBAL, BORROWED))]
     used = (a.value.type.element for a in outer if a.last_use is not None and not a.constant)
-    stores = [op for op in gaps.root.walk() if gaps.stores_an_address(op)]
+    stores = [op for op in gaps.root.walk() if gaps.stores_an_address(op) and not _is_followed_store(op)]
     return bool(stores) and (any(op.dialect == "llvm" for op in stores) or any(map(_fits_an_address, used)))
+
+
+def _is_followed_store(op: Op) -> bool:
+    """A run knows to which allocation a whole address belongs that is stored through a pointer."""
+    source = op.operands[0].op if op.name == "llvm.store" and op.operands[1].type.is_buffer else None
+    return source is not None and source.name == "llvm.ptrtoint"
 
 
 def _fits_an_address(type_: Type) -> bool:
