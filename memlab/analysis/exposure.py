@@ -8,6 +8,7 @@ from memlab.analysis.whole_module import Analysis
 from memlab.ir import Op
 from memlab.semantics import Contracts, Role
 from memlab.semantics.dialects import predicate_of
+from memlab.semantics.dialects.concurrent import omp
 from memlab.semantics.execution import returns_twice
 from memlab.semantics.gaps import Gaps
 
@@ -43,7 +44,7 @@ def find_exposure(analysis: Analysis) -> Exposure | None:
 
 def _how_exposed(op: Op, contracts: Contracts) -> str | None:
     effects = contracts.effects(op)
-    if effects.lingers:
+    if effects.lingers or op.name == omp.TASK:
         return "goes on using a buffer after it ends"
     if effects.handles:
         return f"makes a {op.results[effects.handles[0]].type} that refers to a buffer"

@@ -12,7 +12,7 @@ from memlab.ir import Block, Op, Value
 from memlab.ir.graphs import postorder
 from memlab.semantics import GLOBAL, MANUAL, Contracts, Effects, Role
 from memlab.semantics.flow import Channel, block_channels, region_channels
-from memlab.semantics.selectors import positions
+from memlab.semantics.table import handle_positions
 
 ARGUMENT, MEMORY, UNKNOWN, MANUALLY_FREED = "argument", "memory", "unknown", "manual"
 
@@ -265,6 +265,8 @@ class Flow:
     def _visit_regions(self, op: Op, effects: Effects) -> None:
         self._visit_blocks(op)
         flow = effects.contract.regions
+        if op.results and (flow is None or flow.kind == "body" or effects.contract.signals != ()):
+            self._link_handles_of_regions(op, effects)
         if flow is None or flow.kind == "body":
             self._visit_body(op, effects)
         elif op.results or effects.touches_buffers or flow.kind in ("while", "graph"):
@@ -281,11 +283,14 @@ class Flow:
             for end in (block.ops[-1] for block in region.blocks if block.ops and not block.successors):
                 if end.operands and self._contracts.effects(end).role is Role.YIELD:
                     self.captured += [(end, value) for value in end.operands if value.type.is_buffer]
-        if op.results and effects.contract.handles != ():
+
+    def _link_handles_of_regions(self, op: Op, effects: Effects) -> None:
+        """A handle or token of an op with regions refers to each outer buffer that they use."""
+        if handles := handle_positions(effects.contract, op):
             inner = op.walk()[1:]
             local = {*inner, *(nested.block for nested in inner)}
             outer = [value for nested in inner for value in nested.operands if value.owner not in local]
-            for i in positions(effects.contract.handles, op, op.results):
+            for i in handles:
                 self._add_handle(op.results[i], outer, op)
 
     def _link_channels(self, channels: Iterable[Channel], kind: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from memlab.checker.domain.alarms import DESCRIPTOR, ESCAPE, LOWERING, Alarm
+from memlab.checker.domain.alarms import DESCRIPTOR, ESCAPE, LOWERING, RACE, Alarm
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter.records import faults
 from memlab.ir import Op
@@ -22,14 +22,15 @@ _DESCRIPTIONS = {
     faults.INVALID_FREE: "{op} may free a buffer that is not its to free",
     faults.ASSERTION: "this assertion of ownership may fail",
     DESCRIPTOR: "{op} may keep an unranked memref beyond the stack scope of its cast",
-    ESCAPE: "a buffer may end here while a stored copy, tensor, token or raw pointer still refers to it",
+    RACE: "a buffer may end at {op} while work that uses it is pending",
+    ESCAPE: "a buffer may end here while a stored copy, tensor or raw pointer still refers to it",
 }
 
 
 class Question(NamedTuple):
     """Something that was neither ruled out nor shown. `remedy` says what would settle it.
 
-    `kind` is a kind of fault, or "escape", "descriptor", "lowering", "unknown-op" or "limit".
+    `kind` is a kind of fault, or "escape", "race", "descriptor", "lowering", "unknown-op" or "limit".
     """
 
     kind: str
@@ -77,6 +78,9 @@ def unreplayed(facts: ModuleFacts, alarm: Alarm, stopped: str | None) -> Questio
     elif stopped:
         reason = f"the run that would show it stopped: {stopped}"
         remedy = "remove that obstacle, or raise max_steps"
+    elif alarm.kind == RACE:
+        reason = "no wait is known to cover that work, and no input that was tried shows the race"
+        remedy = "wait for its token first, or say what the op that waits for it awaits in a contracts file"
     elif alarm.kind == ESCAPE or facts.opaque:
         reason = "references kept in memory or in handles are followed only in simple cases"
         remedy = "pass the buffer as an SSA value, or run the program on the inputs that matter"
@@ -104,6 +108,23 @@ def exhausted(facts: ModuleFacts, entry: Op) -> Question:
     return _question(facts, LIMIT, entry, reason, "raise max_work (--max-work), or check smaller functions")
 
 
+def _about_pending_work(facts: ModuleFacts) -> list[tuple[bool, str]]:
+    is_deferred = facts.orderings.has_deferred_work
+    queues = [queue.type for ordering in facts.orderings.of.values() for queue in ordering.joins]
+    return [
+        (is_deferred, "asynchronous work has no race on the contents of buffers, which is out of scope"),
+        (
+            is_deferred,
+            "callers free no argument or result while work on it is still pending",
+        ),
+        (
+            any(type_.is_memref for type_ in queues),
+            "each wait on a tag is for one transfer that was started on it",
+        ),
+        (any(type_.stands_for_work for type_ in queues), "each group gets as many tokens as its size says"),
+    ]
+
+
 def assumptions(facts: ModuleFacts) -> list[str]:
     def listed(names: dict[str, None]) -> str:
         more = len(names) - _MOST_NAMES
@@ -128,6 +149,6 @@ def assumptions(facts: ModuleFacts) -> list[str]:
         ),
         (facts.addresses, "different allocations never have the same address, even after one is freed"),
         (facts.has_pointers, "no allocation fails, so none is null"),
-        (facts.lingers, "each transfer is awaited by its own tag, in the loop or call that starts it"),
+        *_about_pending_work(facts),
     ]
     return [text for applies, text in candidates if applies]

@@ -9,7 +9,17 @@ from memlab.interpreter.core.backward_slice import has_tensors
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.arithmetic import elementwise, is_elementwise
 from memlab.interpreter.numeric.scalars import is_dense_tensor
-from memlab.interpreter.ops import access, calls, control, indexing, lifetimes, loops, structured, views
+from memlab.interpreter.ops import (
+    access,
+    calls,
+    control,
+    indexing,
+    lifetimes,
+    loops,
+    ordering,
+    structured,
+    views,
+)
 from memlab.interpreter.ops.constants import constant
 from memlab.interpreter.ops.external.declared import on_contract
 from memlab.interpreter.ops.external.hidden_roots import with_hidden_roots
@@ -18,7 +28,6 @@ from memlab.interpreter.ops.external.unfollowed import (
     past_gap,
     with_backing,
     with_tensor_storage,
-    with_tokens,
 )
 from memlab.interpreter.ops.iteration_space import check_operands, skipped_body
 from memlab.interpreter.ops.tensors import borders, elements, shapes
@@ -99,6 +108,7 @@ CONTROL_FLOW = {**control.BUILDERS, **loops.BUILDERS}
 BY_NAME: dict[str, Builder] = {
     **CONTROL_FLOW,
     **views.BUILDERS,
+    **ordering.BUILDERS,
     **dict.fromkeys(("memref.alloc", "memref.alloca", "gpu.alloc"), lifetimes.allocate),
     **dict.fromkeys(("memref.dealloc", "gpu.dealloc"), lifetimes.free),
     **dict.fromkeys(("memref.atomic_rmw", "memref.generic_atomic_rmw"), access.atomic),
@@ -176,7 +186,9 @@ def uses_inputs(machine: Machine, op: Op) -> bool:
 
 
 def build(machine: Machine, op: Op) -> Step:
-    step = with_tokens(machine, op, _step(machine, op))
+    step = _step(machine, op)
+    if order := machine.outside.keys.gaps.orderings.of.get(op):
+        step = ordering.with_ordering(machine, op, order, step)
     if (gap := machine.outside.keys.gaps.at(op)) and not calls.python_function(machine, op):
         step = past_gap(machine, gap, step)
     if machine.contracts.effects(op).role is Role.RETURN:
@@ -293,6 +305,6 @@ def _skipping(machine: Machine, op: Op, builder: Builder) -> Step | None:
         return _left_out(machine, op, unknown)
     # Integers are cheap and may be indices, which lets bounds be checked.
     is_cheap = all(r.type.is_integer for r in op.results) and not any(o.type.is_vector for o in op.operands)
-    if is_cheap or op.regions or effects.touches_buffers or not op.results:
+    if is_cheap or op.name in ordering.BUILDERS or op.regions or effects.touches_buffers or not op.results:
         return None
     return lambda env: env.update(dict.fromkeys(op.results, unknown))

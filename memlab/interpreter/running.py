@@ -16,7 +16,8 @@ from memlab.interpreter.core.inputs import Outside
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.core.shadows import origin_of
 from memlab.interpreter.numeric.scalars import is_dense_tensor
-from memlab.interpreter.ops.external.unfollowed import note_early_ends, note_ended_backing
+from memlab.interpreter.ops.external.unfollowed import note_ended_backing
+from memlab.interpreter.ops.ordering import held_value
 from memlab.interpreter.ops.unset.uses import tracking
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import RunResult
@@ -118,7 +119,8 @@ def _attempt(machine: Machine, function: Op, insisted: Sequence[Op]) -> RunResul
         )
         machine.slice = partial(Relevance, outside.keys, *mode, function, arguments, uses_inputs, insisted)
         end, values = machine.call(function, arguments, None)
-        _check_exit(machine, function, end, values)
+        _check_exit(machine, function, end, list(map(held_value, values)))
+        values = [None if name.type.stands_for_work else v for name, v in zip(end.operands, values)]
         result.results = [_exported(machine, end, *pair) for pair in zip(end.operands, values)]
         result.unset = list(_unset_results(machine, end, values, result.results))
     except Reconsider:
@@ -131,9 +133,15 @@ def _attempt(machine: Machine, function: Op, insisted: Sequence[Op]) -> RunResul
         result.reason = "this machine ran out of memory"
     if outside.observed:
         result.witness = result.witness._replace(results={**result.witness.results, **outside.observed})
+    if heap.schedule:
+        heap.schedule.end_run()
+        result.work = heap.schedule.history
     result.faults = list(heap.faults.values())
     for fault in result.faults:
         fault.witness, fault.entry = result.witness, function
+        if fault.work:
+            late = {outside.keys.op(f.work.op): None for f in result.faults if f.work}
+            fault.witness = result.witness._replace(schedule=list(late))
     result.output = "".join(machine.output)
     result.allocations, result.peak_bytes, result.peak_step = heap.count, heap.peak_bytes, heap.peak_step
     result.buffers, result.events, result.steps = heap.allocations, heap.events(), heap.step
@@ -197,8 +205,8 @@ def _check_exit(machine: Machine, function: Op, end: Op, values: Sequence[Any]) 
     if gap := machine.outside.keys.gaps.at_startup:
         raise Stop(gap.reason, gap.op)
     note_ended_backing(machine, end, values)
-    for in_flight in machine.in_flight.values():
-        note_early_ends(machine, in_flight)
+    if heap.schedule and heap.schedule.doubt and not heap.faults:
+        raise heap.schedule.doubt
     if machine.unfollowed and not heap.faults:
         raise machine.unfollowed
 

@@ -17,6 +17,7 @@ Extent = int | None
 
 _SHAPED = re.compile(r"(memref|tensor|vector)<(\*x|(?:(?:\d+|\?|\[\d+\])x)*)(.*)>", re.S)
 _STRIDED = re.compile(r"strided<\[(.*)\](?:, offset: (.*))?>")
+_ASYNC_VALUE = "!async.value<"
 _WIDTH = re.compile(r"(?:[su]?i|bf|tf|f)(\d+)\w*")
 
 
@@ -122,6 +123,16 @@ class Type:
     @property
     def is_token(self) -> bool:
         return self.kind is TypeKind.TOKEN
+
+    @property
+    def stands_for_work(self) -> bool:
+        """Whether it is a token, or a group or value of the `async` dialect."""
+        return self.is_token or self.text == "!async.group" or self.text.startswith(_ASYNC_VALUE)
+
+    @cached_property
+    def payload(self) -> Type:
+        """What an `!async.value` holds. Any other type is its own payload."""
+        return Type(self.text[len(_ASYNC_VALUE) : -1]) if self.text.startswith(_ASYNC_VALUE) else self
 
     @property
     def is_sparse(self) -> bool:

@@ -39,6 +39,8 @@ def control_problem(op: Op, contracts: Contracts, symbols: Symbols, is_named: bo
         return problem
     if not op.regions:
         return "it describes regions, and the op has none"
+    if op.name in contracts.builtin and contract.orders:
+        return ""  # its regions are the built-in ones
     if flow.kind == "body":
         return _body_problem(op) if is_named else ""
     return _shape_problem(op, flow) or _entry_problem(op, flow, contracts) or _channel_problem(op, contracts)

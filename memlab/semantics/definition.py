@@ -80,6 +80,7 @@ class Definition(NamedTuple):
     view: View | None = None
     is_dim: bool = False  # gives the size of operand 0 along the axis in operand 1
     is_unreachable: bool = False
+    only_successor: int | None = None  # where control goes on, if the others are for the runtime
     needs_own_memory: bool = False  # may promise that no other buffer shares the memory of an operand
     owns_region_buffers: bool = False  # the buffers among its region's arguments are new, not its operands
     unfollowed: Unfollowed | None = None
@@ -92,7 +93,9 @@ PURE = Contract()
 READS = Contract(reads="all")
 WRITES = Contract(writes="all")
 UPDATES = Contract(reads="all", writes="all")
-DMA = Contract(reads="all", writes="all", lingers="all")
+# A transfer's tag is its last buffer.
+DMA = UPDATES._replace(joins=lambda op: [i for i, v in enumerate(op.operands) if v.type.is_buffer][-1:])
+DMA_WAIT = UPDATES._replace(awaits=0)
 VIEW = Contract(views={0: 0})
 YIELD = Contract(role=Role.YIELD)
 RETURN = Contract(role=Role.RETURN)

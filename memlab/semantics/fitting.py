@@ -16,7 +16,8 @@ from memlab.semantics.selectors import positions
 from memlab.semantics.table import Contracts, type_list
 
 _OF_OPERANDS = ("reads", "writes", "frees", "captures", "lingers")
-_ON_ANY_TYPE = ("forwards", "regions.operands")
+_ORDERING = ("after", "awaits", "stream", "joins")
+_ON_ANY_TYPE = ("forwards", "regions.operands", *_ORDERING)
 
 
 class _Fact(NamedTuple):
@@ -70,9 +71,10 @@ def _problems(key: str, ops: list[Op], contracts: Contracts, symbols: Symbols) -
 
 def _facts(contract: Contract, op: Op) -> Iterator[_Fact]:
     selectors: list[tuple[str, Selector, str]] = [
-        *((name, getattr(contract, name), "operand") for name in (*_OF_OPERANDS, "forwards")),
+        *((name, getattr(contract, name), "operand") for name in (*_OF_OPERANDS, *_ORDERING, "forwards")),
         ("fresh", () if contract.role is Role.CALL and contract.fresh == "all" else contract.fresh, "result"),
         ("handles", contract.handles, "result"),
+        ("signals", contract.signals, "result"),
         ("regions.operands", contract.regions.operands if contract.regions else (), "operand"),
     ]
     for name in ("views", "overwrites", "aliases", "in_place"):
@@ -93,6 +95,8 @@ def _applies_to(name: str, type_: Type, key: str) -> bool:
     """
     if name in _ON_ANY_TYPE:
         return True
+    if name == "signals":
+        return type_.is_of_a_dialect and not type_.is_raw
     if name == "handles":
         return not type_.is_buffer
     is_about_lifetime = name == "frees" or (name == "fresh" and not key.startswith("@"))
@@ -124,7 +128,7 @@ def _type_problem(fact: _Fact, op: Op, key: str) -> str:
     must_apply = isinstance(fact.item, int) or fact.name in ("frees", "fresh")
     if not must_apply or not types or any(_applies_to(fact.name, type_, key) for type_ in types):
         return ""
-    what = "a buffer" if fact.name == "handles" else "no buffer"
+    what = {"handles": "a buffer", "signals": "no token"}.get(fact.name, "no buffer")
     return f"selects a value of type {types[0]}, which is {what}"
 
 

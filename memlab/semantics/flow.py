@@ -171,7 +171,8 @@ def region_channels(op: Op, contracts: Contracts) -> list[Channel]:
 
     def receiver(target: int) -> Receiver:
         if target == PARENT:
-            return Receiver(op, list(op.results))
+            tokens = positions(contracts.effects(op).contract.signals, op, op.results)[:1]
+            return Receiver(op, [value for i, value in enumerate(op.results) if i not in tokens])
         entry = op.regions[target].blocks[0]
         return Receiver(entry, entry.args[flow.leading_arguments :])
 

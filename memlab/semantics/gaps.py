@@ -21,8 +21,9 @@ from memlab.semantics.dialects import definition_of, llvm
 from memlab.semantics.execution import returns_twice
 from memlab.semantics.flow import region_channels
 from memlab.semantics.model import Contract, Effects, Role
-from memlab.semantics.selectors import positions
-from memlab.semantics.table import MANUAL, Contracts, has_unknown_regions
+from memlab.semantics.ordering import Orderings, coroutines, limits
+from memlab.semantics.ordering.index import STREAM_WAITS
+from memlab.semantics.table import MANUAL, Contracts, handle_positions, has_unknown_regions
 from memlab.semantics.tensor_lifetimes import sound_tensor_frees
 
 # Their ops describe rewrites or dialects, and are no part of the program.
@@ -65,7 +66,13 @@ class Gaps:
         if llvm.UNFOLLOWED in op.attributes:
             return _beyond_pointers(op)
         effects = self.contracts.effects(op)
-        if effects.declared and not op.regions and "@" not in op.properties and _has_plain_types(op):
+        if (
+            op.dialect != "async"
+            and effects.declared
+            and not op.regions
+            and "@" not in op.properties
+            and _has_plain_types(op)
+        ):
             if definition_of(op).unfollowed:
                 return _marked_in_its_dialect(self, op, effects)
             is_by_default = effects.touches_buffers and op.name not in self.contracts.builtin
@@ -97,6 +104,10 @@ class Gaps:
         """Code that runs with any entry point, though nothing calls it."""
         ops = (op for block in self.root.blocks for op in block.ops if op.name in llvm.STARTUP)
         return next(map(self.at, ops), None)
+
+    @cached_property
+    def orderings(self) -> Orderings:
+        return Orderings(self.root, self.contracts, self.symbols)
 
     @cached_property
     def addresses(self) -> set[Value]:
@@ -190,14 +201,12 @@ def _sparse_tensor(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
 
 
 def _async_op(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
-    if op.dialect != "async" or (effects.declared and effects.contract.handles != ()):
+    if op.dialect != "async" or (op.name in gaps.contracts.declared and effects.contract.orders):
         return None
-    is_wait = op.name in gaps.contracts.declared and not op.regions and not op.results
-    if is_wait or (op.parent and op.parent.dialect == "async" and op is op.block.ops[-1]):
+    if (reason := limits.unfollowed_work(op, gaps.orderings, gaps.contracts)) is None:
         return None
-    reason = f"{op.name} starts or awaits work that runs later, which is not followed"
-    remedy = "check the program at a stage before its work is made asynchronous"
-    return Gap(op, reason, remedy, may_free=True, hides_buffers=_gives_buffers(op))
+    hides = _gives_buffers(op) or op.name in coroutines.PARTS
+    return Gap(op, f"{op.name} {reason}", limits.EARLIER, may_free=True, hides_buffers=hides)
 
 
 def _startup_code(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
@@ -234,7 +243,7 @@ def _call_of_unchecked_code(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
 
 def _memory_function(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     """An external function that cannot be assumed to obey the ABI, going by its name or its signature."""
-    if (name := gaps.external_name(op)) is None:
+    if (name := gaps.external_name(op)) is None or name in STREAM_WAITS:
         return None
     is_call = op.attr("callee") is not None
     takes = not is_call or any(_may_be_address(v.type) and not llvm.is_null(v) for v in op.operands)
@@ -363,12 +372,12 @@ def _contract_omits_a_type(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     if found and is_named and not effects.touches_buffers and _changes_lifetimes(contract):
         reason = f"the contract of {op.name} is about a {found[0]}, and only memrefs are followed"
         return Gap(op, reason, "check the program at a stage where it uses memrefs")
-    handles = positions(contract.handles, op, op.results)
+    handles = handle_positions(contract, op)
     omitted = _references([result for i, result in enumerate(op.results) if i not in handles])
     if omitted := [type_ for type_ in omitted if type_.is_token or not is_named]:
         reason = f"the contract of {op.name} does not say what its {omitted[0]} result refers to"
         return Gap(
-            op, reason, f'if it refers to the buffers that the op uses, give "{op.name}" handles = "all"'
+            op, reason, f'if it is a token, give "{op.name}" signals = "all", and otherwise handles = "all"'
         )
     if found and not is_named and _FREES.search(op.name):
         reason = f"{op.name} may free a {found[0]}, which the line for its whole dialect does not cover"

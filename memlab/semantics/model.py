@@ -18,6 +18,8 @@ PARENT = -1
 # "segment 2" (a group of operandSegmentSizes), a list of those, or a function of the op.
 Selector = int | str | Sequence[int | str] | Callable[[Op], Sequence[int]]
 
+ORDERING_FACTS = ("signals", "after", "awaits", "stream", "joins")
+
 _NOTHING: Mapping[Any, Any] = {}
 
 
@@ -105,6 +107,11 @@ class Contract(NamedTuple):
     overwrites: Mapping[int, int] = _NOTHING  # result: the operand whose buffer it takes over and writes
     aliases: Mapping[int, Selector] = _NOTHING  # result: the operands of which it may be any one
     handles: Selector = ()  # results that are no buffers but refer to the operands: tensors, tokens, pointers
+    signals: Selector = ()  # results that are tokens: the op's uses are pending until one is waited on
+    after: Selector = ()  # the tokens or queues whose work ends before this op's begins
+    awaits: Selector = ()  # those that it blocks the host for
+    stream: Selector = ()  # the stream that it runs on, after earlier work there and until a wait for it
+    joins: Selector = ()  # a group or tag that stands for its work from now on, but orders nothing
     # written operand: read operands that may be the very same buffer. The op must set every element.
     in_place: Mapping[int, Selector] | Callable[[Op], Mapping[int, Selector]] = _NOTHING
     regions: RegionFlow | None = None
@@ -114,6 +121,11 @@ class Contract(NamedTuple):
     # The hooks of the ownership pass; docs/contracts.md describes their arguments.
     deallocate: Callable[[Op, Any], None] | None = None
     indicator: Callable[[Op, Any], Any] | None = None
+
+    @property
+    def orders(self) -> bool:
+        """Whether it has any ordering fact."""
+        return any(getattr(self, name) != () for name in ORDERING_FACTS)
 
 
 class Effects(NamedTuple):
@@ -129,7 +141,7 @@ class Effects(NamedTuple):
     writes: tuple[int, ...] = ()
     frees: tuple[int, ...] = ()
     captures: tuple[int, ...] = ()
-    lingers: tuple[int, ...] = ()
+    lingers: tuple[int, ...] = ()  # used until a wait that names no token of this op
     fresh: tuple[int, ...] = ()
     views: tuple[tuple[int, int], ...] = ()  # (result, operand), those of `overwrites` too
     aliases: tuple[tuple[int, tuple[int, ...]], ...] = ()  # (result, operands)
@@ -143,10 +155,3 @@ class Effects(NamedTuple):
     def runs_one_region(self) -> bool:
         """Whether exactly one of the op's regions runs, and only once."""
         return self.contract.regions is not None and self.contract.regions.kind in ("choice", "once")
-
-
-def waits_for_tokens(op: Op, effects: Effects) -> bool:
-    """Whether an op waits for the tokens that it takes, where others only pass them on."""
-    flow = effects.contract.regions
-    forwards = op.dialect == "builtin" or bool(flow and flow.kind != "body")
-    return effects.declared and not forwards and effects.role in (Role.PLAIN, Role.COPY, Role.CALL)

@@ -11,7 +11,7 @@ from memlab.ir import Op, Symbols, attributes
 from memlab.ir.nodes import SEGMENTS
 from memlab.ir.symbols import has_body
 from memlab.semantics.dialects import BUILTIN
-from memlab.semantics.model import HEAP, Contract, Effects, Role
+from memlab.semantics.model import HEAP, ORDERING_FACTS, Contract, Effects, Role
 from memlab.semantics.selectors import buffers, positions
 from memlab.semantics.validation import SELECTOR_FIELDS, check_contract
 
@@ -36,7 +36,7 @@ class Contracts:
         self.places = dict(places or {})  # where a file declares each key
         for name, contract in self.declared.items():
             check_contract(name, contract)
-        self._all = {**self.builtin, **self.declared}
+        self._all = {**self.builtin, **{k: _with_order(k, c) for k, c in self.declared.items()}}
         self._has_functions = any(name.startswith("@") for name in self.declared)
         self._resolved: dict[Hashable, Effects] = {}
         self._computed: dict[str, list[Callable[[Op], Any]]] = {}
@@ -159,6 +159,7 @@ class Contracts:
         fresh = buffers(contract.fresh, op, results)
         explained = {*fresh, *(result for result, _ in (*overwrites, *views, *aliases))}
         flows = contract.role is Role.LOAD or bool(contract.regions and contract.regions.kind != "body")
+        is_queued = any(positions(queue, op, operands) for queue in (contract.stream, contract.joins))
         return Effects(
             self,
             contract,
@@ -170,14 +171,27 @@ class Contracts:
             writes=buffers(contract.writes, op, operands) + tuple(operand for _, operand in overwrites),
             frees=buffers(contract.frees, op, operands),
             captures=buffers(contract.captures, op, operands),
-            lingers=buffers(contract.lingers, op, operands),
+            lingers=buffers("all" if is_queued else contract.lingers, op, operands),
             fresh=fresh,
             views=(*overwrites, *((result, sources[0]) for result, sources in views)),
             aliases=tuple(aliases),
-            handles=tuple(
-                i for i in positions(contract.handles, op, results) if not results[i].type.is_buffer
-            ),
+            handles=tuple(i for i in handle_positions(contract, op) if not results[i].type.is_buffer),
         )
+
+
+def _with_order(name: str, contract: Contract) -> Contract:
+    """A user's contract for one of MLIR's ops leaves when it runs as it is, unless it has ordering facts."""
+    known = BUILTIN.get(name)
+    if known is None or not known.orders or contract.orders:
+        return contract
+    return contract._replace(**{fact: getattr(known, fact) for fact in (*ORDERING_FACTS, "regions")})
+
+
+def handle_positions(contract: Contract, op: Op) -> list[int]:
+    """The results that refer to the buffers that an op uses. A token does so while its work is pending."""
+    return sorted(
+        {i for fact in (contract.handles, contract.signals) for i in positions(fact, op, op.results)}
+    )
 
 
 def _frozen(selected: Iterable[int] | Mapping[int, int]) -> Hashable:
@@ -206,8 +220,10 @@ def how_to_declare(op: Op) -> str:
         facts += ["fresh", "views", "aliases", "overwrites"]
     if not all(result.type.is_buffer for result in op.results) and facts:
         facts.append("handles")
+    if any(value.type.stands_for_work for value in (*op.operands, *op.results)):
+        facts += ["signals", "after", "awaits"]
     if op.regions:
-        facts.append("regions (only if they have finished when the op has)")
+        facts.append("regions (with signals, if they go on after the op)")
     if op.regions or op.successors or (op.parent and op is op.block.ops[-1]) or op.attr("callee"):
         facts.append("role")
     choice = f", and the facts to choose from are {', '.join(facts)}" if facts else ""

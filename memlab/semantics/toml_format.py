@@ -7,10 +7,10 @@ import tomllib
 from typing import Any
 
 from memlab.errors import Diagnostic, InputError, Source
-from memlab.semantics.model import PARENT, Contract, RegionFlow, Role
+from memlab.semantics.model import ORDERING_FACTS, PARENT, Contract, RegionFlow, Role
 from memlab.semantics.validation import MAPPING_FIELDS, SELECTOR_FIELDS, find_problem
 
-VERSION = 1
+VERSIONS = (1, 2)
 _KEY_OF = {"ops": "{}", "dialects": "{}.*", "functions": "@{}"}
 _ROLES = {"yield": Role.YIELD, "return": Role.RETURN, "branch": Role.BRANCH}
 _ROLES |= {"function": Role.FUNCTION, "call": Role.CALL, "module": Role.MODULE}
@@ -37,8 +37,8 @@ def read_contracts(text: str, file: str) -> tuple[dict[str, Contract], dict[str,
     def fail(path: str, message: str) -> InputError:
         return InputError(place_of(path, message))
 
-    if (version := document.pop("version", VERSION)) != VERSION:
-        raise fail("version", f"this memlab reads contracts of version {VERSION}, not {version}")
+    if (version := document.pop("version", 1)) not in VERSIONS:
+        raise fail("version", f"this memlab reads contracts of versions 1 and 2, not {version}")
     contracts, places = {}, {}
     for section, entries in document.items():
         if section not in _KEY_OF or not isinstance(entries, dict):
@@ -50,6 +50,8 @@ def read_contracts(text: str, file: str) -> tuple[dict[str, Contract], dict[str,
                 problem = find_problem(key, contracts[key])
             except (ValueError, TypeError) as error:
                 problem = str(error)
+            if not problem and version == 1 and (newer := [f for f in ORDERING_FACTS if f in facts]):
+                problem = f"'{newer[0]}' is a fact of version 2; put version = 2 at the top of the file"
             if problem:
                 raise fail(f"{section}.{name}", f"the contract of '{name}': {problem}")
             places[key] = place_of(f"{section}.{name}")

@@ -6,10 +6,13 @@ import re
 from collections.abc import Mapping
 
 from memlab.errors import InputError
-from memlab.semantics.model import PARENT, REGION_KINDS, Contract
+from memlab.semantics.model import ORDERING_FACTS, PARENT, REGION_KINDS, Contract
 from memlab.semantics.selectors import is_valid
 
-SELECTOR_FIELDS = ("reads", "writes", "frees", "captures", "lingers", "fresh", "handles", "forwards")
+SELECTOR_FIELDS = (
+    *("reads", "writes", "frees", "captures", "lingers", "fresh", "handles", "forwards"),
+    *ORDERING_FACTS,
+)
 MAPPING_FIELDS = ("views", "overwrites", "aliases", "in_place")
 _KEY = re.compile(r"@.+|[^\s*.@]+(\.\*|[^\s*]*)")
 _SELECTOR_FORMS = 'a position, "all", a slice such as "1:", "segment N", or a list of those'
@@ -36,6 +39,8 @@ def find_problem(name: str, contract: object) -> str | None:
             return f"{field} must map positions to operands, as in {{ 0 = 1 }}"
     if not isinstance(contract.allocator, str) or not isinstance(contract.shifts, bool):
         return "allocator must be a name, and shifts true or false"
+    if contract.regions and contract.orders and contract.regions.kind not in ("once", "body"):
+        return 'the regions of an op with ordering facts must be "once" or "body"'
     flow = contract.regions
     if flow is None:
         return None

@@ -88,7 +88,7 @@ GAPS = [
     ("my.make", '%h = "my.make"() : () -> !my.handle', ""),
     ("my.alloc", '%h = "my.alloc"() : () -> index', ""),
     ("my.take", ALLOC + ADDRESS + '"my.take"(%i) : (i64) -> ()', ""),
-    ("async.execute", "%t = async.execute { async.yield }", ""),
+    ("async.runtime.create", "%t = async.runtime.create : !async.token", ""),
     ("warp_execute_on_lane_0", ALLOC + f"%l = gpu.lane_id\ngpu.warp_execute_on_lane_0(%l)[32] args(%a : {T}) {{ ^bb0(%x: {T}): memref.dealloc %x : {T} }}", ""),
 ]  # fmt: skip
 REGION = f'"my.run"(%a) ({{ ^bb0(%x: {T}): "my.end"() : () -> () }}) : ({T}) -> ()\n'
@@ -158,9 +158,9 @@ def test_a_contract_covers_only_what_it_says(case):
     [
         ("gpu.wait [%t]", "safe"),
         ("%u = gpu.wait async [%t]\ngpu.wait [%u]", "safe"),
-        ("%u = gpu.wait async [%t]", "undecided"),
-        ("%no = arith.constant false\nscf.if %no { gpu.wait [%t] }", "undecided"),
-        ("gpu.wait [%s]", "undecided"),
+        ("%u = gpu.wait async [%t]", "fault"),
+        ("%no = arith.constant false\nscf.if %no { gpu.wait [%t] }", "fault"),
+        ("gpu.wait [%s]", "fault"),
     ],
 )
 def test_only_a_wait_that_blocks_ends_asynchronous_work(wait, verdict):
@@ -169,15 +169,6 @@ def test_only_a_wait_that_blocks_ends_asynchronous_work(wait, verdict):
     )
     program = main(f"{ALLOC}{start}{wait}\n{FREE}")
     assert program.check().verdict == program.run(lifetimes_only=True).verdict == verdict
-
-
-def test_a_launch_on_a_stream_is_not_followed():
-    program = load(f"""module attributes {{gpu.container_module}} {{
-      gpu.module @k {{ gpu.func @k(%a: {T}) kernel {{ gpu.return }} }}
-      func.func @main() {{ {ALLOC}{POINTER}%n = arith.constant 1 : index
-        gpu.launch_func <%p : !llvm.ptr> @k::@k blocks in (%n, %n, %n) threads in (%n, %n, %n) args(%a : {T})
-        {FREE} return }} }}""")
-    assert_undecided(program, "stream")
 
 
 def test_a_module_without_code_has_nothing_to_check():

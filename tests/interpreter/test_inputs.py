@@ -120,7 +120,7 @@ def test_functions_of_one_name_are_told_apart():
         "",
         "[]",
         "7",
-        '{"version": 2, "entry": "f"}',
+        '{"version": 3, "entry": "f"}',
         '{"entry": 3}',
         '{"entry": "f", "arguments": [{"shape": "x"}]}',
         '{"entry": "f", "arguments": [{"shape": 0}]}',

@@ -80,7 +80,8 @@ def test_contracts_of_external_functions():
         ('[ops]\n"a.b" = { regions = { edges = [1] } }', "the contract of 'a.b'"),
         ('[ops]\n"a.b" = 3', "expected a table"),
         ("[op]\n", "not one of the sections"),
-        ("version = 2", "version 1, not 2"),
+        ("version = 3", "versions 1 and 2, not 3"),
+        ('[ops]\n"a.b" = { awaits = 0 }', "put version = 2"),
     ],
 )
 def test_bad_contract_files(toml, message):

@@ -10,6 +10,8 @@ from memlab.ir import Op
 
 # Besides the kinds of fault: a buffer ends while something that the proof lost sight of may refer to it.
 ESCAPE = "escape"
+# A buffer ends while work that uses it may be pending. A run shows it as a use after free.
+RACE = "race"
 # An unranked memref may outlive the stack frame that compiled code keeps its sizes and pointers in.
 DESCRIPTOR = "descriptor"
 # The op is safe by its definition, but MLIR's lowering of it is not. This changes no verdict.

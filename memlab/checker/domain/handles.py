@@ -1,4 +1,4 @@
-"""Handles are values that refer to a buffer without being one: tensors, tokens and raw pointers."""
+"""Handles are values that refer to a buffer without being one: tensors and raw pointers."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ _CONVERSIONS = ("llvm.ptrtoint", "llvm.bitcast", "llvm.extractvalue", "builtin.u
 
 def is_storable(handle: Value) -> bool:
     """Whether a handle is of a type that can be kept in memory."""
-    return not (handle.type.is_tensor or handle.type.is_buffer or handle.type.is_token)
+    return not (handle.type.is_tensor or handle.type.is_buffer)
 
 
 def can_refer(value: Value) -> bool:
     """Whether a value of this type can refer to a buffer."""
     type_ = value.type.element if value.type.is_vector else value.type
-    return type_.is_of_a_dialect or type_.is_tensor or type_.integer_bits >= 32
+    return (type_.is_of_a_dialect and not type_.is_token) or type_.is_tensor or type_.integer_bits >= 32
 
 
 def bounded(state: AbstractState, pointers: Iterable[int], op: Op) -> tuple[int, ...]:
@@ -72,24 +72,6 @@ def leave_body(state: AbstractState, op: Op) -> None:
             state.heap.expose(pointer, state.path, op)
 
 
-def linger(state: AbstractState, op: Op, effects: Effects) -> None:
-    """An op such as a DMA goes on using its buffers until the last wait for the last of them, its tag."""
-    frame = state.frame
-    if effects.lingers:
-        *others, tag = (op.operands[position] for position in effects.lingers)
-        pointers = [state.d.pick(state.path, frame.values[value], FALSE) for value in others]
-        for pointer in pointers if tag not in state.facts.final_waits else ():
-            state.heap.expose(pointer, state.path, op)
-        earlier = [pointer for pointer in frame.handles.get(tag, ()) if state.heap.marked(pointer, POINTER)]
-        state.define(tag, None, bounded(state, [*pointers, *earlier], op))
-        return
-    for tag in (op.operands[position] for position in effects.reads):
-        if op not in state.facts.final_waits.get(tag, ()):
-            continue
-        elsewhere = [state.d.pick(state.path, FALSE, pointer) for pointer in frame.handles.get(tag, ())]
-        state.define(tag, None, tuple(elsewhere))
-
-
 def makes_handles(op: Op, effects: Effects) -> bool:
     return bool(effects.handles or (op.regions and op.results and effects.contract.handles != ()))
 
@@ -99,25 +81,17 @@ def propagate(state: AbstractState, op: Op, effects: Effects, consumed: Sequence
     if consumed and effects.allocator == GLOBAL:
         for position in effects.fresh:
             state.define(op.results[position], _buffer_from(state, consumed))
-    # A token of an asynchronous free is awaited after the free.
     inherited = [(value, state.d.pick(state.heap.dead(p), FALSE, p)) for value, p in consumed]
     declared = positions(effects.contract.handles, op, op.results) if makes_handles(op, effects) else ()
     is_copy = effects.role is not Role.CALL and effects.allocator != GLOBAL
     copies = positions(effects.contract.fresh, op, op.results) if is_copy else ()
     for position, result in enumerate(op.results):
         pointers = [pointer for value, pointer in inherited if _passes(op, effects, value, result)]
-        _expose_unless_awaited(state, op, result, pointers)
-        if position in declared and not result.type.is_buffer:
+        if position in declared and not (result.type.is_buffer or result.type.stands_for_work):
             pointers += _declared_referents(state, op, effects, result)
         elif position in copies or not can_refer(result):
             continue
         state.define(result, None, bounded(state, pointers, op))
-
-
-def _expose_unless_awaited(state: AbstractState, op: Op, handle: Value, pointers: Sequence[int]) -> None:
-    if handle.type.is_token and handle not in state.facts.awaited:
-        for pointer in pointers:
-            state.heap.expose(pointer, state.path, op)
 
 
 def _declared_referents(state: AbstractState, op: Op, effects: Effects, handle: Value) -> list[int]:
@@ -125,7 +99,6 @@ def _declared_referents(state: AbstractState, op: Op, effects: Effects, handle: 
     ops, values = op.walk(), state.frame.values
     within = {inner.block for inner in ops[1:]}
     used = [values[v] for inner in ops for v in inner.operands if v.type.is_buffer and v.block not in within]
-    _expose_unless_awaited(state, op, handle, used)
     return used + [values[op.results[position]] for position in effects.fresh]
 
 

@@ -46,7 +46,7 @@ class Values(dict[Value, int]):
 
 
 class AbstractFrame:
-    """The values of one call. `handles` has the pointers that a tensor, token or raw pointer refers to."""
+    """The values of one call. `handles` has the pointers that a tensor or raw pointer refers to."""
 
     __slots__ = ("descriptors", "handles", "returns", "scopes", "stack", "unrolls", "values")
 
@@ -86,9 +86,12 @@ class AbstractState:
 
     def unknown(self, value: Value, source: Input | None = None) -> int | None:
         """A new unknown of the value's type, or None for a type that is not tracked."""
-        if value.type.is_buffer:
+        type_ = value.type.payload
+        if type_.is_buffer:
             return self.heap.unknown_pointer()
-        bits = value.type.integer_bits
+        if type_.is_token:
+            return FALSE  # it is not known to stand for any work
+        bits = type_.integer_bits
         return self.integers.unknown(bits, source) if bits else None
 
     def define(self, value: Value, node: int | None, handles: tuple[int, ...] = ()) -> None:
@@ -143,5 +146,5 @@ class AbstractState:
     def referents(self, value: Value) -> tuple[int, ...]:
         """The pointers that a handle or an address refers to."""
         found = self.frame.handles.get(value, ())
-        node = None if value.type.is_buffer else self.frame.values.get(value)
+        node = None if value.type.payload.is_buffer else self.frame.values.get(value)
         return (*found, node) if node is not None and self.d.marks[node] & (LOCAL | INCOMING) else found

@@ -34,11 +34,14 @@ class Sort(Enum):
 
 def sort_of(value: Value, facts: ModuleFacts) -> Sort | None:
     """None for a value that crosses boundaries as an unknown."""
-    if facts.has_pointers and (value.type.is_buffer or value in facts.addresses):
+    type_ = value.type.payload
+    if facts.has_pointers and (type_.is_buffer or value in facts.addresses):
         return Sort.POINTER
-    if value.type.is_buffer:
+    if type_.is_buffer:
         return Sort.BUFFER
-    return Sort.FLAG if value.type is I1 else Sort.ADDRESS if value in facts.addresses else None
+    if type_ is I1 or type_.is_token:
+        return Sort.FLAG
+    return Sort.ADDRESS if value in facts.addresses else None
 
 
 class BitField(NamedTuple):

@@ -37,7 +37,10 @@ def _run(
     for parameter in function.regions[0].blocks[0].args:
         state.define_parameter(parameter, lent.get(parameter))
         buffer_cells.track_shared(state, parameter, parameter)
-    Executor(state, summaries, depth).run_body(function)
+    executor = Executor(state, summaries, depth)
+    executor.run_body(function)
+    if work := executor.work:
+        work.leave_entry(function)
 
     returns = state.frame.returns
     anywhere = d.any([where for _, where, _ in returns])
@@ -64,7 +67,7 @@ def is_program(function: Op) -> bool:
 def _check_return(state: AbstractState, function: Op, op: Op, where: int, values: list[Value]) -> list[int]:
     """Check what the caller is left with, and list the pointers that it can reach."""
     d, heap, frame = state.d, state.heap, state.frame
-    results = [frame.values[value] for value in values if value.type.is_buffer]
+    results = [frame.values[value] for value in values if value.type.payload.is_buffer]
     tables = [*state.shared_tables.values(), *(frame.descriptors.get(value) for value in values)]
     cells = [table.cells for table in tables if table and table.cells and table.holds_pointers]
     stored = [pointer for table in cells for pointer in table.values()]

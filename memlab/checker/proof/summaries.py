@@ -100,7 +100,8 @@ class Summaries:
 
     def _boundary(self, function: Op) -> Boundary:
         parameters = function.regions[0].blocks[0].args
-        return Boundary(self.facts, [parameters], self.facts.first_call[function].results)
+        inputs, outputs = self.facts.interface(function, parameters, self.facts.first_call[function].results)
+        return Boundary(self.facts, [inputs], outputs)
 
     def _enter(
         self, boundary: Boundary, parameters: Sequence[Value], states: int = TRUE

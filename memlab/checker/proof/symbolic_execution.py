@@ -15,6 +15,7 @@ from memlab.checker.symbolic.decision_diagrams import FALSE
 from memlab.checker.transfer.edge_conditions import edge_conditions
 from memlab.checker.transfer.joins import Arrival, Pending, arrive, depart, gather, join
 from memlab.checker.transfer.op_effects import execute
+from memlab.checker.transfer.pending_work import PendingWork
 from memlab.ir import I1, Op, Value
 
 _DEEPEST_INLINING = 40
@@ -55,6 +56,12 @@ class Executor:
         self.observer = observer
         self._inlined: list[Op] = []
         self._compactor: Compactor | None = None
+        self._work = state.facts.pending and PendingWork(state, state.facts.pending)
+
+    @property
+    def work(self) -> PendingWork | None:
+        """What follows pending work, if the running function may have any."""
+        return self._work if self._work and self._work.is_active else None
 
     def run_body(self, function: Op) -> None:
         """Run a function whose arguments are defined. The frame then lists its returns."""
@@ -62,6 +69,8 @@ class Executor:
         first, *rest = state.facts.graph(function)
         assert isinstance(first, FlowNode)
         pending: Pending = {}
+        if self._work and function in self._work.variables.functions:
+            self._work.enter(function)
         if not self._inlined:
             self._watch(state.facts.graph(function), pending)
         self._run_node(first, pending)
@@ -72,7 +81,7 @@ class Executor:
         self.run(loop.items, pending)
 
     def _watch(self, items: Items, pending: Pending, lasting: Sequence[Value] = ()) -> None:
-        if not self.depth and not self.summaries.exact:
+        if not (self.depth or self.summaries.exact or self._work):
             self._compactor = Compactor(self.state, items, pending, lasting)
 
     def leave(self, function: Op, names: Sequence[Value]) -> Arrival:
@@ -99,6 +108,7 @@ class Executor:
     def _run_node(self, node: FlowNode, pending: Pending) -> None:
         state, frame, callees = self.state, self.state.frame, self.state.facts.callee
         state.d.spend(1 + len(node.ops))
+        work = self.work
         if node.opens:
             frame.scopes[node.opens] = len(frame.stack)
         for op in node.ops:
@@ -107,6 +117,8 @@ class Executor:
                 self.observer.before(state, op)
             if self._compactor and state.d.fuel < self._compactor.due and not self._inlined:
                 self.summaries.abridged |= self._compactor.before(op)
+            if work:
+                work.before(op)
             if op in callees:
                 self._call(op, callees[op], op.operands)
             elif op in state.facts.targets:
@@ -115,6 +127,8 @@ class Executor:
                 execute(state, op, state.effects(op))
             if state.path == FALSE:
                 return
+            if work:
+                work.after(op)
         self._leave_node(node, pending)
 
     def _leave_node(self, node: FlowNode, pending: Pending) -> None:
@@ -123,8 +137,9 @@ class Executor:
             state.heap.end_scope(frame.stack[start:], state.path, node.closes)
             if len(node.end.block.region.blocks) == 1:  # otherwise another exit may have yet to end them
                 del frame.stack[start:]
-        if node.returns is not None:
-            frame.returns.append((node.end, state.path, node.returns))
+        returns = work.leave_node(node) if (work := self.work) else node.returns
+        if returns is not None:
+            frame.returns.append((node.end, state.path, returns))
         if self.observer and node.end.regions and node.edges:
             self.observer.before(state, node.end)
         for edge, taken in zip(node.edges, edge_conditions(state, node)):
@@ -147,34 +162,37 @@ class Executor:
         named = source and state.facts.symbols.lookup(op, source.attr("value") or "")
         targets = state.facts.targets[op]
         options = [named] if named in targets else [*targets, None]
-        joined = None
+        joined, variables = None, self.work.defined() if self.work else []
+        before, names = {name: state.frame.values[name] for name in variables}, [*op.results, *variables]
         for callee, chosen in zip(options, state.integers.cases(len(options))):
             state.path = d.both(entered, chosen)
+            state.frame.values.update(before)
             if callee:
                 self._call(op, callee, op.operands[1:])
             else:
                 execute(state, op, state.effects(op))
-            joined = join(state, joined, depart(state, state.path, op.results, op.results, op), op)
+            joined = join(state, joined, depart(state, state.path, names, names, op), op)
         assert joined
         state.path = joined.where
-        arrive(state, joined, op.results)
+        arrive(state, joined, names)
 
     def _call(self, op: Op, callee: Op, arguments: Sequence[Value]) -> None:
         state = self.state
+        arguments, results = state.facts.interface(callee, arguments, op.results)
         # Only by following it can one see what a callee does with an array of pointers.
         over_pointers = self._has_cells(arguments, of_pointers=True)
         must_inline = over_pointers or (self.summaries.inlines and callee not in state.facts.recursive)
         allowed = max(0 if self.observer else self.depth, int(must_inline))
         if self._inlined.count(callee) < allowed and len(self._inlined) < _DEEPEST_INLINING:
-            returned = self._inline(op, callee, arguments, over_pointers)
+            returned = self._inline(callee, arguments, results, over_pointers)
         else:
             returned = self._call_by_summary(op, callee, arguments)
         state.path = returned.where
-        arrive(state, returned, op.results)
+        arrive(state, returned, results)
 
     def _call_by_summary(self, op: Op, callee: Op, arguments: Sequence[Value]) -> Arrival:
         state = self.state
-        given = depart(state, state.path, arguments, callee.regions[0].blocks[0].args, op)
+        given = depart(state, state.path, arguments, self._parameters(callee), op)
         if callee in self.summaries.borrowers and not any(
             state.d.both(state.path, state.heap.dead(node)) for node in given.nodes if node is not None
         ):
@@ -186,10 +204,15 @@ class Executor:
             state, summary.boundary, given, arguments, op, summary.exit_codes.allocates
         ).finish(summary)[0]
 
-    def _inline(self, op: Op, callee: Op, arguments: Sequence[Value], unrolls: bool) -> Arrival:
+    def _parameters(self, function: Op) -> Sequence[Value]:
+        return self.state.facts.interface(function, function.regions[0].blocks[0].args, ())[0]
+
+    def _inline(
+        self, callee: Op, arguments: Sequence[Value], results: Sequence[Value], unrolls: bool
+    ) -> Arrival:
         state, caller = self.state, self.state.frame
         frame = AbstractFrame(state, unrolls or caller.unrolls)
-        for parameter, value in zip(callee.regions[0].blocks[0].args, arguments):
+        for parameter, value in zip(self._parameters(callee), arguments):
             if value in caller.values:
                 frame.values[parameter] = state.condition(value) if value.type is I1 else caller.values[value]
             if value in caller.handles:
@@ -199,7 +222,7 @@ class Executor:
         state.frame = frame
         self._inlined.append(callee)
         self.run_body(callee)
-        returned = self.leave(callee, op.results)
+        returned = self.leave(callee, results)
         self._inlined.pop()
         state.frame = caller
         return returned

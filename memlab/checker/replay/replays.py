@@ -101,6 +101,8 @@ class Replays:
                 (self._first if is_first else self._later).setdefault(key, fault)
                 place = (fault.op, fault.kind == LEAK)
                 self._shown[place] = is_first or self._shown.get(place, False)
+                if fault.work and fault.free_op:  # the alarm of a race is at the end of the buffer
+                    self._shown[fault.free_op, False] = True
             # Faults found at the exit do not stop a run.
             is_first &= fault.kind in MENDABLE or self._facts.contracts.effects(fault.op).role is Role.RETURN
         return result

@@ -75,7 +75,7 @@ class FlowLoop:
         self.carried = [value for header in headers for value in header.parameters]
         self.results = [*(value for target in self.exits for value in target.parameters), *live_out]
         self.counterparts = _counterparts(nodes, self.carried, self.results)
-        buffers = sum(value.type.is_buffer for value in self.carried)
+        buffers = sum(value.type.payload.is_buffer for value in self.carried)
         self.most_carried: int = max([buffers, *(loop.most_carried for loop in loops)])
 
 
@@ -139,7 +139,9 @@ def _edge(target: FlowNode, values: Sequence[Value | None], label: int) -> FlowE
     padded = [*[None] * missing, *values] if missing >= 0 else values[: len(target.parameters)]
     pairs = zip(padded, target.parameters)
     return FlowEdge(
-        target, [v if v and v.type.is_buffer == p.type.is_buffer else None for v, p in pairs], label
+        target,
+        [v if v and v.type.payload.is_buffer == p.type.payload.is_buffer else None for v, p in pairs],
+        label,
     )
 
 
@@ -210,7 +212,9 @@ class _Builder:
         if last.successors:
             groups = successor_operands(last) if effects.declared else [[] for _ in last.successors]
             node.edges = [_edge(nodes[s], groups[i], i) for i, s in enumerate(last.successors)]
-            if effects.role is Role.BRANCH:
+            if (only := definition_of(last).only_successor) is not None:
+                node.edges = [node.edges[only]]
+            elif effects.role is Role.BRANCH:
                 node.selector, node.cases = branch_selector(last)
         elif effects.role in (Role.YIELD, Role.RETURN) or not effects.declared:
             leave(node, forwarded(last, self._contracts))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, product
 
 from memlab.checker.structure.control_graph import Items, function_graph
+from memlab.checker.structure.pending_variables import PendingVariables
 from memlab.checker.structure.statuses import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
 from memlab.ir import Module, Op, Symbols, Type, Value
 from memlab.ir.graphs import components, reachable
@@ -17,12 +17,13 @@ from memlab.semantics.definition import Size
 from memlab.semantics.dialects import allocation_sizes, llvm, predicate_of
 from memlab.semantics.flow import block_channels, exits, forwarded, region_channels
 from memlab.semantics.gaps import Gaps
-from memlab.semantics.model import GPU, waits_for_tokens
+from memlab.semantics.model import GPU
 from memlab.semantics.predicates import Predicate
 from memlab.semantics.table import has_unknown_regions
 
 # Values, and the values that they are passed to, position by position.
 _Flows = Iterator[tuple[Sequence[Value], Sequence[Value]]]
+_Interface = tuple[Sequence[Value], Sequence[Value]]
 
 
 def holds_buffers(type_: Type) -> bool:
@@ -58,14 +59,15 @@ class ModuleFacts:
         self.externals: dict[str, None] = {}
         self.declared: dict[str, None] = {}
         self.targets: dict[Op, list[Op]] = {}  # what an indirect call may reach in this module
-        self.frees_manually = self.lingers = self.opaque = self._has_raw_pointers = False
+        self.frees_manually = self.opaque = self._has_raw_pointers = False
         self._address_ops: list[Op] = []
         self._statuses: dict[str, None] = {}
         self._graphs: dict[Op, Items] = {}
         self._raw_calls: list[Op] = []
         self._scan(module.root)
         raw_calls = self._raw_calls if self._has_raw_pointers else []
-        self.gaps = Gaps(module.root, contracts, self.symbols).everywhere()
+        gaps = Gaps(module.root, contracts, self.symbols)
+        self.gaps, self.orderings = gaps.everywhere(), gaps.orderings
         self.externals.update((op.attr("callee") or "", None) for op in raw_calls)
         if self.referenced:
             self._link_indirect_calls()
@@ -76,44 +78,18 @@ class ModuleFacts:
             f for group in self._groups for f in group if len(group) > 1 or f in self.callees[f]
         }
         self.entries = self._find_entries()
+        self.pending: PendingVariables | None = None
+        if self.orderings.of:
+            calls = {op: [callee] for op, callee in self.callee.items()} | self.targets
+            self.pending = PendingVariables(self.orderings, contracts, self.ops, calls)
         self.addresses = self._find_addresses() if self._address_ops else set()
-
-    @cached_property
-    def awaited(self) -> set[Value]:
-        """The tokens whose work has certainly ended by the end of their block.
-
-        An op that takes a token blocks the host, unless it gives another token that stands for both.
-        """
-        found: set[Value] = set()
-        for op in reversed(list(self.all_ops())):
-            if tokens := [v for v in op.operands if v.type.is_token and v.block is op.block]:
-                effects, later = self.contracts.effects(op), [v for v in op.results if v.type.is_token]
-                if waits_for_tokens(op, effects) and found.issuperset(later):
-                    found.update(tokens)
-        return found
-
-    @cached_property
-    def final_waits(self) -> dict[Value, set[Op]]:
-        """For each tag, the waits by which every transfer that was started on it has had one."""
-        found: dict[Value, set[Op]] = {}
-        under_way: Counter[Value] = Counter()
-        for op in self.all_ops() if self.lingers else ():
-            effects = self.contracts.effects(op)
-            if effects.lingers:
-                under_way[op.operands[effects.lingers[-1]]] += 1
-            elif effects.role in (Role.PLAIN, Role.CALL) and not (effects.contract.access or op.regions):
-                for tag in (op.operands[i] for i in effects.reads if op.operands[i] in under_way):
-                    under_way[tag] = max(under_way[tag] - 1, 0)
-                    if not under_way[tag]:
-                        found.setdefault(tag, set()).add(op)
-        return found
 
     @cached_property
     def has_hidden_references(self) -> bool:
         """Whether anything but an SSA value of buffer type may ever refer to a buffer."""
         effects = map(self.contracts.effects, self.all_ops())
-        return bool(self.opaque or self.unknown or self._has_raw_pointers) or any(
-            e.captures or e.lingers or e.contract.handles != () for e in effects
+        return bool(self.opaque or self.unknown or self._has_raw_pointers or self.pending) or any(
+            e.captures or e.contract.handles != () for e in effects
         )
 
     @cached_property
@@ -150,8 +126,22 @@ class ModuleFacts:
 
     def graph(self, function: Op) -> Items:
         if function not in self._graphs:
-            self._graphs[function] = function_graph(function, self.contracts)
+            items = function_graph(function, self.contracts)
+            is_threaded = self.pending and function in self.pending.functions
+            self._graphs[function] = (
+                self.pending.threaded(function, items) if self.pending and is_threaded else items
+            )
         return self._graphs[function]
+
+    def interface(self, function: Op, given: Sequence[Value], results: Sequence[Value]) -> _Interface:
+        """The arguments and results of a call, with the variables of pending work that go with them."""
+        if self.pending is None or function not in self.pending.functions:
+            return given, results
+        passed, returned = (
+            self.pending.passed(function, given),
+            self.pending.returned(function, given, results),
+        )
+        return [*given, *passed], [*results, *returned]
 
     def _scan(self, scope: Op) -> None:
         for op in (op for region in scope.regions for block in region.blocks for op in block.ops):
@@ -245,7 +235,6 @@ class ModuleFacts:
         if op.name in ("llvm.load", "llvm.store") and (op.results or op.operands)[0].type.is_buffer:
             self.pointer_tables.add(llvm.address_of(op).base)
             self.opaque = True
-        self.lingers |= bool(effects.lingers)
         if effects.role is Role.ADDRESS:
             self._address_ops.append(op)
         if effects.role is Role.CALL and not effects.declared:

@@ -143,14 +143,12 @@ def _by_contract(state: AbstractState, op: Op, effects: Effects) -> None:
     is_external = effects.role is Role.CALL or not effects.declared
     if is_external or op.attr("kernel") or any(v.type.is_raw and not v.type.is_buffer for v in op.operands):
         buffer_cells.forget_shared(state, op)  # it may write to a global, or through a raw pointer
-    elif op.dialect not in BUILTIN_DIALECTS or state.facts.lingers:
+    elif op.dialect not in BUILTIN_DIALECTS or state.facts.pending:
         state.inputs_read.clear()  # an integer may be an address to it, or a transfer may land
     if defines_results and op.results:
         _define_unknown_results(state, op, effects, is_external)
     if effects.touches_buffers:
         _change_buffers(state, op, effects)
-    if effects.lingers or state.frame.handles:
-        handles.linger(state, op, effects)
     if consumed or handles.makes_handles(op, effects):
         handles.propagate(state, op, effects, consumed)
     if never_returns(op, state.facts.symbols):

@@ -56,7 +56,7 @@ class Relevance:
         self._contracts, self._symbols = keys.contracts, keys.symbols
         self._lifetimes_only, self._externals = lifetimes_only, externals
         self._effects = keys.contracts.effects
-        self._uses_inputs = uses_inputs
+        self._uses_inputs, self._orderings = uses_inputs, keys.gaps.orderings.of
         classes = DisjointSets()
         self._class, self._unite = classes.find, classes.unite
         self._sources: dict[Value, list[Any]] = {}
@@ -136,6 +136,8 @@ class Relevance:
             self._pending.append(op)
         elif not self._lifetimes_only:
             self._note_observed(op)
+        if self._orderings:
+            self._note_ordering(op)
         if effects.touches_buffers and effects.role is not Role.CALL:
             self._note_effects(op)
         if not op.regions:
@@ -161,6 +163,14 @@ class Relevance:
             for receiver in channel.receivers:
                 for sender in channel.senders:
                     self._link(receiver.values, sender.values)
+
+    def _note_ordering(self, op: Op) -> None:
+        """The order of work affects lifetimes, and so may whatever an `!async.value` holds."""
+        if op in self._orderings or op.dialect == "async":
+            self._pending += (op, *(value for value in op.operands if not value.type.is_buffer))
+        for value in (*op.operands, *op.results) if op.dialect == "async" else ():
+            if value.type.payload.is_buffer:
+                self._unite(value, _IN_MEMORY)
 
     def _note_observed(self, op: Op) -> None:
         """A full run must also get right what it prints, every branch and every index."""

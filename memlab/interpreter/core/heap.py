@@ -9,6 +9,7 @@ from typing import Any
 
 from memlab.display import counted
 from memlab.errors import Source
+from memlab.interpreter.core.schedule import Schedule
 from memlab.interpreter.core.stack import STACK_LIMIT, overflow
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.faults import Decision, Fault
@@ -24,6 +25,7 @@ from memlab.interpreter.records.values import (
     chain_of,
     stop_for_owner,
 )
+from memlab.interpreter.records.work import Use
 from memlab.ir import Op, Value
 from memlab.semantics import GLOBAL, HEAP, MANUAL, STACK, Contracts
 from memlab.semantics.flow import enclosing_function
@@ -74,6 +76,7 @@ class Heap:
         self.is_full_run = False  # only such a run looks for unset memory and stack overflows
         self.origins: dict[Origin, int] = {}  # the mark of each place whose unset elements were read
         self.stack: list[Allocation] = []
+        self.schedule: Schedule | None = None  # once an op has ordered work
         self._events: list[HeapEvent] = []
         self._latest_uses: dict[Allocation, tuple[Any, ...]] = {}
         self._held_bytes = 0
@@ -138,6 +141,12 @@ class Heap:
             event = (self.step, kind, allocation, op, value, self.live_bytes, self.generated_bytes)
             self._latest_uses[allocation] = event
         allocation.last_use = self.step
+        if self.schedule:
+            self.schedule.note_use(op, value, buffer, kind)
+
+    def log_late_use(self, use: Use) -> None:
+        """Record a pending use that takes place now."""
+        self._log("read" if use.kind == "read" else "write", use.buffer.allocation, use.op, use.value)
 
     def note_view(self, op: Op, value: Value, buffer: Buffer) -> None:
         if len(self._events) < _DETAILED_EVENTS:
@@ -180,6 +189,8 @@ class Heap:
         if allocation.allocator not in UNMANAGED:
             self._account(allocation, -allocation.bytes)
         self._log("free", allocation, op, value)
+        if self.schedule:
+            self.schedule.note_end(allocation, op)
 
     def _account(self, allocation: Allocation, change: int) -> None:
         self.live_bytes += change

@@ -27,6 +27,7 @@ from memlab.interpreter.records.values import (
     stop_for,
     unknown_part,
 )
+from memlab.interpreter.records.work import Signal
 from memlab.ir import Block, Module, Op, Region, Value
 from memlab.semantics import Role
 from memlab.semantics.execution import sizing_operands
@@ -89,8 +90,8 @@ class Machine:
         self._loops: dict[Region, dict[Op, CountedLoop]] = {}
         self._escaping: Exception | None = None
         self._hopeless: tuple[str, Op] | None = None
-        self.referred_to: dict[Allocation, None] = {}  # by an address, or by a handle such as a token
-        self.in_flight: dict[Value, dict[Allocation, Op]] = {}  # what the work behind each token uses
+        self.referred_to: dict[Allocation, None] = {}  # by an address, or by a handle
+        self.queues: dict[Any, Signal] = {}  # the work on each stream and tag
         self.unfollowed: Stop | None = None  # why the run cannot end as "safe"
         self.unseen_free: Stop | None = None  # why what looks like a leak may be none
         self.tensor_storage: dict[tuple[int, Value], Buffer] = {}  # by the identity of a call's environment

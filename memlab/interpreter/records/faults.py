@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memlab.display import counted, preformatted
 from memlab.errors import Diagnostic, Source
 from memlab.interpreter.records.witness import Witness, show_input
 from memlab.ir import Op, Value
+
+if TYPE_CHECKING:
+    from memlab.interpreter.records.work import Work
 
 DOUBLE_FREE, USE_AFTER_FREE, INVALID_FREE, LEAK = "double-free", "use-after-free", "invalid-free", "leak"
 ABI_VIOLATION, OUT_OF_BOUNDS, BAD_LAYOUT, ASSERTION = (
@@ -88,6 +91,7 @@ class Fault:
     allocation_op  what allocated the buffer; for an argument, the entry function
     allocation     its `Allocation`, as in `RunResult.buffers`
     free_op        the earlier free, or the op with which a stack buffer's scope ended
+    work           if the use was pending at that end, its `Work`, and `wait_op` the first wait that covers it
     exit_op        for a leak, the return that ended the run
     call_stack     the calls that were under way, outermost first
     path           the latest `Decision` of each branch and loop, oldest first
@@ -109,6 +113,8 @@ class Fault:
         self.allocation: Any = None
         self.allocation_op: Op | None = None
         self.free_op: Op | None = None
+        self.work: Work | None = None
+        self.wait_op: Op | None = None
         self.exit_op: Op | None = None
         self.call_stack: Sequence[Op] = ()
         self.path: Sequence[Decision] = ()
@@ -159,10 +165,16 @@ class Fault:
         """The error, and then the notes that explain it."""
         source = self.source
         found = [source.error(self.op, f"{self.kind}: {self.message}")]
+        if self.work and self.work.op is not self.op:
+            found.append(source.note(self.work.op, "the task starts here"))
         if self.free_op:
             ended = self.allocation.allocator == "stack"
             name = f" as {self.free_chain[-1].value!r}" if self.free_chain else ""
             found.append(source.note(self.free_op, "its scope ended here" if ended else f"freed here{name}"))
+        if self.work and self.wait_op:
+            found.append(source.note(self.wait_op, "the first wait that covers it is here"))
+        elif self.work:
+            found.append(source.note(self.work.op, "no wait of the host covers it")._replace(source_line=""))
         if self.chain and (origin := self.chain[0]).op is not self.op:
             verb = {
                 "argument": "is lent by the caller",
@@ -216,6 +228,7 @@ class Fault:
             "count": self.count,
             "allocation": place(self.allocation_op),
             "freed": place(self.free_op),
+            **({"started": place(self.work.op), "awaited": place(self.wait_op)} if self.work else {}),
             "call_stack": [place(call) for call in self.call_stack],
             "path": [{"line": decision.op.line, "decision": str(decision)} for decision in self.path],
             "chain": [link.to_json() for link in self.chain],

@@ -12,6 +12,7 @@ from memlab.interpreter.records.faults import Decision, Fault
 from memlab.interpreter.records.unset import UnsetResult
 from memlab.interpreter.records.values import BORROWED, Allocation
 from memlab.interpreter.records.witness import Witness
+from memlab.interpreter.records.work import Work
 from memlab.ir import Op, Value
 from memlab.semantics import GLOBAL, STACK
 
@@ -64,6 +65,7 @@ class RunResult:
     events       the `HeapEvent`s; in a long run, views and accesses are thinned out
     moments      with `record=True`, a `Moment` for each op that ran, or the latest ones of a long run
     decisions    likewise, each `Decision` of a branch or loop, as a pair of its step and itself
+    work         the first 10,000 pieces of `Work` that ran beside the host, in the order of their launch
     steps        how many ops ran; this is the clock of events, moments and faults
     assumptions  what was taken on trust, such as an external function obeying the ABI
     witness      inputs that repeat this run
@@ -86,6 +88,7 @@ class RunResult:
         self.events: Sequence[HeapEvent] = ()
         self.moments: Sequence[Moment] = ()
         self.decisions: Sequence[tuple[int, Decision]] = ()
+        self.work: Sequence[Work] = ()
         self.steps = 0
         self.peak_stack_bytes = 0
         self.program: Any = None

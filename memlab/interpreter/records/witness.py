@@ -19,7 +19,7 @@ from memlab.semantics import Contracts, Role
 from memlab.semantics.flow import enclosing_function
 from memlab.semantics.gaps import Gaps
 
-VERSION = 1
+VERSIONS = (1, 2)  # only a witness with a schedule needs the second
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})
 _MOST_SHOWN = 8
 
@@ -64,6 +64,8 @@ class Witness(NamedTuple):
                By default it takes successor 0 and enters each region that it can reach once.
 
     `keep_going` and `check_bounds` are the options of `run` that its fault needs.
+    `schedule` has the keys of the ops whose work runs as late as its tokens allow; other work runs at once.
+    Without a schedule, all work runs late.
     """
 
     entry: str
@@ -73,6 +75,7 @@ class Witness(NamedTuple):
     choices: Mapping[str, Sequence[int]] = _NOTHING
     keep_going: bool = False
     check_bounds: bool = True
+    schedule: Sequence[str] | None = None
 
     def __repr__(self) -> str:
         return f"<Witness {self}>"
@@ -105,7 +108,7 @@ class Witness(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         extras = {name: getattr(self, name) for name in self._field_defaults if name != "arguments"}
         return {
-            "version": VERSION,
+            "version": 1 if self.schedule is None else 2,
             "entry": self.entry,
             "arguments": _encode(self.arguments),
             **{name: _encode(field) for name, field in extras.items() if field != self._field_defaults[name]},
@@ -121,8 +124,8 @@ class Witness(NamedTuple):
             if data.get("witness", data) is None:
                 raise ValueError("this result has no inputs to replay")
             fields = dict(_of_type(data.get("witness", data), dict))
-            if (version := _of_type(fields.pop("version", VERSION), int)) != VERSION:
-                raise ValueError(f"this memlab reads version {VERSION}, not {version}")
+            if (version := _of_type(fields.pop("version", 1), int)) not in VERSIONS:
+                raise ValueError(f"this memlab reads versions 1 and 2, not {version}")
             if unknown := fields.keys() - set(cls._fields):
                 raise ValueError(f"there is no field '{min(unknown)}'")
             writes = {
@@ -137,6 +140,9 @@ class Witness(NamedTuple):
                 {k: [_of_type(c, int) for c in v] for k, v in fields.get("choices", {}).items()},
                 _of_type(fields.get("keep_going", False), bool),
                 _of_type(fields.get("check_bounds", True), bool),
+                [_of_type(key, str) for key in _of_type(fields["schedule"], list)]
+                if "schedule" in fields
+                else None,
             )
         except (TypeError, ValueError, AttributeError, LookupError, RecursionError) as error:
             problem = f"{error} is missing" if isinstance(error, KeyError) else error

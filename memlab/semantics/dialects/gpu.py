@@ -25,18 +25,9 @@ def _second_to_last(op: Op) -> list[int]:
     return [len(op.operands) - 2]
 
 
-def _has_stream(op: Op) -> bool:
-    """The stream is the last of thirteen groups of operands."""
-    return any(op.segments()[12:])
-
-
-# An asynchronous op uses its buffers until its token is awaited.
-_ASYNCHRONOUS = Contract(reads="all", writes="all", handles="all")
-_ON_A_STREAM = Unfollowed(
-    "runs on a stream, and may use its buffers until some later call waits for that",
-    "launch it with an async token, and wait for that with gpu.wait",
-    _has_stream,
-)
+# With a token, an op runs after its dependencies and blocks nothing. Without, it blocks for them.
+_ORDERED = Contract(after="all", signals="all")
+_ASYNCHRONOUS = _ORDERED._replace(reads="all", writes="all")
 _SPARSE_HANDLE = Unfollowed(
     "makes, changes or ends a handle of the sparse library, whose lifetime is not followed",
     "check the program at a stage before it calls the sparse library",
@@ -46,7 +37,7 @@ OPS: Ops = {
     "*": UPDATES,
     "wait spmv spmm sddmm spmv_buffer_size spmm_buffer_size sddmm_buffer_size": _ASYNCHRONOUS,
     "spmat_get_size spgemm_copy spgemm_work_estimation_or_compute": _ASYNCHRONOUS,
-    "launch_func": Definition(_ASYNCHRONOUS, unfollowed=_ON_A_STREAM),
+    "launch_func": _ASYNCHRONOUS._replace(stream="segment 12"),
     "create_dn_tensor create_coo create_coo_aos create_csr create_csc create_bsr create_2to4_spmat "
     "spgemm_create_descr spgemm_destroy_descr destroy_dn_tensor destroy_sp_mat": Definition(
         _ASYNCHRONOUS, unfollowed=_SPARSE_HANDLE
@@ -58,12 +49,12 @@ OPS: Ops = {
     "func": FUNCTION,
     "return": RETURN,
     "terminator yield": YIELD,
-    "alloc": Definition(Contract(fresh=0, allocator=GPU, handles="all"), sizes=allocated_sizes),
-    "dealloc": Contract(frees="all", allocator=GPU),
-    "memcpy": Contract(reads=-1, writes=_second_to_last, handles="all", role=Role.COPY),
-    "memset": Contract(writes="all", handles="all"),
+    "alloc": Definition(_ORDERED._replace(fresh=0, allocator=GPU), sizes=allocated_sizes),
+    "dealloc": _ORDERED._replace(frees="all", allocator=GPU),
+    "memcpy": _ORDERED._replace(reads=-1, writes=_second_to_last, role=Role.COPY),
+    "memset": _ORDERED._replace(writes="all"),
     "launch": Definition(
-        Contract(regions=RegionFlow("body", scopes_stack=True), handles="all"), owns_region_buffers=True
+        _ORDERED._replace(regions=RegionFlow("body", scopes_stack=True)), owns_region_buffers=True
     ),
     "all_reduce warp_execute_on_lane_0": HAS_BODY,
     "dynamic_shared_memory": Contract(fresh=0, allocator=GLOBAL),

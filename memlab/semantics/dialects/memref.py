@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from memlab.ir import Op
-from memlab.semantics.definition import BODY, DMA, PURE, UPDATES, YIELD, Definition, Ops, Size
+from memlab.semantics.definition import BODY, DMA, DMA_WAIT, PURE, YIELD, Definition, Ops, Size
 from memlab.semantics.dialects import memref_views
 from memlab.semantics.geometry import mixed
 from memlab.semantics.model import GLOBAL, STACK, Access, Contract, RegionFlow, Role
@@ -36,6 +36,6 @@ OPS: Ops = {
     "generic_atomic_rmw": Contract(reads=0, writes=0, regions=BODY, access=Access(0)),
     "copy": Contract(reads=0, writes=1, in_place={1: 0}, role=Role.COPY),
     "dma_start": DMA,
-    "dma_wait": UPDATES,
+    "dma_wait": DMA_WAIT,
 }
 DIALECTS = {"memref": OPS}

@@ -5,7 +5,7 @@ import memlab
 from memlab.passes.deallocation.faulty_input import FaultyInput
 
 OWNERSHIP = "ownership-based-buffer-deallocation"
-MAY_BE_REFUSED = {"async_execute", "stored_buffer_escapes"}
+MAY_BE_REFUSED = {"stored_buffer_escapes"}
 NOT_NATIVE = {"gpu_alloc", "vector_mask"}
 
 

@@ -10,7 +10,6 @@ from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, Sto
 from memlab.ir import Op, Value
 from memlab.semantics import HEAP, Role
 from memlab.semantics.gaps import Gap
-from memlab.semantics.model import waits_for_tokens
 from memlab.semantics.selectors import positions
 
 _PASSING_ON = (Role.YIELD, Role.RETURN, Role.BRANCH, Role.SELECT)
@@ -33,7 +32,7 @@ def past_gap(machine: Machine, gap: Gap, step: Step) -> Step:
 
 
 def follow_handles(machine: Machine, op: Op, env: Env) -> None:
-    """A run does not know which buffer a pointer, token or tensor refers to, only those that it may."""
+    """A run does not know which buffer a pointer or tensor refers to, only those that it may."""
     if machine.referred_to and not machine.unfollowed:
         addresses = machine.outside.keys.gaps.addresses
         reachable = (
@@ -42,7 +41,9 @@ def follow_handles(machine: Machine, op: Op, env: Env) -> None:
         if freed := next((allocation for allocation in reachable if allocation.ended is not None), None):
             reason = f"{op.name} may reach {freed.value!r} after its end, through a pointer or other handle"
             machine.unfollowed = Stop(f"{reason}; memlab check follows those", op)
-    if any(not op.results[position].type.is_token for position in machine.contracts.effects(op).handles):
+    if any(
+        not op.results[position].type.stands_for_work for position in machine.contracts.effects(op).handles
+    ):
         machine.referred_to.update(dict.fromkeys(_allocations_used(op, env)))
 
 
@@ -95,39 +96,13 @@ def assume_set(machine: Machine, op: Op, env: Env) -> None:
 
 def _may_be_handle(value: Value) -> bool:
     return value.type.is_tensor or (
-        value.type.is_of_a_dialect and not (value.type.is_token or value.type.is_buffer)
+        value.type.is_of_a_dialect and not (value.type.stands_for_work or value.type.is_buffer)
     )
 
 
 def _allocations_used(op: Op, env: Env) -> dict[Allocation, Op]:
     used = (env.get(value) for inner in op.walk() for value in inner.operands if value.type.is_buffer)
     return {buffer.allocation: op for buffer in used if type(buffer) is Buffer}
-
-
-def with_tokens(machine: Machine, op: Op, step: Step) -> Step:
-    """A run does asynchronous work at once, so it notes what that work would use until it is awaited."""
-    taken, given = ([v for v in values if v.type.is_token] for values in (op.operands, op.results))
-    effects = machine.contracts.effects(op)
-    if not (given or (taken and waits_for_tokens(op, effects))):
-        return step
-
-    def tracking(env: Env) -> None:
-        awaited = {a: by for token in taken for a, by in machine.in_flight.pop(token, {}).items()}
-        note_early_ends(machine, awaited)
-        awaited |= _allocations_used(op, env)
-        step(env)
-        for token in given:
-            pending = machine.in_flight.setdefault(token, {})
-            pending.update((allocation, by) for allocation, by in awaited.items() if allocation.ended is None)
-
-    return tracking
-
-
-def note_early_ends(machine: Machine, in_flight: dict[Allocation, Op]) -> None:
-    for allocation, op in in_flight.items():
-        if allocation.ended is not None and not machine.unfollowed:
-            reason = f"{op.name} may still use {allocation.value!r} when it ends; wait for its token first"
-            machine.unfollowed = Stop(reason, op)
 
 
 def with_tensor_storage(machine: Machine, op: Op, step: Step) -> Step:

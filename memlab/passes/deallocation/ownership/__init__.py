@@ -25,6 +25,7 @@ from typing import Literal
 
 from memlab.errors import Refusal
 from memlab.ir import Op, Value
+from memlab.passes.deallocation.asynchronous_frees import free_after_pending_work
 from memlab.passes.deallocation.faulty_input import refuse_faults
 from memlab.passes.deallocation.ownership.actions import Plan
 from memlab.passes.deallocation.ownership.boundary import plan_returns
@@ -62,6 +63,7 @@ def run(
         return is_complete(trial.context, trial.context.check(), gaps)
 
     context.refuse_unknown_ops()
+    free_after_pending_work(context)
     is_needed, gaps = find_needs(context, verify_bounds)
     if not is_needed:
         return

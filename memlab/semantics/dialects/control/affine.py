@@ -9,9 +9,9 @@ from memlab.ir.syntax import split_list
 from memlab.semantics.definition import (
     CHOICE,
     DMA,
+    DMA_WAIT,
     HAS_SCOPED_BODY,
     PURE,
-    UPDATES,
     YIELD,
     AffineBound,
     Axis,
@@ -57,6 +57,6 @@ OPS: Ops = {
     "load vector_load": Contract(reads=0, role=Role.LOAD, access=Access(0, map="map")),
     "store vector_store": Contract(writes=1, captures=0, role=Role.STORE, access=Access(1, 0, "map")),
     "dma_start": DMA,
-    "dma_wait": UPDATES,
+    "dma_wait": DMA_WAIT,
 }
 DIALECTS = {"affine": OPS}
