@@ -20,7 +20,7 @@ TRUST = {
     "pointer_linalg_yield": ("undecided", "raw pointer"),
     "set_csr_pointers": ("undecided", "gpu.set_csr_pointers"),
     "sparse_leak": ("undecided", "sparse_tensor.convert"),
-    "wait_that_does_not_block": ("undecided", "token"),
+    "wait_that_does_not_block": ("fault", "use-after-free"),
 }
 T = "memref<4xi32>"
 ALLOC, FREE = f"%a = memref.alloc() : {T}\n", f"memref.dealloc %a : {T}\n"

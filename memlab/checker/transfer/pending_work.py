@@ -168,7 +168,7 @@ class PendingWork:
 
     def _pointers(self, op: Op, used: Sequence[Value]) -> list[int]:
         """What these values are or refer to. Work that runs later may reach whatever they hold."""
-        state, found = self._state, []
+        state, found = self._state, list[int]()
         for value in used:
             found += [state.frame.values[value]] if value.type.payload.is_buffer else state.referents(value)
             if not state.effects(op).contract.access:

@@ -69,7 +69,7 @@ class Schedule:
         if self.running:
             self.running[-1].after += awaited
             return
-        unmarked, races = list(awaited), []
+        unmarked, races = list(awaited), list[tuple[Fault, Use]]()
         while unmarked:
             work = unmarked.pop()
             if work.wait is None:

@@ -76,7 +76,9 @@ class _Tokens:
             ordering = orderings.get(op, Ordering())
             given = [value for value in op.results if value.type.is_token]
             for value in (*(v for v in op.results if v.type.stands_for_work), *ordering.joins):
-                self._earlier.setdefault(value, []).extend(v for v in (*used, *given) if v.type.stands_for_work)
+                self._earlier.setdefault(value, []).extend(
+                    v for v in (*used, *given) if v.type.stands_for_work
+                )
             for value in (*used, *op.results) if given else ():
                 self._given_by_users.setdefault(value, []).extend(given)
             awaited += ordering.awaits

@@ -57,7 +57,7 @@ def by_contract(op: Op, effects: Effects) -> Ordering:
     )
     if not ordering.is_deferred:
         return Ordering(awaits=[*ordering.awaits, *ordering.after])
-    return _with_uses(op, effects, ordering)._replace(**({"uses": lingering} if tags else {}))
+    return ordering._replace(uses=lingering) if tags else _with_uses(op, effects, ordering)
 
 
 def by_handles(op: Op, effects: Effects) -> Ordering:

@@ -1,0 +1,13 @@
+// A use after free, also after --async-to-async-runtime.
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %f = arith.constant 1.0 : f32
+  %a = memref.alloc() : memref<8xf32>
+  %t = async.execute {
+    memref.store %f, %a[%c0] : memref<8xf32>
+    async.yield
+  }
+  memref.dealloc %a : memref<8xf32>
+  async.await %t : !async.token
+  return
+}

@@ -1,0 +1,250 @@
+"""Frees and asynchronous work: proofs, replays and the frees that the passes add."""
+
+import pytest
+from support import CASES, require
+
+import memlab
+from benchmarks.checker.token_graphs import verdicts
+from memlab.errors import Refusal
+from memlab.semantics import Contracts
+
+PRELUDE = """%c0 = arith.constant 0 : index
+%c1 = arith.constant 1 : index
+%x = arith.constant 1.0 : f32
+%a = memref.alloc() : T
+"""
+WORDS = {
+    "USE": "memref.store %x, %a[%c0] : T",
+    "FREE": "memref.dealloc %a : T",
+    "AWAIT": "async.await %t : !async.token",
+    "END": "async.yield }",
+    "DONE": "omp.terminator }",
+    "VALUE": "!async.value<T>",
+    ": T": ": memref<4xf32>",
+    "<T>": "<memref<4xf32>>",
+    " T\n": " memref<4xf32>\n",
+    "(T": "(memref<4xf32>",
+}
+TASK = "%t = async.execute { USE\nEND\n"
+YIELDING = "%t, %v = async.execute -> VALUE { USE\nasync.yield %a : T }\n"
+OMP_TASK = "omp.task { USE\nDONE\n"
+COPY = """%w = memref.alloca() : memref<4xf32, 3>
+%t = nvgpu.device_async_copy %a[%c0], %w[%c0], 4 : T to memref<4xf32, 3>
+%g = nvgpu.device_async_create_group %t
+"""
+DMA = "%b = memref.alloca() : T\n%tag = memref.alloca() : memref<1xi32>\n"
+START = "affine.dma_start %a[0], %b[0], %tag[0], %c1 : T, memref<4xf32>, memref<1xi32>\n"
+WAIT = "affine.dma_wait %tag[0], %c1 : memref<1xi32>\n"
+OTHERS = """func.func private @unknown(!async.token)
+func.func private @exit(index)
+func.func private @release(%a: T) { FREE
+return }
+func.func private @finish(%g: !async.group) { async.await_all %g
+return }
+func.func private @spawn(%a: T, %g: !async.group) {
+%c0 = arith.constant 0 : index
+%x = arith.constant 1.0 : f32
+%t = async.execute { USE
+END
+%r = async.add_to_group %t, %g : !async.token
+return }
+"""
+SPAWN = "%g = async.create_group %c1 : !async.group\nfunc.call @spawn(%a, %g) : (T, !async.group) -> ()\n"
+FINISH = "func.call @finish(%g) : (!async.group) -> ()\n"
+RELEASE = "func.call @release(%a) : (T) -> ()\n"
+TASKS = {
+    "awaited": ("safe", TASK + "AWAIT\nFREE"),
+    "awaited on one path": ("fault", TASK + "scf.if %p { AWAIT }\nFREE"),
+    "awaited where it is launched": ("safe", "scf.if %p { " + TASK + "AWAIT }\nFREE"),
+    "freed by a later task": ("safe", TASK + "%u = async.execute [%t] { FREE\nEND"),
+    "freed by a task that awaits": ("safe", TASK + "%u = async.execute { AWAIT\nFREE\nEND"),
+    "freed by an unordered task": ("fault", TASK + "%u = async.execute { FREE\nEND"),
+    "used after a task that frees": ("fault", "%t = async.execute { FREE\nEND\nUSE"),
+    "only a task waits": ("fault", TASK + "%u = async.execute { AWAIT\nEND\nFREE"),
+    "a task leaves a child running": ("fault", "%t = async.execute { %u = async.execute { USE\nEND\nEND\nAWAIT\nFREE"),
+    "a task only takes a size": ("safe", "%t = async.execute { %d = memref.dim %a, %c0 : T\nEND\nFREE"),
+    "a stack buffer ends": ("fault", "FREE\n%b = memref.alloca() : T\n%t = async.execute { memref.store %x, %b[%c0] : T\nEND"),
+    "freed in a callee": ("fault", TASK + RELEASE + "AWAIT"),
+    "freed in a callee after the wait": ("safe", TASK + "AWAIT\n" + RELEASE),
+    "the program exits after the free": ("fault", TASK + "FREE\nfunc.call @exit(%c0) : (index) -> ()"),
+    "a group passes through calls": ("safe", SPAWN + FINISH + "FREE"),
+    "a group is awaited late": ("fault", SPAWN + "FREE\n" + FINISH),
+    "a value covers its task": ("safe", YIELDING + "%b = async.await %v : VALUE\nmemref.dealloc %b : T"),
+    "a value is the buffer that went in": ("fault", YIELDING + "%b = async.await %v : VALUE\nFREE\nmemref.dealloc %b : T"),
+    "a task frees a value": ("safe", YIELDING + "%u = async.execute(%v as %b: VALUE) { memref.dealloc %b : T\nEND"),
+    "a value leaks": ("fault", YIELDING + "%b = async.await %v : VALUE"),
+    "an external function may wait": ("undecided", TASK + "func.call @unknown(%t) : (!async.token) -> ()\nFREE"),
+}  # fmt: skip
+OTHER_DIALECTS = {
+    "a parallel region ends its tasks": ("safe", f"omp.parallel {{ omp.single nowait {{ {OMP_TASK}DONE\nDONE\nFREE"),
+    "a taskwait": ("safe", f"{OMP_TASK}omp.taskwait\nFREE"),
+    "no taskwait": ("fault", f"{OMP_TASK}FREE\nomp.taskwait"),
+    "a taskwait leaves grandchildren": ("fault", f"omp.task {{ {OMP_TASK}DONE\nomp.taskwait\nFREE"),
+    "a taskgroup covers grandchildren": ("safe", f"omp.taskgroup {{ omp.task {{ {OMP_TASK}DONE\nDONE\nFREE"),
+    "a taskgroup leaves earlier tasks": ("fault", f"{OMP_TASK}omp.taskgroup {{ DONE\nFREE"),
+    "each thread frees": ("undecided", "omp.parallel { FREE\nDONE"),
+    "a copy is awaited": ("safe", COPY + "nvgpu.device_async_wait %g\nFREE"),
+    "a copy is awaited late": ("fault", COPY + "FREE\nnvgpu.device_async_wait %g"),
+    "a wait leaves a group under way": ("undecided", COPY + "nvgpu.device_async_wait %g {numGroups = 1 : i32}\nFREE"),
+    "a transfer is awaited": ("safe", DMA + START + WAIT + "FREE"),
+    "a transfer is awaited late": ("fault", DMA + START + "FREE\n" + WAIT),
+    "transfers overlap in a loop": ("safe", f"{DMA}{START}scf.for %i = %c0 to %n step %c1 {{ {START}{WAIT} }}\n{WAIT}FREE"),
+    "one wait for many transfers": ("undecided", f"{DMA}scf.for %i = %c0 to %n step %c1 {{ {START} }}\n{WAIT}FREE"),
+}  # fmt: skip
+
+
+def load(source, **options):
+    require("mlir-opt-22")
+    return memlab.load(source, opt_tool="mlir-opt-22", **options)
+
+
+def function(body, **options):
+    used = [
+        f"func.func{part}" for part in OTHERS.split("func.func")[1:] if part.split()[1].split("(")[0] in body
+    ]
+    text = f"{''.join(used)}func.func @f(%p: i1, %n: index) {{\n{PRELUDE}{body}\nreturn }}"
+    for word, meaning in WORDS.items():
+        text = text.replace(word, meaning)
+    return load(text, **options)
+
+
+def lines_of(program):
+    return [line.strip() for line in str(program).splitlines()]
+
+
+@pytest.mark.parametrize("name", [*TASKS, *OTHER_DIALECTS])
+def test_verdict(name):
+    verdict, body = (TASKS | OTHER_DIALECTS)[name]
+    assert function(body).check().verdict == verdict
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_coroutines_keep_the_verdict_of_their_tasks(name):
+    verdict, body = TASKS[name]
+    lowered = function(body).apply("--async-to-async-runtime")[-1].program
+    assert lowered.check().verdict == verdict
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_verdicts_agree_with_an_enumeration_of_schedules(seed):
+    require("mlir-opt-22")
+    expected, verdict = verdicts(seed, as_coroutines=seed > 11)
+    assert verdict == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "kinds"),
+    [
+        ("async/async_dealloc_wait", set()),
+        ("async/buffer_in_async_value", set()),
+        ("async/free_before_await", {"use-after-free"}),
+        ("async/free_before_wait", {"use-after-free"}),
+        ("async/launch_on_stream", {"leak"}),
+        ("trust/wait_that_does_not_block", {"use-after-free"}),
+    ],
+)
+def test_cases(name, kinds):
+    result = load(CASES / f"{name}.mlir").check()
+    assert not result.questions and {fault.kind for fault in result.faults} == kinds
+    assert any("race on the contents" in text for text in result.assumptions)
+
+
+def test_the_report_names_the_start_the_free_and_the_wait():
+    fault = load(CASES / "async/free_before_await.mlir").check().faults[0]
+    assert [(note.line, note.message) for note in fault.diagnostics()[1:4]] == [
+        (6, "the task starts here"),
+        (10, "freed here as %a"),
+        (11, "the first wait that covers it is here"),
+    ]
+
+
+def test_a_witness_holds_the_schedule():
+    program = load(CASES / "async/free_before_await.mlir")
+    witness = memlab.Witness.from_json(program.check().faults[0].witness.to_json())
+    assert witness.schedule == ["main/async.execute#0"] and witness.to_json()["version"] == 2
+    assert program.run(witness).verdict == "fault"
+    assert program.run(witness._replace(schedule=[])).verdict == "safe"
+    assert program.run(memlab.Witness.from_json({"version": 1, "entry": "main"})).verdict == "fault"
+
+
+OLD_CONTRACT = '[ops]\n"async.execute" = { reads = "all", writes = "all", regions = "body" }'
+
+
+@pytest.mark.parametrize(
+    ("name", "wait", "contracts"),
+    [("async_early_free", "await", ""), ("async_early_free", "await", OLD_CONTRACT), ("launch_on_stream", "call", "")],
+)  # fmt: skip
+def test_the_free_comes_after_the_wait(name, wait, contracts):
+    program = load(CASES / f"async/{name}.mlir", contracts=Contracts.from_toml(contracts))
+    freed = program.deallocate(reuse=True)[-1].program
+    lines = lines_of(freed)
+    assert wait in lines[lines.index(next(line for line in lines if "dealloc" in line)) - 1]
+    assert freed.check().verdict == "safe"
+
+
+def test_a_task_frees_what_is_pending_at_a_return():
+    freed = load(CASES / "passes/async_execute.mlir").deallocate()[-1].program
+    assert "%freed = async.execute [%t] {" in lines_of(freed) and freed.check().verdict == "safe"
+
+
+PENDING_ON_A_GPU = """func.func @f(%s: !gpu.async.token, %x: f32, %n: index) -> !gpu.async.token {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r = scf.for %i = %c0 to %n step %c1 iter_args(%last = %s) -> !gpu.async.token {
+    %d = DIALECT.alloc() : memref<4xf32>
+    %t = gpu.memset async [%last] %d, %x : memref<4xf32>, f32
+    scf.yield %t : !gpu.async.token
+  }
+  return %r : !gpu.async.token
+}"""
+
+
+def test_device_memory_is_freed_asynchronously():
+    freed = load(PENDING_ON_A_GPU.replace("DIALECT", "gpu")).deallocate()[-1].program
+    assert "%freed = gpu.dealloc async [%t] %d : memref<4xf32>" in lines_of(freed)
+    assert "scf.yield %freed : !gpu.async.token" in lines_of(freed) and freed.check().verdict == "safe"
+
+
+def test_host_memory_with_no_covering_wait_is_refused():
+    with pytest.raises(Refusal, match="no place to free it"):
+        load(PENDING_ON_A_GPU.replace("DIALECT", "memref")).deallocate()
+
+
+@pytest.mark.parametrize("name", ["a value leaks", "a group passes through calls", "only a task waits"])
+def test_passes_give_a_safe_program_or_refuse(name):
+    try:
+        freed = function(TASKS[name][1].replace("FREE", "")).deallocate()[-1].program
+    except Refusal as refusal:
+        assert "async" in str(refusal)
+    else:
+        assert freed.check().verdict == "safe"
+
+
+FACTS = """version = 2
+[ops]
+"npu.copy" = { reads = 0, signals = 0 }
+"npu.then" = { after = "all", signals = 0 }
+"npu.wait" = { awaits = "all" }
+"npu.forget" = {}
+"npu.stream" = {}
+"npu.run" = { reads = 0, stream = 1 }
+"""
+HANDLES = '[ops]\n"npu.copy" = { reads = 0, handles = 0 }\n"npu.wait" = {}'
+EVENT = '%t = "npu.copy"(%a) : (T) -> !npu.token\n'
+STREAMS = '%s = "npu.stream"() : () -> !npu.queue\n%o = "npu.stream"() : () -> !npu.queue\n'
+RUN = STREAMS + '"npu.run"(%a, %s) : (T, !npu.queue) -> ()\n'
+
+
+@pytest.mark.parametrize(
+    ("contracts", "body", "verdict"),
+    [
+        (FACTS, EVENT + '%u = "npu.then"(%t) : (!npu.token) -> !npu.token\n"npu.wait"(%u) : (!npu.token) -> ()\nFREE', "safe"),
+        (FACTS, EVENT + '"npu.forget"(%t) : (!npu.token) -> ()\nFREE', "fault"),
+        (FACTS.replace('awaits = "all"', "awaits = 0"), RUN + '"npu.wait"(%s) : (!npu.queue) -> ()\nFREE', "safe"),
+        (FACTS.replace('awaits = "all"', "awaits = 0"), RUN + '"npu.wait"(%o) : (!npu.queue) -> ()\nFREE', "fault"),
+        (HANDLES, EVENT + '"npu.wait"(%t) : (!npu.token) -> ()\nFREE', "safe"),
+        (HANDLES, EVENT + 'FREE\n"npu.wait"(%t) : (!npu.token) -> ()', "fault"),
+    ],
+)  # fmt: skip
+def test_declared_ops(contracts, body, verdict):
+    assert function(body, contracts=Contracts.from_toml(contracts)).check().verdict == verdict
