@@ -60,9 +60,9 @@ PROGRAMS = {
     "one of two transfers is awaited": ("undecided", TWO_TRANSFERS + "free %a\n" + WAIT("%c1"), ""),
     "both transfers are awaited": ("safe", TWO_TRANSFERS + WAIT("%c1") + "free %a", ""),
     "a load of the tag is no wait": (
-        "fault", TAGS + START("%c0") + "%t = memref.load %tags[%c0] : memref<2xi32>\nfree %a\n" + WAIT("%c0"), "",
+        "use-after-free", TAGS + START("%c0") + "%t = memref.load %tags[%c0] : memref<2xi32>\nfree %a\n" + WAIT("%c0"), "",
     ),
-    "a transfer is never awaited": ("fault", TAGS + START("%c0") + "free %a", ""),
+    "a transfer is never awaited": ("use-after-free", TAGS + START("%c0") + "free %a", ""),
     "a callback frees": (
         "undecided", "%g = func.constant @g : (T) -> ()\nfunc.call @each(%a, %g) : (T, (T) -> ()) -> ()\nfree %a",
         f"func.func private @each(T, (T) -> ())\nfunc.func @g(%b: T) {{ {MANUAL_FREE}\nreturn }}",
