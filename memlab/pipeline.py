@@ -174,7 +174,7 @@ class _PassRun:
             verify_generated_allocations(self.context, first)
 
     def inevitable_faults(self, context: PassContext) -> Sequence[Fault]:
-        from memlab.checker.replay.probing import inevitable_faults
+        from memlab.checker.replay.overrun_runs import inevitable_faults
 
         return inevitable_faults(context.module, context.contracts)
 

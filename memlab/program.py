@@ -199,7 +199,7 @@ class Program:
         """The check that passes ask for. They rewrite memrefs alone, and know a pointer only as a handle."""
         from memlab.checker import check
 
-        return self._adopt(check(self.fitted().module, self.contracts, leaks_pending))
+        return self._adopt(check(self.fitted().module, self.contracts, leaks_pending, lifetimes_only=True))
 
     def _adopt(self, result: Result) -> Result:
         """Set `program` on a result and its faults, so that a workbench can open on either."""

@@ -16,15 +16,18 @@ from memlab.checker.questions import (
     unreplayed,
 )
 from memlab.checker.refinement import Refinement
+from memlab.checker.replay.overruns import PROVED, OpenAccess, check_bounds
 from memlab.checker.replay.replays import MENDABLE
 from memlab.checker.replay.witnesses import guesses
 from memlab.checker.result import CheckResult
 from memlab.checker.structure.module_facts import ModuleFacts
+from memlab.interpreter import Fault
 from memlab.interpreter.records.faults import ABI_VIOLATION, LEAK
+from memlab.interpreter.records.result import FAULT, UNDECIDED
 from memlab.ir import Module, Op
 from memlab.ir.memory import room_to_work
 from memlab.semantics import GLOBAL, STACK, Contracts
-from memlab.semantics.flow import exits
+from memlab.semantics.flow import enclosing_function, exits
 
 MAX_WORK = 3_000_000
 MAX_STEPS = 4_000_000
@@ -36,14 +39,16 @@ def check(
     contracts: Contracts,
     leaks_pending: bool = False,
     *,
+    lifetimes_only: bool = False,
     max_work: int = MAX_WORK,
     max_steps: int = MAX_STEPS,
 ) -> CheckResult:
     """Prove memory safety for all inputs, or find an input that fails.
 
-    leaks_pending  deallocation has yet to run, so leaks and ABI breaches are listed as pending
-    max_work       the steps that the proof may take, beyond an allowance for each op
-    max_steps      the ops that all replays together may run
+    leaks_pending   deallocation has yet to run, so leaks and ABI breaches are listed as pending
+    lifetimes_only  assume that accesses are in bounds
+    max_work        the steps that the proof of lifetimes may take, beyond an allowance for each op
+    max_steps       the ops that the replays for lifetimes may run, and as many for bounds
     """
     with room_to_work():
         facts = ModuleFacts(module, contracts)
@@ -56,17 +61,34 @@ def check(
         open_alarms = {alarm: remaining[alarm] for alarm in alarms if alarm.kind not in (LOWERING, *mendable)}
         may_free_unseen = facts.unknown or any(gap.may_free for gap in facts.gaps)
         unproved = facts.entries if may_free_unseen else refinement.exhausted
+        questions = [] if faults else _questions(refinement, open_alarms)
+        bounds = None if lifetimes_only else check_bounds(facts, max_steps)
+        overruns = bounds.faults if bounds else []
+        accesses = [_open_access(facts, access) for access in bounds.open.values()] if bounds else []
         return CheckResult(
             facts,
-            faults,
-            [] if faults else _questions(refinement, open_alarms),
+            _in_order(faults, overruns),
+            [] if faults or overruns else questions + accesses,
             [pending(facts, alarm) for alarm in alarms if alarm.kind in mendable],
-            assumptions(facts),
+            assumptions(facts)[bool(bounds) :],
             {alarm.op for alarm in alarms if alarm.kind == LEAK} | _allocations(facts, unproved),
             {remaining[alarm] for alarm in alarms if alarm.kind == ABI_VIOLATION}
             | {entry for entry in unproved if _returns_buffers(facts, entry)},
             lowering_hazards=[lowering_hazard(facts, alarm) for alarm in alarms if alarm.kind == LOWERING],
+            lifetimes=FAULT if faults else UNDECIDED if questions else PROVED,
+            bounds_report=bounds,
         )
+
+
+def _open_access(facts: ModuleFacts, access: OpenAccess) -> Question:
+    op, reason, remedy = access
+    function = enclosing_function(op, facts.contracts).symbol or ""
+    return Question("out-of-bounds", op, function, reason, remedy, op.line, op.column)
+
+
+def _in_order(faults: list[Fault], overruns: list[Fault]) -> list[Fault]:
+    """A leak matters less than an overrun."""
+    return sorted([*faults, *overruns], key=lambda fault: fault.kind in MENDABLE) if overruns else faults
 
 
 def _replay_tensor_frees(refinement: Refinement) -> None:

@@ -60,7 +60,6 @@ class Refinement:
         self._deepen(unsettled)
         for entry in entries:
             self._guess(entry)
-            self.replays.probe(entry)
 
     def _deepen(self, unsettled: list[Op]) -> None:
         """Follow more and more calls and iterations op by op, for the entries that still have alarms."""

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from memlab.checker.ownership import Ownership
 from memlab.checker.questions import Question
+from memlab.checker.replay.overruns import CONDITIONAL, PROVED, BoundsReport, Need, Requirement, check_bounds
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.display import counted, preformatted
 from memlab.interpreter import Fault
+from memlab.interpreter.records.faults import OUT_OF_BOUNDS
 from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
 from memlab.ir import Op
+from memlab.ir.memory import room_to_work
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_QUESTIONS_SHOWN = 10
+_STEPS_TO_COMPARE = 1_000_000
+_MOST_IN_A_SUMMARY, _LONGEST_SUMMARY = 3, 120
 
 
 @dataclass(eq=False, repr=False)
@@ -26,6 +31,11 @@ class CheckResult:
     """What is known of a program for all inputs.
 
     verdict           "safe", "fault" or "undecided"
+    lifetimes         "proved", "fault" or "undecided"
+    bounds            one of those or "conditional"; None if only lifetimes were asked about
+    requires          the conditions on the inputs under which the accesses are in bounds
+    trusted           the ops that do not say which elements they touch, and must stay in bounds themselves
+    accesses          the result for bounds of each op that accesses or views memory
     faults            each replayed by the interpreter, and grouped by allocation site
     questions         what is neither ruled out nor shown, if there is no fault
     pending           with `leaks_pending`, the leaks and ABI breaches that deallocation has yet to mend
@@ -46,9 +56,15 @@ class CheckResult:
     borrowed_returns: set[Op]
     program: Any = None
     lowering_hazards: list[Question] = field(default_factory=list)
+    lifetimes: str = PROVED
+    bounds_report: BoundsReport | None = None
 
     def __post_init__(self) -> None:
         self.source = self._facts.module.source
+        report = self.bounds_report or BoundsReport()
+        self.bounds = self.bounds_report and report.status
+        self.requires: list[Requirement] = report.requires
+        self.trusted, self.accesses = report.trusted, report.accesses
 
     @property
     def verdict(self) -> str:
@@ -58,19 +74,48 @@ class CheckResult:
     def ownership(self) -> Ownership:
         return Ownership(self._facts)
 
+    def beyond(self, needs: Sequence[Need]) -> BoundsReport:
+        """The result for bounds on those inputs that meet the needs of other stages of the program."""
+        with room_to_work():
+            return check_bounds(self._facts, _STEPS_TO_COMPARE, needs)
+
     def summary(self) -> str:
         if self.faults:
             kinds = ", ".join(dict.fromkeys(fault.kind for fault in self.faults))
             detail = f"{counted(len(self.faults), 'fault')} ({kinds})"
         elif self.questions:
             detail = f"{UNDECIDED}: {counted(len(self.questions), 'open question')}"
+            if self.lifetimes == PROVED:
+                detail += " about bounds; lifetimes are proved"
         elif not self._facts.entries:
             detail = "nothing to check: no function has a body"
+        elif self.requires or self.trusted:
+            detail = f"{SAFE} when {self.conditions()}"
         else:
             detail = f"{SAFE} for all inputs of {counted(len(self._facts.entries), 'entry point')}"
         if self.lowering_hazards:
             detail += f", but MLIR's lowering may break {counted(len(self.lowering_hazards), 'op')}"
         return detail + (f", with {len(self.pending):,} pending until deallocation" if self.pending else "")
+
+    def conditions(self) -> str:
+        """What must hold for all accesses to be in bounds, as briefly as a summary needs it."""
+        texts = list(dict.fromkeys(each.condition.removeprefix("that ") for each in self.requires))
+        if len(texts) > _MOST_IN_A_SUMMARY or sum(map(len, texts)) > _LONGEST_SUMMARY:
+            texts = [f"the inputs meet {counted(len(self.requires), 'condition')}"]
+        if names := list(dict.fromkeys(_name_of(op) for op in self.trusted)):
+            others = len(names) - _MOST_IN_A_SUMMARY
+            listed = ", ".join(names[:_MOST_IN_A_SUMMARY]) + (f" and {others:,} more" if others > 0 else "")
+            texts.append(f"{listed} {'stay' if names[1:] else 'stays'} in bounds, which is not checked")
+        return " and ".join(texts)
+
+    def _requirement_notes(self) -> Iterator[str]:
+        source = self.source
+        for each in self.requires[:_MOST_QUESTIONS_SHOWN]:
+            yield str(source.note(each.op, f"@{each.entry.symbol} requires {each.condition}"))
+            outcome = f"{each.fault.message}" if each.fault else "the step is not positive"
+            yield str(source.note(each.op, f"with {each.witness}, {outcome}")._replace(source_line=""))
+        if (hidden := len(self.requires) - _MOST_QUESTIONS_SHOWN) > 0:
+            yield f"{source.name}: note: and {counted(hidden, 'more condition')}"
 
     def report(self) -> str:
         """The faults, the questions or the assumptions, as a compiler would print them, and a summary."""
@@ -85,6 +130,7 @@ class CheckResult:
             text = f"{hazard.reason}; {hazard.remedy}"
             lines.append(str(source.at(hazard.line, hazard.column, text, "warning")))
         if self.verdict == SAFE and self._facts.entries:
+            lines += self._requirement_notes()
             lines += [f"{source.name}: note: assumed that {text}" for text in self.assumptions]
         return "\n".join([*lines, f"{source.name}: {self.summary()}"])
 
@@ -98,7 +144,7 @@ class CheckResult:
         return preformatted(self.report())
 
     def to_frame(self) -> pd.DataFrame:
-        """One row for each fault, open question and pending finding."""
+        """One row for each fault, open question, pending finding and requirement."""
         import pandas as pd
 
         rows: list[Sequence[object]] = []
@@ -107,6 +153,9 @@ class CheckResult:
             rows.append((FAULT, f.kind, f.function, f.line, f.op.name, site, f.message, str(f.witness)))
         for status, found in ((UNDECIDED, self.questions), ("pending", self.pending)):
             rows += [(status, q.kind, q.function, q.line, q.op.name, None, q.reason, None) for q in found]
+        for r in self.requires:
+            row = (r.function, r.line, r.op.name, None, f"requires {r.condition}", str(r.witness))
+            rows.append((CONDITIONAL, OUT_OF_BOUNDS, *row))
         columns = ["status", "kind", "function", "line", "op", "allocation_line", "message", "witness"]
         return pd.DataFrame(rows, columns=columns).astype({"allocation_line": "Int64"})
 
@@ -114,9 +163,17 @@ class CheckResult:
         return {
             "file": self.source.name,
             "verdict": self.verdict,
+            "lifetimes": self.lifetimes,
+            "bounds": self.bounds,
+            "requires": [requirement.to_json() for requirement in self.requires],
+            "trusted": [{"op": op.name, "line": op.line, "column": op.column} for op in self.trusted],
             "faults": [fault.to_json() for fault in self.faults],
             "questions": [question.to_json() for question in self.questions],
             "pending": [question.to_json() for question in self.pending],
             "lowering_hazards": [hazard.to_json() for hazard in self.lowering_hazards],
             "assumptions": self.assumptions,
         }
+
+
+def _name_of(op: Op) -> str:
+    return op.attr("callee") or op.name

@@ -36,11 +36,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="MLIR files, or - for standard input")
     parser.add_argument("--json", action="store_true", help="print one JSON object per file")
     parser.add_argument(
-        "--witnesses", metavar="DIR", help="save each fault's inputs there, for `memlab run --witness`"
+        "--witnesses", metavar="DIR", help="save each witness there, for `memlab run --witness`"
     )
     parser.add_argument(
         "--leaks-pending", action="store_true", help="deallocation has yet to run, so leaks are no faults"
     )
+    parser.add_argument("--lifetimes-only", action="store_true", help="assume that accesses are in bounds")
     parser.add_argument(
         "-j", "--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="files to check at once"
     )
@@ -86,7 +87,10 @@ def _check_file(file: str, args: Namespace) -> _Outcome:
     try:
         with internal_errors(display_name(file)):
             result = load_program(file, args).check(
-                leaks_pending=args.leaks_pending, max_work=args.max_work, max_steps=args.max_steps
+                leaks_pending=args.leaks_pending,
+                lifetimes_only=args.lifetimes_only,
+                max_work=args.max_work,
+                max_steps=args.max_steps,
             )
             return _Outcome(result.report(), result.to_json())
     except (MemlabError, OSError) as error:
@@ -160,9 +164,9 @@ def _with_progress(outcomes: Iterator[_Outcome], total: int) -> Iterator[_Outcom
 def _save_witnesses(data: dict[str, Any], folder: Path) -> list[str]:
     """Each goes to a file that is new, or that holds the same witness already."""
     stem, notes = "stdin" if data["file"] == STDIN_NAME else Path(data["file"]).stem, []
-    for fault in data["faults"]:
+    for fault in (*data["faults"], *data.get("requires", ())):
         make_folder(folder)
-        witness, name = Witness.from_json(fault), f"{stem}.{fault['line']}.{fault['kind']}"
+        witness, name = Witness.from_json(fault), f"{stem}.{fault['line']}.{fault.get('kind', 'requires')}"
         paths = (folder / f"{name}{f'.{n}' if n > 1 else ''}.json" for n in range(1, sys.maxsize))
         path = next(path for path in paths if not path.exists() or _holds(path, witness))
         witness.save(path)

@@ -38,7 +38,9 @@ class _Pairing:
         self._given, self._answer = given, answer
         self._contracts = given.contracts
         self._optional = movable_frees(given.module, given.contracts)
-        self._must_clone: Collection[Op] = given.check(leaks_pending=True).borrowed_returns
+        self._must_clone: Collection[Op] = given.check(
+            leaks_pending=True, lifetimes_only=True
+        ).borrowed_returns
         self._values: dict[Value, Value] = {}
         self._pairs: list[tuple[Op, Op]] = []
 

@@ -98,7 +98,7 @@ class Examiner:
         self._program = program
         has_frees = any(program.contracts.effects(op).frees for op in program.module.walk())
         self.choices = (OWNED, BORROWED, DEPENDS, FREED) if has_frees else (OWNED, BORROWED, DEPENDS)
-        self._ownership = program.check(leaks_pending=True).ownership
+        self._ownership = program.check(leaks_pending=True, lifetimes_only=True).ownership
         self._sightings = cache(partial(sightings, program))
 
     def item(self, value: Value, point: Op | Block | None) -> Item | str:

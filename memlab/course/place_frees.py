@@ -51,7 +51,11 @@ class FreesExercise(BaseExercise):
             raise _no_exercise(mark.diagnostics[0].message)
         self.function = program.function(function) if function else _function_at_fault(program, untouched)
         budget = self._budget_in_words() if lean else ""
-        clones = "clones of results, " if program.check(leaks_pending=True).borrowed_returns else ""
+        clones = (
+            "clones of results, "
+            if program.check(leaks_pending=True, lifetimes_only=True).borrowed_returns
+            else ""
+        )
         verbs = "add, move and delete" if mend else "add"
         self.task = (
             f"Make it safe for all inputs{budget}. You may {verbs} frees, "
@@ -103,7 +107,7 @@ class FreesExercise(BaseExercise):
         return self._judge(program)
 
     def _judge(self, program: Program) -> Mark:
-        result = program.check()
+        result = program.check(lifetimes_only=True)
         if result.faults:
             # A leak is what every answer starts with, so a fault that the learner made comes first.
             fault = min(result.faults, key=lambda each: each.kind == faults.LEAK)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from memlab.checker.replay.overruns import PROVED
 from memlab.course.handout import make_sheet
 from memlab.course.quiz import Item, Quiz
 from memlab.errors import InputError
 from memlab.interpreter.records import faults
-from memlab.interpreter.records.result import FAULT, SAFE
+from memlab.interpreter.records.result import FAULT
 from memlab.trace import Trace
 
 _TASK = "The program goes through these passes, and the checker examines it after each."
@@ -16,12 +17,12 @@ _COMMON_KINDS = (faults.DOUBLE_FREE, faults.USE_AFTER_FREE, faults.INVALID_FREE,
 def first_fault_quiz(trace: Trace) -> Quiz:
     if not isinstance(trace, Trace):
         raise InputError("give a trace, such as program.apply(...) or memlab.load_log(...)")
-    number = next((i for i, stage in enumerate(trace) if stage.verdict != SAFE), None)
-    if number is None or trace[number].verdict != FAULT:
+    number = next((i for i, stage in enumerate(trace) if stage.check().lifetimes != PROVED), None)
+    if number is None or trace[number].check().lifetimes != FAULT:
         problem = "no stage has a fault" if number is None else f"{trace[number].name} is undecided"
         raise InputError(f"there is no first fault to ask for: {problem}")
     stages = [f"{i} {stage.name}" for i, stage in enumerate(trace)]
-    found = trace[number].check().faults
+    found = trace[number].program.check(leaks_pending=trace[number].leaks_pending, lifetimes_only=True).faults
     reason = f"It is {stages[number]}."
     if number:
         reason = f"Every earlier stage is proved safe, apart from frees that are still to come. {reason}"

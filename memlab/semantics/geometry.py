@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from memlab.ir import Op, Type, Value, attributes
+from memlab.ir import Op, Value, attributes
 from memlab.ir.syntax import split_list
 
 if TYPE_CHECKING:
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 # A size, offset, stride or bound: static, or an SSA value.
 Size = int | Value
 Indices = Sequence["Expression"]
-# The least and the greatest that an index can be, if that is known.
-IntervalOf = Callable[[Value], tuple[int, int] | None]
 
 
 class Descriptor(NamedTuple):
@@ -72,34 +70,17 @@ class IndexMath:
         return result
 
 
-def layout_fits(op: Op, source: Type, interval_of: IntervalOf, shift: Value | None = None) -> bool:
-    """Whether the result's type, moved by `shift` bytes, reaches no further than the source's type."""
-    view = op.results[0].type.shaped
-    if view.element_count is None:
-        return len(op.operands) == 1
-    strides, offset = view.strided or ((), None)
-    moved = interval_of(shift) if shift else (0, 0)
-    if offset is None or None in strides or moved is None:
-        return False
-    last = offset + sum(((size or 0) - 1) * (stride or 0) for size, stride in zip(view.shape or (), strides))
-    return moved[0] >= 0 and moved[1] + (last + 1) * (view.element.bytes or 1) <= (
-        source.shaped.total_bytes or 0
-    )
-
-
 class View(NamedTuple):
     """The geometry of a view op. The default is a cast that keeps the descriptor and is not folded.
 
     `descriptor` maps the source's descriptor to the view's, or to None if a layout is not strided.
     `indices` maps indices into the view to indices into the source, or to None if it cannot. Its last
     argument is how many trailing axes a vector access stretches along; those must stay as they are.
-    `stays_within` tells whether the view is sure to lie within a source of the given type.
     """
 
     descriptor: Callable[[Op, Descriptor, Numbers], Descriptor | None] | None = None
     indices: Callable[[Op, Indices, IndexMath, int], Indices | None] | None = None
-    stays_within: Callable[[Op, Type, IntervalOf], bool] = layout_fits
-    may_widen: bool = False  # it is allowed to reach memory that its source's type does not show
+    is_slice: bool = False  # it has offsets, sizes and strides, and must lie within its source
     gives_metadata: bool = False  # its other results are the source's offset, sizes and strides
 
 
@@ -122,6 +103,16 @@ def _static_slice(*dictionaries: str) -> tuple[list[tuple[int, ...]], int]:
     entries = {name: text for each in dictionaries for name, text in attributes.entries(each).items()}
     static = [attributes.integers(entries[f"static_{kind}"]) for kind in ("offsets", "sizes", "strides")]
     return static, sum(group.count(attributes.DYNAMIC) for group in static)
+
+
+def slice_problem(op: Op, source: Value, numbers: Sequence[Sequence[int]], rooms: Sequence[int]) -> str:
+    """How a slice with these offsets, sizes and strides leaves a source of sizes `rooms`, if it does."""
+    for axis, (offset, size, step, room) in enumerate(zip(*numbers, rooms)):
+        last = offset + (size - 1) * step
+        if size < 0 or (size and not (0 <= offset < room and 0 <= last < room)):
+            reached = f"takes {size} elements" if size < 0 else f"reaches indices {offset} to {last}"
+            return f"{op.name} {reached} on axis {axis} of {source!r}, whose size is {room}"
+    return ""
 
 
 def reassociation(op: Op) -> list[tuple[int, ...]]:

@@ -10,6 +10,8 @@ from typing import Any
 
 from memlab.checker import CheckResult
 from memlab.checker.questions import Question
+from memlab.checker.replay.overrun_runs import OF_BOUNDS
+from memlab.checker.replay.overruns import CONDITIONAL, PROVED
 from memlab.checker.replay.replays import MENDABLE
 from memlab.diagnose import Blame
 from memlab.diagnose.common.stages import REFUSED, Failure, ToolStage
@@ -19,7 +21,9 @@ from memlab.widgets.session.subjects import Subject
 
 _MOST_FAULTS = 50
 _MOST_NOTES = 20
+_MOST_MARKS = 2000
 _PROVED = "Proved for all inputs and any trip count: no double free, use after free, invalid free or leak."
+_PENDING = "Nothing is misused for any input. Leaks are pending until deallocation has run."
 Verdict = dict[str, Any]
 Note = tuple[int, str]  # the id of its op, or 0, and its text
 
@@ -33,6 +37,7 @@ def verdict_on(subject: Subject, index: int, model_of: Callable[[int], StageMode
         checked = model.stage.check()
         found = _of_faults(model) if model.faults else _without_fault(checked, model)
         found["sections"] = _sections(checked, is_proved=found["verdict"] == "safe")
+        found["bounds"] = _accesses(checked)
         if blame:
             found = _as_blame_judges(found, blame, index, model)
     return {"faults": [], "sections": [], **found, **(_guilt(blame, index) if blame else {})}
@@ -56,26 +61,59 @@ def _of_faults(model: StageModel) -> Verdict:
 
 
 def _without_fault(checked: CheckResult, model: StageModel) -> Verdict:
+    if checked.questions and checked.lifetimes == PROVED:
+        about = f"{_PENDING if checked.pending else _PROVED} Some accesses are not proved to be in bounds."
+        return _headline("undecided", "bounds undecided", about)
     if checked.questions:
         return _headline("undecided", "undecided", "No proof, and no input that fails.")
     if not model.program.functions:
         return _headline("empty", "nothing to check", "No function has a body, so nothing is proved.")
     if checked.pending:
-        about = "Nothing is misused for any input. Leaks are pending until deallocation has run."
-        return _headline("pending", "pending", about)
-    return _headline("safe", "safe", _PROVED)
+        return _headline("pending", "pending", f"{_PENDING} {_bounds(checked)}".strip())
+    label = "safe when…" if checked.bounds == CONDITIONAL else "safe"
+    return _headline("safe", label, f"{_PROVED} {_bounds(checked)}".strip())
+
+
+def _bounds(checked: CheckResult) -> str:
+    if checked.bounds == CONDITIONAL:
+        return f"Accesses are in bounds when {checked.conditions()}."
+    return "Every access is in bounds." if checked.accesses else ""
 
 
 def _sections(checked: CheckResult, is_proved: bool) -> list[dict[str, Any]]:
     questions = [_note(q, f"{q.reason}. To settle it, {q.remedy}") for q in checked.questions]
     hazards = [_note(q, f"{q.reason}; {q.remedy}") for q in checked.lowering_hazards]
     assumed = [(0, f"Assumed that {text}.") for text in checked.assumptions] if is_proved else []
+    required = [
+        (r.op.id, f"Line {r.line} requires {r.condition}. {r.witness} breaks that.") for r in checked.requires
+    ]
+    required += [
+        (op.id, f"Line {op.line}: {op.name} must stay in bounds, which is not checked.")
+        for op in checked.trusted
+    ]
+    is_hidden = checked.faults and checked.lifetimes == PROVED
     return [
+        *_section("Lifetimes", [(0, _PENDING if checked.pending else _PROVED)] if is_hidden else []),
         *_section("Open questions", questions, warning="?"),
+        *_section("Conditions for bounds", required),
         *_section("MLIR's lowering may break this", hazards, warning="⚠"),
         *_section("Pending until deallocation", [_note(q, q.reason) for q in checked.pending]),
         *_section("Assumptions", assumed),
     ]
+
+
+def _accesses(checked: CheckResult) -> dict[str, tuple[str, str]]:
+    """A mark for each access in the IR. In a long program, those that are proved go without."""
+    texts = dict.fromkeys(checked.trusted, "It must stay in bounds, which is not checked.")
+    texts |= {each.op: f"Requires {each.condition}." for each in checked.requires}
+    texts |= {each.op: f"{each.reason}." for each in checked.questions}
+    texts |= {fault.op: f"{fault.message}." for fault in checked.faults if fault.kind in OF_BOUNDS}
+    usual = {PROVED: "In bounds for all inputs.", CONDITIONAL: _bounds(checked)}
+    return {
+        str(op.id): (status, texts.get(op) or usual.get(status, ""))
+        for op, status in checked.accesses.items()
+        if status != PROVED or len(checked.accesses) <= _MOST_MARKS
+    }
 
 
 def _note(question: Question, text: str) -> Note:

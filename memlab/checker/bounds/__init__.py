@@ -1,1 +1,1 @@
-"""What the checker knows about indices and sizes."""
+"""Proves that accesses stay in bounds. docs/bounds.md explains the method."""

@@ -5,22 +5,21 @@ from __future__ import annotations
 from functools import partial
 from itertools import chain
 
-from memlab.checker.bounds.inevitable import Bounds
 from memlab.checker.domain.alarms import Alarm
 from memlab.checker.proof.entries import is_program
+from memlab.checker.replay.overrun_runs import OF_BOUNDS
 from memlab.checker.replay.witnesses import roomier
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.transfer.op_effects import is_ownership_assertion
 from memlab.errors import InputError
 from memlab.interpreter import Fault, Keys, RunResult, Witness, run
-from memlab.interpreter.records.faults import ABI_VIOLATION, ASSERTION, BAD_LAYOUT, LEAK, OUT_OF_BOUNDS
+from memlab.interpreter.records.faults import ABI_VIOLATION, ASSERTION, LEAK
 from memlab.ir import Op
 from memlab.semantics import Role
 
 # What deallocation has yet to mend.
 MENDABLE = (LEAK, ABI_VIOLATION)
-_OF_BOUNDS = (OUT_OF_BOUNDS, BAD_LAYOUT)
-_NOT_OF_LIFETIMES = (*_OF_BOUNDS, ASSERTION)
+_NOT_OF_LIFETIMES = (*OF_BOUNDS, ASSERTION)
 _STEPS_TO_START, _BRIEF_STEPS = 200, 20_000
 _RAN, _STUCK, _TOO_LONG = "ran", "stuck", "too long"
 
@@ -28,7 +27,7 @@ _RAN, _STUCK, _TOO_LONG = "ran", "stuck", "too long"
 def _ending(result: RunResult | None, most_steps: int) -> str:
     if result and result.steps >= most_steps:
         return _TOO_LONG
-    is_stuck = not result or result.reason or any(fault.kind in _OF_BOUNDS for fault in result.faults[:1])
+    is_stuck = not result or result.reason or any(fault.kind in OF_BOUNDS for fault in result.faults[:1])
     return _STUCK if is_stuck else _RAN
 
 
@@ -41,7 +40,6 @@ class Replays:
         self.stopped: dict[Op, str] = {}
         self._facts = facts
         self._interpret = partial(run, facts.module, facts.contracts, lifetimes_only=True, keep_going=True)
-        self._bounds = Bounds(facts)
         self._leaks_pending = leaks_pending
         self._brief = _BRIEF_STEPS + 2 * facts.size
         self._endings: dict[str, str] = {}
@@ -76,26 +74,21 @@ class Replays:
     def _try(self, entry: Op, witness: Witness, most_steps: int) -> str:
         key = f"{witness.to_json()}"
         if key not in self._endings and self.steps > 0:
-            result = self._run(entry, witness, min(most_steps, self.steps) + 1)
+            result = self._run(witness, min(most_steps, self.steps) + 1)
             self.steps -= _STEPS_TO_START + (result.steps if result else 0)
             self._endings[key] = _ending(result, most_steps)
             if result and result.reason and not witness.check_bounds:
                 self.stopped.setdefault(entry, result.reason)
         return self._endings.get(key, _RAN)
 
-    def probe(self, entry: Op) -> None:
-        """Look for what goes wrong whatever the inputs are."""
-        if steps := self._bounds.steps_to_probe(entry):
-            self._run(entry, Witness(self.keys.function(entry)), steps)
-
-    def _run(self, entry: Op, witness: Witness, most_steps: int) -> RunResult | None:
+    def _run(self, witness: Witness, most_steps: int) -> RunResult | None:
         try:
             result = self._interpret(witness, max_steps=most_steps, keys=self.keys)
         except InputError:
             return None  # no buffer of these sizes has the parameter's layout
         is_first = True
         for fault in result.faults:
-            if self._counts(entry, fault, result):
+            if self._counts(fault):
                 fault.witness = fault.witness._replace(keep_going=not is_first)
                 key = (fault.kind, fault.op, fault.allocation_op)
                 (self._first if is_first else self._later).setdefault(key, fault)
@@ -107,9 +100,9 @@ class Replays:
             is_first &= fault.kind in MENDABLE or self._facts.contracts.effects(fault.op).role is Role.RETURN
         return result
 
-    def _counts(self, entry: Op, fault: Fault, result: RunResult) -> bool:
-        if fault.kind in _OF_BOUNDS or (fault.kind == ASSERTION and not is_ownership_assertion(fault.op)):
-            return self._bounds.is_inevitable(fault, entry, bool(result.assumptions))
+    def _counts(self, fault: Fault) -> bool:
+        if fault.kind in OF_BOUNDS or (fault.kind == ASSERTION and not is_ownership_assertion(fault.op)):
+            return False
         return not (self._leaks_pending and fault.kind in MENDABLE)
 
     def faults(self) -> list[Fault]:

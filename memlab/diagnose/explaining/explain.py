@@ -81,7 +81,7 @@ def _undecided_llvm_op(program: Program) -> Op | None:
     """An op of the LLVM dialect that keeps the checker from a verdict, and that an earlier stage lacks."""
     if all(op.dialect != "llvm" for op in program.module.walk()):
         return None
-    return next((q.op for q in program.check().questions if q.op.dialect == "llvm"), None)
+    return next((q.op for q in program.check(lifetimes_only=True).questions if q.op.dialect == "llvm"), None)
 
 
 class _Faults:
@@ -218,7 +218,11 @@ class Explanation(Finding):
         innermost = {frame.stack: frame for frame in reversed(self.frames)}
         if lost := [m.frame for m in innermost.values() if m.frame.line and m.op is None]:
             return f"@{self._map.function_of(lost[0])} has no op at line {lost[0].line}"
-        if not error.kinds or checked.verdict == UNDECIDED or any(k in NEED_A_FULL_RUN for k in error.kinds):
+        if (
+            not error.kinds
+            or checked.lifetimes == UNDECIDED
+            or any(k in NEED_A_FULL_RUN for k in error.kinds)
+        ):
             return ""
         shown = f"it shows {article(error.kinds[0])}"
         if others := sorted({fault.kind for fault in checked.faults}):

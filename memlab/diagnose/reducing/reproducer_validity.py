@@ -80,7 +80,7 @@ def _flaws_of_runs(program: Program, steps: int, most: int | None = None) -> Ite
 
 
 def _flaws_of_proof(program: Program) -> Iterator[str]:
-    checked = program.check(leaks_pending=True)
+    checked = program.check(leaks_pending=True, lifetimes_only=True)
     if lasting(checked.faults):
         yield from (FAULT, UNDECIDED)
     elif checked.verdict == UNDECIDED:

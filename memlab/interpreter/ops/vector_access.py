@@ -16,7 +16,7 @@ from memlab.interpreter.ops import access
 from memlab.interpreter.ops.indexing import map_of
 from memlab.interpreter.ops.tensors.copies import as_dense
 from memlab.interpreter.records.unset import SET, marks_of
-from memlab.interpreter.records.values import GUARD, Buffer, Env, Step, Unsupported, element_width
+from memlab.interpreter.records.values import GUARD, Buffer, Env, Step, Unknown, Unsupported, element_width
 from memlab.ir import I1, Op, Type, Value
 
 # Gives the position of each lane, counted from the aligned pointer, and which lanes are active.
@@ -46,20 +46,20 @@ def move(
         buffer = as_dense(machine, op, value, env[value]) if is_update else env[value]
         positions, mask = lanes(env, buffer)
         positions = np.asarray(positions, np.int64)
-        items: Any = as_array(env[given], element) if (given := stored or fallback) else None
+        given = stored or fallback
         if (guard := env.get(GUARD)) is not None:
             guard = guard[(..., *[None] * rank)]
-            mask, items = (
-                guard if mask is None else guard & mask,
-                as_array(0, element) if items is None else items,
-            )
+            mask = guard if mask is None else guard & mask
         if mask is not None:
-            positions, mask, items = np.broadcast_arrays(positions, as_array(mask, I1), items)
+            shape = np.shape(env[given]) if given and type(env[given]) is not Unknown else ()
+            positions, mask, _ = np.broadcast_arrays(positions, as_array(mask, I1), np.broadcast_to(0, shape))
             positions = positions[mask]
         low, high = (int(positions.min()), int(positions.max())) if positions.size else (0, -1)
         if positions.size:
             heap.touch(op, value, buffer, "write" if stored else "read")
             heap.check_reach(op, value, buffer, low, high, width)
+        items: Any = as_array(env[given] if given else 0, element)  # after the check: it may be unknown
+        items = items if mask is None else np.broadcast_to(items, mask.shape)
         if is_update:
             result = op.results[0]
             buffer = env[result] = next_version(heap, op, result, buffer, low * width, (high + 1) * width)

@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.ops.access import read_elements
+from memlab.interpreter.records.faults import OUT_OF_BOUNDS
 from memlab.interpreter.records.values import BORROWED, Buffer, Env, Step, Stop, Unsupported, element_width
 from memlab.ir import Op
 from memlab.semantics.dialects import DEFINITIONS
-from memlab.semantics.geometry import Descriptor, Numbers, View
+from memlab.semantics.geometry import Descriptor, Numbers, View, slice_of, slice_problem
 
 
 def view(machine: Machine, op: Op) -> Step:
@@ -50,12 +51,21 @@ def _adjust(machine: Machine, op: Op, geometry: View, env: Env, buffer: Buffer) 
     numbers = Numbers(
         env.__getitem__, lambda value: read_elements(machine, op, value, env), lambda cause: cause
     )
+    if geometry.is_slice and machine.heap.check_bounds:
+        _check_slice(machine, op, [numbers.each(group) for group in slice_of(op)], buffer)
     mapped = geometry.descriptor(op, Descriptor(buffer.offset, buffer.sizes, buffer.strides), numbers)
     if mapped is None:
         raise Unsupported("its layout is not strided")
     buffer.offset, buffer.sizes, buffer.strides = mapped[:3]
     buffer.shift += mapped.shift
     return mapped.problem
+
+
+def _check_slice(machine: Machine, op: Op, numbers: list[list[int]], source: Buffer) -> None:
+    """Compiled code makes the view all the same, so the run goes on."""
+    is_known = all(type(number) is int for group in (*numbers, source.sizes) for number in group)
+    if is_known and (problem := slice_problem(op, op.operands[0], numbers, source.sizes)):
+        machine.heap.record(OUT_OF_BOUNDS, problem, op, source)
 
 
 def _query(answer: Callable[[Op, Env, Buffer], int]) -> Callable[[Machine, Op], Step]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import zip_longest
 from math import prod
 from typing import Any
 
@@ -16,11 +15,9 @@ from memlab.semantics.geometry import (
     Descriptor,
     IndexMath,
     Indices,
-    IntervalOf,
     Numbers,
     Size,
     View,
-    layout_fits,
     merge_axes,
     mixed,
     reassociation,
@@ -88,18 +85,6 @@ def _axes_by_size(op: Op, sizes: Sequence[Size]) -> list[int] | None:
     return None if wanted else kept[::-1]
 
 
-def _subview_is_within(op: Op, source: Type, interval_of: IntervalOf) -> bool:
-    if op.results[0].type.shaped.element_count is None:
-        return len(op.operands) == 1
-    for offset, size, stride, room in zip(*slice_of(op), source.shaped.shape or ()):
-        starts = (offset, offset) if isinstance(offset, int) else interval_of(offset)
-        if starts is None or not isinstance(size, int) or not isinstance(stride, int):
-            return False
-        if min(starts[0], size, stride) < 0 or starts[1] + (size - 1) * stride >= (room or 0):
-            return False
-    return bool(source.shaped.shape)
-
-
 def _reinterpret(op: Op, source: Descriptor, numbers: Numbers) -> Descriptor:
     (offset,), sizes, strides = map(numbers.each, slice_of(op))
     return Descriptor(offset, sizes, strides)
@@ -108,10 +93,6 @@ def _reinterpret(op: Op, source: Descriptor, numbers: Numbers) -> Descriptor:
 def _byte_view(op: Op, source: Descriptor, numbers: Numbers) -> Descriptor:
     sizes = numbers.each(mixed(op.results[0].type.shaped.shape or (), op.operands[2:]))
     return Descriptor(0, sizes, row_major(sizes), shift=numbers.of(op.operands[1]))
-
-
-def _byte_view_is_within(op: Op, source: Type, interval_of: IntervalOf) -> bool:
-    return layout_fits(op, source, interval_of, shift=op.operands[1])
 
 
 def _with_static_strides(op: Op, sizes: Sequence[Any], strides: Sequence[Any]) -> Sequence[Any]:
@@ -198,38 +179,24 @@ def _reshape(op: Op, source: Descriptor, numbers: Numbers) -> Descriptor:
     return Descriptor(source.offset, sizes, row_major(sizes), problem=problem)
 
 
-def _cast_only_forgets(op: Op, source: Type, interval_of: IntervalOf) -> bool:
-    """Whether a cast claims no size, stride or offset that its source's type leaves open."""
-
-    def facts(type_: Type) -> list[int | None]:
-        strides, offset = type_.shaped.strided or ((), None)
-        return [offset, *(type_.shaped.shape or ()), *strides]
-
-    return all(
-        claim in (None, known) for claim, known in zip_longest(facts(op.results[0].type), facts(source))
-    )
-
-
 def _each_result_views_its_operand(op: Op) -> dict[int, int]:
     return {i: i for i in range(len(op.results))}
 
 
 OPS: Ops = {
-    "subview": Definition(VIEW, view=View(_subview, _through_subview, _subview_is_within)),
+    "subview": Definition(VIEW, view=View(_subview, _through_subview, is_slice=True)),
     "expand_shape": Definition(VIEW, view=View(_expand, _through_expand)),
     "collapse_shape": Definition(VIEW, view=View(_collapse, _through_collapse)),
-    "transpose": Definition(VIEW, view=View(_transpose, _through_transpose, lambda *_: True)),
-    "cast": Definition(VIEW, view=View(None, lambda op, indices, math, span: indices, _cast_only_forgets)),
+    "transpose": Definition(VIEW, view=View(_transpose, _through_transpose)),
+    "cast": Definition(VIEW, view=View(None, lambda op, indices, math, span: indices)),
     "memory_space_cast assume_alignment": Definition(VIEW, view=View()),
     "distinct_objects": Definition(
         Contract(views=_each_result_views_its_operand), view=View(), needs_own_memory=True
     ),
-    "reinterpret_cast": Definition(VIEW, view=View(_reinterpret, may_widen=True)),
+    "reinterpret_cast": Definition(VIEW, view=View(_reinterpret)),
     "reshape": Definition(Contract(views={0: 0}, reads=1), view=View(_reshape)),
-    "view": Definition(
-        Contract(views={0: 0}, shifts=True), view=View(_byte_view, stays_within=_byte_view_is_within)
-    ),
+    "view": Definition(Contract(views={0: 0}, shifts=True), view=View(_byte_view)),
     "extract_strided_metadata": Definition(
-        VIEW, view=View(lambda *_: Descriptor(0, (), ()), stays_within=lambda *_: True, gives_metadata=True)
+        VIEW, view=View(lambda *_: Descriptor(0, (), ()), gives_metadata=True)
     ),
 }

@@ -12,6 +12,7 @@ import { h, number } from "../core/dom.js";
  * @property {Section[]} sections
  * @property {string[]} faults the titles of the first of `faultCount`
  * @property {number} [faultCount]
+ * @property {Record<number, [status: string, text: string]>} [bounds] the result of each access, by its id
  * @property {boolean} [isFromBlame] whether it says something else than the faults do
  * @property {"culprit" | "suspect"} [guilt]
  * @property {number[]} [edits] the ops by which the culprit broke the program

@@ -15,7 +15,7 @@ from memlab.interpreter.ops.tensors.copies import as_dense, copied, shape_text, 
 from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Tensor, Unknown, element_width
 from memlab.ir import Op, Value, attributes
 from memlab.semantics.dialects import DEFINITIONS
-from memlab.semantics.geometry import Descriptor, Numbers, slice_of
+from memlab.semantics.geometry import Descriptor, Numbers, slice_of, slice_problem
 
 
 def check_type(machine: Machine, op: Op, value: Value, tensor: Tensor, problem: str = "") -> None:
@@ -54,12 +54,8 @@ def _cast(machine: Machine, op: Op) -> Step:
 def _slice(machine: Machine, op: Op, value: Value, whole: Tensor, numbers: Sequence[Sequence[int]]) -> Tensor:
     """The part at these offsets, sizes and strides, which must lie within the whole."""
     offsets, sizes, steps = numbers
-    for axis, (offset, size, step, room) in enumerate(zip(offsets, sizes, steps, whole.sizes)):
-        last = offset + (size - 1) * step
-        if size < 0 or (size and not (0 <= offset < room and 0 <= last < room)):
-            reached = f"takes {size} elements" if size < 0 else f"reaches indices {offset} to {last}"
-            problem = f"{op.name} {reached} on axis {axis} of {value!r}, whose size is {room}"
-            machine.heap.out_of_bounds(problem, op, whole)
+    if problem := slice_problem(op, value, numbers, whole.sizes):
+        machine.heap.out_of_bounds(problem, op, whole)
     strides = [stride * step for stride, step in zip(whole.strides, steps)]
     return part_of(whole, window(whole, offsets, sizes).offset, sizes, strides)
 

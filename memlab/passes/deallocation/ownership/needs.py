@@ -26,19 +26,17 @@ class Needs(NamedTuple):
 
 def find_needs(context: PassContext, verify_bounds: bool) -> Needs:
     """Refuses input with a fault that no added free can mend."""
+    if verify_bounds:
+        refuse_bounds_faults(context, context.inevitable_faults())
     effects = context.contracts.effects
     has_frees = any(effects(op).frees for function in context.functions for op in context.ops(function))
     if context.only and not has_frees:  # a callee may free for it
         has_frees = any(context.analysis.flow(function).freed for function in context.functions)
     if not (has_frees or _may_be_finished(context)):
-        if verify_bounds:
-            refuse_bounds_faults(context, context.inevitable_faults())
         return Needs(True)
     checked = context.check()
     if has_frees:
         refuse_faults(context, checked.faults)
-    if verify_bounds:
-        refuse_bounds_faults(context, checked.faults)
     if not has_frees:
         return Needs(bool(checked.unsettled or checked.borrowed_returns or checked.faults))
     gaps = _gaps(context, checked)

@@ -1,0 +1,402 @@
+"""The terms of integer ops, on scalars and on the lanes of vectors. Any other op gives an unknown."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
+from typing import Any
+
+from memlab.checker.bounds.state import State
+from memlab.checker.bounds.terms import (
+    FALSE,
+    TRUE,
+    Formula,
+    Term,
+    all_of,
+    at_most,
+    choice,
+    equal,
+    high,
+    less,
+    low,
+    maximum,
+    minimum,
+    quotient,
+    signed_range,
+    symbol,
+    wrapped,
+)
+from memlab.checker.bounds.values import (
+    Contents,
+    Lanes,
+    Shape,
+    either,
+    element_bytes,
+    unknown,
+    unknown_number,
+)
+from memlab.ir import Op, Type, Value, attributes
+from memlab.ir.affine import affine_map, evaluate
+from memlab.semantics.dialects import predicate_of
+from memlab.semantics.geometry import mixed
+
+_LONGEST_LITERAL = 1 << 16
+_LONGEST_TABLE = 16
+_MOST_VECTOR_SCALE = 16
+_RELATIONS: dict[str, Callable[[Term, Term], Formula]] = {
+    "==": equal,
+    "!=": lambda a, b: ~equal(a, b),
+    "<": less,
+    "<=": at_most,
+    ">": lambda a, b: less(b, a),
+    ">=": lambda a, b: at_most(b, a),
+}
+
+
+class Machine:
+    """Arithmetic on integers of one width, as a processor does it."""
+
+    def __init__(self, state: State, bits: int) -> None:
+        self.state, self.bits = state, bits
+
+    def signed(self, a: Term) -> Term:
+        return self.state.wrap(a, self.bits)
+
+    def unsigned(self, a: Term) -> Term:
+        a = self.signed(a)
+        return self.state.choose(at_most(0, a), a, a + (1 << self.bits))
+
+    def any(self) -> Term:
+        return symbol(*signed_range(self.bits))
+
+    def floor(self, a: Term, b: Term) -> Term:
+        """Division of numbers that are already signed or unsigned. By zero, it may give anything."""
+        if low(b) > 0:
+            return quotient(a, b)
+        negative = self.state.choose(less(b, 0), quotient(-a, -b), self.any())
+        return self.state.choose(less(0, b), quotient(a, b), negative)
+
+    def truncated(self, a: Term, b: Term) -> Term:
+        a, b = self.signed(a), self.signed(b)
+        same_sign = (at_most(0, a) & at_most(0, b)) | (less(a, 0) & less(b, 0))
+        return self.state.choose(same_sign, self.floor(a, b), -self.floor(-a, b))
+
+    def power(self, exponent: Term) -> int | None:
+        return 1 << exponent if isinstance(exponent, int) and 0 <= exponent < self.bits else None
+
+    def shifted_left(self, a: Term, b: Term) -> Term | None:
+        return a * factor if (factor := self.power(b)) else None
+
+    def shifted_right(self, a: Term, b: Term) -> Term | None:
+        return quotient(a, divisor) if (divisor := self.power(b)) else None
+
+    def masked(self, a: Term, b: Term) -> Term | None:
+        a, b = (b, a) if isinstance(a, int) else (a, b)
+        if not isinstance(b, int):
+            return None
+        b = low(self.signed(b))
+        if isinstance(a, int):
+            return a & b
+        if b >= 0:
+            return a - quotient(a, b + 1) * (b + 1) if b & (b + 1) == 0 else symbol(0, b)
+        return quotient(a, -b) * -b if -b & (-b - 1) == 0 else None
+
+    def bitwise(self, a: Term, b: Term, sign: int) -> Term | None:
+        """`or` is the sum less the common bits, and `xor` the sum less twice those."""
+        common = self.masked(a, b)
+        return None if common is None else a + b - common * sign
+
+
+_BINARY: dict[str, Callable[[Machine, Term, Term], Term | None]] = {
+    "addi add": lambda m, a, b: a + b,
+    "subi sub": lambda m, a, b: a - b,
+    "muli mul": lambda m, a, b: a * b,
+    "divsi divs": Machine.truncated,
+    "remsi rems": lambda m, a, b: m.signed(a) - m.truncated(a, b) * m.signed(b),
+    "divui divu": lambda m, a, b: m.floor(m.unsigned(a), m.unsigned(b)),
+    "remui remu": lambda m, a, b: (x := m.unsigned(a)) - m.floor(x, y := m.unsigned(b)) * y,
+    "floordivsi floordivs": lambda m, a, b: m.floor(m.signed(a), m.signed(b)),
+    "ceildivsi ceildivs": lambda m, a, b: -m.floor(-m.signed(a), m.signed(b)),
+    "ceildivui ceildivu": lambda m, a, b: -m.floor(-m.unsigned(a), m.unsigned(b)),
+    "minsi mins": lambda m, a, b: minimum(m.signed(a), m.signed(b)),
+    "maxsi maxs": lambda m, a, b: maximum(m.signed(a), m.signed(b)),
+    "minui minu": lambda m, a, b: minimum(m.unsigned(a), m.unsigned(b)),
+    "maxui maxu": lambda m, a, b: maximum(m.unsigned(a), m.unsigned(b)),
+    "shli shl": Machine.shifted_left,
+    "shrsi shrs": lambda m, a, b: m.shifted_right(m.signed(a), b),
+    "shrui shru": lambda m, a, b: m.shifted_right(m.unsigned(a), b),
+    "andi and": Machine.masked,
+    "ori or": lambda m, a, b: m.bitwise(a, b, 1),
+    "xori xor": lambda m, a, b: m.bitwise(a, b, 2),
+}
+_ON_FLAGS: dict[str, Callable[[Formula, Formula], Formula]] = {
+    "andi and": operator.and_,
+    "ori or": operator.or_,
+    "xori xor": lambda a, b: (a & ~b) | (~a & b),
+}
+_SIGN_EXTENDING, _ZERO_EXTENDING = "index_cast casts extsi trunci", "index_castui castu extui"
+
+
+def _by_op_name(table: dict[str, Any]) -> dict[str, Any]:
+    dialects = ("arith", "index")
+    return {
+        f"{d}.{name}": entry for names, entry in table.items() for name in names.split() for d in dialects
+    }
+
+
+_BINARY, _ON_FLAGS = _by_op_name(_BINARY), _by_op_name(_ON_FLAGS)
+_CASTS = _by_op_name({_SIGN_EXTENDING: Machine.signed, _ZERO_EXTENDING: Machine.unsigned})
+_SELECTS = ("arith.select", "llvm.select")
+
+
+def _as_term(known: Any) -> Any:
+    return choice(known, -1, 0) if isinstance(known, Formula) else known
+
+
+def _scalar(state: State, op: Op, operands: Sequence[Any]) -> Any:
+    bits = op.results[0].type.element.integer_bits
+    machine = Machine(state, op.operands[-1].type.element.integer_bits)
+    if op.name in _SELECTS:
+        return either(operands[0], operands[1], operands[2], state.choose)
+    if bits == 1 and op.name in _ON_FLAGS:
+        return _ON_FLAGS[op.name](*operands)
+    terms = [_as_term(operand) for operand in operands]
+    if op.name in _CASTS:
+        found = terms[0] if bits <= machine.bits else _CASTS[op.name](machine, terms[0])
+    elif op.name in _BINARY:
+        found = _BINARY[op.name](machine, *terms)
+    else:
+        return _comparison(machine, op, *terms)
+    if found is None:
+        return None
+    return (
+        less(state.wrap(found, 1), 0) if bits == 1 else wrapped(found, bits) if type(found) is int else found
+    )
+
+
+def _comparison(machine: Machine, op: Op, a: Term, b: Term) -> Formula | None:
+    predicate = predicate_of(op)
+    if predicate is None:
+        return None
+    a, b, holds = machine.signed(a), machine.signed(b), _RELATIONS[predicate.relation]
+    if predicate.reading != "unsigned":
+        return holds(a, b)
+    if predicate.relation in (">", ">="):
+        a, b, holds = b, a, _RELATIONS[predicate.swapped.relation]
+    if low(b) >= 0:
+        return at_most(0, a) & holds(a, b)
+    return holds(machine.unsigned(a), machine.unsigned(b))
+
+
+def _elementwise(state: State, op: Op) -> None:
+    result = op.results[0]
+    if result.type.is_buffer and op.name in _SELECTS:
+        state.set(result, _scalar(state, op, [state.get(value) for value in op.operands]))
+    elif result.type.is_tensor:
+        same_shape(state, op)
+    elif result.type.is_memref and (shape := state.shape(op.operands[0])):
+        state.require(
+            op, at_most(element_bytes(result.type), element_bytes(op.operands[0].type)), op.operands[0]
+        )
+        state.set(result, shape._replace(origin=None, contents=None))
+    elif any(value.type.is_buffer for value in (result, *op.operands)):
+        return
+    elif result.type.element.is_integer and all(v.type.element.is_integer for v in op.operands):
+        operands = [state.get(value) for value in op.operands]
+        if not result.type.is_vector:
+            state.set(result, _scalar(state, op, operands))
+            return
+
+        @cache
+        def lanes(lane: tuple[Term, ...]) -> Any:
+            found = _scalar(state, op, [each(lane) if callable(each) else each for each in operands])
+            return unknown_number(result.type.element) if found is None else found
+
+        state.set(result, lanes)
+
+
+def same_shape(state: State, op: Op) -> None:
+    """An elementwise op on tensors, or a choice between two tensors."""
+    result, given = op.results[0], [v for v in op.operands if v.type.is_tensor]
+    shapes = [shape for value in given if (shape := state.shape(value))]
+    if op.name in _SELECTS and not op.operands[0].type.is_tensor:
+        state.set(result, either(*map(state.get, op.operands)))
+    elif shapes and result.type.is_tensor:
+        agree = (equal(a, b) for other in shapes[1:] for a, b in zip(shapes[0].sizes, other.sizes))
+        if shapes[1:]:
+            state.require(op, all_of(agree), given[-1])
+        state.set(result, Shape(shapes[0].sizes))
+
+
+def literal_numbers(text: str, element: Type) -> list[int] | None:
+    """The integers of a dense attribute, or just one if they are all the same."""
+    body = text.removeprefix("dense<").rpartition("> : ")[0]
+    if not (text.startswith("dense<") and element.is_integer and 0 < len(body) < _LONGEST_LITERAL):
+        return None
+    if not body.startswith('"0x'):
+        numbers = map(attributes.integer, re.findall(r"-?\d+|true|false", body))
+        return [low(wrapped(number, element.integer_bits)) for number in numbers]
+    data, width = bytes.fromhex(body[3:-1]), element.bytes or 1
+    if element.bits != 8 * width:
+        return None
+    return [int.from_bytes(data[i : i + width], "little", signed=True) for i in range(0, len(data), width)]
+
+
+def _constant(state: State, op: Op) -> None:
+    result, type_ = op.results[0], op.results[0].type
+    if not type_.element.is_integer or type_.is_resource:
+        return
+    text = op.attr("value") or ""
+    if type_.is_integer and re.match(r"-?\d+( |$)|true|false", text):
+        number = attributes.integer(text)
+        bits = type_.integer_bits
+        state.set(result, (TRUE if number else FALSE) if bits == 1 else wrapped(number, bits))
+    elif numbers := literal_numbers(text, type_.element):
+        if type_.is_vector:
+            state.set(result, _constant_lanes(numbers, type_))
+        elif shape := unknown(type_):
+            state.set(result, shape._replace(contents=constant_contents(numbers, type_)))
+
+
+def constant_contents(numbers: list[int], type_: Type) -> Contents | None:
+    least, most = min(numbers), max(numbers)
+
+    def element(indices: Sequence[Term] | None) -> Any:
+        if indices is not None and len(numbers) <= _LONGEST_TABLE:
+            return _constant_lanes(numbers, type_)(tuple(indices))
+        return least if least == most else symbol(least, most)
+
+    return element if type_.element.integer_bits > 1 else None
+
+
+def _constant_lanes(numbers: list[int], type_: Type) -> Lanes:
+    def number_at(lane: tuple[Term, ...]) -> Term:
+        position: Term = 0
+        for index, size in zip(lane, type_.shaped.shape or ()):
+            position = position * (size or 1) + index
+        step = numbers[1] - numbers[0] if numbers[1:] else 0
+        if numbers == [numbers[0] + step * i for i in range(len(numbers))]:
+            return position * step + numbers[0]
+        if isinstance(position, int) and 0 <= position < len(numbers):
+            return numbers[position]
+        found: Term = numbers[-1]
+        for i in reversed(range(len(numbers) - 1)):
+            found = found if numbers[i] == numbers[i + 1] else choice(at_most(position, i), numbers[i], found)
+        return found
+
+    return (lambda lane: less(number_at(lane), 0)) if type_.element.integer_bits == 1 else number_at
+
+
+def affine_results(state: State, text: str, operands: Sequence[Any]) -> list[Term]:
+    """The results of an affine map, whose operands are values or terms."""
+    machine = Machine(state, 64)
+    operators: dict[str, Callable[[Term, Term], Term]] = {
+        "+": operator.add,
+        "*": operator.mul,
+        "floordiv": lambda a, b: _affine_quotient(machine, machine.signed(a), b),
+        "ceildiv": lambda a, b: -_affine_quotient(machine, -machine.signed(a), b),
+        "mod": lambda a, b: (x := machine.signed(a)) - _affine_quotient(machine, x, b) * b,
+    }
+    terms = [state.raw(operand) if isinstance(operand, Value) else operand for operand in operands]
+    return [evaluate(result, terms, operators) for result in affine_map(text).results]
+
+
+def _affine_quotient(machine: Machine, a: Term, b: Term) -> Term:
+    """It is defined for positive divisors only."""
+    b = machine.signed(b)
+    return quotient(a, b) if low(b) > 0 else machine.state.choose(less(0, b), quotient(a, b), machine.any())
+
+
+def _affine(pick: Callable[[Term, Term], Term] | None) -> Callable[[State, Op], None]:
+    def run(state: State, op: Op) -> None:
+        results = affine_results(state, op.attr("map") or "", op.operands)
+        state.set(op.results[0], reduce(pick, map(state.wrap, results)) if pick else results[0])
+
+    return run
+
+
+def _delinearize(state: State, op: Op) -> None:
+    rest, basis = state.signed(op.operands[0]), mixed(op.integers("static_basis"), op.operands[1:])
+    for result, size in zip(op.results[:0:-1], map(state.signed, basis[::-1])):
+        outer = _affine_quotient(Machine(state, 64), rest, size)
+        state.set(result, rest - outer * size)
+        rest = outer
+    state.set(op.results[0], rest)
+
+
+def _linearize(state: State, op: Op) -> None:
+    indices, dynamic = op.segments()
+    basis, total = mixed(op.integers("static_basis"), dynamic), state.raw(indices[0])
+    for index, size in zip(indices[1:], basis[len(basis) - len(indices) + 1 :]):
+        total = total * state.raw(size) + state.raw(index)
+    state.set(op.results[0], total)
+
+
+def vector_sizes(state: State, type_: Type) -> list[Term]:
+    sizes = (type_.shaped.shape or ()) if type_.is_vector else ()
+    scalable = range(len(sizes)) if sizes and type_.shaped.scalable else ()
+    return [
+        (size or 0) * (_vector_scale(state) if axis in scalable else 1) for axis, size in enumerate(sizes)
+    ]
+
+
+def _vector_scale(state: State) -> Term:
+    return state.grid.setdefault("vscale", symbol(1, _MOST_VECTOR_SCALE))
+
+
+def _mask(state: State, op: Op) -> None:
+    ends = [state.signed(value) for value in op.operands]
+    if not op.operands:
+        full = zip(op.results[0].type.shaped.shape or (), vector_sizes(state, op.results[0].type))
+        ends = [n if end == size else end for end, (size, n) in zip(op.integers("mask_dim_sizes"), full)]
+    state.set(op.results[0], lambda lane: all_of(map(less, lane or (0,), ends)))
+
+
+def _broadcast(state: State, op: Op) -> None:
+    source = op.operands[0]
+    if not source.type.element.is_integer:
+        return
+    known, sizes = state.get(source), vector_sizes(state, source.type)
+
+    def lanes(lane: tuple[Term, ...]) -> Any:
+        own = zip(lane[len(lane) - len(sizes) :], sizes)
+        return known(tuple(0 if size == 1 else i for i, size in own)) if source.type.is_vector else known
+
+    state.set(op.results[0], lanes)
+
+
+def _extract(state: State, op: Op) -> None:
+    result = op.results[0]
+    if result.type.element.is_integer:
+        lanes = state.get(op.operands[0])
+        outer = tuple(map(state.signed, mixed(op.integers("static_position"), op.operands[1:])))
+        sizes = vector_sizes(state, op.operands[0].type)
+        if all(low(index) >= 0 and high(index) < low(size) for index, size in zip(outer, sizes)):
+            state.set(result, (lambda lane: lanes(outer + lane)) if result.type.is_vector else lanes(outer))
+
+
+def _absolute(state: State, op: Op) -> None:
+    if op.results[0].type.integer_bits > 1:
+        number = state.signed(op.operands[0])
+        state.set(op.results[0], maximum(number, -number))
+
+
+HANDLERS: dict[str, Callable[[State, Op], None]] = {
+    **dict.fromkeys((*_BINARY, *_CASTS, *_SELECTS, "arith.cmpi", "index.cmp"), _elementwise),
+    **dict.fromkeys(("arith.constant", "index.constant", "index.bool.constant"), _constant),
+    "affine.apply": _affine(None),
+    "affine.min": _affine(minimum),
+    "affine.max": _affine(maximum),
+    "affine.delinearize_index": _delinearize,
+    "affine.linearize_index": _linearize,
+    "math.absi": _absolute,
+    "vector.create_mask": _mask,
+    "vector.constant_mask": _mask,
+    "vector.broadcast": _broadcast,
+    "vector.splat": _broadcast,
+    "vector.extract": _extract,
+    "vector.step": lambda state, op: state.set(op.results[0], lambda lane: lane[0]),
+    "vector.vscale": lambda state, op: state.set(op.results[0], _vector_scale(state)),
+}

@@ -1,0 +1,169 @@
+"""Settles the loop invariants of a walk, and proves its obligations with them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cached_property
+from itertools import islice
+
+from memlab.checker.bounds.linear import Facts
+from memlab.checker.bounds.models import Solver
+from memlab.checker.bounds.paths import ASSUMED, Carried, Deferred, Invariant, Obligation, Path
+from memlab.checker.bounds.state import State
+from memlab.checker.bounds.terms import (
+    FALSE,
+    TRUE,
+    WRAPPED,
+    Atom,
+    Formula,
+    Rewriter,
+    Term,
+    all_of,
+    fits,
+    is_of_inputs,
+    wrapped,
+)
+from memlab.checker.bounds.walk import Walk
+from memlab.checker.structure.module_facts import ModuleFacts
+from memlab.ir import Op
+
+_MOST_FACTS = 200  # of a long path, the solver gets only the latest
+_CALLED_OPS, _CALLED_OPS_PER_OP = 50_000, 10
+
+
+class Proof:
+    """Reads the terms of a walk in the light of some invariants, and of an assumption about the inputs."""
+
+    def __init__(self, invariants: Collection[Invariant], assumed: Formula = TRUE) -> None:
+        self.invariants, self.assumed = invariants, assumed
+        self._rewriter = Rewriter(self._resolve)
+        self.formula, self.term = self._rewriter.formula, self._rewriter.term
+        self._facts: dict[Path | None, Facts] = {None: Facts().given(assumed)}
+
+    def _resolve(self, atom: Atom) -> Term | None:
+        if isinstance(atom, Carried) and atom.closed_form is not None:
+            is_exact = atom.no_overflow is None or atom.no_overflow in self.invariants
+            return (
+                self.term(atom.closed_form) if is_exact else wrapped(self.term(atom.closed_form), atom.bits)
+            )
+        if not isinstance(atom, Deferred):
+            return None
+        if atom.kind == WRAPPED:
+            term = self.term(atom.operands[0])
+            return term if self._follows(atom.path, fits(term, atom.operands[1])) else None
+        condition = self.formula(atom.operands[0])
+        if self._follows(atom.path, condition):
+            return self.term(atom.operands[1])
+        return self.term(atom.operands[2]) if self._follows(atom.path, ~condition) else None
+
+    def _follows(self, path: Path, goal: Formula) -> bool:
+        return goal is TRUE or self.facts(path).prove(goal)
+
+    def fact(self, step: Path) -> Formula:
+        claims = (each.claim for each in step.invariants if each in self.invariants)
+        return all_of(map(self.formula, (step.fact, *claims)))
+
+    def facts(self, path: Path | None) -> Facts:
+        missing, known = [], path
+        while known and known not in self._facts:
+            missing.append(known)
+            known = known.parent
+        for step in reversed(missing):
+            self._facts[step] = self._facts[step.parent].given(self.fact(step))
+        return self._facts[path]
+
+    def reaching(self, path: Path) -> Formula:
+        """What holds on a path."""
+        return all_of(map(self.fact, islice(path.since(), _MOST_FACTS))) & self.assumed
+
+    def guards(self, path: Path) -> list[tuple[Path, Formula]]:
+        """The tests of the branches and loops on a path, latest first."""
+        steps = (step for step in islice(path.since(), _MOST_FACTS) if step.kind != ASSUMED)
+        return [(step, test) for step in steps for test in self.formula(step.fact).conjuncts]
+
+    def holds(self, path: Path, goal: Formula, solver: Solver | None = None) -> bool:
+        """Whether a goal, as the walk wrote it, is proved. Without a solver, by the quick prover alone."""
+        goal = self.formula(goal)
+        if self._follows(path, goal):
+            return True
+        return solver is not None and solver.is_satisfiable(~goal & self.reaching(path)) is False
+
+    def discharges(self, obligation: Obligation) -> bool:
+        path, excuse = obligation.path, obligation.may_cross and obligation.in_allocation
+        return self.holds(path, obligation.goal) or bool(excuse and self.holds(path, excuse))
+
+
+def inductive(candidates: list[Invariant], solver: Solver | None = None, assumed: Formula = TRUE) -> Proof:
+    """Assumes all the candidates, and drops those that fail until the rest prove each other (Houdini)."""
+    while True:
+        proof = Proof(set(candidates), assumed)
+        kept = [each for each in candidates if all(proof.holds(*check, solver) for check in each.checks)]
+        if len(kept) == len(candidates):
+            return proof
+        candidates = kept
+
+
+class FunctionBounds:
+    """The walk of one function for any arguments, and what the quick prover leaves `open` of it."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.open = [each for each in state.obligations if not self.quick_proof.discharges(each)]
+
+    @cached_property
+    def is_followed(self) -> bool:
+        """Whether the walk has seen all that the function may do, and knows the room behind each pointer."""
+        state = self.state
+        calls_only_itself = all(call.callee is state.entry for call in state.recursive_calls)
+        return calls_only_itself and not (
+            state.unsupported or any(op.dialect == "llvm" for op in state.trusted)
+        )
+
+    @cached_property
+    def quick_proof(self) -> Proof:
+        return inductive(self.state.invariants)
+
+    def agreements(self) -> list[Formula]:
+        """The sizes of inputs that linalg ops want to be equal, though larger ones would stay in bounds."""
+        proof = self.quick_proof
+        wanted = (proof.formula(goal) for path, goal in self.state.agreements if not proof.guards(path))
+        return [
+            part
+            for formula in wanted
+            for part in formula.conjuncts
+            if part is not FALSE and is_of_inputs(part)
+        ]
+
+    def thorough_proof(self, solver: Solver, assumed: Formula = TRUE) -> Proof:
+        state = self.state
+        if (
+            assumed is TRUE
+            and not state.guesses
+            and len(self.quick_proof.invariants) == len(state.invariants)
+        ):
+            return self.quick_proof
+        return inductive([*state.invariants, *state.guesses], solver, assumed)
+
+
+class ModuleBounds:
+    """Walks each function on first use. `allowance` is how many ops of callees the walks may yet visit."""
+
+    def __init__(self, facts: ModuleFacts) -> None:
+        self.facts = facts
+        self.functions: dict[Op, FunctionBounds] = {}
+        self.allowance = _CALLED_OPS + _CALLED_OPS_PER_OP * facts.size
+        self._under_way: list[Op] = []
+
+    def of(self, function: Op) -> FunctionBounds:
+        if function not in self.functions:
+            self._under_way.append(function)
+            self.functions[function] = FunctionBounds(Walk(self.facts, function, self).state)
+            self._under_way.pop()
+        return self.functions[function]
+
+    def is_settled(self, function: Op) -> bool:
+        """Whether it is in bounds for any arguments, so that its calls need no proof of their own."""
+        if function in self._under_way:
+            return False
+        found = self.of(function)
+        return found.is_followed and not found.open
