@@ -17,6 +17,7 @@ from memlab.diagnose.common.behaviour import (
     trials,
 )
 from memlab.interpreter import RunResult
+from memlab.interpreter.records.faults import UNINITIALIZED_READ
 from memlab.interpreter.records.result import FAULT, UNDECIDED
 from memlab.ir import attributes
 from memlab.program import Program
@@ -75,7 +76,9 @@ def _flaws_of_runs(program: Program, steps: int, most: int | None = None) -> Ite
     for trial, outcome in _outcomes(program, steps, most):
         if outcome.run.reason:
             yield from ("it does not end", _UNINITIALISED)  # for all that is known
-        elif outcome.is_complete and not is_reproducible(program, trial, outcome):
+        elif any(fault.kind == UNINITIALIZED_READ for fault in outcome.run.faults) or (
+            outcome.is_complete and not is_reproducible(program, trial, outcome)
+        ):
             yield _UNINITIALISED
 
 
