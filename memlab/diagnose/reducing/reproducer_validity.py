@@ -76,10 +76,14 @@ def _flaws_of_runs(program: Program, steps: int, most: int | None = None) -> Ite
     for trial, outcome in _outcomes(program, steps, most):
         if outcome.run.reason:
             yield from ("it does not end", _UNINITIALISED)  # for all that is known
-        elif any(fault.kind == UNINITIALIZED_READ for fault in outcome.run.faults) or (
+        elif _shows_unset_memory(outcome.run) or (
             outcome.is_complete and not is_reproducible(program, trial, outcome)
         ):
             yield _UNINITIALISED
+
+
+def _shows_unset_memory(run: RunResult) -> bool:
+    return bool(run.unset) or any(fault.kind == UNINITIALIZED_READ for fault in run.faults)
 
 
 def _flaws_of_proof(program: Program) -> Iterator[str]:
