@@ -35,7 +35,7 @@ _HEADLINES: dict[str, dict[str, tuple[str, ...]]] = {
         _ERROR + r"([\w\-]+-buffer-(?:over|under)flow|allocation-tail-overwritten)": (OUT_OF_BOUNDS,),
         _ERROR + r"(SEGV|BUS|unknown-crash|access-violation|use-after-poison|tag-mismatch)": WILD_ACCESS,
         _ERROR + r"(stack-overflow)": (STACK_OVERFLOW,),
-        r"MemorySanitizer: (use-of-uninitialized-value)$": (UNINITIALIZED_READ,),
+        _ERROR + r"(use-of-uninitialized-value)": (UNINITIALIZED_READ,),
         r"\w+Sanitizer: (CHECK failed): sanitizer_allocator": (INVALID_FREE, DOUBLE_FREE),
         _ERROR + r"(?!detected memory leaks)(data race|[\w\-]+)": (),
     },
