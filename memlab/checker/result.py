@@ -157,7 +157,9 @@ class CheckResult:
             row = (r.function, r.line, r.op.name, None, f"requires {r.condition}", str(r.witness))
             rows.append((CONDITIONAL, OUT_OF_BOUNDS, *row))
         columns = ["status", "kind", "function", "line", "op", "allocation_line", "message", "witness"]
-        return pd.DataFrame(rows, columns=columns).astype({"allocation_line": "Int64"})
+        frame = pd.DataFrame(rows, columns=columns).astype({"allocation_line": "Int64"})
+        findings: list[Any] = [*self.faults, *self.questions, *self.pending, *self.requires]
+        return frame.assign(source=[str(finding.op.source) for finding in findings])
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -84,4 +84,5 @@ def test_a_fault_shows_the_place_beside_its_line():
     found = fault.to_json()
     assert (found["source"], found["allocation"]["source"]) == ("step (m.py:7)", "init (m.py:1)")
     assert list(program.run().buffers_frame()["source"]) == ["init (m.py:1)"]
+    assert list(program.check().to_frame()["source"]) == ["step (m.py:7)"]
     assert str(fault).startswith("<text>:4:7: error") and "[step (m.py:7)]\n" in str(fault)
