@@ -43,20 +43,21 @@ def lowered(text: str, lowering: str) -> memlab.Program | None:
 
 def on_lifetimes(program: memlab.Program) -> str:
     """The verdict, or the kinds of fault, with bounds left out."""
-    result = program.check()
+    result = program.check(lifetimes_only=True)
     kinds = sorted({fault.kind for fault in result.faults}.difference(_OF_BOUNDS))
     return ", ".join(kinds) or ("undecided" if result.verdict == "undecided" else "safe")
 
 
 def judge_verdict(mutant: mutations.Mutant, program: memlab.Program, outcomes: Outcomes) -> str:
     """The verdict before lowering has been held against native runs by `mutations`."""
-    verdict = program.check().verdict
-    if verdict == mutant.verdict:
+    verdict = program.check(lifetimes_only=True).verdict
+    before = memlab.load(mutant.text, opt_tool="mlir-opt-22").check(lifetimes_only=True).verdict
+    if verdict == before:
         return KEPT
     is_clean = all(outcome.verdict == "safe" for outcome in outcomes.values())
     if verdict == "undecided":
         return "no longer decided"
-    if mutant.verdict == "undecided" and (verdict == "safe") == is_clean:
+    if before == "undecided" and (verdict == "safe") == is_clean:
         return "newly decided"
     return WRONG
 

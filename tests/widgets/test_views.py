@@ -274,3 +274,13 @@ def test_every_pane_draws_on_the_llvm_dialect():
     view.stage = len(view.trace) - 1
     assert_all_is_drawn(view)
     assert view.program is view.trace.result and len(view.to_frame("timeline")) > 0
+
+
+def test_lowered_loops_that_only_compute_are_folded():
+    require("mlir-opt-22")
+    fills = "linalg.fill ins(%x : f32) outs(%a : memref<4x4xf32>)\n" * 8
+    text = f"""func.func @f(%x: f32) {{ %a = memref.alloc() : memref<4x4xf32>
+    {fills} memref.dealloc %a : memref<4x4xf32>  return }}"""
+    lowered = memlab.load(text, opt_tool="mlir-opt-22").apply(*native.LOWERING[3:], upstream=True)
+    picture = OwnershipView(lowered, stage=len(lowered) - 1).to_svg()
+    assert "%a" in picture and "freed" in picture and "^bb" not in picture

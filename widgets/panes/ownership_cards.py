@@ -8,12 +8,14 @@ from typing import NamedTuple
 from memlab.analysis.lifetimes import constant_of, frees_by
 from memlab.checker.ownership import BORROWED, Holding
 from memlab.ir import I1, Block, Op, Region, Value
+from memlab.ir.graphs import components
 from memlab.semantics import GLOBAL, Role
 from memlab.semantics.flow import entry_operands, exits, forwarded, successor_operands
 from memlab.semantics.model import PARENT
 from memlab.trace import Stage
 from memlab.widgets.panes.holdings import Holdings
 
+_MOST_BLOCKS_UNFOLDED = 30
 _MOST_COMPARED = 32
 
 
@@ -120,16 +122,46 @@ class OwnershipCards:
         return unfolded
 
     def _add_region(self, region: Region, title: str, around: tuple[Op, ...]) -> None:
-        for block in region.blocks:
-            self._add_block(block, title if block.is_entry else repr(block), around)
-        for block in region.blocks:
-            if block.successors:
-                branch = block.ops[-1]
+        chains = self._chains(region)
+        for block, ops in chains.items():
+            self._add_block(block, ops, title if block.is_entry else repr(block), around)
+            self._last[ops[-1].block if ops else block] = self._last[block]
+        for block, ops in chains.items():
+            if ops and ops[-1].successors:
+                branch = ops[-1]
                 for i, (target, sent) in enumerate(zip(branch.successors, successor_operands(branch))):
                     label = _branch_label(branch, i)
                     self._connect(self._last[block], self._first[target], label, branch, sent, target)
 
-    def _add_block(self, block: Block, title: str, around: tuple[Op, ...]) -> None:
+    def _chains(self, region: Region) -> dict[Block, list[Op]]:
+        """The ops to show under each block. In a long region, a block goes on past a loop that is folded."""
+        chains = {block: list(block.ops) for block in region.blocks}
+        if len(chains) <= _MOST_BLOCKS_UNFOLDED:
+            return chains
+        ways_in: dict[Block, list[Block]] = {}
+        for block in region.blocks:
+            for target in block.successors:
+                ways_in.setdefault(target, []).append(block)
+        for cycle in filter(self._only_computes, components(region.blocks[:1], lambda b: b.successors)):
+            inside = set(cycle)
+            sources = [source for block in cycle for source in ways_in[block] if source not in inside]
+            targets = [target for block in cycle for target in block.successors if target not in inside]
+            if len(sources) == len(targets) == len(sources[0].successors) == len(ways_in[targets[0]]) == 1:
+                if any(value.type.is_buffer for value in targets[0].args):
+                    continue
+                self.folded += 1
+                chains[sources[0]] += chains.pop(targets[0])  # which already holds the loops after it
+                for block in cycle:
+                    del chains[block]
+        return chains
+
+    def _only_computes(self, cycle: Sequence[Block]) -> bool:
+        if len(cycle) < 2 or any(value.type.is_buffer for block in cycle for value in block.args):
+            return False
+        effects = [self._effects(op) for block in cycle for outer in block.ops for op in outer.walk()]
+        return not any(e.frees or (e.fresh and e.allocator != GLOBAL) for e in effects)
+
+    def _add_block(self, block: Block, ops: Sequence[Op], title: str, around: tuple[Op, ...]) -> None:
         self._first[block] = len(self.cards)
         arrivals: Sequence[Value] = block.args
         if not block.is_entry:
@@ -137,18 +169,18 @@ class OwnershipCards:
             local = sorted((v for v in live if v.block.region is block.region), key=lambda v: v.id)
             arrivals = [*arrivals, *local]
         start, follows = 0, None
-        for i, op in enumerate(block.ops):
+        for i, op in enumerate(ops):
             if op in self._unfolded:
-                entries = self._entries(arrivals, block.ops[start:i], op)
+                entries = self._entries(arrivals, ops[start:i], op)
                 self.cards.append(Card(block, title, around, entries, follows))
                 before = len(self.cards) - 1
                 for number, region in enumerate(op.regions):
                     self._add_region(region, self._region_title(op, number), (*around, op))
-                if i + 1 < len(block.ops):
-                    self._connect_regions(op, before, len(self.cards), block.ops[i + 1])
+                if i + 1 < len(ops):
+                    self._connect_regions(op, before, len(self.cards), ops[i + 1])
                 title, arrivals, start, follows = f"after {op.name}", op.results, i + 1, op
-        if start < len(block.ops):
-            entries = self._entries(arrivals, block.ops[start:], block.ops[-1])
+        if start < len(ops):
+            entries = self._entries(arrivals, ops[start:], ops[-1])
             self.cards.append(Card(block, title, around, entries, follows))
         elif len(self.cards) == self._first[block]:
             self.cards.append(Card(block, title, around, ()))

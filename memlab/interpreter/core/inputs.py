@@ -32,7 +32,6 @@ from memlab.interpreter.records.values import (
 from memlab.interpreter.records.witness import BufferInput, Keys, Witness
 from memlab.ir import Op, Type, Value
 from memlab.semantics import GLOBAL
-from memlab.semantics.dialects import llvm
 
 
 class Outside:
@@ -80,8 +79,6 @@ class Outside:
         for position in pending:
             if parameters[position].type.is_buffer and specs[position]:
                 self.write(function, parameters[position], self.arguments[position], specs[position].contents)
-        for position in function.integers(llvm.BARE_ARGUMENTS):  # C has no rule on who frees those
-            self.arguments[position].allocation.owner_is_unknown = True
         self._foreign.update(buffer.allocation for buffer in ready.values())
         return [self.arguments[position] for position in range(len(parameters))]
 

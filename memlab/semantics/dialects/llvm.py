@@ -42,7 +42,7 @@ PAIR = "llvm.pointer_pair"  # (allocated, aligned): expects the start and a part
 # Attributes that only the followed form has.
 UNFOLLOWED = "memlab.unfollowed"  # why the op is a gap
 IS_ALIGNED_POINTER = "memlab.aligned"  # on the one `ALIGN` that gives an allocation its aligned pointer
-BARE_ARGUMENTS, BARE_RESULTS = "memlab.bare_arguments", "memlab.bare_results"  # pointers in no descriptor
+BARE_RESULTS = "memlab.bare_results"  # on a function: the pointers among them that are in no descriptor
 
 DIALECTS: dict[str, Ops] = {
     "llvm": {

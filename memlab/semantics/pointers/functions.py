@@ -66,7 +66,6 @@ def _function(rewrite: Rewrite, op: Op) -> None:
             op.set_attr("sym_visibility", '"private"')
     else:
         results = _field_types(signature(op)[1])
-    mark(op, llvm.BARE_ARGUMENTS, _bare_pointers(inputs))
     mark(op, llvm.BARE_RESULTS, _bare_pointers(results))
 
 

@@ -12,7 +12,16 @@ from memlab.interpreter.ops.access import element_reader
 from memlab.interpreter.ops.constants import dense_bytes
 from memlab.interpreter.ops.pointers import descriptors, library, memory
 from memlab.interpreter.records.unset import SET, marks_of
-from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, Stop, Unknown, Unsupported
+from memlab.interpreter.records.values import (
+    BORROWED,
+    Allocation,
+    Buffer,
+    Env,
+    Step,
+    Stop,
+    Unknown,
+    Unsupported,
+)
 from memlab.ir import Op, Type
 from memlab.ir.llvm_types import Field, fields, innermost, layout
 from memlab.ir.syntax import unquote_bytes
@@ -218,7 +227,7 @@ def _return(machine: Machine, op: Op) -> Step:
         for value in bare if machine.heap.calls is None else ():
             if type(env[value]) is Buffer and memory.number_of(env[value]) == 0:
                 env[value] = 0
-            elif type(env[value]) is Buffer and env[value].allocation.allocator == GLOBAL:
+            elif type(env[value]) is Buffer and env[value].allocation.allocator in (GLOBAL, BORROWED):
                 env[value].allocation.owner_is_unknown = True
 
     return step

@@ -13,7 +13,7 @@ from memlab.interpreter.ops.pointers import memory
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import UNMANAGED
 from memlab.interpreter.records.unset import SET, marks_of
-from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, Unsupported
+from memlab.interpreter.records.values import BORROWED, Buffer, Env, Step, Stop, Unknown, Unsupported
 from memlab.ir import Op, Value
 from memlab.semantics import HEAP
 from memlab.semantics.dialects import llvm
@@ -54,6 +54,8 @@ def _release(machine: Machine, op: Op, value: Value, pointer: Buffer) -> None:
         if memory.number_of(pointer) != llvm.ALLOCATED_POINTER_OF_GLOBALS:
             raise memory.stop_for_address(value, op)
         heap.report(faults.INVALID_FREE, f"{value!r} is freed, but it is a global", op, pointer)
+    elif allocation.allocator == BORROWED:
+        raise Stop(f"{value!r} is an argument, and lowered code does not say whether it is handed over", op)
     elif allocation.allocator not in UNMANAGED and pointer.shift != memory.start_of(allocation):
         problem = f"{value!r} is freed, but it is not the pointer that was allocated"
         heap.report(faults.INVALID_FREE, problem, op, pointer)
