@@ -63,4 +63,4 @@ def test_the_pass_that_brings_one_is_blamed(name, passes, guilty, kind):
     result = memlab.blame(
         FOLDER / f"{name}.mlir", [passes] if passes is COPYING else passes, opt_tool="mlir-opt-22"
     )
-    assert (result.verdict, result.pass_name, result.kind) == ("fault", guilty, kind)
+    assert (result.verdict, result.pass_name, result.fault.kind) == ("fault", guilty, kind)

@@ -14,6 +14,7 @@ from memlab.checker.replay.overrun_runs import OF_BOUNDS
 from memlab.checker.replay.overruns import CONDITIONAL, PROVED
 from memlab.checker.replay.replays import MENDABLE
 from memlab.diagnose import Blame
+from memlab.diagnose.blaming.established import NOT_COMPARED
 from memlab.diagnose.common.stages import REFUSED, Failure, ToolStage
 from memlab.widgets.draw.wording import fault_title, place
 from memlab.widgets.session.stage_model import StageModel
@@ -40,6 +41,7 @@ def verdict_on(subject: Subject, index: int, model_of: Callable[[int], StageMode
         found["bounds"] = _accesses(checked)
         if blame:
             found = _as_blame_judges(found, blame, index, model)
+            found["sections"] += _established(blame, index)
     return {"faults": [], "sections": [], **found, **(_guilt(blame, index) if blame else {})}
 
 
@@ -128,9 +130,10 @@ def _section(title: str, notes: Sequence[Note], warning: str = "") -> list[dict[
 
 def _as_blame_judges(found: Verdict, blame: Blame, index: int, model: StageModel) -> Verdict:
     """`blame` also compares results, and knows what the passes found and what they did."""
-    if blame.leaks_from_the_start and model.faults and all(f.kind in MENDABLE for f in model.faults):
-        about = "The program leaks from its first stage on, and no pass is blamed for that."
-        found = found | _headline("pending", "leaks from the start", about) | {"isFromBlame": True}
+    if blame.excuses_leaks_at(index) and model.faults and all(f.kind in MENDABLE for f in model.faults):
+        label = "leaks from the start" if blame.leaks_from_the_start else "leaks"
+        about = "Nothing has deallocated these buffers, and no pass is blamed for that."
+        found = found | _headline("pending", label, about) | {"isFromBlame": True}
     if (difference := blame.wrong_result_at(index)) and blame.witness:
         wrong = f"@{blame.witness.entry} {difference}."
         inputs = [(0, str(blame.witness))] if blame.witness.arguments or blame.witness.results else []
@@ -143,6 +146,16 @@ def _as_blame_judges(found: Verdict, blame: Blame, index: int, model: StageModel
         about = "No fault was found, but a pass may have broken what no check of one stage shows."
         return found | _headline("undecided", "undecided", about) | {"sections": doubt + found["sections"]}
     return found
+
+
+def _established(blame: Blame, index: int) -> list[dict[str, Any]]:
+    """What `blame` found for the ranges of stages that this one lies in."""
+    notes: dict[bool, list[Note]] = {False: [], True: []}
+    for one in blame.established:
+        if one.first <= index <= one.last:
+            text = f"{one.about.capitalize()}, {one.stages_in(blame.trace)}: {one}."
+            notes[one.verdict == NOT_COMPARED].append((0, text))
+    return [*_section("Not compared", notes[True], warning="?"), *_section("Established", notes[False])]
 
 
 def _guilt(blame: Blame, index: int) -> Verdict:

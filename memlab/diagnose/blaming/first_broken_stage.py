@@ -13,14 +13,16 @@ from memlab.diagnose.common.behaviour import (
     MOST_ENTRIES,
     Trial,
     TrialResult,
-    are_comparable,
     attempt,
     difference,
+    has_tensors,
     is_out_of_steps,
     is_reproducible,
+    keys_of,
     lasting,
     public_functions,
     trials,
+    why_incomparable,
 )
 from memlab.diagnose.common.stages import (
     WRONG_RESULT,
@@ -30,8 +32,8 @@ from memlab.diagnose.common.stages import (
     is_unchanged,
 )
 from memlab.errors import ContractError, InputError, MemlabError, ToolCrash
-from memlab.interpreter import Fault, Keys, Witness
-from memlab.interpreter.records.faults import NEED_A_FULL_RUN
+from memlab.interpreter import Fault, Witness
+from memlab.interpreter.records.faults import NEED_A_FULL_RUN, UNINITIALIZED_READ
 from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
 from memlab.program import Program
 from memlab.trace import INPUT, Trace
@@ -64,6 +66,8 @@ class Status(NamedTuple):
     reason: str = ""
     kinds: frozenset[str] = frozenset()
     frees: int = 0
+    has_tensors: bool = False
+    has_pending_leaks: bool = False
 
     @property
     def is_known(self) -> bool:
@@ -84,9 +88,9 @@ class Judge:
         self.hazards: dict[int, str] = {}  # what the passes so far may have broken, which no check shows
         self._trace = trace
         self._references: dict[Trial, tuple[int, TrialResult]] = {}
+        self._trials: dict[str, Trial] = {}  # the latest of each function
         self._given_up: set[Trial] = set()
-        self._leak: Break | None = None  # a leak that a later pass may yet mend
-        self._leak_is_owed = False  # deallocation has run, and left it
+        self._leak: Break | None = None  # one that deallocation has left, and a later pass may yet mend
         self._owners: dict[int, list[int]] = {}
         self._race = ""
 
@@ -94,7 +98,7 @@ class Judge:
         """Judge these stages, of which the first must be stage 0."""
         found = next(filter(None, map(self._examine, numbers)), None)
         if found:
-            return self._leak if self._leak and self._leak_is_owed and self._still_leaks() else found
+            return self._leak if self._leak and self._still_leaks() else found
         if self.inherited and self._trace[0].name != INPUT:
             return _faulty(0, UNSEEN_INPUT, self.inherited[0])
         return self._leak
@@ -122,6 +126,8 @@ class Judge:
             if isinstance(error, ContractError) and number == 0:
                 raise
             self.statuses[number] = Status(UNREADABLE, error.diagnostics[0].message)
+            for entry in self.comparisons.functions:
+                self.comparisons.skip(entry, number, "a stage cannot be read")
             return None
         return self._examine_program(number, program)
 
@@ -138,7 +144,7 @@ class Judge:
         of_main = [f for trial, o in outcomes.items() if not trial.types for f in o.run.faults]
         if found := self._new_fault(number, lasting(of_main)):
             self.statuses[number] = Status(FAULT, "", frozenset(fault.kind for fault in lasting(of_main)))
-            return found
+            return self._with_wrong_output(found, outcomes)
         checked = stage.check()
         # Made-up arguments may break a function's own rules, so such a run counts only if it once went well.
         trusted = [
@@ -150,8 +156,11 @@ class Judge:
             self.hazards[number] = hazard
         verdict = FAULT if faults else checked.verdict
         reason = checked.questions[0].reason if verdict == UNDECIDED else ""
+        if faults:
+            reason = f"{faults[0].message} (line {(faults[0].allocation_op or faults[0].op).line})"
+        kinds, frees = frozenset(fault.kind for fault in faults), stage.counts["frees"]
         self.statuses[number] = Status(
-            verdict, reason, frozenset(f.kind for f in faults), stage.counts["frees"]
+            verdict, reason, kinds, frees, has_tensors(program), bool(checked.pending)
         )
         return (
             self._new_fault(number, lasting(others))
@@ -159,17 +168,32 @@ class Judge:
             or self._new_leak(number, [fault for fault in faults if fault.kind in MENDABLE])
         )
 
+    def _with_wrong_output(self, found: Break, outcomes: dict[Trial, TrialResult]) -> Break:
+        """A program that prints an unset value runs on, so it may be known what it should have printed."""
+        for trial, outcome in outcomes.items():
+            if found.kind == UNINITIALIZED_READ and found.fault in outcome.run.faults:
+                earlier, reference = self._references.get(trial, (None, None))
+                if reference and earlier == found.earliest - 1 and outcome.run.output:
+                    return found._replace(difference=difference(reference, outcome))
+        return found
+
     def _attempts(self, number: int, program: Program) -> dict[Trial, TrialResult]:
-        keys = Keys(program.followed.module, program.followed.contracts)
-        for position, entry in enumerate(map(keys.function, public_functions(program))):
-            self.comparisons.expect(entry)
-            if position >= MOST_ENTRIES:
-                self.comparisons.skip(entry, number, f"only the first {MOST_ENTRIES} functions are run")
-        wanted = (trial for trial in trials(program) if trial not in self._given_up)
+        keys = keys_of(program)
+        entries = [keys.function(function) for function in public_functions(program)]
+        self.comparisons.expect(entries, number)
+        for entry in entries[MOST_ENTRIES:]:
+            self.comparisons.skip(entry, number, f"only the first {MOST_ENTRIES} functions are run")
         outcomes = {}
-        for trial in wanted:
+        for trial in list(trials(program, self._trials.values())):
+            if self._trials.get(trial.entry, trial).types != trial.types:
+                self.comparisons.skip(trial.entry, number, "its arguments change")
+            self._trials[trial.entry] = trial
+            if trial in self._given_up:
+                continue
             if outcome := attempt(program, trial, keys):
                 outcomes[trial] = outcome
+            else:
+                self.comparisons.skip(trial.entry, number, "no arguments can be made up for it")
             gc.collect(1)  # a run leaves its compiled code behind, which would add to the checker's peak
         self._given_up.update(trial for trial, outcome in outcomes.items() if is_out_of_steps(outcome.run))
         return outcomes
@@ -220,46 +244,56 @@ class Judge:
 
     def _new_result(self, number: int, outcomes: dict[Trial, TrialResult]) -> Break | None:
         for trial, outcome in outcomes.items():
-            if not outcome.is_complete:
-                self.comparisons.skip(trial.entry, number, outcome.run.reason or "its run meets a fault")
+            if lasting(outcome.run.faults):
+                self.comparisons.skip(trial.entry, number, "its run meets a fault")
                 continue
-            if trial in self._references:
-                earlier, reference = self._references[trial]
-                changed = difference(reference, outcome)
-                if changed and is_reproducible(self._trace[earlier].program, trial, reference):
-                    return Break(
-                        number, earlier + 1, WRONG_RESULT, None, None, trial, outcome.witness, changed
-                    )
-                if changed:
-                    self.comparisons.skip(
-                        trial.entry, number, "they rest on uninitialised memory or addresses"
-                    )
-                elif are_comparable(reference, outcome):
-                    self.comparisons.agree(trial.entry, earlier, number)
-                else:
-                    self.comparisons.skip(trial.entry, number, "its results change in number")
-            self._references[trial] = number, outcome
+            if trial in self._references and (found := self._compare(number, trial, outcome)):
+                return found
+            if outcome.is_complete:
+                self._references[trial] = number, outcome
+            else:
+                self.comparisons.skip(trial.entry, number, outcome.run.reason.partition("; ")[0])
+        return None
+
+    def _compare(self, number: int, trial: Trial, outcome: TrialResult) -> Break | None:
+        """Hold a run against the latest that came to its end."""
+        earlier, reference = self._references[trial]
+        if changed := difference(reference, outcome):
+            if is_reproducible(self._trace[earlier].program, trial, reference):
+                return Break(number, earlier + 1, WRONG_RESULT, None, None, trial, outcome.witness, changed)
+            self.comparisons.skip(
+                trial.entry, number, "the results rest on uninitialised memory or addresses"
+            )
+        elif outcome.is_complete and (why := why_incomparable(reference, outcome)):
+            self.comparisons.skip(trial.entry, number, why)
+        elif outcome.is_complete:
+            self.comparisons.agree(trial.entry, earlier, number)
         return None
 
     def _new_leak(self, number: int, leaks: Sequence[Fault]) -> Break | None:
-        """A leak in a program that freed everything is a break now. A later pass may fix any other."""
+        """A leak in a program that freed everything is a break now, unless bufferization has just made it.
+
+        Any other leak is a break only if deallocation runs and leaves it.
+        """
         status, stage = self.statuses[number], self._trace[number]
         if not leaks:
             if status.is_known:
-                self._leak, self._leak_is_owed = None, False
+                self._leak = None
             return None
         telling = (
             i for i in self._before(number) if self.statuses[i].is_known or self._trace[i].leaks_pending
         )
         earlier = next(telling, None)
         before = None if earlier is None else self.statuses[earlier]
-        found = _faulty(number, number if earlier is None else earlier + 1, leaks[0])
+        found = _faulty(number, 0 if earlier is None else earlier + 1, leaks[0])
         was_pending = earlier is not None and self._trace[earlier].leaks_pending
-        gained_frees = before is not None and status.frees > before.frees == 0
+        # Frees count as new in the first stage that can be decided, as nothing is known of those before it.
+        gained_frees = number > 0 and status.frees > (before.frees if before else 0) == 0
         deallocated = was_pending or gained_frees or inserts_frees(stage.name)
         is_new = before is not None and not before.leaks
         if before and before.frees and is_new and not deallocated:
-            return found
-        if (deallocated and not self._leak_is_owed) or (is_new and not self._leak):
-            self._leak, self._leak_is_owed = found, deallocated
+            only_bufferizes = before.has_tensors and status.frees >= before.frees
+            return None if only_bufferizes else found
+        if deallocated and not self._leak:
+            self._leak = found
         return None

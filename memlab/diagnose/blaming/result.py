@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from memlab.checker.replay.replays import MENDABLE
+from memlab.diagnose.blaming.established import established
 from memlab.diagnose.blaming.first_broken_stage import UNREADABLE, Break, Judge
 from memlab.diagnose.blaming.op_diff import Change, changes
 from memlab.diagnose.blaming.provenance import Provenance, provenance
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_CHANGES = 12
-_MOST_FUNCTIONS = 5
+_MOST_RANGES = 20
 
 
 class Blame(Finding):
@@ -40,6 +41,7 @@ class Blame(Finding):
     undecided  why each stage that could not be read or decided is so, by its number
     skipped    the numbers of the stages that were not judged, because the log was bisected
     uncompared the functions whose results were not compared across some passes, with the stages and why
+    established what holds for lifetimes and for results, in each range of stages
     """
 
     def __init__(
@@ -47,12 +49,13 @@ class Blame(Finding):
     ) -> None:
         self.found = found
         self._judge = judge
+        self._may_be_new_input = may_be_new_input
         reasons = {i: s.reason for i, s in judge.statuses.items() if s.verdict in (UNDECIDED, UNREADABLE)}
         self.undecided = dict(sorted((reasons | judge.hazards).items()))
         guilty = found if found and found.kind != REFUSED else None
         fault = guilty.fault if guilty else next(iter(judge.inherited), None)
         cause = guilty or fault
-        self.kind = cause.kind if cause else None
+        self.kind = WRONG_RESULT if guilty and guilty.difference else cause.kind if cause else None
         self.witness = cause.witness if cause else None
         name = trace[guilty.number].name if guilty else UNKNOWN_PASS
         self.pass_name = None if name == UNKNOWN_PASS else name
@@ -64,6 +67,7 @@ class Blame(Finding):
         passed = [i for i in range(1, stage if found or fault else len(trace)) if not is_unchanged(trace, i)]
         self.skipped = [i for i in passed if i not in judge.statuses]
         self.uncompared = judge.comparisons.missing(passed)
+        self.established = established(trace, judge, found, self.uncompared, passed)
         self.summary = self._guilt(guilty) if guilty else self._no_guilt()
         if may_be_new_input:
             self._doubt()
@@ -86,8 +90,9 @@ class Blame(Finding):
         self.fault = self.witness = None
 
     def _guilt(self, found: Break) -> str:
-        if found.kind == WRONG_RESULT and found.witness:
+        if found.difference and found.witness:
             deed = f"changes the result: @{found.witness.entry} {found.difference}"
+            deed += f", by {article(found.kind)}: {found.fault.message}" if found.fault else ""
         elif found.fault:
             verb = "leaves" if found.kind in MENDABLE else "introduces"
             deed = f"{verb} {article(found.kind)} in @{found.fault.function}: {found.fault.message}"
@@ -153,7 +158,13 @@ class Blame(Finding):
     @property
     def leaks_from_the_start(self) -> bool:
         """Whether the first stage leaks, and no pass is blamed for a leak."""
-        return self._judge.statuses[0].leaks and not (self.pass_name and self.kind in MENDABLE)
+        return self.excuses_leaks_at(0)
+
+    def excuses_leaks_at(self, number: int) -> bool:
+        """Whether a stage's leaks are those that a pipeline without deallocation is bound to have."""
+        statuses = self._judge.statuses
+        is_blamed = self.pass_name and self.kind in MENDABLE
+        return statuses[number if number in statuses else 0].leaks and not is_blamed
 
     def wrong_result_at(self, number: int) -> str:
         """How a stage from the guilty one on gets the result wrong, or "" if it does not."""
@@ -165,10 +176,10 @@ class Blame(Finding):
         right, own = (
             attempt(self.trace[i].program.fitted(), found.trial) for i in (found.earliest - 1, number)
         )
-        return difference(right, own) if right and own and own.is_complete else ""
+        return difference(right, own) if right and own else ""
 
     def __str__(self) -> str:
-        lines = [self.summary, *self._stage_notes(), *self._evidence_notes()]
+        lines = [self.summary, *self._stage_notes(), *self._evidence_notes(), *self._ranges()]
         if self.fault:
             lines += ["", str(self.fault)]
             lines += [f"  {op.name} on line {op.line} was {past}" for op, past in self.provenance.items()]
@@ -191,7 +202,6 @@ class Blame(Finding):
             yield f"  stage {self.stage} of {len(self.trace) - 1}{dump}"
         if self.skipped:
             yield "  the log is long, so it was bisected: an earlier fault that was mended may be missed"
-            yield f"  not judged: {self._in_words(self.skipped)}"
         if len(self.suspects) > 1:
             yield f"  suspects: {', '.join(self.suspects)}"
         if self.trace[0].name != INPUT and (self.found.earliest < 0 if self.found else self.verdict == SAFE):
@@ -205,33 +215,19 @@ class Blame(Finding):
             yield "  lines are the input's: an op that a pass made is shown at the op that caused it"
         if self.kind == WRONG_RESULT:
             yield f"  witness: {self.witness}"
-        for reason, group in groupby(self.undecided, self.undecided.__getitem__):
-            yield f"  undecided: {self._in_words(list(group))}: {reason}"
-        for function, stages, reason in self.uncompared[:_MOST_FUNCTIONS]:
-            yield f"  results of @{function} were not compared at {self._in_words(stages)}: {reason}"
-        if (hidden := len(self.uncompared) - _MOST_FUNCTIONS) > 0:
-            yield f"  nor were those of {counted(hidden, 'more function')}, which the JSON lists"
-        if self.verdict == SAFE:
-            yield from self._safety_notes()
+        if self._may_be_new_input:
+            yield f"  {self.undecided[self.stage]}"
+        if self.verdict == SAFE and self._judge.statuses[len(self.trace) - 1].leaks:
+            since = ", as it did from the start" if self.leaks_from_the_start else ""
+            yield f"  the program leaks{since}: no pass here deallocates"
 
-    def _in_words(self, stages: Sequence[int]) -> str:
-        """As in "stage 1 (cse) to 3 (inline), 5 (cse)"."""
-        ranges = []
-        for _, run in groupby(enumerate(stages), lambda pair: pair[1] - pair[0]):
-            first, *others = (f"{i} ({self.trace[i].name})" for _, i in run)
-            ranges.append(f"{first} to {others[-1]}" if others else first)
-        return f"stage {', '.join(ranges)}"
-
-    def _safety_notes(self) -> Iterator[str]:
-        last = len(self.trace) - 1
-        if self._judge.statuses[last].leaks:
-            yield "  the program leaks, as it did from the start: no pass here deallocates"
-        left_out = {one.function for one in self.uncompared}
-        compared = [f"@{name}" for name in self._judge.comparisons.functions if name not in left_out]
-        if compared:
-            yield f"  results were compared for {', '.join(compared[:5])}{', ...' if compared[5:] else ''}"
-        elif not left_out:
-            yield "  results were not compared: there is no public function to run"
+    def _ranges(self) -> Iterator[str]:
+        for about, group in groupby(self.established, lambda one: one.about):
+            ranges = list(group)
+            yield from ("", about.capitalize())
+            yield from (f"  {one.stages_in(self.trace)}: {one}" for one in ranges[:_MOST_RANGES])
+            if hidden := len(ranges[_MOST_RANGES:]):
+                yield f"  and {counted(hidden, 'more range')}, which the JSON lists"
 
     def to_json(self) -> dict[str, Any]:
         failure = self.found and self.found.failure
@@ -247,6 +243,7 @@ class Blame(Finding):
             ],
             "skipped": [{"stage": i, "pass": self.trace[i].name} for i in self.skipped],
             "uncompared": [one._asdict() for one in self.uncompared],
+            "established": [one._asdict() for one in self.established],
             "message": failure.diagnostics[0].message if failure else None,
             "fault": self.fault and self.fault.to_json(),
             "witness": self.witness and self.witness.to_json(),

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 from memlab.checker.replay.replays import MENDABLE
+from memlab.diagnose.common import calling
 from memlab.display import counted
 from memlab.errors import MemlabError
 from memlab.interpreter import Fault, Keys, RunResult, Witness
-from memlab.ir import I1, INDEX, Op, Type
+from memlab.interpreter.records.unset import UnsetResult
+from memlab.ir import I1, Op, Type
 from memlab.ir.symbols import is_private
 from memlab.program import Program
 from memlab.semantics import Role
@@ -21,29 +24,34 @@ MAX_STEPS = 500_000
 _MAX_BYTES = 64 << 20
 MOST_ENTRIES = 64
 _TRIALS_PER_ENTRY = 4
-_DYNAMIC_SIZE = 4
+_C_INTERFACE = "_mlir_ciface_"
 _OTHER_FILL = 0x41
 # Passes may reassociate and fuse floating-point arithmetic.
 _TOLERANCE = {2: 3e-2, 4: 1e-3, 8: 1e-6}
-_DTYPES = {INDEX: "int64", I1: "bool"} | {Type(f"i{bits}"): f"int{bits}" for bits in (8, 16, 32, 64)}
-_DTYPES |= {Type(f"f{bits}"): f"float{bits}" for bits in (16, 32, 64)}
 _DESCRIPTOR = re.compile(r"base@ = \w+|offset = -?\d+|strides = \[.*?\]")
 _WORD = re.compile(r"[^\s,()\[\]]+")
 
 
-class Trial(NamedTuple):
-    """Inputs for one entry function. `seed` decides the value of each argument."""
+@dataclass(frozen=True)
+class Trial:
+    """Inputs for one entry function. `seeds` decide the value of each argument.
+
+    `types` and `results` are those that the function had before it was lowered.
+    """
 
     entry: str
     types: tuple[Type, ...]
     seeds: tuple[int, ...]
+    results: tuple[Type, ...] = field(default=(), compare=False)
 
 
 class TrialResult(NamedTuple):
-    """`values` are what the entry returned, and then its buffer arguments as it left them."""
+    """`arguments` are the buffers as the entry left them, with None for each other argument."""
 
     run: RunResult
-    values: Sequence[Any]
+    results: Sequence[Any]
+    arguments: Sequence[Any]
+    unset: Mapping[int, UnsetResult]
 
     @property
     def is_complete(self) -> bool:
@@ -72,72 +80,85 @@ def run_main(program: Program, **options: Any) -> list[Fault]:
 
 
 def public_functions(program: Program) -> list[Op]:
-    """With `@main` first."""
+    """With `@main` first, and without the wrappers through which C calls the others."""
+    wrappers = {f"{_C_INTERFACE}{function.symbol}" for function in program.functions}
     entries = [f for f in program.functions if not is_private(f) or f.symbol == "main"]
-    return sorted(entries, key=lambda f: f.symbol != "main")
+    return sorted((f for f in entries if f.symbol not in wrappers), key=lambda f: f.symbol != "main")
 
 
-def trials(program: Program) -> Iterator[Trial]:
-    """A few inputs for each public function, `@main` first. They depend only on its signature."""
-    keys = Keys(program.followed.module, program.followed.contracts)
+def trials(program: Program, earlier: Iterable[Trial] = ()) -> Iterator[Trial]:
+    """A few inputs for each public function, `@main` first. They depend only on its signature.
+
+    A function keeps its `earlier` trials while bufferizing and lowering change only how they are passed.
+    """
+    keys, latest = keys_of(program), {trial.entry: trial for trial in earlier}
     for function in public_functions(program)[:MOST_ENTRIES]:
-        types = tuple(parameter.type for parameter in function.regions[0].blocks[0].args)
+        entry, types = keys.function(function), calling.parameter_types(function)
+        results = calling.unlowered_results(function)
+        if (known := latest.get(entry)) and calling.parameter_counts(known.types, types) is not None:
+            types, results = known.types, known.results if results is None else results
         for number in range(_TRIALS_PER_ENTRY if types else 1):
             seeds = tuple((number + 3 + position * (number // 2)) % 4 for position in range(len(types)))
-            yield Trial(keys.function(function), types, seeds)
+            yield Trial(entry, types, seeds, results or ())
+
+
+def keys_of(program: Program) -> Keys:
+    return Keys(program.followed.module, program.followed.contracts)
 
 
 def attempt(
     program: Program, trial: Trial, keys: Keys | None = None, max_steps: int = MAX_STEPS, **options: Any
 ) -> TrialResult | None:
     """Run a trial. None if the function does not take such inputs."""
+    keys = keys or keys_of(program)
     try:
-        arguments = [
-            _argument(type_, seed, i) for i, (type_, seed) in enumerate(zip(trial.types, trial.seeds))
-        ]
-        run = program.run(
-            trial.entry, *arguments, max_steps=max_steps, max_bytes=_MAX_BYTES, keys=keys, **options
-        )
+        function = keys.find(trial.entry)
+        parameters = calling.parameter_types(function)
+        if (counts := calling.parameter_counts(trial.types, parameters)) is None:
+            return None
+        values = [calling.argument(*pair, i) for i, pair in enumerate(zip(trial.types, trial.seeds))]
+        passed = calling.as_passed(values, counts, parameters)
+        run = program.run(function, *passed, max_steps=max_steps, max_bytes=_MAX_BYTES, keys=keys, **options)
     except MemlabError:
         return None
-    return TrialResult(run, [*run.results, *(a for a in arguments if hasattr(a, "shape"))])
+    # Bufferization may reuse a tensor's memory, so what an argument holds counts only once no tensor is left.
+    is_buffer = [hasattr(value, "shape") for value in values]
+    are_kept = any(is_buffer) and not has_tensors(program)
+    arguments = [value if are_kept and buffer else None for value, buffer in zip(values, is_buffer)]
+    if (results := calling.as_returned(run.results, trial.results)) is not None:
+        return TrialResult(run, results, arguments, {})
+    if calling.unlowered_results(function) is None:  # nothing says what the bytes at a pointer mean
+        return TrialResult(run, [None if hasattr(r, "shape") else r for r in run.results], arguments, {})
+    return TrialResult(run, run.results, arguments, {unset.position: unset for unset in run.unset})
 
 
-def _argument(type_: Type, seed: int, position: int) -> Any:
-    """Small whole numbers, which index any dynamic axis and add up exactly. None asks for the default."""
-    if type_ is I1:
-        return seed % 2 == 1
-    if not type_.is_memref:
-        return None if type_.bits is None else seed % (1 << min(type_.bits, 2))
-    about = type_.shaped
-    name = _DTYPES.get(about.element)
-    shape = [_DYNAMIC_SIZE if size is None else size for size in about.shape or ()]
-    if about.layout or about.shape is None or name is None:
-        return None
-    if math.prod(shape) > _MAX_BYTES // 64:
-        return None
-    import numpy as np
-
-    numbers = np.arange(math.prod(shape)) * (seed + 1) + seed + position
-    return ((numbers + numbers // 5) % (2 if name == "bool" else 4)).astype(name).reshape(shape)
+def has_tensors(program: Program) -> bool:
+    return any(value.type.is_tensor for op in program.module.walk() for value in op.defined_values)
 
 
-def are_comparable(before: TrialResult, after: TrialResult) -> bool:
-    """Whether two runs give as many values. A pass may change a function's results."""
-    return len(before.run.results) == len(after.run.results) and len(before.values) == len(after.values)
+def why_incomparable(before: TrialResult, after: TrialResult) -> str:
+    """What keeps some results of two runs from being compared; "" if nothing does."""
+    if len(before.results) != len(after.results):
+        return "its results change in number"
+    if any(result is None for result in (*before.results, *after.results)):
+        return "it returns something other than numbers"
+    return ""
 
 
 def difference(before: TrialResult, after: TrialResult) -> str:
-    """The first thing that the two runs disagree on, in words; "" if there is none."""
-    old_lines, new_lines = (_DESCRIPTOR.sub("", o.run.output).splitlines() for o in (before, after))
-    for number, (old, new) in enumerate(zip_longest(old_lines, new_lines, fillvalue="nothing"), 1):
-        if old != new and not _words_agree(_WORD.findall(old), _WORD.findall(new)):
-            where = f" on line {number} of its output" if max(len(old_lines), len(new_lines)) > 1 else ""
-            return f"prints {new.strip()[:80]} instead of {old.strip()[:80]}{where}"
-    if not are_comparable(before, after):
+    """The first thing that the two runs disagree on, in words; "" if there is none.
+
+    If `after` was cut short, only what it had done by then counts.
+    """
+    if printed := _printed_difference(before.run, after.run):
+        return printed
+    if ", which is constant;" in after.run.reason:
+        return f"crashes, as {after.run.reason.partition('; ')[0]}"
+    if after.run.reason or len(before.results) != len(after.results):
         return ""
-    unset_before, unset_after = ({unset.position: unset for unset in o.run.unset} for o in (before, after))
-    for position, (old, new) in enumerate(zip(before.values, after.values)):
+    unset_before, unset_after = before.unset, after.unset
+    old_values, new_values = ([*outcome.results, *outcome.arguments] for outcome in (before, after))
+    for position, (old, new) in enumerate(zip(old_values, new_values)):
         if position in unset_after and (lost := unset_after[position].beyond(unset_before.get(position))):
             return (
                 f"leaves {counted(lost, 'element')} of result {position} unset" + unset_after[position].source
@@ -147,9 +168,20 @@ def difference(before: TrialResult, after: TrialResult) -> str:
 
             new = np.where(unset_before[position].mask, old, new)  # any value will do for those
         if old is not None and new is not None and (pair := _first_disagreement(old, new)):
-            if position < len(before.run.results):
+            if position < len(before.results):
                 return f"returns {pair[1]} instead of {pair[0]} in result {position}"
             return f"leaves {pair[1]} instead of {pair[0]} in a buffer argument"
+    return ""
+
+
+def _printed_difference(before: RunResult, after: RunResult) -> str:
+    old_lines, new_lines = (_DESCRIPTOR.sub("", run.output).splitlines() for run in (before, after))
+    pairs = zip_longest(old_lines, new_lines, fillvalue="nothing")
+    finished = after.output.count("\n") if after.reason else None
+    for number, (old, new) in enumerate(islice(pairs, finished), 1):
+        if old != new and not _words_agree(_WORD.findall(old), _WORD.findall(new)):
+            where = f" on line {number} of its output" if max(len(old_lines), len(new_lines)) > 1 else ""
+            return f"prints {new.strip()[:80]} instead of {old.strip()[:80]}{where}"
     return ""
 
 

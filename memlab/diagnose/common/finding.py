@@ -56,4 +56,4 @@ def parts_of(program: Program) -> Iterator[Program]:
 
 
 def article(kind: str) -> str:
-    return f"{'an' if kind[0] in 'aeio' else 'a'} {kind}"
+    return f"{'an' if kind.startswith(('a', 'e', 'i', 'o', 'un')) else 'a'} {kind}"

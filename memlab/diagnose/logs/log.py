@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from array import array
 from bisect import bisect_left, insort
 from collections import OrderedDict
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
 # Loaded stages are dropped, oldest first, once their text comes to more than this.
 _KEPT_BYTES = 8 << 20
 _FEWEST_KEPT = 3
+# MLIR prints this op so, and then takes the result on the next line for its operand.
+_BARE_PRINT = re.compile(r"(?<= )vector\.print(?=\n *%)")
 
 
 def load_log(
@@ -227,7 +230,7 @@ class _Loader:
 
     def _text(self, state: ModuleDumps) -> str:
         start = split_dump(self.input.text(generic=True)) if self.input and state.base is None else None
-        return module_text(state, start, self._first_whole)
+        return _BARE_PRINT.sub(r"\g<0> punctuation <newline>", module_text(state, start, self._first_whole))
 
     def _identified(self, stage: LogStage, module: Module) -> Module:
         if stage.number in self._identities:

@@ -160,17 +160,17 @@ class _SameWrongResult(_SameMiscompile):
         trial = self._found.trial
         assert trial
         types = tuple(parameter.type for parameter in self._inputs.parameters(candidate))
-        return Trial(
-            trial.entry, types, tuple((*trial.seeds, 0)[i] for i in self._inputs.positions(candidate))
-        )
+        seeds = tuple((*trial.seeds, 0)[i] for i in self._inputs.positions(candidate))
+        return Trial(trial.entry, types, seeds, trial.results)
 
     def _outcomes(self, candidate: Program, stage: Program) -> list[TrialResult]:
-        """The results of the candidate and of the stage; empty unless both run to their end."""
-        outcomes = [
+        """The results of the candidate and of the stage; empty unless the candidate runs to its end."""
+        right, other = (
             attempt(p, self._trial(candidate), max_steps=self._inputs.steps) for p in (candidate, stage)
-        ]
-        complete = [outcome for outcome in outcomes if outcome and outcome.is_complete]
-        return complete if len(complete) == 2 else []
+        )
+        return (
+            [right, other] if right and right.is_complete and other and not lasting(other.run.faults) else []
+        )
 
     def _is_broken(self, candidate: Program, after: Program) -> bool:
         outcomes = self._outcomes(candidate, after)
@@ -180,7 +180,7 @@ class _SameWrongResult(_SameMiscompile):
 
     def _is_intact(self, candidate: Program, before: Program) -> bool:
         outcomes = self._outcomes(candidate, before)
-        return bool(outcomes) and not difference(*outcomes)
+        return bool(outcomes) and outcomes[1].is_complete and not difference(*outcomes)
 
 
 def _read(text: str, candidate: Program) -> Program:

@@ -53,7 +53,7 @@ def encode(elements: Array, where: Any, marks: Any) -> None:
 
 def read_marks(heap: Heap, buffer: Buffer, type_: Type) -> Array | None:
     shadow = buffer.allocation.unset
-    if shadow is None or 0 in buffer.sizes:
+    if shadow is None or 0 in buffer.sizes or type_.is_resource:
         return None
     if shadow.marks is None:
         return np.asarray(number_of(heap, shadow.origin), np.uint8)

@@ -184,7 +184,8 @@ TENSORS = """func.func @f(%x: f32, %i: index) -> f32 {
     [
         (GROWS, "--cse --expand-realloc=emit-deallocs=false --cse", "expand-realloc"),
         (GROWS, "--expand-realloc", None),
-        (TENSORS, "--one-shot-bufferize --cse", "one-shot-bufferize"),
+        (TENSORS, "--one-shot-bufferize --cse", None),
+        (f"{TENSORS}\n{GROWS}", "--one-shot-bufferize --cse", None),
         (TENSORS, f"--one-shot-bufferize --cse {PIPELINE}", None),
         (case("return_same_twice")[0], "--cse", None),
         (
@@ -247,11 +248,10 @@ def test_a_result_that_rests_on_uninitialised_memory_is_not_wrong():
     assert memlab.blame(text, f"--{HOISTING}").pass_name is None
 
 
-def test_stages_in_the_llvm_dialect_are_undecided():
+def test_stages_in_the_llvm_dialect_are_judged_too():
     lowering = "--convert-linalg-to-loops --convert-scf-to-cf --finalize-memref-to-llvm --convert-to-llvm"
     result = blame_22(case("promote_after_dealloc")[0], f"{PIPELINE} {lowering}")
-    assert (result.verdict, result.pass_name) == ("undecided", None)
-    assert "from finalize-memref-to-llvm on: " in result.summary
+    assert result.verdict == "safe" and result.is_complete
 
 
 @pytest.mark.parametrize(

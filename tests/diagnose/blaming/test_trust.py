@@ -61,7 +61,7 @@ def test_results_that_were_not_compared_are_listed():
     result = memlab.blame(f"{CLEAN}\n{forever}", "--sccp", opt_tool=TOOL)
     (left_out,) = result.to_json()["uncompared"]
     assert (left_out["function"], left_out["stages"]) == ("spin", [1])
-    assert "No pass breaks" not in str(result) and "@spin were not compared at stage 1 (sccp)" in str(result)
+    assert "No pass breaks" not in str(result) and "stage 1 (sccp): not compared for @spin" in str(result)
     assert "No pass breaks" in memlab.blame(CLEAN, "--sccp", opt_tool=TOOL).summary
 
 
@@ -70,4 +70,4 @@ def test_a_lowered_stage_has_one_verdict_everywhere():
     result = memlab.blame(text, "--convert-to-llvm", opt_tool=TOOL)
     applied = memlab.load(text, opt_tool=TOOL).apply("convert-to-llvm")[-1]
     strip = memlab.Workbench(result)._session.main.verdict(1)["verdict"]
-    assert {result.verdict, result.trace[1].verdict, applied.verdict, strip} == {"undecided"}
+    assert {result.verdict, result.trace[1].verdict, applied.verdict, strip} == {"safe"}

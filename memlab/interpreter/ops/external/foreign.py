@@ -34,6 +34,7 @@ from memlab.interpreter.records.values import (
 )
 from memlab.interpreter.records.witness import BufferInput
 from memlab.ir import I1, Op, Value
+from memlab.ir.types import TypeKind
 from memlab.semantics import HEAP
 
 # A witness of a run on larger arrays keeps their shapes but not their contents.
@@ -121,7 +122,9 @@ def _described(array: Array, value: Value) -> BufferInput:
 
 def export(machine: Machine, op: Op, value: Value, buffer: Buffer) -> Array | None:
     """A buffer as an array over the same memory, and a tensor as a copy. None if it holds no numbers."""
-    if value.type.is_resource or not is_data(value.type.shaped.element):
+    if value.type.is_resource:
+        return _bytes_from(machine, buffer) if value.type.kind is TypeKind.POINTER else None
+    if not is_data(value.type.shaped.element):
         return None
     check_whole(machine, op, value, buffer)
     if value.type.is_tensor:
@@ -135,6 +138,16 @@ def export(machine: Machine, op: Op, value: Value, buffer: Buffer) -> Array | No
         return None
     array.flags.writeable = not buffer.allocation.constant
     return array
+
+
+def _bytes_from(machine: Machine, pointer: Buffer) -> Array | None:
+    """The bytes from a pointer to the end of its allocation. None if there are none, or some are unknown."""
+    allocation = pointer.allocation
+    if allocation.ended is not None or not 0 <= pointer.shift < allocation.bytes:
+        return None
+    memory = np.frombuffer(machine.heap.data(allocation), np.int8)[pointer.shift : allocation.bytes]
+    memory.flags.writeable = not allocation.constant
+    return memory if allocation.unknown is None else None
 
 
 def python_inputs(machine: Machine, op: Op, env: Env) -> list[Any]:
