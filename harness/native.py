@@ -33,12 +33,14 @@ LOWERING = [
     "--convert-to-llvm",
     "--reconcile-unrealized-casts",
 ]
+# Tasks become coroutines first. Their tokens are never released, which no count here includes.
+ASYNC_LOWERING = ["--async-to-async-runtime", "--convert-scf-to-cf", "--convert-async-to-llvm"]
 
 ALLOCATOR = r"""
 #include <sanitizer/allocator_interface.h>
 #include <stdio.h>
 #include <stdlib.h>
-static size_t live, peak, allocs, frees;
+static _Atomic size_t live, peak, allocs, frees;
 void *_mlir_memref_to_llvm_alloc(size_t n) {
   void *p = malloc(n);
   allocs++;
@@ -90,6 +92,10 @@ def _pipe(command: list[str], text: str) -> str:
 
 def build(source: str, folder: Path, driver: str = _RUN_MAIN, flags: Sequence[str] = ()) -> Path:
     """Compile and link under ASan. `driver` is the C code that has `main`; `flags` go to clang."""
+    if "async.execute" in source:
+        # MLIR converts no token that is a block argument, though each is by now a pointer.
+        source = _pipe(["mlir-opt-22", *ASYNC_LOWERING], source).replace("!async.token", "!llvm.ptr")
+        flags = [*flags, "-lmlir_async_runtime"]
     lowered = _pipe(["mlir-opt-22", "--mlir-disable-threading", *LOWERING], source)
     llvm = _pipe(["mlir-translate-22", "--mlir-to-llvmir"], lowered)
     llvm = llvm.replace("@main(", "@program_main(")

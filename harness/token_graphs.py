@@ -8,12 +8,24 @@ from __future__ import annotations
 import copy
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 BUFFER = "memref<4xf32>"
 FLAGS, TRIPS = ("%p", "%q"), range(4)
+_SLEEP = "%d{0} = arith.constant 60000 : i32\nfunc.call @usleep(%d{0}) : (i32) -> ()"
+_MAIN = """func.func private @usleep(i32)
+func.func @main() {{
+  %p = arith.constant {p} : i1
+  %q = arith.constant {q} : i1
+  %n = arith.constant {n} : index
+  func.call @f(%p, %q, %n) : (i1, i1, index) -> ()
+  %rest = arith.constant 1000000 : i32
+  func.call @usleep(%rest) : (i32) -> ()
+  return
+}}
+"""
 
 
 @dataclass
@@ -41,6 +53,10 @@ class Graph:
 
     def text(self) -> str:
         return _Printer(self.dialect).module(self.body)
+
+    def delayed_text(self, late: Collection[str], p: bool, q: bool, trips: int) -> str:
+        """With a @main that passes these inputs and then lingers. The tasks of the tokens `late` sleep first."""
+        return _Printer(self.dialect, late).module(self.body) + _MAIN.format(p=int(p), q=int(q), n=trips)
 
     def has_fault(self) -> bool:
         inputs = itertools.product((False, True), (False, True), TRIPS)
@@ -232,7 +248,8 @@ def _union(past: int, tokens: list[str], env: dict[str, Any]) -> int:
 
 
 class _Printer:
-    def __init__(self, dialect: str) -> None:
+    def __init__(self, dialect: str, late: Collection[str] = ()) -> None:
+        self._late = late
         self.is_gpu, self.functions = dialect == "gpu", list[str]()
         self._loops = itertools.count()
         self.token = "!gpu.async.token" if self.is_gpu else "!async.token"
@@ -287,7 +304,8 @@ class _Printer:
     def _launch(self, s: Statement) -> str:
         after, body = f"[{', '.join(s.tokens)}]" if s.tokens else "", s.bodies[0]
         if not self.is_gpu:
-            return "\n".join([f"async.execute {after} {{", *self.block(body), "async.yield", "}"])
+            delay = [_SLEEP.format(s.results[0][1:])] if s.results[0] in self._late else []
+            return "\n".join([f"async.execute {after} {{", *delay, *self.block(body), "async.yield", "}"])
         return getattr(self, f"_{body[0].kind}")(body[0], f"async {after}") if body else "gpu.wait async"
 
     def _group(self, s: Statement) -> str:

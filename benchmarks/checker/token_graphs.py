@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import argparse
 from collections import Counter
+from functools import partial
 
 from tqdm import tqdm
 
 import memlab
+from harness import native
 from harness.token_graphs import generate
 
 
@@ -26,18 +28,40 @@ def verdicts(seed: int, as_coroutines: bool = False) -> tuple[str, str]:
     return "fault" if graph.has_fault() else "safe", result.verdict
 
 
+def native_verdict(seed: int) -> tuple[str, str]:
+    """What `check` says, and what a native run with MLIR's async runtime finds under ASan.
+
+    A fault runs on its witness, with a delay in the task that races. A safe program delays every third task.
+    """
+    graph = generate(seed)
+    program = memlab.load(graph.text(), opt_tool="mlir-opt-22")
+    if not (faults := program.check().faults):
+        tasks = [op for op in program.module.walk() if op.name == "async.execute"]
+        text = graph.delayed_text([repr(op.results[0]) for op in tasks[seed % 3 :: 3]], True, False, 1)
+        return program.check().verdict, native.run(text).verdict
+    fault = faults[0]
+    late = [op for op in (fault.op, *fault.op.ancestors()) if op.name == "async.execute"][:1]
+    inputs = [given or 0 for given in (*fault.witness.arguments, 0, 0, 0)][:3]
+    return fault.kind, native.run(graph.delayed_text([repr(op.results[0]) for op in late], *inputs)).verdict
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--runtime", action="store_true")
+    parser.add_argument("--native", action="store_true", help="compare with native runs of the async dialect")
     options = parser.parse_args()
-    seeds = range(options.first, options.first + options.count)
-    found = {seed: verdicts(seed, options.runtime) for seed in tqdm(seeds, disable=None)}
-    for (expected, verdict), count in sorted(Counter(found.values()).items()):
-        others = [seed for seed, pair in found.items() if pair == (expected, verdict) and expected != verdict]
-        print(f"schedules say {expected}, check says {verdict}: {count}", *others)
-    return int(any(verdict not in (expected, "undecided") for expected, verdict in found.values()))
+    seeds = list(range(options.first, options.first + options.count))
+    if options.native:
+        seeds = [seed for seed in seeds if generate(seed).dialect == "async"]
+    compare = native_verdict if options.native else partial(verdicts, as_coroutines=options.runtime)
+    found = {seed: compare(seed) for seed in tqdm(seeds, disable=None)}
+    sides = ("check", "native run") if options.native else ("schedules", "check")
+    for (first, second), count in sorted(Counter(found.values()).items()):
+        differing = [seed for seed, pair in found.items() if pair == (first, second) and first != second]
+        print(f"{sides[0]}: {first}, {sides[1]}: {second}: {count}", *differing)
+    return int(any(second not in (first, "undecided") for first, second in found.values()))
 
 
 if __name__ == "__main__":
