@@ -11,6 +11,7 @@ from memlab.analysis.handles import derived_results, is_pointer, may_be_handle, 
 from memlab.ir import Block, Op, Value
 from memlab.ir.graphs import postorder
 from memlab.semantics import GLOBAL, MANUAL, Contracts, Effects, Role
+from memlab.semantics.dialects.concurrent import omp, tasks
 from memlab.semantics.flow import Channel, block_channels, region_channels
 from memlab.semantics.table import handle_positions
 
@@ -67,6 +68,7 @@ class FunctionSummary(NamedTuple):
     moves_contents: bool = False  # it may store elsewhere the buffers that an argument holds
     stores_pointers: bool = False  # it may store an address that it is given
     is_partial: bool = False  # of an indirect call: its buffer results are left to the ABI
+    defers: frozenset[int] = frozenset()  # the arguments that work may still use after the call
 
 
 SummaryOf = Callable[[Op], FunctionSummary | None]  # of the function that a call reaches
@@ -87,6 +89,9 @@ class Flow:
         self.captured: list[tuple[Op, Value]] = []
         self.freed: list[tuple[Op, Value]] = []
         self.lingering: list[tuple[Op, Value]] = []
+        self.deferred: list[
+            tuple[Op, Value]
+        ] = []  # what a task or a callee may use later, with no token here
         self.emptied: list[tuple[Op, Value]] = []  # buffers of buffers that are read other than by a load
         self.returns: list[Op] = []
         self.region_channels: dict[Op, list[Channel]] = {}
@@ -149,6 +154,9 @@ class Flow:
         for arg in self.function.regions[0].blocks[0].args:
             if arg.type.is_buffer:
                 self._enter(arg, ARGUMENT)
+        entry = self.function.regions[0].blocks[0]
+        if entry.ops and entry.ops[-1].name == tasks.SUSPEND:
+            self.deferred += [(entry.ops[-1], arg) for arg in entry.args]
         self._visit_blocks(self.function)
         effects_of = self._contracts.effects
         for op in ops:
@@ -230,6 +238,7 @@ class Flow:
         arguments = call.operands[1:] if summary.is_partial else call.operands
         self.captured += [(call, arguments[i]) for i in sorted(summary.captures)]
         self.freed += [(call, arguments[i]) for i in sorted(summary.frees)]
+        self.deferred += [(call, arguments[i]) for i in sorted(summary.defers)]
         for i, about in summary.results.items():
             result = call.results[i]
             if not result.type.is_buffer:
@@ -265,6 +274,8 @@ class Flow:
     def _visit_regions(self, op: Op, effects: Effects) -> None:
         self._visit_blocks(op)
         flow = effects.contract.regions
+        if op.name == omp.TASK:
+            self.deferred += [(op, v) for inner in op.walk() for v in inner.operands if v.type.is_buffer]
         if op.results and (flow is None or flow.kind == "body" or effects.contract.signals != ()):
             self._link_handles_of_regions(op, effects)
         if flow is None or flow.kind == "body":

@@ -23,7 +23,7 @@ class Intervals:
         self._positions: dict[Block, dict[Op, int]] = {}
         # Whoever got a raw pointer or an async token may use the buffer at any later time.
         exposed = [handle for handle in flow.handles if not handle.type.is_tensor]
-        exposed += (value for _, value in flow.lingering)
+        exposed += (value for _, value in (*flow.lingering, *flow.deferred))
         self._untraceable = origins.escaped_keys.union(*map(origins.keys, exposed))
 
     def position(self, op: Op) -> int:

@@ -57,6 +57,7 @@ def summarize(origins: Origins) -> FunctionSummary:
     stores_loaded = any(
         o.kind == MEMORY for _, value in flow.captured for o in origins.outside_origins(value)
     )
+    tokens = [(flow.function, handle) for handle in flow.handles if handle.type.stands_for_work]
     takes_pointers = any(is_pointer(arg.type) for arg in arguments)
     return FunctionSummary(
         results,
@@ -64,6 +65,7 @@ def summarize(origins: Origins) -> FunctionSummary:
         arguments_among(flow.freed),
         moves_contents=stores_loaded or bool(flow.emptied),
         stores_pointers=takes_pointers and _stores_an_argument(flow, arguments),
+        defers=arguments_among([*flow.lingering, *flow.deferred, *tokens]),
     )
 
 
@@ -95,6 +97,7 @@ def of_indirect_call(targets: Sequence[FunctionSummary]) -> FunctionSummary:
         any(target.moves_contents for target in targets),
         any(target.stores_pointers for target in targets),
         is_partial=True,
+        defers=frozenset().union(*(target.defers for target in targets)),
     )
 
 

@@ -119,7 +119,7 @@ def _about_pending_work(facts: ModuleFacts) -> list[tuple[bool, str]]:
         ),
         (
             any(type_.is_memref for type_ in queues),
-            "each wait on a tag is for one transfer that was started on it",
+            "each transfer is awaited once, by the tag and index that it was started with",
         ),
         (any(type_.stands_for_work for type_ in queues), "each group gets as many tokens as its size says"),
     ]

@@ -21,7 +21,7 @@ from memlab.semantics.dialects import definition_of, llvm
 from memlab.semantics.execution import returns_twice
 from memlab.semantics.flow import region_channels
 from memlab.semantics.model import Contract, Effects, Role
-from memlab.semantics.ordering import Orderings, coroutines, limits
+from memlab.semantics.ordering import Orderings, limits
 from memlab.semantics.ordering.index import STREAM_WAITS
 from memlab.semantics.table import MANUAL, Contracts, handle_positions, has_unknown_regions
 from memlab.semantics.tensor_lifetimes import sound_tensor_frees
@@ -205,8 +205,7 @@ def _async_op(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
         return None
     if (reason := limits.unfollowed_work(op, gaps.orderings, gaps.contracts)) is None:
         return None
-    hides = _gives_buffers(op) or op.name in coroutines.PARTS
-    return Gap(op, f"{op.name} {reason}", limits.EARLIER, may_free=True, hides_buffers=hides)
+    return Gap(op, f"{op.name} {reason}", limits.EARLIER, may_free=True, hides_buffers=True)
 
 
 def _startup_code(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:

@@ -4,7 +4,7 @@ import pytest
 from support import CASES, require
 
 import memlab
-from benchmarks.checker.token_graphs import verdicts
+from benchmarks.checker.token_graphs import native_verdict, verdicts
 from memlab.errors import Refusal
 from memlab.semantics import Contracts
 
@@ -38,6 +38,9 @@ WAIT = "affine.dma_wait %tag[0], %c1 : memref<1xi32>\n"
 OTHERS = """func.func private @unknown(!async.token)
 func.func private @exit(index)
 func.func private @release(%a: T) { FREE
+return }
+func.func private @through(%s: memref<memref<4xf32>>) { %a = memref.load %s[] : memref<memref<4xf32>>
+memref.copy %a, %a : T to memref<4xf32>
 return }
 func.func private @finish(%g: !async.group) { async.await_all %g
 return }
@@ -73,6 +76,7 @@ TASKS = {
     "a value is the buffer that went in": ("fault", YIELDING + "%b = async.await %v : VALUE\nFREE\nmemref.dealloc %b : T"),
     "a task frees a value": ("safe", YIELDING + "%u = async.execute(%v as %b: VALUE) { memref.dealloc %b : T\nEND"),
     "a value leaks": ("fault", YIELDING + "%b = async.await %v : VALUE"),
+    "a task's callee loads the buffer": ("fault", "%s = memref.alloca() : memref<memref<4xf32>>\nmemref.store %a, %s[] : memref<memref<4xf32>>\n%t = async.execute { func.call @through(%s) : (memref<memref<4xf32>>) -> ()\nEND\nFREE\nAWAIT"),
     "an external function may wait": ("undecided", TASK + "func.call @unknown(%t) : (!async.token) -> ()\nFREE"),
 }  # fmt: skip
 OTHER_DIALECTS = {
@@ -167,6 +171,12 @@ def test_a_witness_holds_the_schedule():
     assert program.run(memlab.Witness.from_json({"version": 1, "entry": "main"})).verdict == "fault"
 
 
+@pytest.mark.parametrize(("seed", "verdict"), [(2, "safe"), (3, "use-after-free")])
+def test_a_native_run_with_a_delay_agrees(seed, verdict):
+    require("mlir-opt-22", "mlir-translate-22", "clang-22", "llvm-config-22")
+    assert native_verdict(seed) == (verdict, verdict)
+
+
 OLD_CONTRACT = '[ops]\n"async.execute" = { reads = "all", writes = "all", regions = "body" }'
 
 
@@ -218,6 +228,15 @@ def test_passes_give_a_safe_program_or_refuse(name):
         assert "async" in str(refusal)
     else:
         assert freed.check().verdict == "safe"
+
+
+@pytest.mark.parametrize(
+    ("start", "wait"), [(SPAWN, FINISH), (OMP_TASK, "omp.taskwait")], ids=["callee", "task"]
+)
+def test_a_buffer_is_not_reused_while_work_on_it_is_pending(start, wait):
+    other = "%b = memref.alloc() : T\nmemref.store %x, %b[%c0] : T\n"
+    freed = function(start + other + wait).deallocate(reuse=True)[-1].program
+    assert str(freed).count("memref.alloc") == 2 and freed.check().verdict == "safe"
 
 
 FACTS = """version = 2

@@ -16,12 +16,13 @@ from memlab.semantics import STACK, Contracts
 from memlab.semantics.flow import enclosing_function
 
 # Events of one step happen in this order.
-KINDS = ORIGIN, DECISION, HAND_OVER, USE, END, MISDEED = (
+KINDS = ORIGIN, DECISION, HAND_OVER, USE, END, ORDER, MISDEED = (
     "first",
     "decision",
     "hand-over",
     "use",
     "earlier",
+    "order",
     "bad",
 )
 _FIRST_LINKS, _LAST_LINKS = 3, 6  # what is kept of a long chain of names
@@ -73,6 +74,8 @@ def story(fault: Fault, moments: Sequence[Moment] = ()) -> list[Event]:
         events.append(Event(ended, END, fault.free_op, words, name))
     if fault.kind == LEAK:
         op, words = fault.exit_op or fault.op, "never freed: the run ends here"
+    elif fault.work:
+        op, words = fault.op, "the pending use may run as late as this"
     else:
         op, words = fault.op, _MISDEEDS.get(fault.kind, "it goes wrong here")
         words += f" as {fault.value!r}" if len(fault.chain) > 1 else ""
@@ -98,9 +101,17 @@ def life(fault: Fault, run: RunResult, contracts: Contracts) -> list[Event]:
     born, ended = _lifespan(fault, run.moments)
     hand_overs = _hand_overs(fault.free_chain, born, ended, sightings)
     hand_overs += _hand_overs(fault.chain, born, fault.step, sightings)
-    main = sorted([*story(fault, run.moments), *dict.fromkeys(hand_overs)], key=_order)
+    main = sorted([*story(fault, run.moments), *dict.fromkeys(hand_overs), *_schedule(fault)], key=_order)
     uses = _uses(fault, main, sightings, contracts)
     return sorted([*main, *uses, *_decisions(fault, main, run, contracts)], key=_order)
+
+
+def _schedule(fault: Fault) -> Iterator[Event]:
+    """Where the work of a race is launched, and where the host first waits for it."""
+    if work := fault.work:
+        yield Event(work.started, ORDER, work.op, f"{work.op.name} starts, and the host goes on")
+    if wait := fault.wait_op:
+        yield Event(fault.step, ORDER, wait, f"{wait.name} is the first wait that covers it")
 
 
 def _order(event: Event) -> tuple[int, int]:

@@ -8,19 +8,26 @@ from itertools import accumulate
 
 from memlab.ir import Value
 from memlab.widgets.draw.svg import CHARACTER, Picture, element, shortened, small_width, text, text_width
-from memlab.widgets.panes.fault_life import DECISION, END, HAND_OVER, MISDEED, ORIGIN, USE, Event
+from memlab.widgets.panes.fault_life import DECISION, END, HAND_OVER, MISDEED, ORDER, ORIGIN, USE, Event
 
 NUMERALS = "①②③"
 _LANE, _LINE, _PADDING = 26, 15, 11
 _ROOM = 440  # the width of a pane beside the IR
 _FEWEST_CHARACTERS, _LONGEST_NAME = 32, 14
-_COLOURS = {ORIGIN: "ml-heap", END: "ml-global", MISDEED: "ml-warning", DECISION: "ml-generated"}
+_COLOURS = {
+    ORIGIN: "ml-heap",
+    END: "ml-global",
+    MISDEED: "ml-warning",
+    DECISION: "ml-generated",
+    ORDER: "ml-device",
+}
 _MARKS = {
     ORIGIN: "M-6-6h12v12h-12z",
     HAND_OVER: "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
     USE: "M-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0",
     END: "M-5-5L5 5M5-5L-5 5",
     MISDEED: "M-9 0a9 9 0 1 0 18 0a9 9 0 1 0-18 0M-4-4L4 4M4-4L-4 4",
+    ORDER: "M-4-5L5 0L-4 5z",
     DECISION: "M0-5L5 0L0 5L-5 0z",
 }
 

@@ -95,9 +95,13 @@ class PendingVariables:
             self._variables[function] = [self.watched, *self.outer[:depth], *self.touched[:depth], *flags]
         return self._variables[function]
 
+    def _travels(self, queue: Value) -> bool:
+        """Whether it takes its flag to another name. A tag does not, since its waits are counted by name."""
+        return queue in self.flags and not queue.type.is_memref
+
     def passed(self, function: Op, arguments: Sequence[Value]) -> list[Value]:
         """What goes into a function beside these arguments."""
-        queues = (given for given, name in zip(arguments, _parameters(function)) if name in self.flags)
+        queues = (given for given, name in zip(arguments, _parameters(function)) if self._travels(name))
         return [self.watched, *(self.flags[queue] for queue in queues)]
 
     def returned(self, function: Op, arguments: Sequence[Value], results: Sequence[Value]) -> list[Value]:
@@ -118,7 +122,7 @@ class PendingVariables:
                 self.tasks.add(node.end)
             for i, edge in enumerate(node.edges):
                 sent = {
-                    self.flags[name]: self.flags.get(value or self.never, self.never)
+                    self.flags[name]: self.flags[value] if value and self._travels(value) else self.never
                     for name, value in zip(edge.target.parameters, edge.values)
                     if name in self.flags
                 }

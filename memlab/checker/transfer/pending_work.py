@@ -53,6 +53,9 @@ class PendingWork:
 
     def before(self, op: Op) -> None:
         ordering = self.variables.of.get(op, _NOT_ORDERED)
+        if self.variables.depth(op) and self._state.effects(op).role is Role.CALL:
+            self._forget_contents(op, op.operands)
+            buffer_cells.forget_shared(self._state, op)
         if ordering.awaits:
             self._unwatch(self._covered_by(ordering.awaits))
         if ordering.starts and not op.regions:
@@ -64,7 +67,8 @@ class PendingWork:
         self._define_results(op)
         if effects.frees or effects.role is Role.CALL:
             self._check_end(op, excused=self._covered_by(ordering.after))
-        uses = self._pointers(op, self._used(op, ordering)) if variables.depth(op) or ordering.uses else []
+        self._forget_contents(op, ordering.uses)
+        uses = self._pointers(self._used(op, ordering)) if variables.depth(op) or ordering.uses else []
         for pointer in uses if variables.depth(op) else ():
             chosen = state.integers.condition()
             for touched in variables.touched[: variables.depth(op)]:
@@ -166,14 +170,17 @@ class PendingWork:
         handles = [value for value in op.operands if not value.type.payload.is_buffer]
         return [*(op.operands[i] for i in (*effects.reads, *effects.writes)), *handles]
 
-    def _pointers(self, op: Op, used: Sequence[Value]) -> list[int]:
-        """What these values are or refer to. Work that runs later may reach whatever they hold."""
+    def _pointers(self, used: Sequence[Value]) -> list[int]:
+        """What these values are or refer to."""
         state, found = self._state, list[int]()
         for value in used:
             found += [state.frame.values[value]] if value.type.payload.is_buffer else state.referents(value)
-            if not state.effects(op).contract.access:
-                buffer_cells.forget(state, state.frame.descriptors.get(value), op)
         return [pointer for pointer in dict.fromkeys(found) if self._is_set(pointer)]
+
+    def _forget_contents(self, op: Op, values: Sequence[Value]) -> None:
+        """Work that runs later may reach whatever these buffers hold, and no watch sees that."""
+        for value in values:
+            buffer_cells.forget(self._state, self._state.frame.descriptors.get(value), op)
 
     def _define_results(self, op: Op) -> None:
         """Give a new queue its flag, and move what goes into or out of an `!async.value`."""
@@ -183,15 +190,15 @@ class PendingWork:
             state.define(op.results[0], values[op.operands[0]])
         elif op.name == tasks.STORE and op.operands[0] in values:
             stored, holder = op.operands
-            buffer_cells.forget(state, state.frame.descriptors.get(stored), op)
+            self._forget_contents(op, [stored])
             values[holder] = state.d.pick(state.path, values[stored], values[holder])
         elif op.name == tasks.IS_ERROR:
             state.define(op.results[0], FALSE)
         flow = effects.contract.regions
         is_yielded = flow is not None and flow.kind != "body"
         for result in (value for value in op.results if value in flags and not is_yielded):
-            if effects.role is Role.SELECT and all(value in flags for value in op.operands[1:]):
-                first, second = (values[flags[value]] for value in op.operands[1:])
+            if effects.role is Role.SELECT and not result.type.is_memref:
+                first, second = (self._covered_by([value]) for value in op.operands[1:])
                 values[flags[result]] = state.d.ite(state.condition(op.operands[0]), first, second)
             elif op not in state.facts.callee or not self.variables.is_returned(
                 result, state.facts.callee[op]

@@ -17,6 +17,9 @@ def unfollowed_work(op: Op, orderings: Orderings, contracts: Contracts) -> str |
         return "starts or awaits work in a way that is not followed"
     if op.name in coroutines.PARTS and op.parent not in orderings.coroutines:
         return "is not part of a coroutine in the form that --async-to-async-runtime gives a task"
+    task = next((outer for outer in op.ancestors() if outer.name == tasks.EXECUTE), None)
+    if task and op.name == tasks.AWAIT_ALL and not task.regions[0].encloses(op.operands[0].block.region):
+        return "waits in a task for a group from outside it, which later work may join"
     payloads = (value.type.payload for value in op.results if value.type.payload is not value.type)
     hidden = next((t for t in payloads if t.is_tensor or (t.is_of_a_dialect and not t.is_memref)), None)
     if hidden and op.name in (tasks.EXECUTE, tasks.CREATE):
