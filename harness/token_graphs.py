@@ -55,7 +55,7 @@ class Graph:
         return _Printer(self.dialect).module(self.body)
 
     def delayed_text(self, late: Collection[str], p: bool, q: bool, trips: int) -> str:
-        """With a @main that passes these inputs and then lingers. The tasks of the tokens `late` sleep first."""
+        """With a @main that passes these inputs and then rests. The tasks of the `late` tokens sleep."""
         return _Printer(self.dialect, late).module(self.body) + _MAIN.format(p=int(p), q=int(q), n=trips)
 
     def has_fault(self) -> bool:
