@@ -227,8 +227,10 @@ def _reinterpret(state: State, op: Op) -> None:
     """A view that may lie anywhere in the allocation."""
     result, value = op.results[0], op.operands[0]
     source = state.shape(value)
-    if source is None or result.type.shaped.shape is None or not (view := _mapped(state, op, source)):
+    view = None if result.type.shaped.shape is None else _mapped(state, op, source or Shape(()))
+    if source is None or view is None:
         state.trusted[op] = None
+        state.set(result, view and _as_typed(laid_out(result.type, view.sizes), result.type))
         return
     state.require(op, _in_allocation(view, result.type) & _has_type(view, result.type), value)
     state.set(result, _as_typed(view, result.type))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 from memlab.checker.bounds.kernels import launched
@@ -49,6 +50,7 @@ from memlab.semantics import Contracts, Role
 OF_BOUNDS = (OUT_OF_BOUNDS, BAD_LAYOUT)
 _BRIEF_STEPS, _STEPS_BEFORE_A_PASS = 30_000, 1_000_000
 _MOST_ELEMENTS_FILLED = 4096
+_MOST_FLOATS = 256
 _CALLS_ANSWERED = 4
 _ARGUMENTS_ALWAYS_GIVEN = 4
 
@@ -129,8 +131,10 @@ class Runs:
         numbers = model.numbers.items()
         if any(isinstance(atom, Trips) and not atom.is_counted and n > self.steps for atom, n in numbers):
             return None
-        witness = _witness(entry, model, self.keys)
-        for computes_all in (False, True):
+        witnesses = [_witness(entry, model, self.keys)]
+        if any(not (atom.is_input or isinstance(atom, Trips)) for atom, _ in numbers):
+            witnesses.append(_with_floats(witnesses[0], entry))
+        for witness, computes_all in product(witnesses, (False, True)):
             result = self._run(
                 witness, self.steps // 2, computes_all, None if computes_all else obligation.op
             )
@@ -257,6 +261,22 @@ def _witness(entry: Op, model: Model, keys: Keys) -> Witness:
         row = [_input(value, known.get(value, ()), model) for value in call.results]
         results[keys.op(call)] = [row] * _CALLS_ANSWERED
     return Witness(keys.function(entry), arguments, results)
+
+
+def _with_floats(witness: Witness, entry: Op) -> Witness:
+    """The proof does not follow floats, and a test of one most often tells zero from the rest."""
+    arguments = list(witness.arguments)
+    for position, (parameter, given) in enumerate(zip(entry.regions[0].blocks[0].args, arguments)):
+        if parameter.type.is_float:
+            arguments[position] = 1.0
+        elif parameter.type.element.is_float and (given or parameter.type.shaped.element_count):
+            spec = given or BufferInput()
+            count = min(
+                math.prod(spec.shape or ()) if given else parameter.type.shaped.element_count or 0,
+                _MOST_FLOATS,
+            )
+            arguments[position] = spec._replace(contents=dict.fromkeys(range(count), 1.0))
+    return witness._replace(arguments=arguments)
 
 
 def _input(value: Value, known: Sequence[tuple[Source, int]], model: Model) -> Any:

@@ -81,6 +81,7 @@ CASES = {
         ["that the indices loaded from %idx lie within %table"],
     ),
     "an index from a float": ("%y: f32", "%a = memref.alloca() : memref<8xf32> %k = arith.fptosi %y : f32 to i64 %i = arith.index_cast %k : i64 to index %x = memref.load %a[%i] : memref<8xf32>", UNDECIDED),
+    "behind a test of a float": (f"%a: {A}, %i: index, %y: f32", f"%p = arith.cmpf one, %y, %zero : f32 scf.if %p {{ {LOAD} }}", ["%i ≥ 0 and %i < size of %a"]),
     "a masked tail": (f"%a: {A}", f"{SIZE} scf.for %i = %c0 to %size step %c8 {{ %left = arith.subi %size, %i : index %m = vector.create_mask %left : vector<8xi1> %v = vector.mask %m {{ vector.transfer_read %a[%i], %zero {{in_bounds = [true]}} : {A}, {V} }} : vector<8xi1> -> {V} }}", PROVED),
     "an unmasked tail": (f"%a: {A}", f"{SIZE} scf.for %i = %c0 to %size step %c8 {{ %v = vector.load %a[%i] : {A}, {V} }}", ["that size of %a is a multiple of 8"]),
     "a transfer before the start": (f"%a: {A}, %i: index", f"%v = vector.transfer_read %a[%i], %zero : {A}, {V}", ["%i ≥ 0"]),
