@@ -19,11 +19,12 @@ from memlab.checker.bounds.terms import (
     Polynomial,
     Rewriter,
     Term,
+    all_of,
+    any_of,
     at_most,
     atoms_of,
     fits,
     signed_range,
-    symbols_of,
 )
 from memlab.checker.bounds.values import Shape
 from memlab.ir import Value
@@ -87,7 +88,11 @@ class LoopHead:
             if len(terms) == len(edges):
                 nexts[slot] = terms
                 self._find_step(slot, terms, edges)
-        self.trips.is_regular &= all(self._is_regular(edge) for edge in edges)
+        if not self.trips.is_counted:
+            ways = (
+                (step.fact for step in edge.path.since(self.path) if step.kind != ASSUMED) for edge in edges
+            )
+            self.trips.repeats = any_of(map(all_of, ways))
         for claim in dict.fromkeys(list(self._guesses(nexts, edges))[:_MOST_GUESSES]):
             self._add(self._invariant(claim, nexts, edges), self.state.guesses)
 
@@ -130,13 +135,6 @@ class LoopHead:
         for step in edge.path.since(self.path):
             for fact in step.fact.conjuncts if step.kind != ASSUMED else ():
                 yield from map(unwrap.formula, fact.operands if fact.kind == ANY else [fact])
-
-    def _is_regular(self, edge: Edge) -> bool:
-        facts = [step.fact for step in edge.path.since(self.path)]
-        return all(
-            atom.born < self.trips.born or isinstance(atom, Trips) or getattr(atom, "no_overflow", None)
-            for atom in symbols_of(*facts)
-        )
 
     def _guesses(self, nexts: dict[_Slot, list[Term]], edges: Sequence[Edge]) -> Iterator[Formula]:
         for slot, terms in nexts.items():

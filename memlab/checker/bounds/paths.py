@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from memlab.checker.bounds.terms import SYMBOL, TRUE, Atom, Formula, Term, all_of, any_of
+from memlab.checker.bounds.terms import FALSE, SYMBOL, TRUE, Atom, Formula, Term, all_of, any_of
 from memlab.ir import Op, Value
 
 # Why a fact holds: a branch was taken, a loop is under way, or the run would have ended otherwise.
@@ -119,11 +119,12 @@ class Deferred(Atom):
 
 
 class Trips(Atom):
-    """How many trips of a loop are over. `is_regular` says that inputs and counters alone end the loop."""
+    """How many trips of a loop are over. In one that is not counted, each has gone round if `repeats`."""
 
     def __init__(self, most: int | None = None) -> None:
         super().__init__(SYMBOL, (), 0, 1 << 64 if most is None else most, False)
-        self.is_counted, self.is_regular = most is not None, True
+        self.is_counted = most is not None
+        self.repeats = TRUE if self.is_counted else FALSE
 
 
 class Carried(Atom):

@@ -8,9 +8,10 @@ from itertools import islice
 
 from memlab.checker.bounds.linear import Facts
 from memlab.checker.bounds.models import Solver
-from memlab.checker.bounds.paths import ASSUMED, Carried, Deferred, Invariant, Obligation, Path
+from memlab.checker.bounds.paths import ASSUMED, Carried, Deferred, Invariant, Obligation, Path, Trips
 from memlab.checker.bounds.state import State
 from memlab.checker.bounds.terms import (
+    AT_LEAST_ZERO,
     FALSE,
     TRUE,
     WRAPPED,
@@ -19,8 +20,11 @@ from memlab.checker.bounds.terms import (
     Rewriter,
     Term,
     all_of,
+    at_most,
+    atoms_of,
     fits,
     is_of_inputs,
+    symbols_of,
     wrapped,
 )
 from memlab.checker.bounds.walk import Walk
@@ -81,6 +85,19 @@ class Proof:
         steps = (step for step in islice(path.since(), _MOST_FACTS) if step.kind != ASSUMED)
         return [(step, test) for step in steps for test in self.formula(step.fact).conjuncts]
 
+    def on_real_trips(self, formula: Formula) -> tuple[Formula, list[Atom]]:
+        """The formula for trips that really happen, and the counters for which that can be said."""
+        counters: list[Atom] = []
+        for trips in (atom for atom in symbols_of(formula) if isinstance(atom, Trips)):
+            tests = [
+                test for test in self.formula(trips.repeats).conjuncts if not _is_of_inner_loop(test, trips)
+            ]
+            if all(_is_monotonic(test, trips) for test in tests):
+                counters.append(trips)
+                ends = (Rewriter({trips: end}.get).formula(all_of(tests)) for end in (0, trips.term - 1))
+                formula &= at_most(trips.term, 0) | all_of(ends)
+        return formula, counters
+
     def holds(self, path: Path, goal: Formula, solver: Solver | None = None) -> bool:
         """Whether a goal, as the walk wrote it, is proved. Without a solver, by the quick prover alone."""
         goal = self.formula(goal)
@@ -91,6 +108,17 @@ class Proof:
     def discharges(self, obligation: Obligation) -> bool:
         path, excuse = obligation.path, obligation.may_cross and obligation.in_allocation
         return self.holds(path, obligation.goal) or bool(excuse and self.holds(path, excuse))
+
+
+def _is_of_inner_loop(test: Formula, trips: Trips) -> bool:
+    return any(isinstance(atom, Trips) and atom.born > trips.born for atom in symbols_of(test))
+
+
+def _is_monotonic(test: Formula, trips: Trips) -> bool:
+    """Whether a test that passes on two trips passes on all between them."""
+    others = [atom for atom in atoms_of(test) if atom is not trips]
+    is_linear = test.kind == AT_LEAST_ZERO and all(part.count(trips) < 2 for part in test.operands[0].parts)
+    return is_linear and all(atom.born < trips.born for atom in others)
 
 
 def inductive(candidates: list[Invariant], solver: Solver | None = None, assumed: Formula = TRUE) -> Proof:

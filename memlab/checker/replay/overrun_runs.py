@@ -41,7 +41,16 @@ from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.transfer.op_effects import is_ownership_assertion
 from memlab.errors import InputError
 from memlab.interpreter import BufferInput, Fault, Keys, RunResult, Witness, run
-from memlab.interpreter.records.faults import ABI_VIOLATION, ASSERTION, BAD_LAYOUT, LEAK, OUT_OF_BOUNDS
+from memlab.interpreter.records.faults import (
+    ABI_VIOLATION,
+    ASSERTION,
+    BAD_LAYOUT,
+    DOUBLE_FREE,
+    INVALID_FREE,
+    LEAK,
+    OUT_OF_BOUNDS,
+    USE_AFTER_FREE,
+)
 from memlab.ir import I1, Module, Op, Value
 from memlab.ir.graphs import reachable
 from memlab.ir.memory import room_to_work
@@ -50,6 +59,7 @@ from memlab.semantics import Contracts, Role
 OF_BOUNDS = (OUT_OF_BOUNDS, BAD_LAYOUT)
 _BRIEF_STEPS, _STEPS_BEFORE_A_PASS = 30_000, 1_000_000
 _MOST_ELEMENTS_FILLED = 4096
+_HARMFUL_FREES = (DOUBLE_FREE, INVALID_FREE, USE_AFTER_FREE)
 _MOST_FLOATS = 256
 _CALLS_ANSWERED = 4
 _ARGUMENTS_ALWAYS_GIVEN = 4
@@ -75,7 +85,7 @@ class Runs:
         self.steps = steps
         self._facts, self._effects = facts, facts.contracts.effects
         self._results: dict[tuple[object, ...], RunResult] = {}
-        self._interpret = partial(run, facts.module, facts.contracts, keep_going=True)
+        self._interpret = partial(run, facts.module, facts.contracts)
         self.cleared: set[Op] = set()
 
     @cached_property
@@ -106,9 +116,10 @@ class Runs:
             except InputError:
                 return None  # no buffer of these sizes has the parameter's layout
             self.steps -= result.steps
+            is_cut_short = any(fault.kind in _HARMFUL_FREES for fault in result.faults[:1])
+            if is_cut_short and not witness.keep_going:
+                return self._run(witness._replace(keep_going=True), most_steps, computes_all, watched)
             self._results[key] = result
-            for position, fault in enumerate(result.faults):
-                fault.witness = fault.witness._replace(keep_going=position > 0)
         return self._results.get(key)
 
     def _needed_by(self, op: Op) -> Sequence[Op | Value]:
@@ -214,9 +225,9 @@ def _is_on_device(fault: Fault) -> bool:
 
 
 def _rests_on_counters(proof: Proof, obligation: Obligation) -> bool:
-    goal = proof.formula(obligation.goal)
     tests = [test for _, test in proof.guards(obligation.path)]
-    is_fixed = all(isinstance(atom, Trips) and atom.is_regular for atom in symbols_of(goal, *tests))
+    bad, counters = proof.on_real_trips(~proof.formula(obligation.goal) & all_of(tests))
+    is_fixed = len(counters) == len(symbols_of(bad))
     return is_fixed and not proof.holds(obligation.path, obligation.goal)
 
 

@@ -277,10 +277,8 @@ class _Decision:
         return [fault for _, fault in shown]
 
     def _is_avoidable(self, proof: Proof, failures: list[_Failure]) -> bool:
-        bad = any_of(failure.bad for failure in failures)
-        symbols = symbols_of(bad)
-        steps = [atom for atom in symbols if isinstance(atom, Trips) and atom.is_regular]
-        if len(steps) == len(symbols) or (len(failures) > 1 and bad is TRUE):
+        bad, steps = proof.on_real_trips(any_of(failure.bad for failure in failures))
+        if len(steps) == len(symbols_of(bad)):
             return False
         if len(failures) == 1 and failures[0].is_covered:
             return True

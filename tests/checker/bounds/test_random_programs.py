@@ -2,7 +2,7 @@
 
 import random
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import memlab
@@ -29,6 +29,7 @@ def hold_to_runs(program, seed):
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
+@example(19)  # the count of trips after a loop is not just any count
 @given(st.integers(0, 10_000))
 def test_runs_agree_with_the_result(seed):
     hold_to_runs(memlab.load(index_programs.function(seed)), seed)
