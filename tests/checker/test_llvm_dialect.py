@@ -103,6 +103,8 @@ HAND_WRITTEN = {
     "an external fills a slot": ("undecided", SLOT + "llvm.call @peek(%s) : (P) -> ()\n%p = llvm.load %s : P -> P\n" + free("%a")),
     "a call through a pointer": ("undecided", "llvm.call %in(%a) : P, (P) -> ()\n" + free("%a")),
     "free by its address": ("double-free", "%g = llvm.mlir.addressof @free : P\nllvm.call %g(%a) : P, (P) -> ()\n" + free("%a")),
+    "the test for a global": ("safe", '%k = llvm.mlir.constant(3735928559 : i64) : i64\n%g = llvm.inttoptr %k : i64 to P\n%p = llvm.select %flag, %a, %g : i1, P\n%i = llvm.ptrtoint %p : P to i64\n%t = llvm.icmp "eq" %i, %k : i64\n%q = llvm.select %t, %a, %p : i1, P\n' + free("%q")),
+    "an address is kept in a global": ("safe", "%g = llvm.mlir.addressof @kept : P\nllvm.store %null, %g : P, P\n%i = llvm.ptrtoint %a : P to i64\nllvm.store %i, %g : i64, P\n"),
     "an op with no contract": ("undecided", '"my.use"(%a) : (P) -> ()\n' + free("%a")),
 }
 # fmt: on
@@ -169,6 +171,21 @@ def test_printf_prints_strings_and_numbers():
     assert (run.verdict, run.output) == ("safe", "sum  2.50 0 ffffffff%\n")
     unset = function(body.replace("load %z", "load %a") + free("%a") + free("%z")).run("f", False, 0, None)
     assert [fault.kind for fault in unset.faults] == ["uninitialized-read"]
+
+
+def test_a_python_function_is_not_given_a_pointer():
+    program = function("llvm.call @peek(%a) : (P) -> ()\n" + free("%a"))
+    assert "cannot take" in program.run("f", False, 0, None, externals={"peek": print}).reason
+
+
+def test_atomics_run_as_loads_and_stores():
+    body = """llvm.store %c1, %a : i64, P
+    %old = llvm.atomicrmw add %a, %c16 monotonic : P, i64
+    %pair = llvm.cmpxchg %a, %old, %c0 acq_rel monotonic : P, i64
+    %seen = llvm.extractvalue %pair[0] : !llvm.struct<(i64, i1)>
+    vector.print %seen : i64
+    """
+    assert function(body + free("%a")).run("f", False, 0, None).output == "17\n"
 
 
 def test_a_value_is_found_by_any_of_its_names():

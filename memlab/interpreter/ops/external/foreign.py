@@ -154,6 +154,8 @@ def python_inputs(machine: Machine, op: Op, env: Env) -> list[Any]:
     inputs = []
     for operand in op.operands:
         value = env[operand]
+        if operand.type.is_resource:
+            raise Unsupported(f"a Python function cannot take a {operand.type}, which has no shape")
         if (unknown := unknown_part(value)) is not None:
             raise stop_for(unknown, op)
         if isinstance(value, Buffer):
