@@ -113,7 +113,9 @@ def _dispatch(words: list[str]) -> int:
 
 def _add_common_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--opt-tool", metavar="PATH", help="your own mlir-opt (default: $MEMLAB_OPT, else bundled)"
+        "--opt-tool",
+        metavar="COMMAND",
+        help="your own mlir-opt, with any arguments (default: $MEMLAB_OPT, else bundled)",
     )
     parser.add_argument(
         "--contracts", metavar="FILE.toml", help="what your own ops and functions do to buffers"

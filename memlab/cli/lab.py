@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 import sysconfig
 from argparse import SUPPRESS, ArgumentParser, Namespace
@@ -55,11 +56,16 @@ def _kernel_environment(args: Namespace) -> dict[str, str]:
     tool = OptTool(args.opt_tool)
     if not tool.is_bundled:
         tool.version()  # a mistake shows here, and not in every cell
-        environment["MEMLAB_OPT"] = os.path.abspath(shutil.which(tool.path) or tool.path)
+        program = os.path.abspath(shutil.which(tool.path) or tool.path)
+        environment["MEMLAB_OPT"] = shlex.join([program, *map(_absolute_if_file, tool.command[1:])])
     if contracts := args.contracts or os.environ.get("MEMLAB_CONTRACTS"):
         Contracts.load(contracts)
         environment["MEMLAB_CONTRACTS"] = os.path.abspath(contracts)
     return environment
+
+
+def _absolute_if_file(word: str) -> str:
+    return os.path.abspath(word) if os.path.isfile(word) else word
 
 
 def copy_lessons(folder: Path) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name
+from memlab.frontend.tool import command_words
 
 
 def is_same_file(given: str | os.PathLike[str], output: str) -> bool:
@@ -22,11 +23,11 @@ def is_same_file(given: str | os.PathLike[str], output: str) -> bool:
 
 def refuse_to_replace(output: str, args: Namespace, *inputs: str) -> None:
     """Raise an error if `output` is the contracts file, the opt tool, or a file or folder of `inputs`."""
+    tools = filter(None, (args.opt_tool, os.environ.get("MEMLAB_OPT")))
     given = [
         ("the contracts file", args.contracts),
         ("the contracts file", os.environ.get("MEMLAB_CONTRACTS")),
-        ("the opt tool", args.opt_tool),
-        ("the opt tool", os.environ.get("MEMLAB_OPT")),
+        *(("the opt tool", word) for tool in tools for word in command_words(tool)),
         *(("the input", name) for name in inputs),
     ]
     for folder in filter(os.path.isdir, inputs):

@@ -12,6 +12,8 @@ _MESSAGE = re.compile(r"^(?:(.*?): ?)?(error|note): (.*)$", re.M)
 _STDIN = re.compile(r"(?:within split at <stdin>:(\d+) offset |<stdin>):(\d+):(\d+)")
 _MISSING_DIALECT = re.compile(r"Dialect `(\w+)' not found|dialect '(\w+)' (?:is unknown|not found)")
 _NOISE = ("see current op", "Available dialects", "Registered dialects")
+# A tool that reads LLVM IR too tries that next.
+_NOT_LLVM_IR = "expected top-level entity"
 _MOST_MESSAGES = 12
 _LONGEST_MESSAGE = 600
 
@@ -28,6 +30,8 @@ def tool_diagnostics(errors: str, tool: OptTool, source: Source, place: Placer) 
     found: list[Diagnostic] = []
     for where, severity, message in _MESSAGE.findall(errors):
         line, column = place(where)
+        if found and message == _NOT_LLVM_IR:
+            continue
         if missing := _MISSING_DIALECT.search(message):
             message = (
                 f"{tool.name} has no dialect '{missing[1] or missing[2]}'; pass an opt tool that has it "

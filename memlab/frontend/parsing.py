@@ -162,7 +162,7 @@ def _describe(locations: dict[tuple[int, int], str], line: int, column: int) -> 
 
 def _find_positions(root: Op, text: str, flags: tuple[str, ...], source: Source, tool: OptTool) -> None:
     """A `loc(...)` replaces the op's place in the file. Parse once more without them to get it back."""
-    outcome = tool.run([*GENERIC_FORM, *flags], _blank_locations(text))
+    outcome = tool.reprint([*GENERIC_FORM, *flags], _blank_locations(text))
     if outcome.ok:
         for node, twin in zip(_located(root), _located(join_parts(read_generic(outcome.output, source)))):
             _move(node, (twin.line, twin.column) if isinstance(twin, Op) else twin.position)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 from functools import cache
 
@@ -53,15 +54,17 @@ _PROBE_WITHOUT_FREES = "".join(line for line in _PROBE.splitlines(True) if "memr
 def require_faithful(tool: OptTool) -> None:
     """Raise a `ToolError` if the tool changes the probe. A tool is asked once, and the bundled one never."""
     path = None if tool.is_bundled else shutil.which(tool.path)
-    if path and _changes_probe(os.path.abspath(path), os.stat(path).st_mtime_ns):
+    if path and _changes_probe(
+        shlex.join([os.path.abspath(path), *tool.command[1:]]), os.stat(path).st_mtime_ns
+    ):
         raise tool.changed_its_input("a test program came back with other ops")
 
 
 @cache
-def _changes_probe(path: str, _modified: int) -> bool:
+def _changes_probe(command: str, _modified: int) -> bool:
     for text in (_PROBE, _PROBE_WITHOUT_FREES):
         try:
-            outcome = OptTool(path).run(GENERIC_FORM, text)
+            outcome = OptTool(command).run(GENERIC_FORM, text)
         except ToolCrash:
             continue
         if outcome.ok:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import subprocess
 from collections.abc import Sequence
 from importlib.machinery import PathFinder
 from typing import NamedTuple
 
 from memlab.errors import ToolCrash, ToolError
+from memlab.frontend.input_name import with_standard_name
 from memlab.limits import TOOL_SECONDS, TOOL_SECONDS_PER_MEGABYTE
 
 GENERIC_FORM = ("--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope")
@@ -33,16 +35,20 @@ class ToolOutput(NamedTuple):
 
 
 class OptTool:
-    """`mlir-opt` or any tool built like it. The default is `$MEMLAB_OPT`, else the bundled `iree-opt`."""
+    """`mlir-opt` or any tool built like it. The default is `$MEMLAB_OPT`, else the bundled `iree-opt`.
+
+    It is given as a path, or as a command with arguments that are quoted as for a shell. No shell is run.
+    """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         chosen = path or os.environ.get("MEMLAB_OPT")
         self.is_bundled = not chosen
-        self.path = os.fspath(chosen) if chosen else _bundled_path()
+        self.command = command_words(chosen) if chosen else [_bundled_path()]
+        self.path = self.command[0]
         self.name = os.path.basename(self.path)
 
     def __repr__(self) -> str:
-        return f"OptTool({self.path!r})"
+        return f"OptTool({shlex.join(self.command)!r})"
 
     def run(self, flags: Sequence[str], data: str | bytes) -> ToolOutput:
         """Feed `data` to the tool. An error that it reports is returned; a crash or hang is raised."""
@@ -58,7 +64,10 @@ class OptTool:
         if change := _CHANGE.search(outcome.errors):
             raise self.changed_its_input(f"it ran {change[1]}")
         lacks_flags = not outcome.ok and any(flag in outcome.errors for flag in _SHOW_CHANGES)
-        return self.run(flags, data) if lacks_flags else outcome
+        ok, output, errors = self.run(flags, data) if lacks_flags else outcome
+        if isinstance(data, str):
+            output, errors = with_standard_name(data, output, errors)
+        return ToolOutput(ok, output, errors)
 
     def changed_its_input(self, evidence: str) -> ToolError:
         return ToolError(
@@ -78,7 +87,7 @@ class OptTool:
 
     def _run(self, flags: Sequence[str], data: bytes) -> ToolOutput:
         seconds = _time_limit(len(data))
-        command = [self.path, "--allow-unregistered-dialect", *flags]
+        command = [*self.command, "--allow-unregistered-dialect", *flags]
         # Symbolising the stack of a crash takes seconds and is of no use here.
         environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}
         try:
@@ -88,7 +97,7 @@ class OptTool:
                 f"{self.name} did not finish within {seconds:.0f} s; set MEMLAB_OPT_TIMEOUT to wait longer"
             ) from None
         except OSError as error:
-            raise ToolError(f"cannot run the opt tool '{self.path}': {error.strerror}") from None
+            raise ToolError(f"cannot run the opt tool '{' '.join(self.command)}': {error.strerror}") from None
         errors = done.stderr.decode(errors="replace")
         report = _CRASH_REPORT.search(errors)
         if done.returncode not in (0, 1) or (done.returncode and report):
@@ -104,6 +113,17 @@ class OptTool:
     def version(self) -> str:
         lines = self.run(["--version"], "").output.splitlines()
         return next((line.strip() for line in lines if "version" in line), "unknown version")
+
+
+def command_words(tool: str | os.PathLike[str]) -> list[str]:
+    """The name of a file is one word, whatever spaces and quotes it has."""
+    if not isinstance(tool, str) or os.path.exists(tool) or tool.isspace():
+        return [os.fspath(tool)]
+    try:
+        program, *arguments = shlex.split(tool)
+    except ValueError as error:
+        raise ToolError(f"cannot read the opt tool's command '{tool}': {str(error).lower()}") from None
+    return [os.path.expanduser(program), *arguments]
 
 
 def _time_limit(size: int) -> float:

@@ -32,12 +32,13 @@ def reproducer_text(program: Program) -> str:
 def bug_report(finding: Finding, text: str, pipeline: ToolPipeline | None) -> str:
     program = finding.trace[0].program
     tool, name = program.tool, program.name
+    command = [tool.name, *tool.command[1:]]
     again = (
         ["memlab", "blame", name, f"--passes={shlex.join(pipeline.flags)}"]
         if pipeline
         else ["memlab", "check", name]
     )
-    again += [] if tool.is_bundled else ["--opt-tool", tool.name]
+    again += [] if tool.is_bundled else ["--opt-tool", shlex.join(command)]
     again += ["--contracts", "CONTRACTS.toml"] if program.contracts.declared else []
     commands = [shlex.join(again)]
     if pipeline:
@@ -45,7 +46,7 @@ def bug_report(finding: Finding, text: str, pipeline: ToolPipeline | None) -> st
             not program.contracts.effects(op).declared and not op.attr("callee")
             for op in program.module.walk()
         )
-        start = [tool.name, "--allow-unregistered-dialect"] if unregistered else [tool.name]
+        start = [*command, "--allow-unregistered-dialect"] if unregistered else command
         first, *rest = pipeline.commands(finding.stage)
         commands.insert(0, " | ".join(shlex.join([*start, *flags]) for flags in ([name, *first], *rest)))
     explanation = str(finding) if pipeline else str(finding.fault)
