@@ -8,15 +8,17 @@ from memlab.checker.domain.alarms import LOWERING, Alarm
 from memlab.checker.questions import (
     Question,
     assumptions,
+    bounds_assumptions,
     exhausted,
     lowering_hazard,
+    open_access,
     pending,
     unfollowed,
     unknown_op,
     unreplayed,
 )
 from memlab.checker.refinement import Refinement
-from memlab.checker.replay.overruns import PROVED, OpenAccess, check_bounds
+from memlab.checker.replay.overruns import PROVED, check_bounds
 from memlab.checker.replay.replays import MENDABLE
 from memlab.checker.replay.witnesses import guesses
 from memlab.checker.result import CheckResult
@@ -27,7 +29,7 @@ from memlab.interpreter.records.result import FAULT, UNDECIDED
 from memlab.ir import Module, Op
 from memlab.ir.memory import room_to_work
 from memlab.semantics import GLOBAL, STACK, Contracts
-from memlab.semantics.flow import enclosing_function, exits
+from memlab.semantics.flow import exits
 
 MAX_WORK = 3_000_000
 MAX_STEPS = 4_000_000
@@ -64,13 +66,13 @@ def check(
         questions = [] if faults else _questions(refinement, open_alarms)
         bounds = None if lifetimes_only else check_bounds(facts, max_steps)
         overruns = bounds.faults if bounds else []
-        accesses = [_open_access(facts, access) for access in bounds.open.values()] if bounds else []
+        accesses = [open_access(facts, access) for access in bounds.open.values()] if bounds else []
         return CheckResult(
             facts,
             _in_order(faults, overruns),
             [] if faults or overruns else questions + accesses,
             [pending(facts, alarm) for alarm in alarms if alarm.kind in mendable],
-            assumptions(facts)[bool(bounds) :],
+            bounds_assumptions(facts, bounds) + assumptions(facts),
             {alarm.op for alarm in alarms if alarm.kind == LEAK} | _allocations(facts, unproved),
             {remaining[alarm] for alarm in alarms if alarm.kind == ABI_VIOLATION}
             | {entry for entry in unproved if _returns_buffers(facts, entry)},
@@ -78,12 +80,6 @@ def check(
             lifetimes=FAULT if faults else UNDECIDED if questions else PROVED,
             bounds_report=bounds,
         )
-
-
-def _open_access(facts: ModuleFacts, access: OpenAccess) -> Question:
-    op, reason, remedy = access
-    function = enclosing_function(op, facts.contracts).symbol or ""
-    return Question("out-of-bounds", op, function, reason, remedy, op.line, op.column)
 
 
 def _in_order(faults: list[Fault], overruns: list[Fault]) -> list[Fault]:

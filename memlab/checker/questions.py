@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from memlab.checker.domain.alarms import DESCRIPTOR, ESCAPE, LOWERING, RACE, Alarm
+from memlab.checker.replay.overruns import BoundsReport, OpenAccess
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter.records import faults
 from memlab.ir import Op
@@ -103,6 +104,23 @@ def unfollowed(facts: ModuleFacts, gap: Gap) -> Question:
     return _question(facts, ESCAPE if is_raw_free else UNKNOWN_OP, gap.op, gap.reason, gap.remedy)
 
 
+def open_access(facts: ModuleFacts, access: OpenAccess) -> Question:
+    return _question(facts, faults.OUT_OF_BOUNDS, *access)
+
+
+def bounds_assumptions(facts: ModuleFacts, bounds: BoundsReport | None) -> list[str]:
+    if bounds is None:
+        return ["accesses stay in bounds, which is not proved"]
+    candidates = [
+        (
+            bounds.assumes_sizes,
+            "no allocation has a negative size, and no size or product of sizes overflows",
+        ),
+        (bounds.accesses and facts.externals, "external code stays within the buffers that it is given"),
+    ]
+    return [text for applies, text in candidates if applies]
+
+
 def exhausted(facts: ModuleFacts, entry: Op) -> Question:
     reason = f"the proof for @{entry.symbol} went past the limit on its work"
     return _question(facts, LIMIT, entry, reason, "raise max_work (--max-work), or check smaller functions")
@@ -132,7 +150,6 @@ def assumptions(facts: ModuleFacts) -> list[str]:
 
     has_buffer_arguments = any(v.type.is_buffer for f in facts.entries for v in f.regions[0].blocks[0].args)
     candidates = [
-        (True, "accesses stay in bounds, which is not proved"),
         (
             has_buffer_arguments,
             "callers pass live buffers, keep them alive during the call, and free the results",

@@ -58,6 +58,7 @@ def run(
     check_bounds: bool = True,
     uninitialized: int | None = None,
     keys: Keys | None = None,
+    needed: Sequence[Op | Value] = (),
     build: Callable[[Machine, Op], Step] = dispatch.build,
 ) -> RunResult:
     """Interpret a function, or replay a witness.
@@ -72,6 +73,7 @@ def run(
     check_bounds    False leaves out out-of-bounds and bad-layout faults; such loads give no value
     uninitialized   the byte that new buffers are filled with, in place of what a run under ASan finds
     keys            the module's `Keys`, to save indexing it again for each of many runs
+    needed          ops and values that a lifetimes-only run must compute too
     build           makes the closure for each op; the audit puts its own around the usual one
     """
     keys = keys or Keys(module, contracts)
@@ -92,7 +94,7 @@ def run(
         takes = counted(len(parameters), "argument") + (f" ({listed})" if listed else "")
         raise InputError(module.source.error(function, f"@{function.symbol} takes {takes}, but got {given}"))
     functions = {name.removeprefix("@"): function for name, function in (externals or {}).items()}
-    insisted: list[Op] = []
+    insisted = list(needed)
     while True:
         heap = Heap(module.source, contracts, max_bytes, keep_going, check_bounds)
         heap.uninitialized, heap.is_full_run = uninitialized, not lifetimes_only
@@ -108,7 +110,7 @@ def run(
             insisted += request.ops
 
 
-def _attempt(machine: Machine, function: Op, insisted: Sequence[Op]) -> RunResult:
+def _attempt(machine: Machine, function: Op, insisted: Sequence[Op | Value]) -> RunResult:
     heap, outside = machine.heap, machine.outside
     result = RunResult(machine.module.source, outside.witness)
     try:

@@ -168,6 +168,12 @@ class Type:
             return Type(self.text[len("complex<") : -1])
         return self.shaped.element if self.is_shaped else self
 
+    @property
+    def scalable_axes(self) -> list[int]:
+        """The axes of a vector whose sizes are multiples of `vscale`."""
+        form = _SHAPED.fullmatch(self.text)
+        return [axis for axis, size in enumerate(form[2].split("x")) if "[" in size] if form else []
+
     @cached_property
     def bytes(self) -> int | None:
         """The room that one value of this type takes in a buffer, on a 64-bit target."""

@@ -336,7 +336,7 @@ def _linearize(state: State, op: Op) -> None:
 
 def vector_sizes(state: State, type_: Type) -> list[Term]:
     sizes = (type_.shaped.shape or ()) if type_.is_vector else ()
-    scalable = range(len(sizes)) if sizes and type_.shaped.scalable else ()
+    scalable = type_.scalable_axes if sizes else ()
     return [
         (size or 0) * (_vector_scale(state) if axis in scalable else 1) for axis, size in enumerate(sizes)
     ]

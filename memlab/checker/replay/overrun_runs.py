@@ -112,6 +112,7 @@ class Runs:
                     lifetimes_only=not computes_all,
                     max_steps=min(most_steps, self.steps),
                     keys=self.keys,
+                    needed=self._needed_by(watched) if watched else (),
                 )
             except InputError:
                 return None  # no buffer of these sizes has the parameter's layout

@@ -6,6 +6,8 @@ import gc
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from memlab.checker import CheckResult
+from memlab.checker.replay.overruns import CONDITIONAL, PROVED, Need
 from memlab.checker.replay.replays import MENDABLE
 from memlab.diagnose.blaming.comparisons import Comparisons
 from memlab.diagnose.blaming.hazards import newly_shared, parallel_owners
@@ -53,6 +55,7 @@ class Break(NamedTuple):
     trial: Trial | None = None
     witness: Witness | None = None
     difference: str = ""
+    condition: str = ""  # what the stage requires of its inputs, and the earlier ones did not
 
 
 def _faulty(number: int, earliest: int, fault: Fault) -> Break:
@@ -93,6 +96,8 @@ class Judge:
         self._leak: Break | None = None  # one that deallocation has left, and a later pass may yet mend
         self._owners: dict[int, list[int]] = {}
         self._race = ""
+        self._bounded: int | None = None  # the latest stage whose accesses are all accounted for
+        self._needs: list[Need] = []  # of the stages up to that one
 
     def find(self, numbers: Iterable[int]) -> Break | None:
         """Judge these stages, of which the first must be stage 0."""
@@ -133,6 +138,8 @@ class Judge:
 
     def _repeat_previous(self, number: int) -> None:
         self.statuses[number] = self.statuses[number - 1]
+        if self._bounded == number - 1:
+            self._bounded = number
         if number - 1 in self.hazards:
             self.hazards[number] = self.hazards[number - 1]
         for trial, (earlier, outcome) in self._references.items():
@@ -154,7 +161,7 @@ class Judge:
         faults = lasting([*of_main, *others]) if stage.leaks_pending else [*of_main, *others]
         if hazard := self._hazard(program):
             self.hazards[number] = hazard
-        verdict = FAULT if faults else checked.verdict
+        verdict = FAULT if faults else UNDECIDED if checked.lifetimes == UNDECIDED else SAFE
         reason = checked.questions[0].reason if verdict == UNDECIDED else ""
         if faults:
             reason = f"{faults[0].message} (line {(faults[0].allocation_op or faults[0].op).line})"
@@ -164,6 +171,7 @@ class Judge:
         )
         return (
             self._new_fault(number, lasting(others))
+            or self._new_requirement(number, checked)
             or self._new_result(number, outcomes)
             or self._new_leak(number, [fault for fault in faults if fault.kind in MENDABLE])
         )
@@ -241,6 +249,18 @@ class Judge:
         # A witness that runs on past one fault is about a later one, which an earlier fault does not excuse.
         found = [f for f in lasting(run.faults) if not fault.witness.keep_going or f.kind == fault.kind]
         return found or (None if run.reason else [])
+
+    def _new_requirement(self, number: int, checked: CheckResult) -> Break | None:
+        """An input that all earlier stages allow, and that now goes out of bounds."""
+        earlier, needs = self._bounded, self._needs
+        if checked.bounds_report and checked.bounds in (PROVED, CONDITIONAL) and not checked.trusted:
+            self._bounded, self._needs = number, list(dict.fromkeys(needs + checked.bounds_report.needs))
+        if earlier is None or not (checked.requires or checked.bounds == UNDECIDED):
+            return None
+        for requirement in checked.beyond(needs).requires:
+            if (fault := requirement.fault) and self._replay(earlier, fault) == []:
+                return _faulty(number, earlier + 1, fault)._replace(condition=requirement.condition)
+        return None
 
     def _new_result(self, number: int, outcomes: dict[Trial, TrialResult]) -> Break | None:
         for trial, outcome in outcomes.items():

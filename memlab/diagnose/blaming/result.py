@@ -96,6 +96,7 @@ class Blame(Finding):
         elif found.fault:
             verb = "leaves" if found.kind in MENDABLE else "introduces"
             deed = f"{verb} {article(found.kind)} in @{found.fault.function}: {found.fault.message}"
+            deed += f"; it now requires {found.condition}" if found.condition else ""
         else:
             deed = {CRASH: "crashes the opt tool", INVALID_IR: "produces invalid IR"}[found.kind]
         if not self.suspects:

@@ -51,7 +51,7 @@ class Relevance:
         entry: Op,
         arguments: Sequence[Any],
         uses_inputs: Callable[[Op], bool],
-        insisted: Iterable[Op] = (),
+        insisted: Iterable[Op | Value] = (),
     ) -> None:
         self._contracts, self._symbols = keys.contracts, keys.symbols
         self._lifetimes_only, self._externals = lifetimes_only, externals
