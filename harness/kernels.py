@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 TOOL = "mlir-opt-22"
+SPLIT = "\n// -----\n"
 V, M, TV, TM = "memref<?xf32>", "memref<?x?xf32>", "tensor<?xf32>", "tensor<?x?xf32>"
 _ADD = "%s = arith.addf %x, %y : f32"
 
@@ -190,25 +191,26 @@ def _script(kind: str, loops: int) -> str:
       }} }}"""
 
 
-def run_tool(text: str, *flags: str) -> str | None:
-    done = subprocess.run(
-        [TOOL, "--mlir-print-local-scope", *flags], input=text, capture_output=True, text=True
-    )
-    return None if done.returncode else done.stdout
+def run_tool(texts: Sequence[str], *flags: str) -> list[str]:
+    """The output for each text, all from one process. It is empty where the tool fails."""
+    command = [TOOL, "--mlir-print-local-scope", "--split-input-file", "--mlir-disable-threading", *flags]
+    done = subprocess.run(command, input=SPLIT.join(texts), capture_output=True, text=True)
+    parts = [part.strip() for part in done.stdout.split(SPLIT.strip())]
+    assert len(parts) == len(texts), done.stderr[-1000:]
+    return parts
 
 
-def scheduled(kernel: Kernel, schedule: str) -> str | None:
-    """None if the schedule does not apply to the kernel."""
-    kind, passes = SCHEDULES[schedule]
-    if not kind:
-        return run_tool(kernel.text, *passes.split())
-    with tempfile.NamedTemporaryFile("w", suffix=".mlir") as script:
-        print(_script(kind, kernel.loops), file=script, flush=True)
-        flags = [
-            f"--transform-preload-library=transform-library-paths={script.name}",
-            "--transform-interpreter",
-        ]
-        return run_tool(kernel.text, *flags, *passes.split()) if kernel.loops else None
+def scheduled(names: Sequence[str], schedule: str) -> dict[str, str]:
+    """What a schedule makes of each of these kernels that it applies to."""
+    (kind, passes), found = SCHEDULES[schedule], {}
+    for loops in (1, 2, 3) if kind else (0,):
+        group = [name for name in names if not kind or KERNELS[name].loops == loops]
+        with tempfile.NamedTemporaryFile("w", suffix=".mlir") as script:
+            print(_script(kind, loops) if kind else "", file=script, flush=True)
+            library = f"--transform-preload-library=transform-library-paths={script.name}"
+            flags = [*([library, "--transform-interpreter"] if kind else ()), *passes.split()]
+            found |= zip(group, run_tool([KERNELS[name].text for name in group], *flags)) if group else {}
+    return {name: text for name, text in found.items() if text}
 
 
 def mutants(text: str) -> Iterator[str]:

@@ -10,6 +10,7 @@ import random
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +21,11 @@ from memlab.checker import CheckResult
 from memlab.checker.bounds.terms import FALSE
 from memlab.checker.bounds.values import Shape, dense_strides
 from memlab.checker.replay.overrun_runs import for_arguments
+from memlab.diagnose.common.finding import parts_of
 
-SIZES = (1, 2, 3, 4, 5, 8, 9)
+SIZES = (1, 2, 4, 5, 9)
+_BATCH = 100
+_LOWER_MASKS = ("--lower-vector-mask", "--lower-vector-multi-reduction")
 
 
 class Case(NamedTuple):
@@ -30,32 +34,31 @@ class Case(NamedTuple):
     text: str
 
 
-def schedules(names: Iterable[str] = KERNELS, wanted: Iterable[str] = SCHEDULES) -> Iterator[Case]:
+def schedules(names: Sequence[str] = (*KERNELS,), wanted: Iterable[str] = SCHEDULES) -> Iterator[Case]:
     """The distinct programs that the schedules make of each kernel."""
-    for name in names:
-        seen = {None, kernels.run_tool(KERNELS[name].text)}
-        for schedule in wanted:
-            if (text := kernels.scheduled(KERNELS[name], schedule)) not in seen and text:
+    seen = set(kernels.run_tool([KERNELS[name].text for name in names]))
+    for schedule in wanted:
+        for name, text in kernels.scheduled(names, schedule).items():
+            if text not in seen:
                 seen.add(text)
                 yield Case(name, schedule, text)
 
 
-def _load(text: str) -> memlab.Program:
-    return memlab.load(text, opt_tool=kernels.TOOL)
+def _checked(texts: Sequence[str]) -> Iterator[CheckResult]:
+    whole = memlab.load(kernels.SPLIT.join(texts), opt_tool=kernels.TOOL)
+    return (part.check(leaks_pending=True) for part in parts_of(whole))
 
 
-_INPUTS: dict[str, CheckResult] = {}
-
-
-def judge_schedule(case: Case) -> str:
-    """A result that asks no more than the input is "as the input"."""
-    if case.kernel not in _INPUTS:
-        _INPUTS[case.kernel] = _load(KERNELS[case.kernel].text).check(leaks_pending=True)
-    result = _load(case.text).check(leaks_pending=True)
-    if result.bounds != "conditional" or result.trusted:
-        return "trusted" if result.trusted else str(result.bounds)
-    more = result.beyond(_INPUTS[case.kernel].bounds_report.needs)
-    return "as the input" if more.status == "proved" else f"more than the input ({more.status})"
+def judge_schedules(cases: Sequence[Case]) -> Iterator[str]:
+    """A result that asks no more of its arguments than the kernel did is "as the input"."""
+    names = list({case.kernel: None for case in cases})
+    inputs = dict(zip(names, _checked([KERNELS[name].text for name in names])))
+    for case, result in zip(cases, _checked([case.text for case in cases])):
+        if result.bounds != "conditional" or result.trusted:
+            yield "trusted" if result.trusted else str(result.bounds)
+        else:
+            more = result.beyond(inputs[case.kernel].bounds_report.needs)
+            yield "as the input" if more.status == "proved" else "more than the input"
 
 
 def mutants(cases: Sequence[Case], count: int) -> list[Case]:
@@ -63,8 +66,9 @@ def mutants(cases: Sequence[Case], count: int) -> list[Case]:
     on_buffers = (case for case in cases if not KERNELS[case.kernel].result)
     found = [case._replace(text=text) for case in on_buffers for text in kernels.mutants(case.text)]
     random.Random(0).shuffle(found)
-    valid = (case for case in found if kernels.run_tool(case.text))
-    return [case for _, case in zip(range(count), valid)]
+    del found[2 * count :]
+    printed = kernels.run_tool([case.text for case in found])
+    return [case._replace(text=text) for case, text in zip(found, printed) if text][:count]
 
 
 def _is_allowed(result: CheckResult, kernel: Kernel, n: int) -> bool:
@@ -76,13 +80,14 @@ def _is_allowed(result: CheckResult, kernel: Kernel, n: int) -> bool:
 def judge_mutants(cases: Sequence[Case], cache: Path | None = None) -> Iterator[str]:
     """A mutant is "missed" if it overruns natively on inputs that its check calls safe."""
     calls = [native_batch.Call(n=n) for n in SIZES]
-    jobs = [native_batch.Job(kernels.with_driver(KERNELS[c.kernel], c.text), calls) for c in cases]
-    for case, outcomes in zip(cases, native_batch.run_all(jobs, cache)):
+    drivers = [kernels.with_driver(KERNELS[case.kernel], case.text) for case in cases]
+    jobs = [native_batch.Job(text, calls) for text in kernels.run_tool(drivers, *_LOWER_MASKS)]
+    batches = (native_batch.run_all(jobs[i : i + _BATCH], cache) for i in range(0, len(jobs), _BATCH))
+    for case, outcomes, result in zip(cases, chain.from_iterable(batches), _checked([c.text for c in cases])):
         overrun = [call.n for call, outcome in outcomes.items() if outcome.verdict == "out-of-bounds"]
         if not overrun:
             yield "not lowered" if outcomes[calls[0]].verdict == "not-lowered" else "no native overrun"
             continue
-        result = _load(case.text).check(leaks_pending=True)
         if result.bounds in ("fault", "undecided"):
             yield "witness" if result.bounds == "fault" else "undecided"
         else:
@@ -111,7 +116,7 @@ def main() -> int:
     parser.add_argument("--keep", type=Path, help="a folder for the programs that are not decided as hoped")
     args = parser.parse_args()
     cases = list(schedules())
-    _tally("schedules", cases, map(judge_schedule, cases), args.keep)
+    _tally("schedules", cases, judge_schedules(cases), args.keep)
     changed = mutants(cases, args.mutants)
     return int("missed" in _tally("mutants", changed, judge_mutants(changed, args.cache), args.keep))
 

@@ -18,7 +18,7 @@ def cases():
 
 
 def test_schedules_ask_no_more_than_their_inputs():
-    assert {*map(bounds.judge_schedule, cases())} == {"proved", "as the input"}
+    assert {*bounds.judge_schedules(cases())} == {"proved", "as the input"}
 
 
 def test_mutants_that_overrun_natively_get_a_witness():
