@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -15,6 +14,8 @@ _MOST_LINES = 200
 
 
 def preformatted(text: str) -> str:
+    from html import escape
+
     lines = text.rstrip("\n").split("\n")
     hidden = len(lines) - _MOST_LINES
     shown = [line[:400] for line in lines[:_MOST_LINES]] + (
@@ -24,6 +25,8 @@ def preformatted(text: str) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    from html import escape
+
     def row(cells: Sequence[object], tag: str) -> str:
         return (
             "<tr>"

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from memlab.checker.ownership import Ownership
 from memlab.checker.questions import Question
 from memlab.checker.replay.overruns import CONDITIONAL, PROVED, BoundsReport, Need, Requirement, check_bounds
 from memlab.checker.structure.module_facts import ModuleFacts
@@ -21,12 +19,13 @@ from memlab.ir.memory import room_to_work
 if TYPE_CHECKING:
     import pandas as pd
 
+    from memlab.checker.ownership import Ownership
+
 _MOST_QUESTIONS_SHOWN = 10
 _STEPS_TO_COMPARE = 1_000_000
 _MOST_IN_A_SUMMARY, _LONGEST_SUMMARY = 3, 120
 
 
-@dataclass(eq=False, repr=False)
 class CheckResult:
     """What is known of a program for all inputs.
 
@@ -47,19 +46,24 @@ class CheckResult:
     program           the `Program`, if the check came from one
     """
 
-    _facts: ModuleFacts
-    faults: list[Fault]
-    questions: list[Question]
-    pending: list[Question]
-    assumptions: list[str]
-    unsettled: set[Op]
-    borrowed_returns: set[Op]
-    program: Any = None
-    lowering_hazards: list[Question] = field(default_factory=list)
-    lifetimes: str = PROVED
-    bounds_report: BoundsReport | None = None
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        facts: ModuleFacts,
+        faults: list[Fault],
+        questions: list[Question],
+        pending: list[Question],
+        assumptions: list[str],
+        unsettled: set[Op],
+        borrowed_returns: set[Op],
+        *,
+        lowering_hazards: list[Question],
+        lifetimes: str,
+        bounds_report: BoundsReport | None,
+    ) -> None:
+        self._facts, self.faults, self.questions, self.pending = facts, faults, questions, pending
+        self.assumptions, self.unsettled, self.borrowed_returns = assumptions, unsettled, borrowed_returns
+        self.lowering_hazards, self.lifetimes, self.bounds_report = lowering_hazards, lifetimes, bounds_report
+        self.program: Any = None
         self.source = self._facts.module.source
         report = self.bounds_report or BoundsReport()
         self.bounds = self.bounds_report and report.status
@@ -72,6 +76,8 @@ class CheckResult:
 
     @cached_property
     def ownership(self) -> Ownership:
+        from memlab.checker.ownership import Ownership
+
         return Ownership(self._facts)
 
     def beyond(self, needs: Sequence[Need]) -> BoundsReport:

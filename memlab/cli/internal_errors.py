@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +22,8 @@ def internal_errors(file: str = "") -> Iterator[None]:
     except (MemlabError, MemoryError, OSError):
         raise
     except Exception as error:  # Python would print a traceback and exit with 1, which means "fault"
+        import traceback
+
         frame = traceback.extract_tb(error.__traceback__)[-1]
         what = " ".join(f"{type(error).__name__}: {error}".split())
         place = "/".join(Path(frame.filename).parts[-2:])

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from memlab import lazy
 
 if TYPE_CHECKING:
     from memlab.interpreter.auditing import audit
@@ -35,9 +36,4 @@ __all__ = [
     "infer_layout",
     "run",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy.exports(__name__, _HOMES)

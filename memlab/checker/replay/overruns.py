@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -87,18 +86,18 @@ class OpenAccess(NamedTuple):
     remedy: str
 
 
-@dataclass
 class BoundsReport:
     """`accesses` has the status of each op. The `trusted` ops do not say which elements they touch."""
 
-    accesses: dict[Op, str] = field(default_factory=dict)
-    faults: list[Fault] = field(default_factory=list)
-    requires: list[Requirement] = field(default_factory=list)
-    open: dict[Op, OpenAccess] = field(default_factory=dict)
-    trusted: list[Op] = field(default_factory=list)
-    assumes_sizes: bool = False
-    is_partial: bool = False  # the module has ops that the checker does not follow at all
-    needs: list[Need] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.accesses: dict[Op, str] = {}
+        self.faults: list[Fault] = []
+        self.requires: list[Requirement] = []
+        self.open: dict[Op, OpenAccess] = {}
+        self.trusted: list[Op] = []
+        self.assumes_sizes = False
+        self.is_partial = False  # the module has ops that the checker does not follow at all
+        self.needs: list[Need] = []
 
     @property
     def status(self) -> str:

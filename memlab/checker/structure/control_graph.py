@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple, TypeVar
 
@@ -30,7 +29,6 @@ class FlowEdge(NamedTuple):
     label: int = 0
 
 
-@dataclass(eq=False, slots=True, repr=False)
 class FlowNode:
     """Ops that run in a row, and then a choice among `edges` that `end` makes.
 
@@ -38,16 +36,29 @@ class FlowNode:
     if it is true. Without a selector, any edge may be taken.
     """
 
-    parameters: Sequence[Value]
-    end: Op
-    block: Block | None = None  # the block that starts here
-    opens: Op | None = None  # the op whose stack scope starts before the ops
-    ops: list[Op] = field(default_factory=list)
-    closes: Op | None = None  # the op whose stack scope ends after them
-    returns: list[Value] | None = None
-    selector: Value | None = None
-    cases: Sequence[int] | None = None
-    edges: list[FlowEdge] = field(default_factory=list)
+    __slots__ = (
+        "block",
+        "cases",
+        "closes",
+        "edges",
+        "end",
+        "opens",
+        "ops",
+        "parameters",
+        "returns",
+        "selector",
+    )
+
+    def __init__(self, parameters: Sequence[Value], end: Op, block: Block | None = None) -> None:
+        self.parameters, self.end = parameters, end
+        self.block = block  # the block that starts here
+        self.opens: Op | None = None  # the op whose stack scope starts before the ops
+        self.ops: list[Op] = []
+        self.closes: Op | None = None  # the op whose stack scope ends after them
+        self.returns: list[Value] | None = None
+        self.selector: Value | None = None
+        self.cases: Sequence[int] | None = None
+        self.edges: list[FlowEdge] = []
 
 
 class FlowLoop:

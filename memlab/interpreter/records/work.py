@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from memlab.interpreter.records.values import Allocation, Buffer
@@ -19,7 +18,6 @@ class Use(NamedTuple):
     calls: Any
 
 
-@dataclass(eq=False, slots=True, repr=False)
 class Work:
     """One run of a deferred op or task, launched at step `started` by the task `parent` or the host.
 
@@ -27,23 +25,24 @@ class Work:
     `wait` is the host's first wait that covers it, at step `awaited`. `number` rises along `after`.
     """
 
-    op: Op
-    started: int
-    parent: Work | None
-    after: list[Work]
-    is_late: bool
-    uses: dict[Allocation, Use] = field(default_factory=dict)
-    number: int = 0
-    wait: Op | None = None
-    awaited: int | None = None
+    __slots__ = ("after", "awaited", "is_late", "number", "op", "parent", "started", "uses", "wait")
+
+    def __init__(self, op: Op, started: int, parent: Work | None, after: list[Work], is_late: bool) -> None:
+        self.op, self.started, self.parent, self.after, self.is_late = op, started, parent, after, is_late
+        self.uses: dict[Allocation, Use] = {}
+        self.number = 0
+        self.wait: Op | None = None
+        self.awaited: int | None = None
 
 
-@dataclass(eq=False, slots=True)
 class Signal:
     """A token or queue: the work that it stands for. An `!async.value` also holds a value."""
 
-    work: list[Work] = field(default_factory=list)
-    held: Any = None
+    __slots__ = ("held", "work")
+
+    def __init__(self, work: list[Work] | None = None, held: Any = None) -> None:
+        self.work = work or []
+        self.held = held
 
     def __repr__(self) -> str:
         return f"the work of line {self.work[-1].op.line}" if self.work else "no work"
