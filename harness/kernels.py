@@ -149,8 +149,9 @@ _AFFINE = f"{_BUFFERIZE} --convert-linalg-to-affine-loops"
 _LOOPS = f"{_BUFFERIZE} --convert-linalg-to-loops --lower-affine"
 _BLOCKS = f"{_BUFFERIZE} --convert-linalg-to-loops --fold-memref-alias-ops --lower-affine --convert-scf-to-cf"
 _PEEL = "--scf-for-loop-peeling --canonicalize"
+_UNROLL = "--pass-pipeline=builtin.module(func.func(affine-loop-unroll{unroll-factor=3}))"
 _ANY = "!transform.any_op"
-# Each is a script of the transform dialect for the kernel's linalg ops, if any, and then some passes.
+# Each is a script of the transform dialect for the kernel's linalg ops, if any, and then passes; `|` starts a new run.
 SCHEDULES = {
     "loops": ("", _LOOPS),
     "blocks": ("", _BLOCKS),
@@ -166,8 +167,8 @@ SCHEDULES = {
     ),
     "affine tiled": ("", f"{_AFFINE} --affine-loop-tile=tile-size=4"),
     "affine tiled, blocks": ("", f"{_AFFINE} --affine-loop-tile=tile-size=4 {_BLOCKS}"),
-    "affine unrolled": ("", f"{_AFFINE} --affine-loop-unroll=unroll-factor=4"),
-    "affine unrolled, blocks": ("", f"{_AFFINE} --affine-loop-unroll=unroll-factor=2 {_BLOCKS}"),
+    "affine unrolled": ("", f"{_AFFINE} | {_UNROLL}"),
+    "affine unrolled, blocks": ("", f"{_AFFINE} | {_UNROLL} | {_BLOCKS}"),
     "affine fused": ("", f"--linalg-fuse-elementwise-ops {_AFFINE} --affine-loop-fusion=maximal"),
     "affine vectors": ("", f"{_AFFINE} --affine-super-vectorize=virtual-vector-size=4"),
     "unrolled": ("", f"{_LOOPS} --test-loop-unrolling=unroll-factor=2 --canonicalize"),
@@ -202,7 +203,7 @@ def run_tool(texts: Sequence[str], *flags: str) -> list[str]:
 
 def scheduled(names: Sequence[str], schedule: str) -> dict[str, str]:
     """What a schedule makes of each of these kernels that it applies to."""
-    (kind, passes), found = SCHEDULES[schedule], {}
+    kind, (passes, *later), found = SCHEDULES[schedule][0], SCHEDULES[schedule][1].split("|"), {}
     for loops in (1, 2, 3) if kind else (0,):
         group = [name for name in names if not kind or KERNELS[name].loops == loops]
         with tempfile.NamedTemporaryFile("w", suffix=".mlir") as script:
@@ -210,6 +211,8 @@ def scheduled(names: Sequence[str], schedule: str) -> dict[str, str]:
             library = f"--transform-preload-library=transform-library-paths={script.name}"
             flags = [*([library, "--transform-interpreter"] if kind else ()), *passes.split()]
             found |= zip(group, run_tool([KERNELS[name].text for name in group], *flags)) if group else {}
+    for passes in later:
+        found = dict(zip(found, run_tool(list(found.values()), *passes.split())))
     return {name: text for name, text in found.items() if text}
 
 

@@ -129,14 +129,10 @@ class Runs:
         return op.operands[form.buffer + 1 :] if form and is_scalar else [op]
 
     def _faults(self, result: RunResult | None) -> list[Fault]:
-        """An overrun that follows another fault may be no more than its effect."""
-        first = result.faults[:1] if result else []
-        is_assertion = any(f.kind == ASSERTION and not is_ownership_assertion(f.op) for f in first)
-        return (
-            first
-            if is_assertion
-            else [f for f in (result.faults if result else ()) if f.kind in OF_BOUNDS][:1]
-        )
+        """The overruns of a run, or else the assertion that has ended it."""
+        faults = result.faults if result else []
+        is_assertion = any(f.kind == ASSERTION and not is_ownership_assertion(f.op) for f in faults[:1])
+        return faults[:1] if is_assertion else [fault for fault in faults if fault.kind in OF_BOUNDS]
 
     def show(self, entry: Op, model: Model, obligation: Obligation) -> Shown | None:
         """Runs the inputs of a model, in which the obligation fails."""
@@ -168,7 +164,7 @@ class Runs:
             result = self._run(witness, self.steps, computes_all=True)
         if result is None or result.assumptions:
             return []
-        faults = [fault for fault in self._faults(result) if not _is_on_device(fault)]
+        faults = [fault for fault in self._faults(result)[:1] if not _is_on_device(fault)]
         has_ended = not result.reason and all(fault.kind in (LEAK, ABI_VIOLATION) for fault in result.faults)
         if wants_proof and has_ended and not any(op.dialect == "gpu" for op in ops):
             self.cleared.add(entry)
@@ -185,12 +181,14 @@ class Runs:
         )
 
     def plain_overruns(self, function: FunctionBounds) -> list[Fault]:
+        """A subview that leaves its source does no harm until something goes through it."""
         entry = function.state.entry
         faults = self._without_inputs(function, function.open)
         if function.open and not faults and self.is_closed(entry):
             result = self._run(Witness(self.keys.function(entry)), _BRIEF_STEPS)
             faults = self._faults(result) if result and not result.assumptions else []
-        return [fault for fault in faults if fault.kind in OF_BOUNDS and not _is_on_device(fault)]
+        harmful = (fault for fault in faults if fault.op.name != "memref.subview")
+        return [fault for fault in harmful if fault.kind in OF_BOUNDS and not _is_on_device(fault)]
 
     def _without_inputs(self, function: FunctionBounds, obligations: Sequence[Obligation]) -> list[Fault]:
         ops = {each.op for each in obligations if _rests_on_counters(function.quick_proof, each)}
