@@ -151,7 +151,7 @@ _BLOCKS = f"{_BUFFERIZE} --convert-linalg-to-loops --fold-memref-alias-ops --low
 _PEEL = "--scf-for-loop-peeling --canonicalize"
 _UNROLL = "--pass-pipeline=builtin.module(func.func(affine-loop-unroll{unroll-factor=3}))"
 _ANY = "!transform.any_op"
-# Each is a script of the transform dialect for the kernel's linalg ops, if any, and then passes; `|` starts a new run.
+# Each is a transform script for the linalg ops, if any, and then passes. `|` starts a new run of the tool.
 SCHEDULES = {
     "loops": ("", _LOOPS),
     "blocks": ("", _BLOCKS),

@@ -8,6 +8,10 @@ import { Scroller } from "./scroller.js";
 /** @import { Bench } from "../core/bench.js" */
 /** @import { Note, Part, Row } from "../core/types.js" */
 
+/** @import { Verdict } from "../parts/stage_facts.js" */
+
+/** @type {Record<string, string>} */
+const BOUNDS = { proved: "✓ in bounds", conditional: "in bounds when…", undecided: "? bounds", fault: "✕ out of bounds" };
 export const MARKS = { added: "+", removed: "−", changed: "~", moved: "↕" };
 const CONTEXT = 2;
 const LONG_REMOVAL = 12; // rows, of which the middle ones are folded
@@ -23,6 +27,7 @@ export class Listing {
     /** @type {Set<number>} rows that the user wants to see, and in full */ this.opened = new Set();
     /** @type {{decision?: number, subjects?: number[], changesOnly?: boolean, notes?: Note[], cursor?: number, match?: number}} */
     this.options = {};
+    /** @type {Verdict["bounds"]} */ this.bounds = undefined;
     this.foldedRows = 0;
     this.hasChanged = changeDetector();
     this.scroller = new Scroller((position) => this.drawItem(position), (chunk) => light(chunk, bench));
@@ -31,8 +36,9 @@ export class Listing {
     Object.assign(this.element, { tabIndex: 0, role: "group", ariaLabel: "IR; arrow keys select ops, Enter their values" });
   }
 
-  show(/** @type {Row[]} */ rows, /** @type {Listing["options"]} */ options = {}) {
-    if (!this.hasChanged(rows, this.bench.traits.types, JSON.stringify(options))) return;
+  show(/** @type {Row[]} */ rows, /** @type {Listing["options"]} */ options = {}, /** @type {Listing["bounds"]} */ bounds = undefined) {
+    if (!this.hasChanged(rows, this.bench.traits.types, JSON.stringify(options), bounds)) return;
+    this.bounds = bounds;
     if (rows !== this.rows) this.opened.clear();
     this.options = options;
     this.layOut(rows);
@@ -112,6 +118,8 @@ export class Listing {
     if (cut) code.append(h("span.ellipsis", { onclick: () => this.open(index, 1) }, `⋯ ${number(valueIds(text.slice(cut)).length)} more`));
     if (this.isFolded(row)) code.append(h("span.ellipsis", { onclick: () => this.toggleFold(row) }, `⋯ ${counted(row.span ?? 0, "line")} }`));
     if (row.from !== undefined && !isLater) code.append(h("span.moved-from", {}, row.from ? `moved from line ${row.from}` : "moved"));
+    const access = isGone(row) || isLater ? undefined : this.bounds?.[row.id];
+    if (access) code.append(h(`span.bounds.${access[0]}`, { title: access[1] }, BOUNDS[access[0]]));
     const title = [row.made && `Made by ${row.made}`, row.was && `Was: ${plainText(row.was).trim()}`].filter(Boolean).join("\n");
     const mine = row.line === undefined || isGone(row) ? [] : notes.filter((note) => note.id === row.id || note.line === row.line);
     return h(["div.row", ...styles.filter(Boolean)].join("."), { "data-id": row.id, "data-row": index, title: title || undefined },

@@ -143,7 +143,7 @@ export default function irPane(bench) {
       cursor: bench.shown.cursor,
       notes: bench.shown.notes.length ? bench.shown.notes : refusals,
       match: matches[position],
-    });
+    }, bench.answers.peek("verdict", "main", bench.stage)?.bounds);
     scroll(rows, matches[position]);
     press(toggle, changesOnly);
     types.update();
