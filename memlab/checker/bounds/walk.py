@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, Protocol
 
-from memlab.checker.bounds import accesses, arithmetic, kernels, pointers, shapes, structured
 from memlab.checker.bounds.loops import Edge, LoopHead
+from memlab.checker.bounds.ops import accesses, arithmetic, kernels, pointers, shapes, structured
 from memlab.checker.bounds.paths import ASSERTION, BRANCH, LOOP, STEP, Obligation, Trips, join
 from memlab.checker.bounds.state import Call, State
 from memlab.checker.bounds.terms import (

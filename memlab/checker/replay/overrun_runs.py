@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from memlab.checker.bounds.kernels import launched
 from memlab.checker.bounds.models import Model
+from memlab.checker.bounds.ops.kernels import launched
 from memlab.checker.bounds.paths import (
     ELEMENT,
     NUMBER,

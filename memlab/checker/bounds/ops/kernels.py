@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
-from memlab.checker.bounds.accesses import counters
+from memlab.checker.bounds.ops.accesses import counters
 from memlab.checker.bounds.state import State
 from memlab.checker.bounds.terms import Term, symbol
 from memlab.checker.structure.module_facts import ModuleFacts

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from memlab.checker.bounds.accesses import counters, require_element
+from memlab.checker.bounds.ops.accesses import counters, require_element
 from memlab.checker.bounds.paths import Deferred
 from memlab.checker.bounds.state import State
 from memlab.checker.bounds.terms import (

@@ -1,0 +1,1 @@
+"""What each op gives, and what it needs to stay in bounds."""
