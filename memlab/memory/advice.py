@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 from memlab.analysis.peaks import EXACT, Peak
 from memlab.errors import MemlabError
 from memlab.ir import Op
-from memlab.memory.copies import Copy, bufferization_steps, copies_of
+from memlab.memory.copies import bufferization_steps, bytes_copied
 from memlab.memory.measuring import Measurement, measure
 from memlab.memory.reordering import CannotMove, Move, read_before_write, read_soon_after_write
-from memlab.passes.bufferization.reasons import SELF_COPY
-from memlab.passes.framework.steps import Step
+from memlab.passes.framework.steps import Step, in_words
 from memlab.passes.pass_list import Pass
 from memlab.passes.registry import ONE_SHOT_BUFFERIZE
 from memlab.pipeline import run_passes
@@ -98,7 +97,7 @@ class Adviser:
     def _moves_of_read(self, step: Step) -> Iterator[Advice]:
         """A read that cannot go before the write may still go sooner, so that the old contents can go too."""
         tensor, write, read = (step.facts[name] for name in ("definition", "write", "read"))
-        reader, writer = (f"{op.name} on line {op.line}" for op in (read, write))
+        reader, writer = in_words(read), in_words(write)
         title = f"Read {tensor!r} before it is written, by moving {reader} above {writer}"
         first = self._try(
             Advice("read-before-write", title, ""), partial(self._moved, read_before_write, step)
@@ -144,17 +143,11 @@ class Adviser:
         before = self._measured
         return advice._replace(
             saving=before.peak.bytes - after.peak.bytes,
-            copy_saving=_copied(copies_of(self._trace, before.sizes))
-            - _copied(copies_of(trace, after.sizes)),
+            copy_saving=bytes_copied(self._trace, before.sizes) - bytes_copied(trace, after.sizes),
             is_exact=before.peak.kind == after.peak.kind == EXACT,
             peak=after.peak,
             trace=trace,
         )
-
-
-def _copied(copies: Sequence[Copy]) -> int:
-    """A copy onto itself moves nothing."""
-    return sum(copy.bytes or 0 for copy in copies if copy.step.rule != SELF_COPY)
 
 
 def _spelled(flags: Sequence[str]) -> str:

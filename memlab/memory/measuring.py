@@ -55,19 +55,23 @@ def measure(stage: Stage, entry: Op, args: Sequence[Any]) -> Measurement:
         run = program.run(function, *args, lifetimes_only=True)
         if run.verdict != "safe":
             raise InputError(f"the run on these arguments does not finish, so it has no peak\n{run.report()}")
-        return _of_run(run, found)
+        return measure_run(run, found)
     if found.peak.kind != EXACT and not function.regions[0].blocks[0].args:
         run = program.run(function, lifetimes_only=True, max_steps=_STEPS_OF_AN_UNASKED_RUN)
         if run.verdict == "safe" and not run.assumptions:
-            return _of_run(run, found)
-    under_way = _under_way(program.analysis, function)
+            return measure_run(run, found)
+    return measure_statically(program.analysis, function)
+
+
+def measure_statically(analysis: Analysis, function: Op) -> Measurement:
+    found, under_way = lifetimes(analysis, function), _under_way(analysis, function)
     held = sorted((each for part in under_way for each in _held_in(*part)), key=lambda h: -(h.bytes or 0))
     innermost = under_way[-1][0]
     op = innermost.ops[innermost.peak_time] if held else None
     return Measurement(found.peak, held, op, False, {}, [x.value for x in found.on_heap if x.size is None])
 
 
-def _of_run(run: RunResult, static: Lifetimes) -> Measurement:
+def measure_run(run: RunResult, static: Lifetimes) -> Measurement:
     doubts = {share.doubt for share in static.shares or ()}
     doubt = next((doubt for doubt in _LEFT_OUT_OF_RUNS if doubt in doubts), "")
     peak = Peak(run.peak_bytes, run.peak_bytes, None if doubt else run.peak_bytes, doubt)

@@ -77,7 +77,7 @@ class PeakReport:
         makers = {op.id: step for step in trace.steps for top in step.created for op in top.walk()}
         self.buffers = [Buffer(*held, makers.get(held.value.owner.id)) for held in measured.held]
         self.copies: list[Copy] = copies_of(trace, measured.sizes)
-        self._unsized = measured.unsized
+        self.measured = measured
         self._adviser = Adviser(trace, flags, function, args, measured)
 
     @property
@@ -99,6 +99,11 @@ class PeakReport:
     @cached_property
     def trials(self) -> list[Advice]:
         return self._adviser.trials()
+
+    @property
+    def has_trials(self) -> bool:
+        """Whether the advice has been tried, so that reading it takes no time."""
+        return "trials" in vars(self)
 
     @property
     def advice(self) -> list[Advice]:
@@ -125,8 +130,8 @@ class PeakReport:
         ]
         if advice:
             sections += [
-                _section("Advice, each measured by applying it alone", [_advice_row(a) for a in self.advice]),
-                _section("Tried, and no help", [_failure_row(a) for a in self.trials if not a.helps]),
+                _section("Advice, each measured by applying it alone", [advice_row(a) for a in self.advice]),
+                _section("Tried, and no help", [failure_row(a) for a in self.trials if not a.helps]),
             ]
         return "\n\n".join(filter(None, sections))
 
@@ -134,7 +139,7 @@ class PeakReport:
         trust = self.peak.caveat or ("exact for this run" if self.from_run else "exact")
         lines = [f"{self.trace[0].program.name}: @{self.entry} peaks at {self._figure} ({trust})."]
         if self.peak.doubt == DYNAMIC:
-            names = ", ".join(f"{value!r} ({_place(value)})" for value in self._unsized[:_MOST_NAMES])
+            names = ", ".join(f"{value!r} ({_place(value)})" for value in self.measured.unsized[:_MOST_NAMES])
             such_as = f", such as {names}" if names else ""
             lines.append(f"Give its arguments, as in --arg zeros:4x8, to count those buffers{such_as}.")
         if self.op:
@@ -202,7 +207,7 @@ def _copy_row(copy: Copy) -> tuple[str, str]:
     return size_in_words(copy.bytes), f"{_place(copy.step.op)}\n{copy.reason}"
 
 
-def _advice_row(advice: Advice) -> tuple[str, str]:
+def advice_row(advice: Advice) -> tuple[str, str]:
     assert advice.peak
     peak = size_in_words(advice.peak.bytes, advice.peak.sign)
     outcome = f"the peak {'becomes' if advice.saving else 'stays'} {peak}"
@@ -213,6 +218,6 @@ def _advice_row(advice: Advice) -> tuple[str, str]:
     return figure, f"{advice.title}: {outcome}.{how}"
 
 
-def _failure_row(advice: Advice) -> tuple[str, str]:
+def failure_row(advice: Advice) -> tuple[str, str]:
     rise = f"the peak rises by {size_in_words(-advice.saving)}" if advice.saving else "the peak stays"
     return "", f"{advice.title}: {advice.obstacle or rise}."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from memlab.ir import Module, Op, Value
 
 ANALYSIS_OPTIONS = "test-analysis-only print-conflicts"
 _WITHOUT_DESTINATION = ("tensor.concat", "tensor.pad", "bufferization.alloc_tensor")
+_VIEWS = ("tensor.extract_slice", "tensor.expand_shape", "tensor.collapse_shape", "tensor.cast")
 _IN_PLACE = re.compile(r"__inplace_operands_attr__ = \[([^\]]*)\]")
 _MARK = re.compile(r'"([CW]_\d+)\[(DEF|CONFL-WRITE|READ|NOT-WRITABLE): (result |bbArg )?(\d+)\]"')
 
@@ -51,8 +52,10 @@ class Verdicts:
         self._read_only_in = {self._group[value]: value for value in self._read_only}
         self._by_write: dict[Use, Conflict] = {}
         self._between: dict[tuple[Value, Value], Conflict] = {}  # by the groups of its write and read
+        users = _uses_of_views(ops.values())
         for name, definition in self._definitions.items():
             write, read = self._uses.get((name, "CONFL-WRITE")), self._uses.get((name, "READ"))
+            read = read and self._through_views(read, users)
             if write and read and self._is_out_of_place(write):
                 self._by_write[write] = Conflict(definition, write, read)
             elif write and read:
@@ -79,6 +82,13 @@ class Verdicts:
     def nearest_copy(self, use: Use) -> Use | None:
         """The operand at which the buffer of this one was allocated, if that was to avoid a write."""
         return next((each for each in self._upstream(use) if self._is_out_of_place(each)), None)
+
+    def _through_views(self, read: Use, users: Mapping[Op, Sequence[Use]]) -> Use:
+        """The op that really reads. From run to run, the analysis marks either that or a view on the way."""
+        while (uses := users.get(read.op)) and not self._is_out_of_place(read):
+            inputs = (use for use in uses if all(use not in _destinations(use.op, v) for v in use.op.results))
+            read = next(inputs, uses[0])
+        return read
 
     def _read_marks(self, op: Op, attributes: str) -> None:
         if in_place := _IN_PLACE.search(attributes):
@@ -132,6 +142,16 @@ class Verdicts:
 def has_destination(op: Op) -> bool:
     """Whether the op's result may take the buffer of an operand."""
     return op.name not in _WITHOUT_DESTINATION and any(operand.type.is_tensor for operand in op.operands)
+
+
+def _uses_of_views(ops: Iterable[Op]) -> dict[Op, list[Use]]:
+    """Those that may read the contents, which `tensor.dim` does not."""
+    found: dict[Op, list[Use]] = {}
+    for op in (op for op in ops if op.name != "tensor.dim"):
+        for position, operand in enumerate(op.operands):
+            if operand.op and operand.op.name in _VIEWS:
+                found.setdefault(operand.op, []).append(Use(op, position))
+    return found
 
 
 def _destinations(op: Op, result: Value) -> list[Use]:

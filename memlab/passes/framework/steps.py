@@ -30,7 +30,7 @@ class Step:
 
     @property
     def reason(self) -> str:
-        return self.sentence.format_map({name: _in_words(fact) for name, fact in self.facts.items()})
+        return self.sentence.format_map({name: in_words(fact) for name, fact in self.facts.items()})
 
     @property
     def values(self) -> list[Value]:
@@ -39,9 +39,9 @@ class Step:
         return list(dict.fromkeys(fact for fact in facts if isinstance(fact, Value)))
 
 
-def _in_words(fact: object) -> str:
+def in_words(fact: object) -> str:
     if type(fact) is list:
-        words = [_in_words(item) for item in fact[:4]] + ([f"{len(fact) - 4} more"] if len(fact) > 4 else [])
+        words = [in_words(item) for item in fact[:4]] + ([f"{len(fact) - 4} more"] if len(fact) > 4 else [])
         return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
     if isinstance(fact, Op) and fact.symbol:
         return f"@{fact.symbol}"
