@@ -5,5 +5,6 @@ from memlab.course.exercise import Exercise
 from memlab.course.marks import Mark
 from memlab.course.place_frees import FreesExercise
 from memlab.course.quiz import Item, Quiz
+from memlab.course.remove_copies import CopiesExercise
 
-__all__ = ["Exercise", "FreesExercise", "Item", "Mark", "Quiz", "Sample", "catalogue"]
+__all__ = ["CopiesExercise", "Exercise", "FreesExercise", "Item", "Mark", "Quiz", "Sample", "catalogue"]

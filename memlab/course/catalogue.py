@@ -10,7 +10,17 @@ from memlab.files import read_text
 from memlab.samples import sample_paths
 
 # In the order of the course. Any other folder comes last.
-_TOPICS = ("views", "branches", "loops", "functions", "memory", "miscompiles", "faults", "refusals")
+_TOPICS = (
+    "views",
+    "branches",
+    "loops",
+    "functions",
+    "memory",
+    "tensors",
+    "miscompiles",
+    "faults",
+    "refusals",
+)
 
 
 class Sample(NamedTuple):

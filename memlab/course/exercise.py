@@ -8,12 +8,13 @@ from memlab.course.handout import ProgramLike
 from memlab.course.owners import ownership_quiz
 from memlab.course.place_frees import FreesExercise
 from memlab.course.quiz import Quiz
+from memlab.course.remove_copies import CopiesExercise
 from memlab.course.stages import first_fault_quiz
 from memlab.trace import Trace
 
 
 class Exercise(BaseExercise):
-    """Make one with `Exercise.frees`, `.ownership`, `.aliases` or `.first_fault`.
+    """Make one with `Exercise.frees`, `.copies`, `.ownership`, `.aliases` or `.first_fault`.
 
     Each takes a program, a path or MLIR text. With `function`, the learner gets only that function and
     what it uses. After `%load_ext memlab`, an exercise shows itself in a notebook as a form.
@@ -29,6 +30,11 @@ class Exercise(BaseExercise):
         lean  the peak of a run must also be as low as with memlab's frees
         """
         return FreesExercise(program, function, mend, lean)
+
+    @staticmethod
+    def copies(program: ProgramLike, function: str | None = None) -> CopiesExercise:
+        """Change a program on tensors so that it gives the same results, and bufferization copies less."""
+        return CopiesExercise(program, function)
 
     @staticmethod
     def ownership(program: ProgramLike, function: str | None = None, *, ask: Sequence[str] = ()) -> Quiz:
@@ -48,4 +54,5 @@ class Exercise(BaseExercise):
 
 # So that `isinstance(x, Exercise)` holds for every kind.
 Exercise.register(FreesExercise)
+Exercise.register(CopiesExercise)
 Exercise.register(Quiz)

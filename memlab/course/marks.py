@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from memlab.display import preformatted
-from memlab.errors import Diagnostic
+from memlab.errors import Diagnostic, MemlabError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from memlab.interpreter import Fault
 
 CORRECT, WRONG, UNANSWERED, REJECTED, UNDECIDED = "correct", "wrong", "unanswered", "rejected", "undecided"
+_OUT_OF_SCOPE = "A name is known only below its definition, and not outside the braces that it stands in."
 
 
 class Remark(NamedTuple):
@@ -29,7 +30,7 @@ class Mark:
     """verdict      correct, wrong, unanswered, undecided, or rejected if it is no answer to this exercise
     summary      the outcome in a sentence or two
     remarks      for a quiz, one for each question
-    diagnostics  for placed frees, the lines of the answer that matter
+    diagnostics  for an edited program, the lines of the answer that matter
     fault        for placed frees, the replayed fault that breaks them
     """
 
@@ -72,3 +73,9 @@ class Mark:
         import pandas as pd
 
         return pd.DataFrame(self.remarks, columns=list(Remark._fields))
+
+
+def not_valid_mlir(error: MemlabError) -> Mark:
+    is_scope = any(words in str(error) for words in ("undeclared SSA value", "does not dominate"))
+    summary = f"This is not valid MLIR. {_OUT_OF_SCOPE}" if is_scope else "This is not valid MLIR."
+    return Mark(REJECTED, summary, diagnostics=error.diagnostics)

@@ -8,7 +8,7 @@ from memlab.course.answer_validation import require_only_frees_added
 from memlab.course.base_exercise import BaseExercise
 from memlab.course.buffers import buffers_of, require_contracts
 from memlab.course.handout import ProgramLike, make_sheet, reread, sheet_text
-from memlab.course.marks import CORRECT, REJECTED, UNANSWERED, UNDECIDED, WRONG, Mark
+from memlab.course.marks import CORRECT, REJECTED, UNANSWERED, UNDECIDED, WRONG, Mark, not_valid_mlir
 from memlab.course.trials import MOST_STEPS, inputs_in_words, small_inputs
 from memlab.errors import InputError, MemlabError
 from memlab.interpreter import Fault, RunResult, Witness
@@ -20,7 +20,6 @@ from memlab.passes.deallocation.faulty_input import FaultyInput
 from memlab.program import Program
 from memlab.semantics import HEAP, Role
 
-_OUT_OF_SCOPE = "A name is known only below its definition, and not outside the braces that it stands in."
 _ADVICE = {
     faults.LEAK: "In that run, no free reaches it under any of its names.",
     faults.DOUBLE_FREE: "Two frees reach one allocation. Drop one, or guard it with a flag.",
@@ -97,9 +96,7 @@ class FreesExercise(BaseExercise):
         try:
             program = reread(text, self.program, "answer")
         except MemlabError as error:
-            is_scope = any(words in str(error) for words in ("undeclared SSA value", "does not dominate"))
-            summary = f"This is not valid MLIR. {_OUT_OF_SCOPE}" if is_scope else "This is not valid MLIR."
-            return Mark(REJECTED, summary, diagnostics=error.diagnostics)
+            return not_valid_mlir(error)
         try:
             require_only_frees_added(self.program, program)
         except InputError as error:

@@ -10,7 +10,7 @@ import memlab
 from memlab.course import catalogue
 
 SAMPLES = catalogue()
-SOUND = [name for name, each in SAMPLES.items() if each.topic not in ("faults", "refusals")]
+SOUND = [name for name, each in SAMPLES.items() if each.topic not in ("faults", "refusals", "tensors")]
 PIPELINE = "--buffer-deallocation-pipeline"
 OWNERSHIP = "ownership-based-buffer-deallocation"
 CLAIMS = {}
@@ -323,6 +323,15 @@ def stored_for_the_caller(program):
 def test_a_sample_does_what_its_comment_says(name):
     assert SAMPLES[name].shows.endswith(".")
     CLAIMS[name](memlab.sample(name))
+
+
+@claim
+def key_cache(program):
+    copy = program.peak().copies[0]
+    assert (copy.bytes, copy.step.rule, copy.read.name) == (4096, "conflict", "linalg.reduce")
+    lines = SAMPLES["key_cache"].path.with_suffix(".py").read_text().split("\n")
+    assert ".set(key)" in lines[copy.write.source.place.line - 1]
+    assert ".sum()" in lines[copy.read.source.place.line - 1]
 
 
 def test_every_claim_has_its_sample():

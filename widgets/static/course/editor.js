@@ -7,7 +7,7 @@ import { bringIntoView, button, changeDetector, fill, h, input } from "../core/d
 const FUNCTION_HEADER = /\bfunc [^@\n]*@"?([^"(\n]+)/g;
 
 /**
- * @param {{text: string, task: string, function: string, frees: Record<string, [string, string][]>}} sheet
+ * @param {{text: string, task: string, function: string, frees?: Record<string, [string, string][]>}} sheet
  * @param {(text: string, isTyped?: boolean) => void} onEdit
  * @returns {Work}
  */
@@ -33,8 +33,8 @@ export function editor(sheet, onEdit) {
       row.classList.toggle("ml-faulty", faulty.includes(i + 1));
     }
     const name = functionsIn(area.value).findLast((each) => each.start <= area.selectionStart)?.name ?? "";
-    const shown = Object.hasOwn(sheet.frees, name) ? name : sheet.function;
-    if (isOtherFunction(shown))
+    const shown = Object.hasOwn(sheet.frees ?? {}, name) ? name : sheet.function;
+    if (sheet.frees && isOtherFunction(shown))
       fill(buttons, `Type, or click a line of @${shown} and insert above it a free of`, sheet.frees[shown].map(([buffer, free]) => button(buffer, free, () => insert(free))));
   }
 
@@ -76,7 +76,7 @@ export function editor(sheet, onEdit) {
 
   const tools = h("div.tools", {}, buttons, h("label", {}, "only if ", flag));
   return {
-    element: h("div", {}, tools, scroller),
+    element: h("div", {}, sheet.frees && tools, scroller),
     name: `${sheet.task}${sheet.text}`,
     blank,
     show(text, { lines = [] }) {

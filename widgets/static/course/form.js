@@ -94,7 +94,7 @@ function render({ model, el }) {
     const isCurrent = outcome.answer === draft.text;
     showMark(verdict, outcome, isCurrent);
     work.show(draft.text, isCurrent ? outcome : { remarks: outcome.remarks });
-    solve.hidden = !(outcome.verdict && sheet.frees);
+    solve.hidden = !(outcome.verdict && !sheet.items);
     enable(undo, draft.past.length > 0);
     enable(redo, draft.future.length > 0);
     root.dataset.state = "idle";
