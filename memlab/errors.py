@@ -51,6 +51,7 @@ class Source:
     def __init__(self, name: str, text: str = "") -> None:
         self.name = name
         self.text = text
+        self.folder: str | None = None  # that of its file, if it was read from one
         # From a line and column to what the location written there says, if the text has locations.
         self.describe: Callable[[int, int], str] | None = None
 

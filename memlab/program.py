@@ -52,6 +52,8 @@ def load(
         module = parse_text(Source(name, clean_text(source)), tool)
     elif isinstance(source, str | os.PathLike):
         module = parse_bytes(read_bytes(source), display_name(source), tool)
+        if os.path.isfile(source):
+            module.source.folder = os.path.realpath(os.path.dirname(source))
     else:
         raise InputError(f"expected a path, MLIR text or bytecode, not {type(source).__name__}")
     return Program(module, table, tool).fitted()

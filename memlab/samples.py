@@ -23,4 +23,6 @@ def sample(name: str) -> Program:
     if path is None:
         raise InputError(f"there is no sample '{name}'; choose from {', '.join(paths)}")
     contracts = path.with_suffix(".toml")
-    return load(read_bytes(path), name=path.name, contracts=contracts if contracts.exists() else None)
+    program = load(read_bytes(path), name=path.name, contracts=contracts if contracts.exists() else None)
+    program.module.source.folder = str(path.parent)
+    return program

@@ -46,6 +46,9 @@ class View(KeepsStill, anywidget.AnyWidget):
     inputs     None, or the inputs of the run that the timeline follows, such as {"%n": 2}
     types      whether the IR shows every type and attribute
     height     of a pane, in pixels
+
+    The Source pane may read `sources`, which are files and folders, besides those under the input's folder.
+    Pages and pictures hold their text only if `embed_source` is set.
     """
 
     _css = style()
@@ -61,15 +64,17 @@ class View(KeepsStill, anywidget.AnyWidget):
     inputs: Any = traitlets.Dict(None, allow_none=True).tag(sync=True)
     types = traitlets.Bool(False).tag(sync=True)
     height = traitlets.Int(400).tag(sync=True)
+    embed_source = traitlets.Bool(False)
     _outline = traitlets.Dict().tag(sync=True)
     _known: Any = traitlets.List().tag(sync=True)
 
     def __init__(self, subject: Subject, other: Subject | None = None, **traits: Any) -> None:
-        self._session = Session(subject, other, PANES.values())
+        self._session = Session(subject, other, PANES.values(), traits.pop("sources", ()))
         self._esm = script("jupyter.js", self._session.tabs()) + "export default started;\n"
         self._pipeline = self._session.main
         if unknown := [name for name in traits if not self.has_trait(name)]:
-            raise InputError(f"a view has no option '{unknown[0]}'; it has stage, {', '.join(SHARED_TRAITS)}")
+            options = ", ".join(["stage", *SHARED_TRAITS, "sources", "embed_source"])
+            raise InputError(f"a view has no option '{unknown[0]}'; it has {options}")
         # The order matters: a name in the selection is looked up in the stage and the function.
         ordered = {
             name: traits.pop(name) for name in ("stage", "step", "function", "selection") if name in traits
@@ -89,6 +94,8 @@ class View(KeepsStill, anywidget.AnyWidget):
         model = self._model
         if subject.run:
             return model.function_names[model.keys.find(subject.run.witness.entry)]
+        if subject.report:
+            return model.function_names[model.keys.find(subject.report.entry or "")]
         return model.function_around(subject.faults[0].op) if subject.faults else model.busiest
 
     def __repr__(self) -> str:
@@ -176,6 +183,11 @@ class View(KeepsStill, anywidget.AnyWidget):
     def _follow_stage(self, _: Any) -> None:
         if bisect_left(self._pipeline.last_steps, self.step) != self.stage:
             self.step = self._pipeline.last_steps[self.stage]
+
+    @traitlets.observe("embed_source")
+    def _follow_embed_source(self, _: Any) -> None:
+        self._session.embeds_source = self.embed_source
+        self._drawn = [], []
 
     def _place(self) -> dict[str, Any]:
         """The traits, in terms that `_return_to` understands in a view of an edited program."""

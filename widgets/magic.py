@@ -42,6 +42,7 @@ def _parser() -> _Parser:
     add("--stage", help="the stage to open on, by name or number")
     add("--height", type=int, help="of the panes, in pixels")
     add("--quiet", action="store_true", help="only set the variable")
+    add("--source", action="append", default=[], metavar="PATH", help="a file or folder of source to show")
     add("--contracts", metavar="FILE.toml")
     add("--opt-tool", metavar="PATH")
     return parser
@@ -144,6 +145,7 @@ def _subject(program: Program, options: argparse.Namespace) -> Subject:
 
 def _traits(subject: Subject, options: argparse.Namespace) -> dict[str, Any]:
     traits: dict[str, Any] = {} if options.height is None else {"height": options.height}
+    traits["sources"] = options.source
     if options.view:
         traits["panes"] = list(dict.fromkeys(["ir", *options.view]))
     if options.stage and not subject.refusal:

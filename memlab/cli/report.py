@@ -31,12 +31,23 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--as-is", action="store_true", help="run no pass, and look for no culprit in a log")
     parser.add_argument("--upstream", action="store_true", help="deallocate with MLIR's own passes")
+    parser.add_argument(
+        "--embed-source", action="store_true", help="put the source files that locations name in the page"
+    )
+    parser.add_argument(
+        "--source",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="embed source, also from this file or folder outside the input's; may be repeated",
+    )
 
 
 def run(args: Namespace) -> int:
-    refuse_to_replace(args.output, args, args.file, *([args.input] if args.input else []))
+    refuse_to_replace(args.output, args, args.file, *([args.input] if args.input else []), *args.source)
     warm_up()
-    page = Workbench(_subject(args)).to_html(lambda stages: progress(iterable=stages, unit="stage"))
+    view = Workbench(_subject(args), sources=args.source, embed_source=args.embed_source or bool(args.source))
+    page = view.to_html(lambda stages: progress(iterable=stages, unit="stage"))
     write_text(args.output, page)
     return DONE
 

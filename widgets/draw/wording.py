@@ -36,6 +36,19 @@ def place(node: Op | Value) -> str:
     return f"line {node.line}" if node.line else "no source line"
 
 
+def source_in_words(node: Op | Value) -> str:
+    """The scope and place in the program's own source, without the file's folders; or ""."""
+    source = node.source
+    if not source.place:
+        return source.scope
+    short = source.place._replace(file=source.place.file.replace("\\", "/").rpartition("/")[2])
+    return str(source._replace(stack=(short,)))
+
+
+def full_place(node: Op | Value) -> str:
+    return f"{place(node)} [{source_in_words(node)}]" if node.source else place(node)
+
+
 def made_by(op: Op) -> str:
     """Which pass and rule made the op, or "" if the user wrote it."""
     return ": ".join(filter(None, op.generated or ()))

@@ -1,6 +1,7 @@
 """The Python side of each pane. A new pane is a `Pane`, a script in static/panes/, and an entry here."""
 
 from memlab.widgets.panes import faults, origins, ownership, stages, timeline
+from memlab.widgets.panes.memory import advice, source
 from memlab.widgets.session.requests import Pane
 
 _IN_TAB_ORDER: list[type[Pane]] = [
@@ -8,6 +9,8 @@ _IN_TAB_ORDER: list[type[Pane]] = [
     origins.OriginsPane,
     ownership.OwnershipPane,
     timeline.TimelinePane,
+    source.SourcePane,
+    advice.AdvicePane,
     faults.FaultsPane,
     stages.EditPane,
     stages.PassesPane,

@@ -14,7 +14,7 @@ from memlab.ir import I1
 from memlab.program import Program
 from memlab.semantics import GLOBAL, STACK
 from memlab.widgets.draw.svg import shortened
-from memlab.widgets.draw.wording import place, size_in_words
+from memlab.widgets.draw.wording import full_place, size_in_words
 from memlab.widgets.panes.fault_life import life
 
 _MOST_FRAMES = 1500
@@ -86,7 +86,7 @@ def _frame(moment: Moment) -> dict[str, Any]:
     return {
         "step": moment.step,
         "op": moment.op.id,
-        "place": place(moment.op),
+        "place": full_place(moment.op),
         "text": shortened(repr(moment.op), 120),
         "facts": ", ".join([*(f"{name} → #{number}" for _, name, number in names), *numbers][:6]),
         "fault": "",
@@ -98,7 +98,7 @@ def _buffer(allocation: Allocation) -> dict[str, Any]:
     kind = {BORROWED: "the caller's", GLOBAL: "global"}.get(allocation.allocator, allocation.allocator)
     return {
         "number": allocation.number,
-        "about": f"{kind}, {size_in_words(allocation.bytes)}, {place(allocation.op)}",
+        "about": f"{kind}, {size_in_words(allocation.bytes)}, {full_place(allocation.op)}",
         "born": allocation.born,
         "ended": allocation.ended,
         "ending": "gone" if allocation.allocator == STACK else "freed",

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from memlab.analysis import Edge
 from memlab.analysis.flow import Origin
 from memlab.ir import Value
-from memlab.widgets.draw.wording import made_by, place
+from memlab.widgets.draw.wording import full_place, made_by, source_in_words
 from memlab.widgets.session.progress import ALWAYS, Progress, Span
 from memlab.widgets.session.requests import Table, table
 from memlab.widgets.session.stage_model import StageModel
@@ -109,5 +109,6 @@ def _changed_at(edge: Edge, progress: Progress) -> int:
 def about(value: Value) -> str:
     op = value.op
     if op and op.generated:
-        return f"{op.name}, made by {made_by(op)}"
-    return f"{op.name if op else 'argument'}, {place(value)}"
+        cause = f", for {source_in_words(value)}" if value.source else ""
+        return f"{op.name}, made by {made_by(op)}{cause}"
+    return f"{op.name if op else 'argument'}, {full_place(value)}"

@@ -18,7 +18,7 @@ from memlab.widgets.draw.svg import (
     text,
     text_width,
 )
-from memlab.widgets.draw.wording import origin_look, place, size_in_words
+from memlab.widgets.draw.wording import origin_look, place, size_in_words, source_in_words
 from memlab.widgets.panes.graphs import Drawing, GraphPane, Group, Words
 from memlab.widgets.panes.origin_names import Link, Name, OriginNames, about
 from memlab.widgets.session.progress import Span, phases
@@ -132,7 +132,7 @@ class OriginGraphs:
                 ]
                 fans.append(Group(glyph, style, "view", ["of ", root.value], _detail(root), rows))
                 continue
-            facts = " · ".join(filter(None, [_size(root), place(root.value)]))
+            facts = " · ".join(filter(None, [_size(root), place(root.value), source_in_words(root.value)]))
             for span, present in phases(root.span, views):
                 others = [word for i, view in enumerate(present) for word in (", " if i else " → ", view)]
                 row: Words = [root.value, *others, f" {facts}"]

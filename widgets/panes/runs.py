@@ -18,6 +18,7 @@ from memlab.semantics import GLOBAL, STACK, Role
 from memlab.widgets.draw.wording import place
 from memlab.widgets.session.stage_model import StageModel
 
+Typed = tuple[tuple[str, str], ...]  # the inputs of a run, as the form holds them
 STOPPED = "The run stopped"
 _MOST_FIELDS = 24
 _MOST_STEPS = 100_000  # about a second, because the front end cannot interrupt its own request
@@ -89,6 +90,19 @@ def witness(entry: str, function: Op, offered: Sequence[Field], inputs: Mapping[
             arguments.append(next(iter(numbers.get(name, ())), None))
     results = {key: [[item] for item in items] for key, items in numbers.items() if key[0] != "%"}
     return Witness(entry, arguments, results)
+
+
+def run_with(stage: StageModel, name: str, inputs: Typed) -> RunResult:
+    """Without inputs, the run that the view was opened on, if it is of this function."""
+    function, run = stage.function(name), stage.given_run
+    if run and not inputs and stage.keys.find(run.witness.entry) is function:
+        return run
+    given = witness(stage.function_names[function], function, fields(stage, name), dict(inputs))
+    return heap_history(stage.program, given)
+
+
+def typed(inputs: Mapping[str, Any] | None) -> Typed | None:
+    return None if inputs is None else tuple((key, as_typed(given)) for key, given in inputs.items())
 
 
 def as_typed(given: Any) -> str:

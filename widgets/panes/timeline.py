@@ -38,8 +38,7 @@ class TimelinePane(Pane):
         return set()
 
     def _found(self, stage: int, function: str, inputs: Inputs) -> _Found:
-        typed = None if inputs is None else tuple((key, runs.as_typed(x)) for key, x in inputs.items())
-        return self.session.main.model(stage).cached(_find, function, typed)
+        return self.session.main.model(stage).cached(_find, function, runs.typed(inputs))
 
     def _model(self, stage: int, function: str, inputs: Inputs, by_decision: bool) -> TimelineModel:
         model = self.session.main.model(stage)
@@ -114,13 +113,9 @@ def _follows_decision(focus: Focus) -> bool:
     return focus.decision is not None and focus.inputs is None
 
 
-def _find(stage: StageModel, name: str, inputs: tuple[tuple[str, str], ...] | None) -> _Found:
-    function, run = stage.function(name), stage.given_run
+def _find(stage: StageModel, name: str, inputs: runs.Typed | None) -> _Found:
+    function = stage.function(name)
     if inputs is None:
         return _Found(stage.lifetimes(function), stage.lifetimes(function).peak)
-    if inputs or not run or stage.keys.find(run.witness.entry) is not function:
-        witness = runs.witness(
-            stage.function_names[function], function, runs.fields(stage, name), dict(inputs)
-        )
-        run = runs.heap_history(stage.program, witness)
+    run = stage.cached(runs.run_with, name, inputs)
     return _Found(runs.lifetimes_of(run), runs.peak_of(run), runs.outcome(run))

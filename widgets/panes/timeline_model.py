@@ -10,14 +10,14 @@ from memlab.analysis.lanes import HANDED_OVER, NEVER_FREED, RETURNED, Call, Life
 from memlab.analysis.peaks import totals
 from memlab.ir import Op
 from memlab.semantics import STACK
-from memlab.widgets.draw.wording import origin_look, place
+from memlab.widgets.draw.wording import full_place, origin_look, source_in_words
 from memlab.widgets.session.lane_phases import LanePhases
 from memlab.widgets.session.progress import ALWAYS, Span
 
 Look = tuple[str, str, str]  # a glyph, its style and its words
 ENDINGS = {HANDED_OVER: ("↴", "ml-dim"), RETURNED: ("→", "ml-dim"), NEVER_FREED: ("!", "ml-warning")}
 _IN_A_CALL: Look = ("ƒ", "ml-global", "inside a call")
-_REPEATING = ("look", "about", "fate", "span")  # fields with few distinct values
+_REPEATING = ("look", "about", "fate", "span", "source")  # fields with few distinct values
 
 
 class Bar(NamedTuple):
@@ -37,6 +37,7 @@ class Bar(NamedTuple):
     uses: Sequence[int] = ()
     frees: Sequence[int] = ()
     offset: int | None = None
+    source: str = ""
 
 
 class TimelineModel:
@@ -75,6 +76,7 @@ class TimelineModel:
                 "id": [op.id for op in ops],
                 "name": _coded(op.name for op in ops),
                 "line": [op.line for op in ops],
+                "source": _coded(map(source_in_words, ops)),
                 "generated": [int(bool(op.generated)) for op in ops],
             },
             "opSpans": self.op_spans,
@@ -100,13 +102,12 @@ def _buffer_bar(lane: Lifetime, span: Span, adds_bytes: bool) -> Bar:
     value, look = lane.value, origin_look(lane.allocator, lane.is_generated)
     life = lane.start, lane.needed, lane.end, lane.fate, lane.counted[0] if adds_bytes else None
     name = f"{value!r}{lane.note}"
-    return Bar(
-        value.id, name, look, value.type.text, lane.size, *life, span, lane.uses, lane.frees, lane.offset
-    )
+    marks = lane.uses, lane.frees, lane.offset
+    return Bar(value.id, name, look, value.type.text, lane.size, *life, span, *marks, source_in_words(value))
 
 
 def _call_bars(call: Call, span: Span, finish: int) -> Iterator[Bar]:
-    key, name, time, where = call.op.id, f"@{call.callee.symbol}", call.time, place(call.op)
+    key, name, time, where = call.op.id, f"@{call.callee.symbol}", call.time, full_place(call.op)
     if call.size:
         about = f"what the call on {where} holds at its own peak, besides its results"
         yield Bar(key, name, _IN_A_CALL, about, call.size, time, time, time, "", time, span)

@@ -126,6 +126,18 @@ class StillTimeline:
         elif bar.fate in ENDINGS:
             glyph, style = ENDINGS[bar.fate]
             body += text(glyph, _percent(bar.end + 0.5, window), middle + 5, style, dx=3)
+        if bar.source:
+            is_left = bar.start - window.start > window.stop - bar.end
+            at, side = (bar.start, "ml-end") if is_left else (bar.end + 1, "")
+            style = f"ml-source-label {side}"
+            if max(bar.start - window.start, window.stop - bar.end) > len(window) / 3:
+                body += text(
+                    shortened(bar.source, 32),
+                    _percent(at, window),
+                    middle + 4,
+                    style,
+                    dx=-6 if is_left else 12,
+                )
         size = "? bytes" if bar.size is None else size_in_words(bar.size)
         body += text(size, "100%", middle + 4, "ml-small ml-dim", dx=16)
         return element("g", body, class_=f"ml-lane {bar.look[1]}")

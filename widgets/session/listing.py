@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from memlab.diagnose.blaming.op_diff import changes
 from memlab.frontend.listing import Line
-from memlab.ir import Module, Op
+from memlab.ir import Module, Op, Value
 from memlab.program import Program
 from memlab.semantics import Role
-from memlab.widgets.draw.wording import made_by
+from memlab.widgets.draw.wording import made_by, source_in_words
 from memlab.widgets.session.progress import Progress
 
 ADDED, REMOVED, CHANGED, MOVED = "added", "removed", "changed", "moved"
@@ -117,7 +117,7 @@ def listing_rows(
         row: dict[str, Any] = {"text": _pieces(line, program), "id": node.id if node else 0}
         if op and line.starts_op:
             facts = {"made": made_by(op), "span": last_row[op] - i, "folded": op in folded}
-            facts["function"] = function_names.get(op.id)
+            facts |= {"function": function_names.get(op.id), **source_fields(op)}
             row |= {"line": op.line, **{key: fact for key, fact in facts.items() if fact}}
         if op and change:
             row["change"] = change
@@ -129,6 +129,12 @@ def listing_rows(
                 row["was"] = _pieces(was[row["id"]], program)
         drawn.append(row)
     return drawn
+
+
+def source_fields(node: Op | Value) -> dict[str, Any]:
+    """Where it comes from in the program's own source, if that is known: in words, and as a file and line."""
+    source = node.source
+    return {"source": source_in_words(node), "place": source.place and source.place[:2]} if source else {}
 
 
 def _decision_of(line: Line, op: Op, change: str, progress: Progress) -> int:

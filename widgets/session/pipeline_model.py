@@ -6,22 +6,24 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Any
 
 from memlab.analysis.peaks import Peak
 from memlab.diagnose import Log
-from memlab.errors import MemlabError
+from memlab.errors import InputError, MemlabError
 from memlab.frontend.listing import Line
 from memlab.ir import Op, Value
+from memlab.memory.report import PeakReport
+from memlab.passes.bufferization.reasons import CONFLICT, INSERT
 from memlab.passes.framework.rewriter import is_support
 from memlab.passes.framework.steps import Step
 from memlab.passes.registry import OWNERSHIP, PASSES
 from memlab.semantics import Role
 from memlab.trace import INPUT, Stage
 from memlab.widgets.draw.wording import size_in_words
-from memlab.widgets.session.listing import Row, changes_by_id, listing_rows, merged
+from memlab.widgets.session.listing import Row, changes_by_id, listing_rows, merged, source_fields
 from memlab.widgets.session.stage_model import StageModel
 from memlab.widgets.session.subjects import Subject, through_passes
 from memlab.widgets.session.verdicts import verdict_on
@@ -55,15 +57,39 @@ class PipelineModel:
     def is_upstream(self) -> bool:
         return all(stage.upstream for stage in self.stages[1:]) and len(self.stages) > 1
 
+    @property
+    def _flags(self) -> list[str]:
+        passes = (stage for stage in self.stages if stage.name != INPUT)
+        return [f"--{stage.name}={stage.options}" if stage.options else f"--{stage.name}" for stage in passes]
+
+    @property
+    def input_folder(self) -> str | None:
+        return None if isinstance(self.subject.trace, Log) else self.stages[0].program.module.source.folder
+
+    @cached_property
+    def peak_report(self) -> PeakReport:
+        """That of the last stage."""
+        if isinstance(self.subject.trace, Log):
+            raise InputError("advice is tried by running the passes again, which a log does not allow")
+        if self.subject.refusal:
+            raise InputError("the pipeline stopped, so there is no finished program to give advice on")
+        return self.subject.report or PeakReport(self.subject.trace, self._flags, None, ())
+
+    @cached_property
+    def positions(self) -> dict[Step, int]:
+        """Where each decision is among the steps of the whole trace."""
+        ends = zip(self.stages, self.last_steps)
+        return {
+            step: i for stage, last in ends for i, step in enumerate(stage.steps, last - len(stage.steps))
+        }
+
     def outline(self) -> dict[str, Any]:
         subject = self.subject
         trace = subject.trace
         name = trace.name if isinstance(trace, Log) else self.model(0).program.name
         refusal = subject.refusal
         diagnostics = refusal.diagnostics if refusal else ()
-        flags = [
-            f"--{s.name}={s.options}" if s.options else f"--{s.name}" for s in self.stages if s.name != INPUT
-        ]
+        flags = self._flags
         command = ["mlir-opt"] if self.is_upstream else ["memlab", "opt"]
         return {
             "name": name,
@@ -172,7 +198,27 @@ def _decision(step: Step, model: StageModel) -> dict[str, Any]:
         "values": [value.id for value in step.values],
         "buffers": [root.id for root in _roots(step, model)],
         "function": model.function_around(step.op),
+        **({"conflict": conflict} if (conflict := _conflict(step)) else {}),
     }
+
+
+def _conflict(step: Step) -> list[dict[str, Any]]:
+    """The definition, the write and the read of the conflict that a step is due to, if there is one."""
+    facts = step.facts.get("because", step).facts
+    if step.rule not in (CONFLICT, INSERT) or "read" not in facts:
+        return []
+    tensor: Value = facts["definition"]
+    definer = tensor.op or tensor.block.region.op
+    return [
+        {
+            "id": op.id,
+            "tensor": repr(tensor),
+            "name": op.name if tensor.op or role != "definition" else "argument",
+            "line": op.line,
+            **source_fields(tensor if role == "definition" else op),
+        }
+        for role, op in (("definition", definer), ("write", facts["write"]), ("read", facts["read"]))
+    ]
 
 
 def _subjects(step: Step, model: StageModel) -> list[Op]:

@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from memlab.errors import MemlabError
 from memlab.ir import Value
+from memlab.program import PathLike
 from memlab.widgets.draw.svg import Picture
 from memlab.widgets.session.pipeline_model import PipelineModel
+from memlab.widgets.session.source_files import SourceFiles
 from memlab.widgets.session.subjects import Subject
 
 if TYPE_CHECKING:
@@ -94,10 +96,21 @@ class Pane(ABC):
 
 
 class Session:
-    """The state of one view in the kernel. A `side` is "main", or "other" for the compared pipeline."""
+    """The state of one view in the kernel. A `side` is "main", or "other" for the compared pipeline.
 
-    def __init__(self, subject: Subject, other: Subject | None, panes: Iterable[type[Pane]]) -> None:
+    `embeds_source` says whether pages and pictures may hold the text of source files.
+    """
+
+    def __init__(
+        self,
+        subject: Subject,
+        other: Subject | None,
+        panes: Iterable[type[Pane]],
+        sources: PathLike | Iterable[PathLike] = (),
+    ) -> None:
         self.main = PipelineModel(subject)
+        self.sources = SourceFiles(sources, self.main.input_folder)
+        self.embeds_source = False
         self.panes = {pane.name: pane(self) for pane in panes}
         self._other_subject = other
 

@@ -16,6 +16,7 @@ from memlab.interpreter import Fault, RunResult
 from memlab.memory.report import PeakReport
 from memlab.passes.deallocation.faulty_input import FaultyInput
 from memlab.passes.pass_list import MLIR_PIPELINE, default_pipeline
+from memlab.passes.registry import ONE_SHOT_BUFFERIZE
 from memlab.pipeline import BUFFERIZE, bufferization_for
 from memlab.program import Program, load
 from memlab.trace import INPUT, Stage, Trace
@@ -26,7 +27,7 @@ _QUICK_TO_CHECK = 2000  # ops
 class Subject(NamedTuple):
     """`faults` and `run` belong to stage number `stage`. `refusal` ended the trace early.
 
-    `blame` is the judgement on the trace, if it has had one.
+    `blame` is the judgement on the trace, if it has had one. `report` is the peak report that it is from.
     """
 
     trace: Trace
@@ -36,6 +37,7 @@ class Subject(NamedTuple):
     summary: str = ""
     refusal: MemlabError | None = None
     blame: Blame | None = None
+    report: PeakReport | None = None
 
 
 def as_subject(thing: Any, deallocate: bool = False, judge: bool = True) -> Subject:
@@ -51,7 +53,7 @@ def as_subject(thing: Any, deallocate: bool = False, judge: bool = True) -> Subj
         case Trace():
             return Subject(thing)
         case PeakReport():
-            return Subject(thing.trace, stage=len(thing.trace) - 1)
+            return Subject(thing.trace, stage=len(thing.trace) - 1, report=thing)
         case Stage():
             return Subject(Trace([thing]))
         case Finding():
@@ -115,7 +117,7 @@ def _deallocation(program: Program, upstream: bool, options: Mapping[str, bool])
 
 
 def opening_traits(subject: Subject) -> dict[str, Any]:
-    """The panes to open first: a fault if there is one, else the timeline of a run, else the origins."""
+    """The panes to open first: a fault if there is one, else what suits the subject."""
     stage = subject.trace[subject.stage]
     is_alone = type(stage) is Stage and len(subject.trace) == 1
     is_quick = is_alone and len(stage.program.module.walk()) < _QUICK_TO_CHECK
@@ -123,6 +125,11 @@ def opening_traits(subject: Subject) -> dict[str, Any]:
         panes = ["ir", "faults", "edit"] if subject.faults else ["edit"]
     elif subject.faults or subject.summary or ((subject.refusal or is_quick) and stage.check().faults):
         panes = ["ir", "faults"]
+    elif subject.report:
+        panes = ["source", "advice"]
+    elif stage.name == ONE_SHOT_BUFFERIZE and any(step.op.source.place for step in stage.steps):
+        # A model's author asks about the finished program.
+        return {"panes": ["ir", "source"], "stage": -1}
     else:
         panes = ["ir", "timeline" if subject.run else "origins"]
     return {"panes": panes, "inputs": {} if subject.run else None}

@@ -76,5 +76,5 @@ export class Answers {
   }
 }
 
-const LEFT_OUT = { error: "This page does not hold that. Open the program in a notebook to see it.", leftOut: true };
+export const LEFT_OUT = { error: "This page does not hold that. Open the program in a notebook to see it.", leftOut: true };
 const KERNEL_GONE = { error: "The kernel has stopped. Run the cells again to see this.", leftOut: true };

@@ -3,7 +3,7 @@
 import { clamp } from "./dom.js";
 
 /** @import { Answers } from "./answers.js" */
-/** @import { Decision, Note, Outline, Panes, Traits } from "./types.js" */
+/** @import { Decision, Note, Outline, Panes, Place, Traits } from "./types.js" */
 
 /** It has a row to itself, under the others. */
 export const WIDE_PANE = "edit";
@@ -25,7 +25,7 @@ export class Bench {
     /** What only this view of the widget knows. */
     this.local = { hideIdle: false, paused: false, search: "", match: 0 };
     /** What the open panes want shown in the IR; they say so anew in each update. */
-    this.shown = { notes: /** @type {Note[]} */ ([]), cursor: 0 };
+    /** @type {{notes: Note[], cursor: number, place?: Place}} */ this.shown = { notes: [], cursor: 0 };
     this.redraw = () => {};
   }
 

@@ -80,9 +80,10 @@ export function selectionLine(bench) {
   function describeOther(/** @type {number} */ id, /** @type {Row[]} */ rows) {
     const row = rows.find((each) => each.id === id || each.text.includes(id));
     if (!row) return ["The selection is not part of this stage."];
-    if (row.id !== id) return [valueChip(id, String(row.text[row.text.indexOf(id) - 1])), row.line ? ` · line ${row.line}` : ""];
+    const source = row.source ? ` · ${row.source}` : "";
+    if (row.id !== id) return [valueChip(id, String(row.text[row.text.indexOf(id) - 1])), row.line ? ` · line ${row.line}` : "", source];
     const origin = row.made ? `made by ${row.made}${row.line ? `, for line ${row.line}` : ""}` : row.line ? `line ${row.line}` : "block";
-    return [h("b", {}, origin), " · ", h("span.mono", {}, plainText(row.text).trim().slice(0, 200))];
+    return [h("b", {}, origin), source, " · ", h("span.mono", {}, plainText(row.text).trim().slice(0, 200))];
   }
 
   function update() {

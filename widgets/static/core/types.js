@@ -32,6 +32,8 @@
  * @property {(string | number)[]} text a number is the id of the value that the string before it spells
  * @property {number} id of the op, or of the block that the line labels
  * @property {number} [line] in the source; only on an op's first row
+ * @property {string} [source] its scope and place in the program's own source
+ * @property {Place | null} [place]
  * @property {string} [made] the pass and rule that made the op
  * @property {number} [span] how many further rows the op has
  * @property {boolean} [folded] at first
@@ -48,7 +50,10 @@
  * @property {number[]} values that its sentence names
  * @property {number[]} buffers among those, each followed by what it is a view of
  * @property {string} function
+ * @property {Conflicting[]} [conflict] the definition, the write and the read
  *
+ * @typedef {[file: string, line: number]} Place the file "" is the MLIR itself
+ * @typedef {{id: number, tensor: string, name: string, line: number, source?: string, place?: Place | null}} Conflicting
  * @typedef {{id?: number, line?: number, text: string, tone: string}} Note shown under an op
  * @typedef {Record<string, ((event: KeyboardEvent) => void) | false>} Keys what each key does
  * @typedef {{element: HTMLElement, update: () => void, prefetch?: (stage: number) => void, keys?: () => Keys}} Part

@@ -1,12 +1,13 @@
 // Rows of IR with their diff marks, folds and notes.
 
 import { button, changeDetector, counted, h, number, press } from "../core/dom.js";
+import { isSamePlace, placeOf } from "../core/places.js";
 import { light } from "../core/selection.js";
 import { codeOf, plainText, valueIds } from "./code.js";
 import { Scroller } from "./scroller.js";
 
 /** @import { Bench } from "../core/bench.js" */
-/** @import { Note, Part, Row } from "../core/types.js" */
+/** @import { Note, Part, Place, Row } from "../core/types.js" */
 
 /** @import { Verdict } from "../parts/stage_facts.js" */
 
@@ -17,6 +18,7 @@ const CONTEXT = 2;
 const LONG_REMOVAL = 12; // rows, of which the middle ones are folded
 const LONG_ROW = 40; // pieces of text
 const CUT_ROW = 18;
+const NEAR_ROWS = 8;
 
 export class Listing {
   constructor(/** @type {Bench} */ bench) {
@@ -25,7 +27,7 @@ export class Listing {
     /** @type {{index: number, skipped?: number}[]} what is drawn: a row, or a gap that starts with it */ this.items = [];
     /** @type {Map<number, boolean>} the folds that the user chose, by op */ this.folds = new Map();
     /** @type {Set<number>} rows that the user wants to see, and in full */ this.opened = new Set();
-    /** @type {{decision?: number, subjects?: number[], changesOnly?: boolean, notes?: Note[], cursor?: number, match?: number}} */
+    /** @type {{decision?: number, subjects?: number[], changesOnly?: boolean, notes?: Note[], cursor?: number, match?: number, place?: Place}} */
     this.options = {};
     /** @type {Verdict["bounds"]} */ this.bounds = undefined;
     this.foldedRows = 0;
@@ -101,7 +103,7 @@ export class Listing {
   drawItem(/** @type {number} */ position) {
     const { index, skipped } = this.items[position];
     const row = this.rows[index];
-    const { subjects = [], notes = [], cursor, match } = this.options;
+    const { subjects = [], notes = [], cursor, match, place } = this.options;
     if (skipped) return h("div.gap", { onclick: () => this.open(index, skipped) }, `⋯ ${counted(skipped, this.gapNoun(row))}`);
     const isLater = this.isLater(row);
     const change = isLater && row.change !== "added" && row.change !== "moved" ? undefined : row.change;
@@ -111,6 +113,7 @@ export class Listing {
       subjects.includes(row.id) && change !== "left" && !(isLater && change) && "now",
       row.line !== undefined && row.id === cursor && "cursor",
       index === match && "match",
+      isSamePlace(placeOf(row), place) && "from-place",
     ];
     const text = (isLater && row.was) || row.text;
     const cut = text.length > LONG_ROW && !this.opened.has(index) ? text.findIndex((piece, i) => i >= CUT_ROW && typeof piece === "number") + 1 : 0;
@@ -120,12 +123,19 @@ export class Listing {
     if (row.from !== undefined && !isLater) code.append(h("span.moved-from", {}, row.from ? `moved from line ${row.from}` : "moved"));
     const access = isGone(row) || isLater ? undefined : this.bounds?.[row.id];
     if (access) code.append(h(`span.bounds.${access[0]}`, { title: access[1] }, BOUNDS[access[0]]));
-    const title = [row.made && `Made by ${row.made}`, row.was && `Was: ${plainText(row.was).trim()}`].filter(Boolean).join("\n");
-    const mine = row.line === undefined || isGone(row) ? [] : notes.filter((note) => note.id === row.id || note.line === row.line);
+    if (row.source && row.source !== this.sourceAbove(position)) code.append(h("span.place", {}, row.source));
+    const title = [row.source, row.made && `Made by ${row.made}`, row.was && `Was: ${plainText(row.was).trim()}`].filter(Boolean).join("\n");
+    const mine = row.line === undefined || row.change === "left" ? [] : notes.filter((note) => note.id === row.id || (note.line === row.line && !isGone(row)));
     return h(["div.row", ...styles.filter(Boolean)].join("."), { "data-id": row.id, "data-row": index, title: title || undefined },
       h(`span.number${row.made ? ".generated" : ""}`, {}, row.made ? "✱" : row.line ? String(row.line) : ""), h("span.mark", {}, change && change !== "left" && MARKS[change]),
       h("span.fold", row.span ? { onclick: () => this.toggleFold(row) } : {}, row.span ? (this.isFolded(row) ? "▸" : "▾") : ""), code,
       mine.map((note) => h(`span.note.${note.tone}`, { style: code.getAttribute("style")?.replace("padding", "margin") }, note.text)));
+  }
+
+  /** That of the nearest op above, so that a run of ops from one place names it once. */
+  sourceAbove(/** @type {number} */ position) {
+    const above = this.items.slice(Math.max(position - NEAR_ROWS, 0), position).map(({ index }) => this.rows[index]);
+    return above.findLast((row) => row.source)?.source;
   }
 
   toggleFold(/** @type {Row} */ row) {

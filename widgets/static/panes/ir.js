@@ -1,6 +1,7 @@
 // The IR of the current stage, as a diff against the stage before.
 
 import { button, changeDetector, counted, fill, h, input, number, press, problem } from "../core/dom.js";
+import { conflictRoles } from "../core/places.js";
 import { plainText } from "../ir/code.js";
 import { Listing, MARKS, typesToggle } from "../ir/listing.js";
 
@@ -141,7 +142,8 @@ export default function irPane(bench) {
       subjects: bench.decision?.ops,
       changesOnly: changesOnly && !toggle.hidden,
       cursor: bench.shown.cursor,
-      notes: bench.shown.notes.length ? bench.shown.notes : refusals,
+      notes: [...(bench.shown.notes.length ? bench.shown.notes : refusals), ...conflictRoles(bench.decision?.conflict).map(({ id, text, tone }) => ({ id, text, tone }))],
+      place: bench.shown.place,
       match: matches[position],
     }, bench.answers.peek("verdict", "main", bench.stage)?.bounds);
     scroll(rows, matches[position]);

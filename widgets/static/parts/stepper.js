@@ -1,6 +1,7 @@
 // The strip of stages, the controls that move along it, and the sentence that says why.
 
 import { bringIntoView, button, changeDetector, counted, enable, fill, h, input, number, press } from "../core/dom.js";
+import { conflictPicture } from "./conflict.js";
 import { changeCounts, countsAt, countsLine, verdictBadge } from "./stage_facts.js";
 
 /** @import { Bench } from "../core/bench.js" */
@@ -38,7 +39,7 @@ function strip(bench) {
 
 /** @type {(bench: Bench) => Part} */
 export function stepper(bench) {
-  const stages = strip(bench);
+  const [stages, conflict] = [strip(bench), conflictPicture(bench)];
   const slider = input({ type: "range", class: "ml-step", min: 0, max: bench.lastStep, "aria-label": "Step", oninput: () => bench.set({ step: Number(slider.value) }) });
   const byPass = [button("‹", "Previous pass (←)", () => bench.stepByPass(-1)), button("›", "Next pass (→)", () => bench.stepByPass(1))];
   const byDecision = [button("‹", "Previous decision (Shift+←)", () => bench.stepByDecision(-1)), button("›", "Next decision (Shift+→)", () => bench.stepByDecision(1))];
@@ -58,6 +59,7 @@ export function stepper(bench) {
     const { stage, traits, answers } = bench;
     element.hidden = traits.panes.includes("compare"); // each side has a menu of its own stages
     stages.update();
+    conflict.update();
     slider.value = String(traits.step);
     enable(byPass[0], bench.nextStage(-1) !== undefined);
     enable(byPass[1], bench.nextStage(1) !== undefined);
@@ -77,6 +79,6 @@ export function stepper(bench) {
 
   const controls = h("div.controls", {}, h("span.pair", {}, byPass[0], "Pass", byPass[1]), hasDecisions && h("span.pair", {}, byDecision[0], "Decision", byDecision[1]), slider,
     hideIdle);
-  const element = h("div.stepper", {}, stages.element, controls, h("div.why", {}, sentence, counts));
+  const element = h("div.stepper", {}, stages.element, controls, h("div.why", {}, sentence, counts), conflict.element);
   return { element, update };
 }

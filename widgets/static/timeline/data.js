@@ -21,8 +21,9 @@ import { holds } from "../core/progress.js";
  * @property {number[]} uses
  * @property {number[]} frees
  * @property {number | null} offset
+ * @property {string} source its scope and place in the program's own source, or ""
  *
- * @typedef {{id: number, name: string, line: number, generated: number}} AxisOp
+ * @typedef {{id: number, name: string, line: number, source: string, generated: number}} AxisOp
  */
 
 /** @type {WeakMap<object, {ops: AxisOp[], lanes: Bar[], slots: Bar[]}>} */
@@ -78,8 +79,8 @@ export class Snapshot {
 
   /** Every tooltip says with this where something happens. */
   place(/** @type {number} */ time) {
-    const { line } = this.ops[time];
-    return line ? `line ${line}` : "no source line";
+    const { line, source } = this.ops[time];
+    return (line ? `line ${line}` : "no source line") + (source && ` [${source}]`);
   }
 }
 

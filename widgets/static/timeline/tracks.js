@@ -1,6 +1,6 @@
 // What scrolls under the axis: tracks, one below the other, that share its scale.
 
-import { number } from "../core/dom.js";
+import { clamp, number } from "../core/dom.js";
 import { sizeInWords } from "./data.js";
 import { CHARACTER, MARGIN, s, shortened, STARTS_AT, tip } from "./shapes.js";
 
@@ -15,6 +15,7 @@ import { CHARACTER, MARGIN, s, shortened, STARTS_AT, tip } from "./shapes.js";
 export const LANE = 21;
 const ARENA = 110;
 const MOST_SLOTS = 1500;
+const SMALL_CHARACTER = 6.1; // its width in a source label
 const CLOSEST_MARKS = 5; // pixels
 
 /** The tracks above the lanes. One that has nothing to show gives undefined. @type {((snapshot: Snapshot) => Track | undefined)[]} */
@@ -73,7 +74,17 @@ function marked(/** @type {Snapshot} */ snapshot, /** @type {number[]} */ times,
 function story(snapshot, bar) {
   if (bar.name.startsWith("@")) return `${bar.name}: ${bar.about}`;
   const ending = bar.fate === "freed" ? `freed on ${snapshot.place(bar.end)}` : bar.fate;
-  return `${bar.name} : ${bar.about}\nallocated on ${snapshot.place(bar.start)}, last needed on ${snapshot.place(bar.needed)}, ${ending}`;
+  return `${bar.name} : ${bar.about}\nallocated on ${snapshot.place(bar.start)}\nlast needed on ${snapshot.place(bar.needed)}\n${ending}`;
+}
+
+/** Where a buffer comes from, beside its bar or, if that leaves no room, over its end. @type {(bar: Bar, scale: Scale, y: number) => Shape} */
+function sourceLabel(bar, scale, y) {
+  const [start, end] = [bar.start, bar.end + 1].map((time) => clamp(scale.x(time), scale.left, scale.right));
+  const [before, after] = [start - scale.left - 6, scale.right - end - 14];
+  const placeAlone = /\(([^()]*)\)$/.exec(bar.source)?.[1] ?? bar.source;
+  const words = [bar.source, placeAlone].find((each) => each.length * SMALL_CHARACTER < Math.max(before, after));
+  if (!words) return s("text.source-label.halo.end", { x: scale.right - 14, y }, shortened(placeAlone, 24));
+  return after >= before ? s("text.source-label.halo", { x: end + 14, y }, words) : s("text.source-label.halo.end", { x: start - 6, y }, words);
 }
 
 /** @type {(snapshot: Snapshot, bar: Bar, scale: Scale, y: number) => Shape} */
@@ -92,7 +103,7 @@ function lane(snapshot, bar, scale, y) {
     bar.needed > bar.end && scale.bar("too-late", bar.end + 0.5, bar.needed + 0.5, y + 9, 4),
     uses.map((time) => s(time > bar.end ? "circle.use.too-late" : "circle.use", { cx: scale.x(time + 0.5), cy: y + 11, r: 2.6, "data-id": ops[time].id }, opTip("used", time))),
     marked(snapshot, bar.frees, scale).map((time) => s("text.free.halo.middle", { x: freeX(time), y: baseline + 1, "data-id": ops[time].id }, "✕", opTip("freed", time))),
-    bar.start + STARTS_AT < scale.from && s("text.dim.end", { x: scale.left - 2, y: baseline }, "«"),
+    bar.source && sourceLabel(bar, scale, baseline), bar.start + STARTS_AT < scale.from && s("text.dim.end", { x: scale.left - 2, y: baseline }, "«"),
     bar.end + 0.5 > scale.to && s("text.dim", { x: scale.right + 3, y: baseline }, "»"),
     ending && scale.shows(bar.end) && s("text", { class: ending[1], x: scale.x(bar.end + 0.5) + 3, y: baseline + 1 }, ending[0]),
     s("text.small.dim", { x: scale.right + 16, y: baseline }, sizeInWords(bar.size)));
