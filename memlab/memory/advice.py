@@ -15,7 +15,7 @@ from memlab.memory.measuring import Measurement, measure
 from memlab.memory.reordering import CannotMove, Move, read_before_write, read_soon_after_write
 from memlab.passes.framework.steps import Step, in_words
 from memlab.passes.pass_list import Pass
-from memlab.passes.registry import ONE_SHOT_BUFFERIZE
+from memlab.passes.registry import ONE_SHOT_BUFFERIZE, PASSES
 from memlab.pipeline import run_passes
 from memlab.trace import Trace, record
 
@@ -77,6 +77,7 @@ class Adviser:
         self._entry = entry
         self._args = args
         self._measured = measured
+        self._upstream = any(stage.upstream and stage.name in PASSES for stage in trace)
 
     def trials(self) -> list[Advice]:
         """Everything that was tried, the greatest saving first."""
@@ -84,12 +85,15 @@ class Adviser:
 
     def _trials(self) -> Iterator[Advice]:
         for name, title in _ON_BUFFERS.items():
-            yield self._try(Advice(name, title, _spelled([*self._flags, name])), partial(self._then, name))
+            yield self._try(
+                Advice(name, title, self._spelled([*self._flags, name])), partial(self._then, name)
+            )
         at = next((i for i, flag in enumerate(self._flags) if ONE_SHOT_BUFFERIZE in flag), None)
         for name, title in _ON_TENSORS.items() if at is not None else ():
             flags = [*self._flags[:at], name, *self._flags[at:]]
             yield self._try(
-                Advice(name, title, _spelled(flags)), partial(self._trace[0].program.apply, *flags)
+                Advice(name, title, self._spelled(flags)),
+                partial(self._trace[0].program.apply, *flags, upstream=self._upstream),
             )
         for step in self._largest_conflicts():
             yield from self._moves_of_read(step)
@@ -130,7 +134,7 @@ class Adviser:
     def _moved(self, move: Move, step: Step) -> Trace:
         program = self._trace[0].program
         module = move(program.module, step.facts["write"], step.facts["read"])
-        return program.with_module(module).apply(*self._flags)
+        return program.with_module(module).apply(*self._flags, upstream=self._upstream)
 
     def _try(self, advice: Advice, change: Callable[[], Trace]) -> Advice:
         try:
@@ -149,6 +153,6 @@ class Adviser:
             trace=trace,
         )
 
-
-def _spelled(flags: Sequence[str]) -> str:
-    return shlex.join(f"--{flag.lstrip('-').removesuffix('=')}" for flag in flags)
+    def _spelled(self, flags: Sequence[str]) -> str:
+        flags = ["upstream", *flags] if self._upstream else flags
+        return shlex.join(f"--{flag.lstrip('-').removesuffix('=')}" for flag in flags)

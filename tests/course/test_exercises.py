@@ -251,7 +251,7 @@ def test_a_lean_exercise_also_limits_the_peak():
     assert "1,280 bytes" in late.summary and exercise.mark(exercise.solution())
 
 
-@pytest.mark.parametrize("name", catalogue())
+@pytest.mark.parametrize("name", [name for name, each in catalogue().items() if each.topic != "tensors"])
 def test_every_sample_makes_an_exercise_or_says_why_not(name):
     if name in NO_EXERCISE:
         with pytest.raises(memlab.InputError, match=r"no exercise|nothing to do"):

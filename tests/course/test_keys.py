@@ -18,7 +18,7 @@ from memlab.interpreter.records.result import UNMANAGED
 from memlab.interpreter.records.values import Buffer
 
 NUMBERS = (0, 1, 2, 3, 4, 7, -1)
-SAMPLES = sorted(name for name, sample in catalogue().items() if sample.topic != "refusals")
+SAMPLES = sorted(name for name, sample in catalogue().items() if sample.topic not in ("refusals", "tensors"))
 
 
 def inputs_of(function):

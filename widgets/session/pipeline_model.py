@@ -12,7 +12,7 @@ from typing import Any
 
 from memlab.analysis.peaks import Peak
 from memlab.diagnose import Log
-from memlab.errors import InputError, MemlabError
+from memlab.errors import MemlabError
 from memlab.frontend.listing import Line
 from memlab.ir import Op, Value
 from memlab.memory.report import PeakReport
@@ -69,10 +69,6 @@ class PipelineModel:
     @cached_property
     def peak_report(self) -> PeakReport:
         """That of the last stage."""
-        if isinstance(self.subject.trace, Log):
-            raise InputError("advice is tried by running the passes again, which a log does not allow")
-        if self.subject.refusal:
-            raise InputError("the pipeline stopped, so there is no finished program to give advice on")
         return self.subject.report or PeakReport(self.subject.trace, self._flags, None, ())
 
     @cached_property

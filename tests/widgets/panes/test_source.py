@@ -108,3 +108,10 @@ def test_a_conflict_has_its_three_places_and_lanes_have_theirs(attention):
     assert [op["place"] for op in conflict] == [("attention.py", line) for line in (14, 6, 8)]
     lanes = session.answer(["timeline", 1, "main", None, False])["lanes"]
     assert all("attention.py:" in source for source in lanes["source"]["values"])
+
+
+def test_advice_on_mlirs_own_pipeline_is_measured_against_that_pipeline():
+    passes = "one-shot-bufferize=bufferize-function-boundaries", "buffer-deallocation-pipeline"
+    trials = memlab.Workbench(memlab.load(ATTENTION).apply(*passes, upstream=True)).to_frame("advice")
+    savings = trials.set_index("name").saving_bytes
+    assert savings["early-frees"] > 0 and savings["eliminate-empty-tensors"] == 0

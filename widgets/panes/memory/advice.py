@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from memlab.diagnose import Log
 from memlab.display import size_in_words
+from memlab.errors import InputError
 from memlab.memory.copies import Copy
 from memlab.memory.report import PeakReport, advice_row, failure_row
 from memlab.widgets.draw.svg import Picture, text_lines
@@ -20,10 +22,23 @@ class AdvicePane(Pane):
     about = "The copies that bufferization added, and what would lower the peak"
 
     @property
+    def _obstacle(self) -> str:
+        main = self.session.main
+        if isinstance(main.subject.trace, Log):
+            return "Advice is tried by running the passes again, so it needs a program, not a log."
+        if main.subject.refusal:
+            return "The pipeline stopped, so there is no finished program to give advice on."
+        return "" if main.stages[-1].program.functions else "This program has no function with a body."
+
+    @property
     def _report(self) -> PeakReport:
+        if self._obstacle:
+            raise InputError(self._obstacle)
         return self.session.main.peak_report
 
     def answer_copies(self) -> Answer:
+        if self._obstacle:
+            return {"obstacle": self._obstacle}
         report, main = self._report, self.session.main
         return {
             "function": report.entry,

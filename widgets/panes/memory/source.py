@@ -6,6 +6,8 @@ The text of a file has a request of its own, which nothing that is saved holds u
 from __future__ import annotations
 
 import os
+from collections import Counter
+from functools import cached_property
 from typing import Any
 
 from memlab.diagnose import Log
@@ -34,6 +36,11 @@ _FIGURES = ("allocated", "held", "allocated_in_calls", "held_in_calls")
 class SourcePane(Pane):
     name, label, script = "source", "Source", "source.js"
     about = "The bytes that each line of the program's own source allocates and holds at the peak"
+
+    @cached_property
+    def _packed(self) -> Counter[int]:
+        """How many functions of each stage have been offered to an offline page."""
+        return Counter()
 
     def _usage(self, stage: int, function: str, inputs: Inputs) -> Usage:
         main = self.session.main
@@ -101,7 +108,9 @@ class SourcePane(Pane):
             ask(file["text"])
 
     def pack_function(self, ask: Ask, focus: Focus) -> None:
-        if len(self.session.main.model(focus.twin).functions) <= _MOST_FUNCTIONS_PACKED:
+        """Each function counts its callees too, so packing all of a large program would take long."""
+        self._packed[focus.stage] += 1
+        if self._packed[focus.stage] <= _MOST_FUNCTIONS_PACKED:
             self.pack_stage(ask, focus._replace(inputs=None))
 
     def still(self, focus: Focus) -> list[Picture]:

@@ -60,6 +60,7 @@ export default function advicePane(bench) {
     const report = bench.answers.get("copies");
     if (!report) return;
     if (report.error) return void (changed.copies(report) && fill(headline, problem(report.error)));
+    if (report.obstacle) return void (changed.copies(report) && fill(headline, h("p.empty", {}, report.obstacle)));
     const isWanted = isAsked || report.isQuick;
     const advice = isAsked ? bench.answers.get("advice") : isWanted ? bench.answers.wish("advice") : bench.answers.peek("advice");
     const summary = bench.answers.peek("summary", "main", bench.stage);
