@@ -85,9 +85,10 @@ class Adviser:
 
     def _trials(self) -> Iterator[Advice]:
         for name, title in _ON_BUFFERS.items():
-            yield self._try(
-                Advice(name, title, self._spelled([*self._flags, name])), partial(self._then, name)
-            )
+            # Under --upstream, memlab's own passes need a command of their own.
+            then = f" | memlab opt - --{name}" if self._upstream else f" --{name}"
+            advice = Advice(name, title, (self._spelled(self._flags) + then).lstrip())
+            yield self._try(advice, partial(self._then, name))
         at = next((i for i, flag in enumerate(self._flags) if ONE_SHOT_BUFFERIZE in flag), None)
         for name, title in _ON_TENSORS.items() if at is not None else ():
             flags = [*self._flags[:at], name, *self._flags[at:]]
