@@ -24,6 +24,7 @@ from memlab.checker.bounds.terms import (
     atoms_of,
     fits,
     is_of_inputs,
+    substitute,
     symbols_of,
     wrapped,
 )
@@ -80,6 +81,10 @@ class Proof:
         """What holds on a path."""
         return all_of(map(self.fact, islice(path.since(), _MOST_FACTS))) & self.assumed
 
+    def tests(self, path: Path) -> Formula:
+        """What must hold for a run to follow a path. Invariants are left out, since they always do."""
+        return all_of(self.formula(step.fact) for step in islice(path.since(), _MOST_FACTS))
+
     def guards(self, path: Path) -> list[tuple[Path, Formula]]:
         """The tests of the branches and loops on a path, latest first."""
         steps = (step for step in islice(path.since(), _MOST_FACTS) if step.kind != ASSUMED)
@@ -94,7 +99,7 @@ class Proof:
             ]
             if all(_is_monotonic(test, trips) for test in tests):
                 counters.append(trips)
-                ends = (Rewriter({trips: end}.get).formula(all_of(tests)) for end in (0, trips.term - 1))
+                ends = (substitute(all_of(tests), trips, end) for end in (0, trips.term - 1))
                 formula &= at_most(trips.term, 0) | all_of(ends)
         return formula, counters
 

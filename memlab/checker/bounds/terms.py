@@ -371,3 +371,7 @@ class Rewriter:
                 found = atom.term if atom.kind == SYMBOL else OPERATIONS[atom.kind](*self.operands(atom))
             self._atoms[atom] = found
         return self._atoms[atom]
+
+
+def substitute(formula: Formula, atom: Atom, term: Term) -> Formula:
+    return Rewriter({atom: term}.get).formula(formula)

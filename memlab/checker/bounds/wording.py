@@ -28,6 +28,8 @@ from memlab.checker.bounds.terms import (
 )
 from memlab.ir import Value
 
+_LARGEST = (1 << 63) - 1
+
 
 def describe(conditions: Sequence[Condition], subject: Value | None, sizes: Sequence[Term]) -> str:
     """What follows "requires". `sizes` are those of `subject`, the buffer that is accessed."""
@@ -38,7 +40,7 @@ def describe(conditions: Sequence[Condition], subject: Value | None, sizes: Sequ
     for when, parts in claims.items():
         claim = all_of(parts)
         text = _about_loaded_indices(claim, subject, sizes) or _formula(claim)
-        text = f"that {text}" if " is " in text and not texts else text
+        text = f"that {text}" if (" is " in text or " does " in text) and not texts else text
         texts.append(text if when is TRUE else f"{text} if {_formula(when)}")
     return "; ".join(texts)
 
@@ -100,6 +102,9 @@ def _comparison(slack: Polynomial) -> str:
     atom = slack.newest
     if atom.kind == SYMBOL and (atom.low, atom.high) == (0, 1) and slack in (atom.term - 1, -atom.term):
         return f"{_atom(atom)} is {'true' if slack == atom.term - 1 else 'false'}"
+    if abs(parts_of(slack).get((), 0) - _LARGEST) < 1 << 32:
+        rises = all(factor < 0 for monomial, factor in slack.parts.items() if monomial)
+        return f"{_term(_LARGEST - slack if rises else slack - _LARGEST - 1)} does not overflow"
     smaller, greater = _sides(slack)
     if isinstance(smaller, int):
         return f"{_term(greater)} ≥ {smaller}"

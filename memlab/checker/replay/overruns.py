@@ -16,10 +16,10 @@ from memlab.checker.bounds.terms import (
     TRUE,
     Atom,
     Formula,
-    Rewriter,
     Term,
     all_of,
     any_of,
+    substitute,
     symbols_of,
 )
 from memlab.checker.bounds.wording import describe, is_nameable
@@ -196,7 +196,8 @@ class _Decision:
             self.conditional.append(obligation.op)
             return None
         excuse = obligation.in_allocation and proof.formula(obligation.in_allocation)
-        reaching = proof.reaching(obligation.path) & (~excuse if excuse and obligation.may_cross else TRUE)
+        unexcused = ~excuse if excuse and obligation.may_cross else TRUE
+        reaching = proof.reaching(obligation.path) & unexcused
         failing = [goal for goal in goals if self._may(~goal & reaching & self._assumed)]
         if not failing:
             if self._assumed is not TRUE and self._may(~all_of(goals) & reaching):
@@ -211,7 +212,8 @@ class _Decision:
             self._worded[text] = shown
             self._note_elements(conditions, obligation.subject)
             self._assumed &= all_of(condition.formula for condition in conditions)
-        return _Failure(obligation, ~all_of(failing) & reaching, conditions, ruled_out == failing, shown)
+        bad = ~all_of(failing) & proof.tests(obligation.path) & unexcused
+        return _Failure(obligation, bad, conditions, ruled_out == failing, shown)
 
     def _note_elements(self, conditions: list[Condition], subject: Value | None) -> None:
         formula = all_of(condition.formula for condition in conditions)
@@ -223,7 +225,7 @@ class _Decision:
         found = []
         for atom in _elements(*goals):
             if known := self._of_elements.get(_kind_of_index(atom, subject)):
-                found.append(Rewriter({known[0]: atom.term}.get).formula(known[1]))
+                found.append(substitute(known[1], known[0], atom.term))
         return all_of(found)
 
     def _may(self, formula: Formula) -> bool:

@@ -15,6 +15,7 @@ CASES = {
     "an index": (f"%a: {A}, %i: index", LOAD, ["%i ≥ 0 and %i < size of %a"]),
     "up to the size": (f"%a: {A}", f"{EACH} {{ {LOAD} }}", PROVED),
     "up to an argument": (f"%a: {A}, %n: index", f"scf.for %i = %c0 to %n step %c1 {{ {LOAD} }}", ["%n ≤ size of %a"]),
+    "up to one less": (f"%a: {A}, %n: index", f"%m = arith.subi %n, %c1 : index scf.for %k = %c0 to %m step %c1 {{ %i = arith.addi %k, %c1 : index {LOAD} }}", ["that %n - 1 does not overflow and %n ≤ size of %a"]),
     "from an argument": (f"%a: {A}, %n: index", f"{SIZE} scf.for %i = %n to %size step %c1 {{ {LOAD} }}", ["%n ≥ 0"]),
     "by any step": (f"%a: {A}, %s: index", f"{SIZE} scf.for %i = %c0 to %size step %s {{ {LOAD} }}", ["%s ≥ 1"]),
     "one too far": (f"%a: {A}", f"{SIZE} %n = arith.addi %size, %c1 : index scf.for %i = %c0 to %n step %c1 {{ {LOAD} }}", FAULT),
