@@ -72,7 +72,7 @@ def check(
             _in_order(faults, overruns),
             [] if faults or overruns else questions + accesses,
             [pending(facts, alarm) for alarm in alarms if alarm.kind in mendable],
-            bounds_assumptions(facts, bounds) + assumptions(facts),
+            bounds_assumptions(facts, bounds) + assumptions(facts) + sorted(refinement.trusted),
             {alarm.op for alarm in alarms if alarm.kind == LEAK} | _allocations(facts, unproved),
             {remaining[alarm] for alarm in alarms if alarm.kind == ABI_VIOLATION}
             | {entry for entry in unproved if _returns_buffers(facts, entry)},

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
 
+from memlab.checker.domain import global_cells
 from memlab.checker.domain.alarms import LOWERING, Alarm, AlarmGroup, unpack
 from memlab.checker.domain.state import AbstractState
 from memlab.checker.proof.entries import is_program, run_entry
@@ -28,7 +30,10 @@ _MOST_SOLVER_CALLS = 200
 
 
 class Refinement:
-    """After `conclude`, `states` has each entry's most precise proof, and `exhausted` those with none."""
+    """After `conclude`, `states` has each entry's most precise proof, and `exhausted` those with none.
+
+    `short_of_work` are those whose last proof ran out of work, and `trusted` is what that proof assumed.
+    """
 
     def __init__(self, facts: ModuleFacts, leaks_pending: bool, max_work: int, max_steps: int) -> None:
         self.facts = facts
@@ -36,6 +41,8 @@ class Refinement:
         self.replays = Replays(facts, max_steps, leaks_pending)
         self.states: dict[Op, AbstractState] = {}
         self.exhausted: list[Op] = []
+        self.short_of_work: set[Op] = set()
+        self.trusted: set[str] = set()
         self._ignored = (LOWERING, *MENDABLE) if leaks_pending else (LOWERING,)
         self._max_work = max_work
         self._listed = self._guessed = 0
@@ -60,6 +67,26 @@ class Refinement:
         self._deepen(unsettled)
         for entry in entries:
             self._guess(entry)
+        self._follow_data([entry for entry in entries if entry in self.states])
+
+    def _follow_data(self, entries: list[Op]) -> None:
+        """Prove again with counters, floats and private memory: first as they are, then with assumptions."""
+        facts = copy.copy(self.facts)
+        facts.follows_data = True
+        for trusts in (False, True):
+            if self.replays.any_fault or facts.unknown or facts.gaps:
+                return
+            entries = [entry for entry in entries if self._has_open_alarms(entry)]
+            summaries = Summaries(facts, self.summaries.d, inlines=True, exact=True, trusts=trusts)
+            self._refuel(self._max_work // 2)
+            self._solver_calls = 0
+            for entry in entries:
+                if self.replays.any_fault:
+                    return
+                if not self._prove(entry, summaries):
+                    self.short_of_work.add(entry)
+                elif not self._examine(entry):
+                    self.trusted |= (summaries.trusted or set()) | global_cells.assumptions(facts)
 
     def _deepen(self, unsettled: list[Op]) -> None:
         """Follow more and more calls and iterations op by op, for the entries that still have alarms."""

@@ -6,17 +6,22 @@ cells are forgotten, and the allocations that they referred to are exposed.
 
 from __future__ import annotations
 
+from functools import reduce
 from itertools import product
 
-from memlab.checker.domain.abstract_heap import FOREIGN, POINTER
+from memlab.checker.domain import global_cells
+from memlab.checker.domain.abstract_heap import FOREIGN, OTHER, POINTER
 from memlab.checker.domain.state import AbstractState, Descriptor
 from memlab.checker.structure.module_facts import holds_buffers
+from memlab.checker.structure.statuses import ABSENT
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import Input
 from memlab.ir import Op, Value
 from memlab.semantics import Access, Effects, Role
 
 _MOST_CELLS_AT_ONCE = 16
+# The key of the one cell of a long table that is followed.
+CHOSEN = (-1,)
 _Places = list[tuple[tuple[int, ...], int]]
 
 
@@ -26,6 +31,9 @@ def track(state: AbstractState, buffer: Value) -> None:
     if element.is_buffer or element.integer_bits:
         table = state.descriptor(buffer)
         table.cells, table.allocated_if, table.holds_pointers = {}, state.path, element.is_buffer
+        if state.facts.follows_data and state.facts.private_memory.holds_rows(buffer):
+            table.chosen = tuple(state.integers.unknown(64) for _ in buffer.type.shaped.shape or ())
+            table.cells[CHOSEN] = state.heap.unknown_pointer()
 
 
 def track_shared(state: AbstractState, buffer: Value, key: Op | Value) -> None:
@@ -100,14 +108,42 @@ def access(state: AbstractState, op: Op, effects: Effects) -> bool:
     form = effects.contract.access
     if form is None:
         return False
-    buffer, is_load = op.operands[form.buffer], form.value is None
+    if state.facts.follows_data and (cell := state.facts.private_memory.global_cells.get(op)):
+        return global_cells.access(state, op, form, cell)
+    buffer = op.operands[form.buffer]
     table = state.frame.descriptors.get(buffer)
     value = op.results[0] if form.value is None else op.operands[form.value]
     if table is None or value.type is not buffer.type.element:
         return False
     if table.cells is None:
         return effects.role is Role.LOAD and _read_input(state, op, form, table)
-    places = _places(state, buffer, _indices(state, op, form))
+    if table.chosen:
+        _access_long_table(state, op, table, _indices(state, op, form), value)
+        return True
+    return _access_cells(state, op, table, _places(state, buffer, _indices(state, op, form)), value)
+
+
+def _access_long_table(
+    state: AbstractState, op: Op, table: Descriptor, indices: tuple[int, ...], value: Value
+) -> None:
+    """Follow one cell, whose indices are unknowns. An allocation is followed where they name its cell."""
+    assert table.cells is not None
+    d, heap, is_chosen = state.d, state.heap, _are_equal(state, indices, table.chosen)
+    if value.op is op:
+        state.define(value, d.pick(is_chosen, table.cells[CHOSEN], heap.unknown_pointer(OTHER)))
+        return
+    stored = state.frame.values[value]
+    forget(state, state.frame.descriptors.get(value), op)
+    table.cells[CHOSEN] = d.pick(d.both(state.path, is_chosen), stored, table.cells[CHOSEN])
+    for pool, at in heap.shares(stored).items():
+        heap.set_status(pool, d.both(at, d.both(state.path, d.negate(is_chosen))), d.leaf(ABSENT))
+
+
+def _access_cells(
+    state: AbstractState, op: Op, table: Descriptor, places: _Places | None, value: Value
+) -> bool:
+    assert table.cells is not None
+    is_load = value.op is op
     if places is None or (not is_load and value in state.frame.handles):
         return False
     if table.shared:
@@ -160,12 +196,18 @@ def _places(state: AbstractState, buffer: Value, indices: tuple[int, ...]) -> _P
     numbers = tuple([d.value.get(index) for index in indices])
     if all(isinstance(number, int) for number in numbers):
         return [(tuple([number or 0 for number in numbers]), TRUE)]
-    if not 0 < (shaped.element_count or 0) <= _MOST_CELLS_AT_ONCE or not shaped.element.is_buffer:
+    if not (shaped.element.is_buffer or state.facts.follows_data):
         return None
-    places = []
-    for key in product(*(range(size or 0) for size in shaped.shape or ())):
-        where = TRUE
-        for index, number in zip(indices, key):
-            where = d.both(where, state.integers.apply("eq", 64, index, d.leaf(number)))
-        places.append((key, where))
-    return places
+    return [(key, _are_equal(state, indices, tuple(map(d.leaf, key)))) for key in all_keys(buffer)] or None
+
+
+def all_keys(buffer: Value) -> list[tuple[int, ...]]:
+    """The indices of each element, or nothing unless they are few."""
+    shaped = buffer.type.shaped
+    is_small = 0 < (shaped.element_count or 0) <= _MOST_CELLS_AT_ONCE
+    return list(product(*(range(size or 0) for size in shaped.shape or ()))) if is_small else []
+
+
+def _are_equal(state: AbstractState, indices: tuple[int, ...], others: tuple[int, ...]) -> int:
+    tests = [state.integers.apply("eq", 64, a, b) for a, b in zip(indices, others)]
+    return reduce(state.d.both, tests, TRUE)

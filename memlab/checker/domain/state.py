@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from memlab.checker.domain.abstract_heap import INCOMING, LOCAL, AbstractHeap
 from memlab.checker.structure.module_facts import ModuleFacts
+from memlab.checker.structure.private_memory import GlobalCell
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE, Diagrams
 from memlab.checker.symbolic.integers import Integers
 from memlab.checker.symbolic.terms import Input
@@ -25,6 +26,7 @@ class Descriptor:
     cells: dict[tuple[int, ...], int] | None = None  # the elements by index, while it has no other alias
     allocated_if: int = TRUE  # the path condition of its allocation
     holds_pointers: bool = False
+    chosen: tuple[int, ...] = ()  # in a long table, the indices of the one cell that is followed
     shared: bool = False  # whether code elsewhere can reach it too
     # Behind a raw pointer: each cell's type, and what is known of the pointers in the cells.
     types: dict[tuple[int, ...], Type] = field(default_factory=dict)
@@ -82,6 +84,7 @@ class AbstractState:
         self.path = TRUE
         self.external_inputs: list[ExternalInput] = []
         self.shared_tables: dict[Op | Value, Descriptor] = {}
+        self.global_values: dict[GlobalCell, int] = {}
         self.inputs_read: dict[tuple[Value, tuple[int, ...]], int] = {}
 
     def unknown(self, value: Value, source: Input | None = None) -> int | None:
@@ -91,7 +94,7 @@ class AbstractState:
             return self.heap.unknown_pointer()
         if type_.is_token:
             return FALSE  # it is not known to stand for any work
-        bits = type_.integer_bits
+        bits = 64 if self.facts.follows_data and value.type.is_float else type_.integer_bits
         return self.integers.unknown(bits, source) if bits else None
 
     def define(self, value: Value, node: int | None, handles: tuple[int, ...] = ()) -> None:

@@ -10,7 +10,15 @@ from memlab.checker.domain import buffer_cells, handles
 from memlab.checker.domain.abstract_heap import Pool, Shares
 from memlab.checker.domain.alarms import Alarm, AlarmGroup
 from memlab.checker.domain.state import AbstractState
-from memlab.checker.proof.boundary_encoding import BEFORE, BitField, Boundary, decode, encode, is_pointer
+from memlab.checker.proof.boundary_encoding import (
+    AFTER,
+    BEFORE,
+    BitField,
+    Boundary,
+    decode,
+    encode,
+    is_pointer,
+)
 from memlab.checker.structure.statuses import ABSENT, DEAD, EXPOSED_STACK
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import Input, Term
@@ -43,7 +51,7 @@ class BodySummary(NamedTuple):
     """What a function or loop does with any one allocation, whatever its arguments are.
 
     `tests` has the comparisons of integer parameters that matter, and `numbers` the integer results that
-    follow from parameters alone.
+    follow from parameters alone. `predicates` and `finals` are those of a `LoopPredicates`.
     """
 
     boundary: Boundary
@@ -52,6 +60,8 @@ class BodySummary(NamedTuple):
     origins: Sequence[Alarm | AlarmGroup]
     tests: dict[int, Term]
     numbers: dict[int, int | Term]
+    predicates: Sequence[Term] = ()
+    finals: Sequence[tuple[int, Value]] = ()
 
 
 class SummaryCall:
@@ -110,6 +120,7 @@ class SummaryCall:
         state, boundary, entered = self._state, self._boundary, self._given.where
         d, translate, exit_codes = state.d, state.integers.translate, summary.exit_codes
         bits = self.bits | {v: translate(term, self._argument) for v, term in summary.tests.items()}
+        bits |= self._predicate_bits(summary) if summary.predicates else {}
         bits |= boundary.origin(len(summary.origins)).to_bits(d, BEFORE, FALSE)
         bits |= {variable: state.integers.condition() for variable in exit_codes.choices}
         here = partial(d.compose, conditions=bits, cache={})
@@ -125,6 +136,8 @@ class SummaryCall:
                 nodes.append(d.leaf(number) if isinstance(number, int) else translate(number, self._argument))
             else:
                 nodes.append(state.unknown(boundary.results[i]))
+        if summary.predicates:
+            self._constrain_results(summary, nodes, here)
         for pointer in self._lent:
             state.heap.use(pointer, entered, self._op)
         referents = [
@@ -132,12 +145,42 @@ class SummaryCall:
         ]
         return Arrival(state.path, nodes, referents), here(exit_codes.route)
 
+    def _predicate_bits(self, summary: BodySummary) -> dict[int, int]:
+        """The predicates of a loop on entry, and in the unknown iteration that raises an alarm."""
+        fields, translate, bits = self._boundary.predicates, self._state.integers.translate, {}
+        at_alarm = partial(self._in_iteration, {})
+        for field, term in zip(fields, summary.predicates):
+            if all(
+                unknown.source and unknown.source.value in self._boundary.names for unknown in term.unknowns()
+            ):
+                bits[field.variables(BEFORE)[0]] = translate(term, self._argument)
+                bits[field.variables(AFTER)[0]] = translate(term, at_alarm)
+        return bits
+
+    def _constrain_results(
+        self, summary: BodySummary, nodes: Sequence[int | None], here: Callable[[int], int]
+    ) -> None:
+        """Keep the runs in which the loop's last integers agree with the last values of its predicates."""
+        state, d = self._state, self._state.d
+        at_exit = partial(self._in_iteration, {name: nodes[position] for position, name in summary.finals})
+        for term, code in zip(summary.predicates, summary.exit_codes.outputs[len(nodes) :]):
+            is_wrong = d.differ(state.integers.translate(term, at_exit), here(code or FALSE))
+            state.path = d.both(state.path, d.negate(is_wrong))
+
+    def _in_iteration(self, carried: dict[Value, int | None], source: Input) -> int:
+        """An input of a predicate, in the iteration that `carried` is about. What that lacks is unknown."""
+        if source.indices is None:
+            return self._argument(source)
+        return carried.setdefault(source.value, self._state.unknown(source.value)) or FALSE
+
     def _argument(self, source: Input) -> int:
         position = self._boundary.names.index(source.value)
         name, node = self._names[position], self._given.nodes[position]
         if source.axis is not None and name:
             return self._state.size(name, source.axis)
-        return node if source.axis is None and node is not None else self._state.integers.unknown(64)
+        if source.axis is not None:
+            return self._state.integers.unknown(64)
+        return self._state.unknown(source.value) or FALSE if node is None else node
 
     def _change_heap(self, summary: BodySummary, here: Callable[[int], int]) -> int:
         """Give the followed allocation its new status, and return a pointer to it."""

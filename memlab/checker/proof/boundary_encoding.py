@@ -19,6 +19,7 @@ from memlab.ir import I1, Value
 # Each bit has three variables side by side: on entry, at the next iteration, and on exit.
 BEFORE, NEXT, AFTER = range(3)
 _VARIABLES_PER_FIELD = 3 * 20
+_MOST_PREDICATES = 20
 # The codes of a pointer. An address may also be null, or an integer about which nothing is known.
 _OTHER, _FOLLOWED, _SHIFTED, _FOREIGN, _NULL, _NUMBER, _ALIGNED, _OF_A_GLOBAL = range(8)
 
@@ -90,7 +91,9 @@ class Boundary:
         top = 1 + len(self.inputs) + len(self.outputs)
         self.status = BitField(top, len(facts.statuses))
         self._route = top + 1
-        self.first_free_variable = (top + 2) * _VARIABLES_PER_FIELD
+        count = _MOST_PREDICATES if facts.follows_data else 0
+        self.predicates = [BitField(top + 2 + number, Sort.FLAG.value) for number in range(count)]
+        self.first_free_variable = (top + 2 + count) * _VARIABLES_PER_FIELD
 
     def origin(self, sites: int) -> BitField:
         """The field that says which op made the followed allocation."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memlab.checker.domain import buffer_cells
+from memlab.checker.domain import buffer_cells, global_cells
 from memlab.checker.domain.abstract_heap import FOREIGN
 from memlab.checker.domain.alarms import ESCAPE, Alarm
 from memlab.checker.domain.state import AbstractState
@@ -37,6 +37,8 @@ def _run(
     for parameter in function.regions[0].blocks[0].args:
         state.define_parameter(parameter, lent.get(parameter))
         buffer_cells.track_shared(state, parameter, parameter)
+    if state.facts.follows_data and is_program(function):
+        global_cells.initialize(state)
     executor = Executor(state, summaries, depth)
     executor.run_body(function)
     if work := executor.work:

@@ -17,13 +17,15 @@ from memlab.checker.proof.build_summary import (
     split_variables,
     to_bits,
 )
+from memlab.checker.proof.loop_memory import Layout, LoopWithMemory
+from memlab.checker.proof.loop_predicates import LoopPredicates
 from memlab.checker.proof.relations import eventually, relate, successors
 from memlab.checker.proof.symbolic_execution import Executor
 from memlab.checker.structure.control_graph import FlowLoop
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE, Diagrams
 from memlab.checker.symbolic.terms import Term
-from memlab.checker.transfer.joins import Arrival, Pending, depart, gather
+from memlab.checker.transfer.joins import Arrival, Pending, arrive, depart, gather
 from memlab.checker.transfer.op_effects import execute
 from memlab.ir import Op, Value
 from memlab.ir.graphs import components
@@ -38,12 +40,19 @@ class Summaries:
     With `inlines`, only recursive calls go through a summary, so loops are met with their real inputs.
     Unless `exact`, the state is compacted in long functions. `borrowers` need no summary: they are proved to
     keep the ABI, and return nothing that is tracked. `abridged` says that a proof has taken either short cut.
+    With `trusts`, loops make assumptions about their counters, which `trusted` lists.
     """
 
     def __init__(
-        self, facts: ModuleFacts, diagrams: Diagrams, inlines: bool = False, exact: bool = False
+        self,
+        facts: ModuleFacts,
+        diagrams: Diagrams,
+        inlines: bool = False,
+        exact: bool = False,
+        trusts: bool = False,
     ) -> None:
         self.exact = exact
+        self.trusted: set[str] | None = set() if trusts else None
         self.abridged = False
         self.borrowers: set[Op] = set()
         self.inlines = inlines
@@ -52,6 +61,7 @@ class Summaries:
         self._functions: dict[Op, BodySummary] = {}
         self._loops: dict[FlowLoop, tuple[int, BodySummary | None]] = {}
         self._boundaries: dict[FlowLoop, Boundary] = {}
+        self._widened: dict[object, LoopWithMemory] = {}
         self._solved: dict[object, ExitCodes] = {}
 
     def of_function(self, function: Op) -> BodySummary:
@@ -150,6 +160,12 @@ class Summaries:
             )
         return self._boundaries[loop]
 
+    def with_memory(self, loop: FlowLoop, layout: Layout, constants: dict[Value, int]) -> LoopWithMemory:
+        key = (loop, layout, *constants.items())
+        if key not in self._widened:
+            self._widened[key] = LoopWithMemory(loop, layout, constants)
+        return self._widened[key]
+
     def of_loop(self, loop: FlowLoop, call: SummaryCall) -> BodySummary:
         """A loop that carries several buffers has many states, so only those that occur are covered."""
         boundary = self.loop_boundary(loop)
@@ -169,15 +185,10 @@ class Summaries:
         d, op = self.d, loop.headers[0].end
         carried, header = boundary.inputs[: len(loop.carried)], boundary.route(len(loop.headers))
         state, nodes = self._enter(boundary, loop.captured, states)
-        pending: Pending = {}
-        for number, node in enumerate(loop.headers):
-            count = len(node.parameters)
-            if where := d.both(states, d.among(header.read(d), (number,))):
-                pending[node] = Arrival(where, nodes[:count], [()] * count)
-            del nodes[:count]
-        Executor(state, self).run_iteration(loop, pending)
-
+        predicates = LoopPredicates(state, loop, boundary, nodes)
+        pending, cells = self._run_iteration(state, loop, nodes, states)
         again, next_header = gather(state, loop.headers, pending)
+        again = again.followed_by(cells._replace(where=again.where))
         left, exit_taken = gather(state, loop.exits, pending)
         left = left.followed_by(depart(state, left.where, loop.live_out, loop.live_out, op))
         repeat = encode_exit(state, boundary, carried, again, op)
@@ -197,18 +208,46 @@ class Summaries:
         )
 
         roots = [*step_bits.values(), *exit_bits.values(), repeat.where, end.where]
-        tests, hidden = split_variables(state, boundary, roots, _MOST_TESTS)
-        step = relate(d, repeat.where, step_bits, hidden)
+        tied = predicates.choose(again, left, roots, self.trusted)
+        step_bits, exit_bits = predicates.step_bits | step_bits, predicates.exit_bits | exit_bits
+        state.heap.alarms = [(at, item) for where, item in state.heap.alarms if (at := d.both(where, tied))]
+        most_tests = _MOST_TESTS + len(predicates.terms)
+        tests, hidden = split_variables(state, boundary, [*roots, tied], most_tests)
+        step = relate(d, d.both(repeat.where, tied), step_bits, hidden)
         changing = tuple(variable - NEXT + BEFORE for variable in step_bits)
-        relation = eventually(d, step, changing, relate(d, end.where, exit_bits, hidden))
+        relation = eventually(d, step, changing, relate(d, d.both(end.where, tied), exit_bits, hidden))
         alarms: dict[int, AlarmGroup] = {}
         for where, group in group_alarms(state, hidden, {}).items():
-            alarms.setdefault(eventually(d, step, changing, where), AlarmGroup()).members.append(group)
-        exit_codes = self._exit_codes(boundary, relation, len(origins), len(loop.exits))
-        return states, BodySummary(boundary, exit_codes, alarms, origins, tests, {})
+            raised = eventually(d, step, changing, predicates.at_alarm(where))
+            alarms.setdefault(raised, AlarmGroup()).members.append(group)
+        exit_codes = self._exit_codes(
+            boundary, relation, len(origins), len(loop.exits), len(predicates.terms)
+        )
+        finals = list(predicates.finals.items())
+        return states, BodySummary(boundary, exit_codes, alarms, origins, tests, {}, predicates.terms, finals)
 
-    def _exit_codes(self, boundary: Boundary, relation: int, origins: int, exits: int) -> ExitCodes:
-        fields = (boundary.route(exits), boundary.status, boundary.origin(origins), *boundary.outputs)
+    def _run_iteration(
+        self, state: AbstractState, loop: FlowLoop, inputs: Sequence[int | None], states: int
+    ) -> tuple[Pending, Arrival]:
+        """Run the body from each header. Return what leaves it, and the cells that the loop carries."""
+        d, nodes, header = self.d, list(inputs), self.loop_boundary(loop).route(len(loop.headers))
+        pending: Pending = {}
+        for number, node in enumerate(loop.headers):
+            count = len(node.parameters)
+            if where := d.both(states, d.among(header.read(d), (number,))):
+                pending[node] = Arrival(where, nodes[:count], [()] * count)
+            del nodes[:count]
+        if isinstance(loop, LoopWithMemory):
+            arrive(state, Arrival(TRUE, nodes, [()] * len(nodes)), loop.cells)
+            loop.put_back(state, TRUE, nodes)
+        Executor(state, self).run_iteration(loop, pending)
+        return pending, loop.take(state) if isinstance(loop, LoopWithMemory) else Arrival(TRUE, (), ())
+
+    def _exit_codes(
+        self, boundary: Boundary, relation: int, origins: int, exits: int, predicates: int = 0
+    ) -> ExitCodes:
+        outputs = (*boundary.outputs, *boundary.predicates[:predicates])
+        fields = (boundary.route(exits), boundary.status, boundary.origin(origins), *outputs)
         key = (relation, fields, tuple(boundary.inputs))
         if key not in self._solved:
             self._solved[key] = solve_exit_codes(self.d, boundary, relation, fields)

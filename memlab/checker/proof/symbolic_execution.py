@@ -9,6 +9,7 @@ from memlab.checker.domain import buffer_cells
 from memlab.checker.domain.state import AbstractFrame, AbstractState
 from memlab.checker.proof.apply_summary import BodySummary, SummaryCall
 from memlab.checker.proof.boundary_encoding import BEFORE, Boundary, sort_of
+from memlab.checker.proof.loop_memory import Layout, LoopWithMemory, layout_of
 from memlab.checker.proof.state_compaction import Compactor
 from memlab.checker.structure.control_graph import FlowLoop, FlowNode, Items
 from memlab.checker.symbolic.decision_diagrams import FALSE
@@ -34,6 +35,7 @@ class SummarySource(Protocol):
     def of_function(self, function: Op) -> BodySummary: ...
     def of_loop(self, loop: FlowLoop, call: SummaryCall) -> BodySummary: ...
     def loop_boundary(self, loop: FlowLoop) -> Boundary: ...
+    def with_memory(self, loop: FlowLoop, layout: Layout, constants: dict[Value, int]) -> LoopWithMemory: ...
 
 
 class Observer(Protocol):
@@ -200,6 +202,7 @@ class Executor:
             self.summaries.abridged = True
             return Arrival(state.path, (), ())
         summary = self.summaries.of_function(callee)
+        state.global_values.clear()
         return SummaryCall(
             state, summary.boundary, given, arguments, op, summary.exit_codes.allocates
         ).finish(summary)[0]
@@ -229,12 +232,27 @@ class Executor:
 
     def _run_loop(self, loop: FlowLoop, arrivals: Pending, pending: Pending) -> None:
         over_pointers = self._has_cells(loop.captured, of_pointers=not self.state.frame.unrolls)
-        if not over_pointers and self._is_idle(loop, arrivals):
+        if self._changes_data(loop, over_pointers):
+            self._unroll(loop, arrivals, pending, 0, 0)
+        elif not over_pointers and self._is_idle(loop, arrivals):
             self._run_any_iteration(loop, arrivals, pending)
         else:
             per_depth = 1 if self.observer else _TRIPS_PER_DEPTH
             trips = _TRIPS_OVER_POINTERS if over_pointers else self.depth * per_depth
             self._unroll(loop, arrivals, pending, trips, max(self.depth, int(over_pointers)))
+
+    def _changes_data(self, loop: FlowLoop, over_pointers: bool) -> bool:
+        """Whether the loop has cells or integer results that its summary can follow."""
+        state = self.state
+        if not state.facts.follows_data or (state.frame.unrolls and self._has_addresses(loop)):
+            return False
+        gives_integers = any(value.type.integer_bits for value in loop.results)
+        return bool(layout_of(state, loop)) or (gives_integers and not over_pointers)
+
+    def _has_addresses(self, loop: FlowLoop) -> bool:
+        """Whether it goes over a list of addresses, as a helper of the deallocation passes does."""
+        lists = [value for value in loop.captured if value.type.is_memref and value.type.element.integer_bits]
+        return self._has_cells(lists, of_pointers=True)
 
     def _unroll(self, loop: FlowLoop, arrivals: Pending, pending: Pending, trips: int, exits: int) -> None:
         """Follow up to `trips` iterations, of which `exits` may leave the loop, and summarize the rest."""
@@ -285,10 +303,30 @@ class Executor:
                 self._send(target, arrival._replace(where=where), pending)
 
     def _loop_by_summary(self, loop: FlowLoop, arrivals: Pending, entered: int) -> Pending:
-        state, op = self.state, loop.headers[0].end
+        state = self.state
         state.path = entered
         carried, header = gather(state, loop.headers, arrivals)
-        given = carried.followed_by(depart(state, entered, loop.captured, loop.captured, op))
+        if state.facts.follows_data:
+            return self._loop_with_memory(loop, carried, header)
+        return self._apply_loop(loop, carried, header)
+
+    def _loop_with_memory(self, loop: FlowLoop, carried: Arrival, header: int) -> Pending:
+        state, d, entered = self.state, self.state.d, self.state.path
+        layout = layout_of(state, loop)
+        given = [*zip(loop.carried, carried.nodes), *((v, state.frame.values.get(v)) for v in loop.captured)]
+        numbers = {
+            v: d.value.get(node) for v, node in given if node is not None and not sort_of(v, state.facts)
+        }
+        constants = {v: n for v, n in numbers.items() if v.type.integer_bits and isinstance(n, int)}
+        widened = self.summaries.with_memory(loop, layout, constants)
+        cells = widened.take(state)
+        leaving = self._apply_loop(widened, carried.followed_by(cells), header)
+        widened.put_back(state, entered, cells.nodes)
+        return leaving
+
+    def _apply_loop(self, loop: FlowLoop, carried: Arrival, header: int) -> Pending:
+        state, op = self.state, loop.headers[0].end
+        given = carried.followed_by(depart(state, state.path, loop.captured, loop.captured, op))
         names = [*[None] * len(loop.carried), *loop.captured]
         boundary = self.summaries.loop_boundary(loop)
         call = SummaryCall(state, boundary, given, names, op, may_allocate=not loop.passive)

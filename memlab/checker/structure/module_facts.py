@@ -8,6 +8,7 @@ from itertools import chain, product
 
 from memlab.checker.structure.control_graph import Items, function_graph
 from memlab.checker.structure.pending_variables import PendingVariables
+from memlab.checker.structure.private_memory import PrivateMemory
 from memlab.checker.structure.statuses import ABSENT, DEAD, EXPOSED, EXPOSED_STACK, KEPT, LENT
 from memlab.ir import Module, Op, Symbols, Type, Value
 from memlab.ir.graphs import components, reachable
@@ -42,7 +43,10 @@ class ModuleFacts:
     `addresses` are the index values that may be the address of a buffer, and `statuses` all that an
     allocation may have here. `opaque` says that a buffer may come out of memory or a handle.
     `unknown` are the ops on buffers that have no contract, and `gaps` the other ops that are not followed.
+    `follows_data` is set on the copy for a proof that also follows counters, floats and private memory.
     """
+
+    follows_data = False
 
     def __init__(self, module: Module, contracts: Contracts) -> None:
         self.module = module
@@ -83,6 +87,12 @@ class ModuleFacts:
             calls = {op: [callee] for op, callee in self.callee.items()} | self.targets
             self.pending = PendingVariables(self.orderings, contracts, self.ops, calls)
         self.addresses = self._find_addresses() if self._address_ops else set()
+
+    @cached_property
+    def private_memory(self) -> PrivateMemory:
+        called_back = self.ops_reached_from([f for f in self.ops if f in self.referenced])
+        unseen = set(self.all_ops() if self.pending else called_back)
+        return PrivateMemory(self.module, self.contracts, self.symbols, self.callee, unseen)
 
     @cached_property
     def has_hidden_references(self) -> bool:

@@ -30,10 +30,6 @@ class Model:
         return value_of(leaf, self.numbers) if isinstance(leaf, int | Term) else 0
 
 
-def is_size(term: Term) -> bool:
-    return term.source is not None and term.source.axis is not None
-
-
 def search(integers: Integers, where: int) -> Model | None:
     """None means only that this quick search has failed."""
     finder = _Search(integers)
@@ -55,7 +51,7 @@ class _Search:
             return node == TRUE
         variable = self._d.variable[node]
         term, present = self._meaning.get(variable), self.model.holds(variable)
-        unknowns = [part for part in term.parts() if not part.operands] if term else []
+        unknowns = term.unknowns() if term else []
         for wanted in (present, not present):
             child = self._d.high[node] if wanted else self._d.low[node]
             if child in self._failed:
@@ -94,4 +90,4 @@ class _Search:
         found = {
             wrap(n, unknown.bits) for n in (*_SMALL, *(n + step for n in landmarks for step in (-1, 0, 1)))
         }
-        return (n for n in sorted(found, key=lambda n: (n < 0, abs(n))) if n >= 0 or not is_size(unknown))
+        return (n for n in sorted(found, key=lambda n: (n < 0, abs(n))) if n >= 0 or not unknown.is_size)

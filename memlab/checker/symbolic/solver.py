@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import z3
 
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.integers import Integers
-from memlab.checker.symbolic.quick_models import Model, is_size
+from memlab.checker.symbolic.quick_models import Model
 from memlab.checker.symbolic.terms import RESIZES, Term
 
 # z3 counts its work in units that do not depend on the machine, so that verdicts do not either.
@@ -58,7 +58,7 @@ def solve(integers: Integers, where: int) -> Model | bool:
     solver.set("rlimit", _EFFORT)
     solver.add(translation.condition(where))
     numbers = {term: x for term, x in translation.unknowns.items() if term.bits > 1}
-    solver.add([x >= 0 for term, x in numbers.items() if is_size(term)])
+    solver.add([x >= 0 for term, x in numbers.items() if term.is_size])
     answer = solver.check()
     if answer != z3.sat:
         return bool(answer != z3.unsat)
@@ -76,6 +76,27 @@ def solve(integers: Integers, where: int) -> Model | bool:
     return model
 
 
+def outcomes(integers: Integers, tests: Sequence[Term], given: Sequence[Term], most: int) -> list[int] | None:
+    """All the ways that the tests can come out while those `given` hold, as bits with the first test lowest.
+
+    None if there are more than `most`, or if the solver gives up.
+    """
+    translation = _Translation(integers)
+    solver = z3.SolverFor("QF_BV", ctx=translation.context)
+    solver.set("rlimit", _EFFORT)
+    row = z3.BitVec("row", len(tests), translation.context)
+    solver.add([(z3.Extract(i, i, row) == 1) == translation.term(test) for i, test in enumerate(tests)])
+    solver.add([translation.term(test) for test in given])
+    solver.add([x >= 0 for term, x in translation.unknowns.items() if term.is_size])
+    solver.push()  # from here on, z3 keeps what it learns
+    found: list[int] = []
+    while len(found) <= most and (answer := solver.check()) == z3.sat:
+        value = solver.model().eval(row, model_completion=True)
+        found.append(value.as_long())
+        solver.add(row != value)
+    return found if answer == z3.unsat else None
+
+
 class _Translation:
     def __init__(self, integers: Integers) -> None:
         self.context = z3.Context()
@@ -90,13 +111,13 @@ class _Translation:
             d = self._integers.diagrams
             variable = d.variable[node]
             if term := self._integers.meaning.get(variable):
-                test = self._term(term)
+                test = self.term(term)
             else:
                 test = self.bits[variable] = z3.Bool(f"v{variable}", self.context)
             self._nodes[node] = z3.If(test, self.condition(d.high[node]), self.condition(d.low[node]))
         return self._nodes[node]
 
-    def _term(self, term: Term) -> Any:
+    def term(self, term: Term) -> Any:
         if term not in self._terms:
             if term.operands:
                 a, b = (self._operand(operand, term.bits) for operand in term.operands)
@@ -110,4 +131,4 @@ class _Translation:
         return self._terms[term]
 
     def _operand(self, operand: int | Term, bits: int) -> Any:
-        return self._term(operand) if isinstance(operand, Term) else z3.BitVecVal(operand, bits, self.context)
+        return self.term(operand) if isinstance(operand, Term) else z3.BitVecVal(operand, bits, self.context)

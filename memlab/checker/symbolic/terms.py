@@ -44,6 +44,13 @@ class Term:
         """The width of the result."""
         return result_width(self.name, self.bits, self.operands[1])
 
+    @property
+    def is_size(self) -> bool:
+        return self.source is not None and self.source.axis is not None
+
+    def unknowns(self) -> list[Term]:
+        return [part for part in self.parts() if not part.operands]
+
     def parts(self) -> list[Term]:
         """This term and all within it, each once, operands first."""
         found: dict[Term, None] = {}

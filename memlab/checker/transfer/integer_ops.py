@@ -11,6 +11,7 @@ from memlab.checker.domain.state import AbstractState
 from memlab.checker.structure.branch_operands import IN_SET
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import OPERATIONS, wrap
+from memlab.checker.transfer import float_tests
 from memlab.ir import Op, attributes
 from memlab.ir.affine import affine_map
 from memlab.semantics.dialects import predicate_of
@@ -64,7 +65,9 @@ def _compare(state: AbstractState, op: Op) -> int | None:
 
 
 def _compare_floats(state: AbstractState, op: Op) -> int | None:
-    """Floats are not followed, but a test that its block has made before has the same answer."""
+    """Where floats are not followed, a test that its block has made before has the same answer."""
+    if state.facts.follows_data and (holds := float_tests.compare(state, op)) is not None:
+        return holds
     if op not in state.facts.repeated_tests:
         return None
     earlier, is_opposite = state.facts.repeated_tests[op]
