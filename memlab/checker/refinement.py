@@ -11,7 +11,7 @@ from memlab.checker.domain.state import AbstractState
 from memlab.checker.proof.entries import is_program, run_entry
 from memlab.checker.proof.summaries import Summaries
 from memlab.checker.replay.replays import MENDABLE, Replays
-from memlab.checker.replay.witnesses import guesses, witness_of
+from memlab.checker.replay.witnesses import guesses, long_guesses, witness_of
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.symbolic.decision_diagrams import Diagrams, Exhausted
 from memlab.checker.symbolic.quick_models import Model, search
@@ -68,6 +68,8 @@ class Refinement:
         for entry in entries:
             self._guess(entry)
         self._follow_data([entry for entry in entries if entry in self.states])
+        for entry in entries:
+            self._guess_long_runs(entry)
 
     def _follow_data(self, entries: list[Op]) -> None:
         """Prove again with counters, floats and private memory: first as they are, then with assumptions."""
@@ -193,3 +195,9 @@ class Refinement:
             before = replays.steps
             replays.attempt(entry, witness, briefly=True)
             self._guessed += before - replays.steps
+
+    def _guess_long_runs(self, entry: Op) -> None:
+        if not self.replays.any_fault and self._has_open_alarms(entry):
+            for witness in long_guesses(entry, self.facts, self.replays.keys):
+                if not self.replays.any_fault:
+                    self.replays.attempt(entry, witness)

@@ -45,7 +45,7 @@ BODIES = {
     "any number of swaps": ("use-after-free", f"%b = new\n{SWAP.format('%n')}\nfree %b\nuse %r#0\nfree %a"),
     "swapped and both freed": ("safe", f"%b = new\n{SWAP.format('%n')}\nfree %r#0\nfree %r#1"),
     "a late iteration": ("use-after-free", "scf.for %i = %c0 to %n step %c1 { use %a\n%k = arith.cmpi eq, %i, %c2 : index\nscf.if %k { free %a } }\n%l = arith.cmpi sle, %n, %c2 : index\nscf.if %l { free %a }"),
-    "the last iteration": ("undecided", "%m = arith.subi %n, %c1 : index\nscf.for %i = %c0 to %n step %c1 { %k = arith.cmpi eq, %i, %m : index\nscf.if %k { free %a } }\n%l = arith.cmpi sle, %n, %c0 : index\nscf.if %l { free %a }"),
+    "the last iteration": ("safe", "%m = arith.subi %n, %c1 : index\nscf.for %i = %c0 to %n step %c1 { %k = arith.cmpi eq, %i, %m : index\nscf.if %k { free %a } }\n%l = arith.cmpi sle, %n, %c0 : index\nscf.if %l { free %a }"),
     "a parallel loop": ("double-free", "scf.parallel (%i) = (%c0) to (%c2) step (%c1) { free %a }"),
     "a switch": ("leak", "%k = arith.index_cast %n : index to i32\ncf.switch %k : i32, [default: ^one, 7: ^two]\n^one:\nfree %a\ncf.br ^two\n^two:"),
     "a loop with two headers": ("safe", "cf.cond_br %p, ^one(%a : T), ^two(%a : T)\n^one(%u: T):\nfree %u\n%b = new\ncf.br ^two(%b : T)\n^two(%v: T):\n%k = func.call @coin() : () -> i1\ncf.cond_br %k, ^one(%v : T), ^end\n^end:\nfree %v"),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from memlab.checker.domain import buffer_cells, global_cells
 from memlab.checker.domain.state import AbstractState, Descriptor
+from memlab.checker.proof.loop_inputs import Formulas
 from memlab.checker.structure.control_graph import FlowLoop, FlowNode
 from memlab.checker.structure.private_memory import GlobalCell
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
@@ -43,7 +44,7 @@ def layout_of(state: AbstractState, loop: FlowLoop) -> Layout:
         if 0 < len(cells) <= _MOST_CELLS and captured.count(table) == 1 and memory.accesses(name):
             tables.append(_Table(name, cells, len(table.chosen)))
     ops = list(_ops_within(loop)) if memory.global_cells else []
-    callees = [f for op in ops for f in facts.targets.get(op) or [facts.callee.get(op)] if f]
+    callees = [facts.callee[op] for op in ops if op in facts.callee]
     used = (memory.global_cells.get(op) for op in ops + facts.ops_reached_from(callees))
     return Layout(tuple(tables), tuple(dict.fromkeys(cell for cell in used if cell and cell.is_written)))
 
@@ -63,12 +64,12 @@ def _ops_within(loop: FlowLoop) -> Iterator[Op]:
 class LoopWithMemory(FlowLoop):
     """A loop that also carries a value for each cell, and captures the indices of each chosen cell.
 
-    `constants` has the captured integers that are known, and the known starts of the carried ones.
+    Its summary holds only where the `formulas` of its integers do.
     """
 
-    def __init__(self, loop: FlowLoop, layout: Layout, constants: dict[Value, int]) -> None:
+    def __init__(self, loop: FlowLoop, layout: Layout, formulas: Formulas) -> None:
         vars(self).update(vars(loop))
-        self._layout, self.constants, self._op = layout, constants, loop.headers[0].end
+        self._layout, self.formulas, self._op = layout, formulas, loop.headers[0].end
         types = [type_ for table in layout.tables for _, type_ in table.cells]
         self.cells = [self._variable(type_) for type_ in types + [cell.type for cell in layout.globals]]
         self._chosen = [[self._variable(INDEX) for _ in range(t.chosen_indices)] for t in layout.tables]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from memlab.checker.domain.state import AbstractState
 from memlab.checker.proof.boundary_encoding import AFTER, BEFORE, NEXT, Boundary
+from memlab.checker.proof.loop_inputs import evaluate
 from memlab.checker.proof.loop_memory import LoopWithMemory
 from memlab.checker.proof.relations import relate
 from memlab.checker.structure.control_graph import FlowLoop
@@ -59,10 +60,10 @@ class LoopPredicates:
         self.step_bits: dict[int, int] = {}
         self.exit_bits: dict[int, int] = {}
         self._alarm_bits: dict[int, int] = {}
-        self._constants = loop.constants if isinstance(loop, LoopWithMemory) else {}
+        self._formulas = loop.formulas if isinstance(loop, LoopWithMemory) else {}
         for position, value in enumerate(boundary.names if isinstance(loop, LoopWithMemory) else ()):
-            if position >= len(loop.carried) and value in self._constants:
-                state.define(value, state.d.leaf(self._constants[value]))
+            if position >= len(loop.carried) and value in self._formulas:
+                state.define(value, evaluate(state, self._formulas[value]))
             elif position < len(loop.carried) and not boundary.inputs[position] and value.type.integer_bits:
                 unknown = state.integers.unknown(value.type.integer_bits, _changing(value))
                 self._now[value] = inputs[position] = unknown
@@ -118,8 +119,8 @@ class LoopPredicates:
         return last
 
     def _first(self, value: Value) -> int:
-        if value in self._constants:
-            return self._d.leaf(self._constants[value])
+        if value in self._formulas:
+            return evaluate(self._state, self._formulas[value])
         return self._state.integers.unknown(value.type.integer_bits, Input(value))
 
     def _number(self, value: Value, node: int | None, where: int) -> int:
@@ -175,7 +176,7 @@ class LoopPredicates:
         for counter in counters:
             bits, step = counter.value.type.integer_bits, self._step(counter)
             yield from (self._apply(name, bits, counter.now, counter.first) for name in orders)
-            if isinstance(step, int) and abs(step) > 1 and (bits <= 32 or abs(step).bit_count() == 1):
+            if isinstance(step, int) and abs(step) > 1:
                 yield self._is_on_a_step(counter, step)
         for one, other in combinations(counters, 2):
             a, b = self._step(one), self._step(other)
@@ -225,7 +226,7 @@ class LoopPredicates:
             found.append(self._apply("ult", 64, self._distance(counter, step), d.leaf(_FARTHEST)))
             found += [self._is_on_a_step(counter, step)] if abs(step) > 1 else []
         loop = value in value.block.args[:1] and value.block.is_entry and loop_of(value.block.region.op)
-        if loop and (isinstance(step, Term) or (step > 1 and value not in self._constants)):
+        if loop and (isinstance(step, Term) or (step > 1 and not isinstance(d.value[counter.first], int))):
             trusted.add(NO_OVERFLOW)
             found.append(self._apply("ult" if loop.is_unsigned else "slt", 64, counter.now, counter.next))
         return self._variables(found)

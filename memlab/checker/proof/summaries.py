@@ -17,6 +17,7 @@ from memlab.checker.proof.build_summary import (
     split_variables,
     to_bits,
 )
+from memlab.checker.proof.loop_inputs import Formulas
 from memlab.checker.proof.loop_memory import Layout, LoopWithMemory
 from memlab.checker.proof.loop_predicates import LoopPredicates
 from memlab.checker.proof.relations import eventually, relate, successors
@@ -160,10 +161,10 @@ class Summaries:
             )
         return self._boundaries[loop]
 
-    def with_memory(self, loop: FlowLoop, layout: Layout, constants: dict[Value, int]) -> LoopWithMemory:
-        key = (loop, layout, *constants.items())
+    def with_memory(self, loop: FlowLoop, layout: Layout, formulas: Formulas) -> LoopWithMemory:
+        key = (loop, layout, *formulas.items())
         if key not in self._widened:
-            self._widened[key] = LoopWithMemory(loop, layout, constants)
+            self._widened[key] = LoopWithMemory(loop, layout, formulas)
         return self._widened[key]
 
     def of_loop(self, loop: FlowLoop, call: SummaryCall) -> BodySummary:

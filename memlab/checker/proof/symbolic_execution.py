@@ -9,6 +9,7 @@ from memlab.checker.domain import buffer_cells
 from memlab.checker.domain.state import AbstractFrame, AbstractState
 from memlab.checker.proof.apply_summary import BodySummary, SummaryCall
 from memlab.checker.proof.boundary_encoding import BEFORE, Boundary, sort_of
+from memlab.checker.proof.loop_inputs import Formulas, formulas_of
 from memlab.checker.proof.loop_memory import Layout, LoopWithMemory, layout_of
 from memlab.checker.proof.state_compaction import Compactor
 from memlab.checker.structure.control_graph import FlowLoop, FlowNode, Items
@@ -35,7 +36,7 @@ class SummarySource(Protocol):
     def of_function(self, function: Op) -> BodySummary: ...
     def of_loop(self, loop: FlowLoop, call: SummaryCall) -> BodySummary: ...
     def loop_boundary(self, loop: FlowLoop) -> Boundary: ...
-    def with_memory(self, loop: FlowLoop, layout: Layout, constants: dict[Value, int]) -> LoopWithMemory: ...
+    def with_memory(self, loop: FlowLoop, layout: Layout, formulas: Formulas) -> LoopWithMemory: ...
 
 
 class Observer(Protocol):
@@ -311,14 +312,8 @@ class Executor:
         return self._apply_loop(loop, carried, header)
 
     def _loop_with_memory(self, loop: FlowLoop, carried: Arrival, header: int) -> Pending:
-        state, d, entered = self.state, self.state.d, self.state.path
-        layout = layout_of(state, loop)
-        given = [*zip(loop.carried, carried.nodes), *((v, state.frame.values.get(v)) for v in loop.captured)]
-        numbers = {
-            v: d.value.get(node) for v, node in given if node is not None and not sort_of(v, state.facts)
-        }
-        constants = {v: n for v, n in numbers.items() if v.type.integer_bits and isinstance(n, int)}
-        widened = self.summaries.with_memory(loop, layout, constants)
+        state, entered = self.state, self.state.path
+        widened = self.summaries.with_memory(loop, layout_of(state, loop), formulas_of(state, loop, carried))
         cells = widened.take(state)
         leaving = self._apply_loop(widened, carried.followed_by(cells), header)
         widened.put_back(state, entered, cells.nodes)

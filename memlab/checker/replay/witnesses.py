@@ -20,6 +20,7 @@ _ROOMY_SIZES = (4, 64, 1024)
 _GUESSES = 32
 _ELEMENTS_GUESSED = 8
 _MOST_LANDMARKS = 8
+_WIDEST_TO_WRAP = 16
 
 
 def witness_of(entry: Op, state: AbstractState, model: Model, keys: Keys) -> Witness:
@@ -127,6 +128,17 @@ def guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]:
         for flag in (False, True):
             arguments = [_input_near(p.type, number, flag) for p in parameters]
             yield Witness(keys.function(entry), arguments, results)
+
+
+def long_guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]:
+    """Inputs that are large enough for a narrow counter to wrap around."""
+    parameters = entry.regions[0].blocks[0].args
+    widths = {value.type.integer_bits for op in facts.ops_reached_from([entry]) for value in op.results}
+    for bits in sorted(widths.intersection(range(2, _WIDEST_TO_WRAP + 1))):
+        for flag in (False, True):
+            yield Witness(
+                keys.function(entry), [_input_near(p.type, (1 << bits) + 1, flag) for p in parameters]
+            )
 
 
 def _landmarks(constants: Iterable[Op]) -> list[float]:

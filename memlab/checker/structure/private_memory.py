@@ -53,7 +53,7 @@ class PrivateMemory:
         for symbol, found in users.items():
             if all(self._effects(op).role is Role.GLOBAL and op.results[0].type.is_memref for op in found):
                 self.global_cells |= self._cells_of(symbol, [op.results[0] for op in found])
-        stored = {op: value for op in ops if (value := self._stored(op)) and value.type.is_buffer}
+        stored = {op: row for op in ops if (row := self._stored(op)) and row.type.is_buffer}
         times = Counter(stored.values())
         self.sole_stores = {op for op, v in stored.items() if times[v] == 1 and self._is_new(v, op)}
 

@@ -10,6 +10,7 @@ import z3
 
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.integers import Integers
+from memlab.checker.symbolic.linear_terms import LinearTranslation, is_linear
 from memlab.checker.symbolic.quick_models import Model
 from memlab.checker.symbolic.terms import RESIZES, Term
 
@@ -81,14 +82,16 @@ def outcomes(integers: Integers, tests: Sequence[Term], given: Sequence[Term], m
 
     None if there are more than `most`, or if the solver gives up.
     """
-    translation = _Translation(integers)
-    solver = z3.SolverFor("QF_BV", ctx=translation.context)
+    as_bits = _Translation(integers)
+    as_numbers = LinearTranslation(as_bits.context)
+    translation = as_numbers if all(map(is_linear, [*tests, *given])) else as_bits
+    solver = z3.SimpleSolver(as_bits.context)
     solver.set("rlimit", _EFFORT)
-    row = z3.BitVec("row", len(tests), translation.context)
+    row = z3.BitVec("row", len(tests), as_bits.context)
     solver.add([(z3.Extract(i, i, row) == 1) == translation.term(test) for i, test in enumerate(tests)])
     solver.add([translation.term(test) for test in given])
     solver.add([x >= 0 for term, x in translation.unknowns.items() if term.is_size])
-    solver.push()  # from here on, z3 keeps what it learns
+    solver.add(as_numbers.ranges)
     found: list[int] = []
     while len(found) <= most and (answer := solver.check()) == z3.sat:
         value = solver.model().eval(row, model_completion=True)
