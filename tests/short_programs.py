@@ -29,9 +29,9 @@ def load(body, others="", contracts=None, results=""):
     return memlab.load(re.sub(r"\bT\b", T, text), contracts=contracts)
 
 
-def outcome(program):
+def outcome(program, **options):
     """The verdict or the kinds of fault, each of which must replay from its witness alone."""
-    result = program.check()
+    result = program.check(**options)
     for fault in result.faults:
         replayed = program.run(memlab.Witness.from_json(fault.to_json()), lifetimes_only=True)
         assert (fault.kind, fault.op) in [(other.kind, other.op) for other in replayed.faults]

@@ -34,7 +34,7 @@ def program(body, others=""):
 
 
 def lifetimes(body, others=""):
-    return outcome(program(body, others))
+    return outcome(program(body, others), lifetimes_only=True)
 
 
 def loop(form, body, lo="%c0", hi="%n", step=1, first="%in", next="%old"):

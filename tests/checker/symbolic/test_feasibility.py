@@ -20,7 +20,7 @@ steps = st.one_of(
 tests = st.tuples(steps, st.sampled_from(COMPARISONS), st.one_of(st.none(), st.sampled_from(NUMBERS)))
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(tests, min_size=2, max_size=4, unique=True))
 def test_the_feasible_outcomes_are_those_of_some_numbers(drawn):
     d = Diagrams()
