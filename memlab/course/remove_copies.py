@@ -100,7 +100,7 @@ class CopiesExercise(BaseExercise):
             largest = report.copies[:1]
             notes = [source.note(copy.write, copy.reason) for copy in largest]
             notes += [source.note(copy.read, "this is the read") for copy in largest if copy.read]
-            summary = f"The results are the same, but {size_in_words(copied)} is still copied."
+            summary = f"Its runs give the same results, but {size_in_words(copied)} is still copied."
             return Mark(WRONG, summary, diagnostics=notes)
         if report.peak_bytes > self.max_bytes:
             held: list[Diagnostic] = [

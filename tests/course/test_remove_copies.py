@@ -1,5 +1,9 @@
 """The exercise of removing a copy takes any answer that copies less and computes the same."""
 
+import re
+from pathlib import Path
+
+import nbformat
 import pytest
 
 import memlab
@@ -69,3 +73,14 @@ def test_a_copy_that_deallocation_would_put_back_as_a_clone_is_no_saving():
     assert program.peak().advice == []
     with pytest.raises(InputError, match="removes no copy"):
         Exercise.copies(program)
+
+
+def test_the_last_edits_of_the_lesson_do_what_it_says():
+    lesson = nbformat.read(Path(__file__).parents[2] / "notebooks/10_from_tensors_to_buffers.ipynb", 4)
+    text = next(cell.source for cell in lesson.cells if cell.source.startswith("%%mlir")).partition("\n")[2]
+    assert [copy.step.rule for copy in memlab.load(text).peak().copies] == ["not-writable"]
+    text = re.sub(r".*arith.constant.*", "", text).replace("(%x", "(%table: tensor<256xf32>, %x")
+    assert memlab.load(text).peak().peak_bytes == 0
+    text = text.replace("-> f32", "-> (f32, tensor<256xf32>)")
+    report = memlab.load(text.replace("%y : f32", "%y, %patched : f32, tensor<256xf32>")).peak()
+    assert (report.copies, report.trace[-1].counts["allocations"]) == ([], 1)

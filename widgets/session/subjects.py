@@ -129,7 +129,7 @@ def opening_traits(subject: Subject) -> dict[str, Any]:
         panes = ["source", "advice"]
     elif stage.name == ONE_SHOT_BUFFERIZE and any(step.op.source.place for step in stage.steps):
         # A model's author asks about the finished program.
-        return {"panes": ["ir", "source"], "stage": -1}
+        return {"panes": ["ir", "source"], "inputs": None, "stage": -1}
     else:
         panes = ["ir", "timeline" if subject.run else "origins"]
     return {"panes": panes, "inputs": {} if subject.run else None}

@@ -93,7 +93,7 @@ def test_text_that_was_not_read_from_a_file_allows_no_folder(monkeypatch):
 
 def test_a_model_opens_on_its_source_and_no_advice_is_tried_for_the_first_draw():
     view = memlab.Workbench(memlab.sample("key_cache"))
-    assert (view.panes, view.step) == (["ir", "source"], view.last_step)
+    assert (view.panes, view.step, view.inputs) == (["ir", "source"], view.last_step, None)
     view.panes = ["source", "advice"]
     view._repr_mimebundle_()
     assert not view._pipeline.peak_report.has_trials

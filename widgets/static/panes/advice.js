@@ -25,10 +25,11 @@ export default function advicePane(bench) {
   function drawHeadline(/** @type {any} */ report, /** @type {any} */ summary) {
     const last = bench.outline.stages.length - 1;
     const isAtEnd = bench.twin === bench.outline.stages[last].twin && bench.decisionNumber === undefined;
+    const isOther = bench.decisionNumber !== undefined || (summary?.peak && summary.peak !== report.peak);
     const notes = [
       report.caveat && `It is ${report.caveat}.`,
       report.unneeded > 0 && `Of that, ${sizeInWords(report.unneeded)} is held but no longer needed.`,
-      last > 0 && (isAtEnd ? summary?.peak && summary.peak !== report.peak && "The count above is for any input." : "The count above is for the stage on show."),
+      last > 0 && isOther && `The count above is for ${isAtEnd ? `${summary.peak_of ? `@${summary.peak_of} and ` : ""}any input` : "the step on show"}.`,
     ];
     const whose = `${report.fromRun ? "a run of " : ""}@${report.function}`;
     fill(headline, h("b", {}, `${last ? "After the last pass" : "As it is"}, ${whose} peaks at ${report.peak}. `), h("span.dim", {}, notes.filter(Boolean).join(" ")));
