@@ -4,7 +4,7 @@ func.func @first(%double: i1, %input: memref<4xi32>) -> i32 {
   %c0 = arith.constant 0 : index
   %data = scf.if %double -> memref<4xi32> {
     %twice = memref.alloc() : memref<4xi32>
-    linalg.add ins(%input, %input : memref<4xi32>, memref<4xi32>) outs(%twice : memref<4xi32>)
+    linalg.map { arith.addi } ins(%input, %input : memref<4xi32>, memref<4xi32>) outs(%twice : memref<4xi32>)
     scf.yield %twice : memref<4xi32>
   } else {
     scf.yield %input : memref<4xi32>

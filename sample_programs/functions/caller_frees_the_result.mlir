@@ -2,7 +2,7 @@
 // @squared frees nothing, and @main frees all three buffers.
 func.func @squared(%input: memref<4xi32>) -> memref<4xi32> {
   %output = memref.alloc() : memref<4xi32>
-  linalg.mul ins(%input, %input : memref<4xi32>, memref<4xi32>) outs(%output : memref<4xi32>)
+  linalg.map { arith.muli } ins(%input, %input : memref<4xi32>, memref<4xi32>) outs(%output : memref<4xi32>)
   return %output : memref<4xi32>
 }
 

@@ -3,7 +3,7 @@
 // memlab.diagnose.replay_unsound_ownership(program) shows how.
 func.func private @doubled(%source: memref<4xi32>) -> memref<4xi32> {
   %result = memref.alloc() : memref<4xi32>
-  linalg.add ins(%source, %source : memref<4xi32>, memref<4xi32>) outs(%result : memref<4xi32>)
+  linalg.map { arith.addi } ins(%source, %source : memref<4xi32>, memref<4xi32>) outs(%result : memref<4xi32>)
   return %result : memref<4xi32>
 }
 

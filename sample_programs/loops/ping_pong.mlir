@@ -8,7 +8,7 @@ func.func @swap(%steps: index) -> i32 {
   linalg.fill ins(%one : i32) outs(%ping : memref<4xi32>)
   %result, %spare = scf.for %i = %c0 to %steps step %c1 iter_args(%from = %ping, %into = %pong)
       -> (memref<4xi32>, memref<4xi32>) {
-    linalg.add ins(%from, %from : memref<4xi32>, memref<4xi32>) outs(%into : memref<4xi32>)
+    linalg.map { arith.addi } ins(%from, %from : memref<4xi32>, memref<4xi32>) outs(%into : memref<4xi32>)
     scf.yield %into, %from : memref<4xi32>, memref<4xi32>
   }
   %first = memref.load %result[%c0] : memref<4xi32>

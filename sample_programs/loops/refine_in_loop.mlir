@@ -7,7 +7,7 @@ func.func @refine(%steps: index, %input: memref<256xf32>) -> f32 {
   memref.copy %input, %seed : memref<256xf32> to memref<256xf32>
   %last = scf.for %i = %c0 to %steps step %c1 iter_args(%prev = %seed) -> memref<256xf32> {
     %next = memref.alloc() : memref<256xf32>
-    linalg.add ins(%prev, %input : memref<256xf32>, memref<256xf32>) outs(%next : memref<256xf32>)
+    linalg.map { arith.addf } ins(%prev, %input : memref<256xf32>, memref<256xf32>) outs(%next : memref<256xf32>)
     scf.yield %next : memref<256xf32>
   }
   %head = memref.subview %last[0] [4] [1] : memref<256xf32> to memref<4xf32, strided<[1]>>

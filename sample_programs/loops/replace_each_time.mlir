@@ -5,7 +5,7 @@ func.func @double(%steps: index, %seed: memref<4xi32>) -> i32 {
   %c1 = arith.constant 1 : index
   %last = scf.for %i = %c0 to %steps step %c1 iter_args(%old = %seed) -> memref<4xi32> {
     %new = memref.alloc() : memref<4xi32>
-    linalg.add ins(%old, %old : memref<4xi32>, memref<4xi32>) outs(%new : memref<4xi32>)
+    linalg.map { arith.addi } ins(%old, %old : memref<4xi32>, memref<4xi32>) outs(%new : memref<4xi32>)
     scf.yield %new : memref<4xi32>
   }
   %first = memref.load %last[%c0] : memref<4xi32>

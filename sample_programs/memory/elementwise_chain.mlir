@@ -5,11 +5,11 @@ func.func @main() {
   %a = memref.alloc() : memref<256xf32>
   linalg.fill ins(%two : f32) outs(%a : memref<256xf32>)
   %b = memref.alloc() : memref<256xf32>
-  linalg.square ins(%a : memref<256xf32>) outs(%b : memref<256xf32>)
+  linalg.map { arith.mulf } ins(%a, %a : memref<256xf32>, memref<256xf32>) outs(%b : memref<256xf32>)
   %c = memref.alloc() : memref<256xf32>
-  linalg.negf ins(%b : memref<256xf32>) outs(%c : memref<256xf32>)
+  linalg.map { arith.negf } ins(%b : memref<256xf32>) outs(%c : memref<256xf32>)
   %d = memref.alloc() : memref<256xf32>
-  linalg.add ins(%c, %c : memref<256xf32>, memref<256xf32>) outs(%d : memref<256xf32>)
+  linalg.map { arith.addf } ins(%c, %c : memref<256xf32>, memref<256xf32>) outs(%d : memref<256xf32>)
   %first = memref.load %d[%c0] : memref<256xf32>
   vector.print %first : f32
   return

@@ -7,14 +7,14 @@ func.func @infer(%input: memref<16xf32>, %w1: memref<64x16xf32>, %w2: memref<64x
   linalg.fill ins(%zero : f32) outs(%hidden : memref<64xf32>)
   linalg.matvec ins(%w1, %input : memref<64x16xf32>, memref<16xf32>) outs(%hidden : memref<64xf32>)
   %skip = memref.alloc() : memref<64xf32>
-  linalg.abs ins(%hidden : memref<64xf32>) outs(%skip : memref<64xf32>)
+  linalg.map { math.absf } ins(%hidden : memref<64xf32>) outs(%skip : memref<64xf32>)
   %deep = memref.alloc() : memref<64xf32>
   linalg.fill ins(%zero : f32) outs(%deep : memref<64xf32>)
   linalg.matvec ins(%w2, %skip : memref<64x64xf32>, memref<64xf32>) outs(%deep : memref<64xf32>)
   %active = memref.alloc() : memref<64xf32>
-  linalg.abs ins(%deep : memref<64xf32>) outs(%active : memref<64xf32>)
+  linalg.map { math.absf } ins(%deep : memref<64xf32>) outs(%active : memref<64xf32>)
   %joined = memref.alloc() : memref<64xf32>
-  linalg.add ins(%active, %skip : memref<64xf32>, memref<64xf32>) outs(%joined : memref<64xf32>)
+  linalg.map { arith.addf } ins(%active, %skip : memref<64xf32>, memref<64xf32>) outs(%joined : memref<64xf32>)
   linalg.fill ins(%zero : f32) outs(%output : memref<16xf32>)
   linalg.matvec ins(%w3, %joined : memref<16x64xf32>, memref<64xf32>) outs(%output : memref<16xf32>)
   return

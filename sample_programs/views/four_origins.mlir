@@ -6,8 +6,8 @@ func.func @combine(%given: memref<4xi32>) -> i32 {
   %heap = memref.alloc() : memref<4xi32>
   %stack = memref.alloca() : memref<4xi32>
   %table = memref.get_global @primes : memref<4xi32>
-  linalg.add ins(%given, %table : memref<4xi32>, memref<4xi32>) outs(%stack : memref<4xi32>)
-  linalg.mul ins(%stack, %table : memref<4xi32>, memref<4xi32>) outs(%heap : memref<4xi32>)
+  linalg.map { arith.addi } ins(%given, %table : memref<4xi32>, memref<4xi32>) outs(%stack : memref<4xi32>)
+  linalg.map { arith.muli } ins(%stack, %table : memref<4xi32>, memref<4xi32>) outs(%heap : memref<4xi32>)
   %last = memref.load %heap[%c3] : memref<4xi32>
   return %last : i32
 }
