@@ -37,13 +37,16 @@ def as_contracts(contracts: ContractsLike) -> Contracts:
 
 
 def load(
-    source: PathLike | bytes,
+    source: PathLike | bytes | object,
     *,
     opt_tool: OptTool | PathLike | None = None,
     contracts: ContractsLike = None,
     name: str = "<text>",
 ) -> Program:
-    """Read a file, MLIR text or bytecode. `name` is what diagnostics call text and bytes."""
+    """Read a file, MLIR text, bytecode, or a module or operation of any MLIR bindings or of xDSL.
+
+    `name` is what diagnostics call an input that is no file.
+    """
     tool = opt_tool if isinstance(opt_tool, OptTool) else OptTool(opt_tool)
     table = as_contracts(contracts)
     if isinstance(source, bytes):
@@ -55,7 +58,9 @@ def load(
         if os.path.isfile(source):
             module.source.folder = os.path.realpath(os.path.dirname(source))
     else:
-        raise InputError(f"expected a path, MLIR text or bytecode, not {type(source).__name__}")
+        from memlab.frontend.live_objects import parse_live
+
+        module = parse_live(source, name, tool)
     return Program(module, table, tool).fitted()
 
 

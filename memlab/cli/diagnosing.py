@@ -9,6 +9,7 @@ from pathlib import Path
 
 from memlab.cli import DONE, FAULT, REFUSED, UNDECIDED
 from memlab.diagnose import Blame, Explanation, blame, is_log
+from memlab.diagnose.common.crash_reproducer import is_reproducer
 from memlab.diagnose.common.tool_pipeline import split_flags
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name
@@ -66,7 +67,8 @@ def blame_as_asked(args: Namespace) -> Blame:
     path = Path(args.file) if passes is None else program_path(args)
     if passes is not None and args.input:
         raise InputError("give either a log, or a program and its passes")
-    if passes is None and path.suffix in PROGRAM_SUFFIXES and path.is_file() and not is_log(path):
+    is_program = path.suffix in PROGRAM_SUFFIXES and path.is_file()
+    if passes is None and is_program and not is_log(path) and not is_reproducer(path):
         raise InputError(
             Diagnostic("this is a program, not a log; name the passes with --passes='--a --b'", args.file)
         )

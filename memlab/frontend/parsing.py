@@ -97,7 +97,10 @@ def _read(data: str | bytes, flags: tuple[str, ...], source: Source, tool: OptTo
     except (ToolCrash, InputError) as error:
         raise type(error)(*(d._replace(file=source.name) for d in error.diagnostics)) from None
     if not outcome.ok:
-        raise InputError(*tool_diagnostics(outcome.errors, tool, source, place_in_input))
+        from memlab.frontend.versions import version_notes
+
+        errors = tool_diagnostics(outcome.errors, tool, source, place_in_input)
+        raise InputError(*errors, *version_notes(data, errors, tool))
     if not tops:
         raise InputError(Diagnostic(f"'{tool.path}' printed no IR; is it an opt tool?", source.name))
     require_faithful(tool)

@@ -59,7 +59,7 @@ class OptTool:
     def reprint(self, flags: Sequence[str], data: str | bytes) -> ToolOutput:
         """As `run`, for flags that name no pass. Raises a `ToolError` if the tool changes the IR anyway."""
         if self.is_bundled:
-            return self.run(flags, data)
+            return self._run_on_any_version(flags, data)
         outcome = self.run([*flags, *_SHOW_CHANGES], data)
         if change := _CHANGE.search(outcome.errors):
             raise self.changed_its_input(f"it ran {change[1]}")
@@ -74,6 +74,15 @@ class OptTool:
             f"the opt tool '{self.path}' transforms its input when only asked to print it ({evidence}), "
             "so memlab would judge another program; give a tool that runs no pass unless one is named"
         )
+
+    def _run_on_any_version(self, flags: Sequence[str], data: str | bytes) -> ToolOutput:
+        outcome = self.run(flags, data)
+        if outcome.ok or isinstance(data, bytes):
+            return outcome
+        from memlab.frontend.respelling import respelled
+
+        text = respelled(data)
+        return outcome if text == data else self.run(flags, text)
 
     def _run_with_index_dialect(self, flags: Sequence[str], text: str) -> ToolOutput:
         """The bundled tool does not register `index`, but loads it along with the `transform` dialect."""

@@ -8,6 +8,7 @@ from memlab.diagnose.blaming.bisection import first_break
 from memlab.diagnose.blaming.named_pipeline import trace_as_named
 from memlab.diagnose.blaming.next_input import happens_again, may_be_next_input
 from memlab.diagnose.blaming.result import Blame
+from memlab.diagnose.common.crash_reproducer import is_reproducer, with_own_passes
 from memlab.diagnose.common.finding import ProgramLike, as_program
 from memlab.diagnose.common.stages import REFUSED
 from memlab.diagnose.common.tool_pipeline import PassesLike, ToolPipeline
@@ -36,12 +37,14 @@ def blame(
     """Name the first pass that breaks a program.
 
     `source` is a log of IR dumps, a trace, or a program together with the opt tool's `passes`.
+    A crash reproducer brings its own.
     With a log, `program` is the pipeline's input, which lets the first pass be judged too.
     """
     if isinstance(source, Trace):
         trace = source
-    elif passes is not None:
+    elif passes is not None or (program is None and is_reproducer(source)):
         start = as_program(source, opt_tool, contracts)
+        passes = with_own_passes(passes, start) or []
         trace = trace_as_named(ToolPipeline(passes, start.tool), start)
     elif isinstance(source, Program):
         raise InputError("to blame a pass, give the passes to run on this program, or a log of IR dumps")

@@ -18,9 +18,11 @@ from typing import IO, NamedTuple
 
 from memlab.diagnose.common.terminal import UTF16_MARKS, is_pasted, plain_text
 from memlab.diagnose.logs.dump_text import SYMBOL, DumpText, Unit, split_dump, symbol_name, unit_of
+from memlab.diagnose.logs.numbered_dumps import ADAPTOR, numbered_files, without_symbol
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name
 from memlab.limits import MAX_FILE_BYTES
+from memlab.trace import INPUT
 
 LogLike = str | bytes | os.PathLike[str]
 
@@ -31,6 +33,8 @@ _HEADER = re.compile(
 )
 _FLAG_IN_TITLE = re.compile(r"(?: \(|: )([\w\-.]+)(?:\{(.*)\})?\)?$")
 _ERROR = re.compile(r"^.*\berror: (.*)", re.M)
+# How a dump's last line ends with --mlir-pretty-debuginfo, which leaves out `loc(...)`.
+_PRETTY_LOCATION = re.compile(r'\}(?!.* loc\().*(?::\d+:\d+[)\]]*| \[unknown\]| "[^"]*")\n')
 _CHUNK_BYTES = 1 << 20
 _MOST_REMARKS = 1 << 16
 MODULE = "builtin.module"
@@ -136,9 +140,11 @@ class Dump(NamedTuple):
     shows_module: bool
     digest: bytes  # empty if the dump is cut short
     error: str  # the first error between the previous dump and this one
+    is_file: bool = False  # it has no header, and is a program as it stands
 
     def read(self) -> DumpText:
-        parts = split_dump(_text_below_header(self.file.text(self.start, self.end)))
+        text = self.file.text(self.start, self.end)
+        parts = split_dump(f"{text}\n" if self.is_file else _text_below_header(text))
         if parts is None:
             raise InputError(Diagnostic("the dump is cut short", self.file.name, self.line, 1))
         return parts
@@ -169,7 +175,7 @@ def _pass_in(title: str) -> tuple[str, str]:
     if flag := _FLAG_IN_TITLE.search(title):
         return flag[1], flag[2] or ""
     class_name = title.removesuffix(" ()").rpartition("::")[2].removesuffix("Pass")
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", class_name).lower(), ""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", class_name).lower(), ""
 
 
 def _scan(file: LogFile) -> Iterator[tuple[Dump, str]]:
@@ -180,6 +186,11 @@ def _scan(file: LogFile) -> Iterator[tuple[Dump, str]]:
         assert header
         text = _text_below_header(file.text(start, end))
         parts = split_dump(text)
+        if parts and _PRETTY_LOCATION.match(parts.body, parts.body.rfind("\n", 0, -1) + 1):
+            problem = (
+                "MLIR cannot read back what --mlir-pretty-debuginfo prints; make the log without that flag"
+            )
+            raise InputError(Diagnostic(problem, file.name, line, 1))
         error = _ERROR.search(rest)
         rest = parts.rest if parts else text[-_MOST_REMARKS:]
         unit = unit_of(parts.body) if parts else None
@@ -226,7 +237,21 @@ def _index_folder(folder: Path) -> Index:
             for dump, _ in _scan(LogFile(path)):
                 found.append(([*outer, own], dump if outer else _whole(dump)))
     found.sort(key=lambda item: item[0])
-    return Index(str(folder), [dump for _, dump in found], "")
+    return Index(str(folder), [dump for _, dump in found] or list(_numbered_dumps(folder)), "")
+
+
+def _numbered_dumps(folder: Path) -> Iterator[Dump]:
+    """A file that only sums up the passes before it is left out."""
+    previous = b""
+    for path, number, title in numbered_files(folder):
+        file, size = LogFile(path), path.stat().st_size
+        digest = hashlib.sha1(file.text(0, size).strip().encode()).digest()
+        is_summary = title.startswith("After") or title.endswith(ADAPTOR)
+        if digest != previous or not is_summary:
+            is_input = not previous and number == 0 and path.parent == folder
+            name = INPUT if is_input else _pass_in(without_symbol(title.removeprefix("After")))[0]
+            yield Dump(file, 0, size, 1, False, name, "", False, None, True, digest, "", is_file=True)
+        previous = digest
 
 
 def index_log(source: LogLike) -> Index:
@@ -242,7 +267,7 @@ def is_log(source: LogLike) -> bool:
     """Whether a file, folder, text or bytes is a log of IR dumps. A pipe is left unread, and is not."""
     if not isinstance(source, bytes) and not is_pasted(source):
         if os.path.isdir(source):
-            return any(Path(source).rglob("[0-9]*_*.mlir"))
+            return any(Path(source).rglob("[0-9]*_*.mlir")) or bool(numbered_files(Path(source)))
         if not os.path.isfile(source):
             return False
     file = LogFile(source)

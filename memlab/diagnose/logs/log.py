@@ -113,7 +113,7 @@ class Log(ToolTrace):
         if given and len(given.module.parts) == 1:
             return False
         is_idle = (isinstance(stage, LogStage) and stage.unchanged for stage in self.stages)
-        return not any(is_idle) and not any(dump.is_before for dump in self._index.dumps)
+        return not any(is_idle) and not any(dump.is_before or dump.is_file for dump in self._index.dumps)
 
     def starts_over(self, first: int, last: int) -> bool:
         """Whether these stages may show different compilations."""
@@ -225,6 +225,8 @@ class _Loader:
             raise InputError(
                 Diagnostic(f"the log does not show the IR after {stage.name}", dump.file.name, dump.line, 1)
             )
+        if dump.is_file:
+            return parse_text(Source(dump.file.name, dump.file.text(dump.start, dump.end)), self._tool)
         name = f"{dump.file.name}[{stage.number} {stage.name}]"
         return parse_text(Source(name, self._text(state)), self._tool)
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from memlab.diagnose.common.crash_reproducer import with_own_passes
 from memlab.diagnose.common.finding import Finding, ProgramLike, as_program
 from memlab.diagnose.common.tool_pipeline import PassesLike, ToolPipeline
 from memlab.diagnose.reducing.bug_report import reproducer_text
@@ -47,6 +48,7 @@ def reduce(
     timeout  seconds after which to settle for the best so far, as an interrupt does
     """
     whole = as_program(program, opt_tool, contracts)
+    passes = with_own_passes(passes, whole)
     pipeline = None if passes is None else ToolPipeline(passes, whole.tool)
     if pipeline and not pipeline.agrees_with_whole(pipeline.trace(whole)):
         pipeline = pipeline.undivided()
