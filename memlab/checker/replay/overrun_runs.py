@@ -60,6 +60,7 @@ OF_BOUNDS = (OUT_OF_BOUNDS, BAD_LAYOUT)
 _BRIEF_STEPS, _STEPS_BEFORE_A_PASS = 30_000, 1_000_000
 _MOST_ELEMENTS_FILLED = 4096
 _HARMFUL_FREES = (DOUBLE_FREE, INVALID_FREE, USE_AFTER_FREE)
+_RESERVE = 4  # times the budget
 _MOST_FLOATS = 256
 _CALLS_ANSWERED = 4
 _ARGUMENTS_ALWAYS_GIVEN = 4
@@ -87,6 +88,8 @@ class Runs:
         self._results: dict[tuple[object, ...], RunResult] = {}
         self._interpret = partial(run, facts.module, facts.contracts)
         self.cleared: set[Op] = set()
+        self.too_long: set[Op] = set()  # the entries that would need more steps to show an overrun
+        self._reserve = _RESERVE * steps
 
     @cached_property
     def keys(self) -> Keys:
@@ -138,6 +141,7 @@ class Runs:
         """Runs the inputs of a model, in which the obligation fails."""
         numbers = model.numbers.items()
         if any(isinstance(atom, Trips) and not atom.is_counted and n > self.steps for atom, n in numbers):
+            self.too_long.add(entry)
             return None
         witnesses = [_witness(entry, model, self.keys)]
         if any(not (atom.is_input or isinstance(atom, Trips)) for atom, _ in numbers):
@@ -152,6 +156,11 @@ class Runs:
             if result and obligation.kind == STEP and result.reason and result.op is obligation.op:
                 return Shown(witness, None)
         return None
+
+    def allow_for(self, proof: Proof, obligations: Sequence[Obligation]) -> None:
+        """An overrun that only waits for its trip is worth a longer run."""
+        if self._reserve and any(_rests_on_counters(proof, each) for each in obligations):
+            self.steps, self._reserve = self.steps + self._reserve, 0
 
     def whole_program(self, entry: Op, wants_proof: bool) -> list[Fault]:
         """Runs an entry that has no inputs, if there is anything that the run might tell."""

@@ -173,6 +173,7 @@ class _Decision:
         left = [each for each in self._function.open if not proof.discharges(each)]
         if self._runs.is_closed(self._entry):
             left = [each for each in left if not proof.holds(each.path, _whole_goal(each), self._solver)]
+            self._runs.allow_for(proof, left)
             faults = self._runs.whole_program(self._entry, bool(left) or not self._function.is_followed)
             self._report.faults += faults
             if faults or self._entry in self._runs.cleared:
@@ -263,7 +264,7 @@ class _Decision:
             self._report.faults += faults
             return
         for failure in rest:
-            self._leave_open(failure.obligation.op, *_why_open(failure))
+            self._leave_open(failure.obligation.op, *_why_open(failure, self._entry in self._runs.too_long))
         self.conditional += [failure.obligation.op for failure in failures]
         if is_possible:
             self._require(proof, required)
@@ -355,11 +356,13 @@ def _tightest_first(proof: Proof, obligations: list[Obligation]) -> list[Obligat
     return [each for group in alike.values() for _, each in sorted(group, key=itemgetter(0))]
 
 
-def _why_open(failure: _Failure) -> tuple[str, str]:
+def _why_open(failure: _Failure, is_too_long: bool) -> tuple[str, str]:
     obligation = failure.obligation
     if obligation.kind == STEP:
         return f"the step of {obligation.op.name} may not be positive", "check the step with cf.assert"
     doubt = f"{obligation.op.name} may go out of the bounds of {obligation.subject!r}"
+    if is_too_long and not failure.shown:
+        return f"{doubt}; a run that might show it takes too many steps", "raise max_steps (--max-steps)"
     if failure.shown:
         why = f"it does with {failure.shown.witness}, and no condition on the inputs is known to prevent that"
     elif any(not (atom.is_input or isinstance(atom, Trips)) for atom in symbols_of(failure.bad)):

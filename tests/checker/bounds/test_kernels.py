@@ -7,7 +7,8 @@ from benchmarks.checker import bounds
 SLICE = {
     "matvec": ["tiled, peeled, blocks", "masked vectors, loops"],
     "tensor_chain": ["tiled, fused"],
-    "scale": ["affine tiled, blocks", "affine unrolled"],
+    "scale": ["affine tiled, blocks"],
+    "difference": ["affine unrolled"],
     "compact": ["unrolled"],
 }
 
