@@ -46,12 +46,13 @@ class Diagnostic(NamedTuple):
 
 
 class Source:
-    """The text that a program was read from. Bytecode has a name and no text."""
+    """The text that a program was read from, with stand-ins for its weights. Bytecode has no text."""
 
     def __init__(self, name: str, text: str = "") -> None:
         self.name = name
         self.text = text
         self.folder: str | None = None  # that of its file, if it was read from one
+        self.weights: set[Any] = set()  # the literals that stand-ins in the text and in its IR refer to
         # From a line and column to what the location written there says, if the text has locations.
         self.describe: Callable[[int, int], str] | None = None
 

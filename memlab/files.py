@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from memlab.errors import Diagnostic, InputError
@@ -24,14 +25,16 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
     too_large = Diagnostic(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB", name)
     try:
         with open(0 if is_stdin else path, "rb", closefd=not is_stdin) as f:
-            if os.fstat(f.fileno()).st_size > MAX_FILE_BYTES:
+            size = os.fstat(f.fileno()).st_size
+            if size > MAX_FILE_BYTES:
                 raise InputError(too_large)
-            data = bytearray()
+            chunks = [f.read(size)]  # a pipe has no size, and a file may grow
             while chunk := f.read(1 << 20):
-                data += chunk
-                if len(data) > MAX_FILE_BYTES:
+                chunks.append(chunk)
+                size += len(chunk)
+                if size > MAX_FILE_BYTES:
                     raise InputError(too_large)
-            return bytes(data)
+            return b"".join(chunks)
     except OSError as error:
         raise InputError(Diagnostic(f"cannot read the file: {error.strerror}", name)) from None
 
@@ -55,17 +58,18 @@ def read_text(path: str | os.PathLike[str]) -> str:
     return decode(read_bytes(path), display_name(path))
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    """Replace a file in one step, or write to standard output for `-`."""
+def write_text(path: str | os.PathLike[str], text: str | Iterable[str]) -> None:
+    """Replace a file in one step, or write to standard output for `-`. The text may come in pieces."""
+    pieces = [text] if isinstance(text, str) else text
     if str(path) == "-":
-        sys.stdout.write(text)
+        sys.stdout.writelines(pieces)
         return
     try:
         if _is_replaceable(os.fspath(path)):
-            _replace(Path(os.path.realpath(path)), text.encode())
+            _replace(Path(os.path.realpath(path)), map(str.encode, pieces))
         else:
             with open(path, "ab") as stream:
-                stream.write(text.encode())
+                stream.writelines(map(str.encode, pieces))
     except OSError as error:
         raise InputError(Diagnostic(f"cannot write the file: {error.strerror}", display_name(path))) from None
 
@@ -83,10 +87,11 @@ def _is_replaceable(path: str) -> bool:
     return is_file and not path.startswith(_OPEN_STREAMS)
 
 
-def _replace(target: Path, data: bytes) -> None:
+def _replace(target: Path, data: Iterable[bytes]) -> None:
     draft = target.with_name(f".memlab-{os.getpid()}.tmp")
     try:
-        draft.write_bytes(data)
+        with draft.open("wb") as stream:
+            stream.writelines(data)
         if target.exists():
             target.open("ab").close()  # a read-only file stays as it is
             draft.chmod(target.stat().st_mode)

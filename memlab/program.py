@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from memlab import weights
 from memlab.errors import InputError, Source
 from memlab.files import clean_text, display_name, read_bytes, write_text
 from memlab.frontend.parsing import parse_bytes, parse_text
@@ -103,12 +104,16 @@ class Program:
 
     def text(self, *, locations: bool = False, generic: bool = False) -> str:
         """The program as MLIR text, verified and printed by the opt tool."""
+        return "".join(self.pieces(locations=locations, generic=generic))
+
+    def pieces(self, *, locations: bool = False, generic: bool = False) -> Iterator[str]:
+        """`text` in pieces, so that writing a model makes no copy of its weights."""
         from memlab.frontend.printing import print_module
 
-        return print_module(self.written.module, self.tool, locations, generic)
+        return weights.pieces(print_module(self.written.module, self.tool, locations, generic))
 
     def save(self, path: PathLike) -> None:
-        write_text(path, str(self))
+        write_text(path, self.pieces())
 
     def with_contracts(self, contracts: ContractsLike) -> Program:
         """The same IR with these contracts added to its own."""

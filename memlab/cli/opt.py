@@ -44,7 +44,7 @@ def run(args: Namespace) -> int:
     steps: list[Step] = []
     if flags or not args.no_passes:
         program, steps = transform(program, flags, args.function, args.upstream, args.steps)
-    text = program.text(locations=args.mlir_print_debuginfo, generic=args.mlir_print_op_generic)
+    text = program.pieces(locations=args.mlir_print_debuginfo, generic=args.mlir_print_op_generic)
     write_text(args.output, text)
     for step in steps:
         if args.steps or step.rule == "arena":

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from html import escape
 from typing import Any
 
+from memlab import weights
 from memlab.course.marks import Mark
 from memlab.display import preformatted
 from memlab.program import Program
@@ -22,7 +23,7 @@ class BaseExercise(ABC):
     @property
     def text(self) -> str:
         """The program as the learner sees it."""
-        return self.program.module.source.text
+        return weights.restored(self.program.module.source.text)
 
     @abstractmethod
     def mark(self, answer: Any) -> Mark:

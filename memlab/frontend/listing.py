@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from memlab import weights
 from memlab.frontend.printing import VALUE_TOKEN, print_tagged, result_groups, values_by_token
 from memlab.frontend.tagged import TAG
 from memlab.frontend.tool import PART_MARKER, OptTool
@@ -37,7 +38,7 @@ class Line(NamedTuple):
 
 def listing(module: Module, tool: OptTool) -> list[Line]:
     """The module's lines, with large constants elided. Implicit terminators have none."""
-    text = print_tagged(module, tool, _FLAGS)
+    text = weights.elided(print_tagged(module, tool, _FLAGS))
     values = values_by_token(module, VALUE_TOKEN.findall(text))
     ops = {str(op.id): op for op in module.walk()}
     lines: list[Line] = []

@@ -6,8 +6,10 @@ import re
 from functools import partial
 from itertools import accumulate
 
+from memlab import weights
 from memlab.errors import Diagnostic, InputError, Source, ToolCrash
 from memlab.files import decode
+from memlab.frontend.lifting import lift, lift_text
 from memlab.frontend.location_text import split_mark
 from memlab.frontend.messages import place_in_input, tool_diagnostics
 from memlab.frontend.probe import require_faithful
@@ -28,15 +30,18 @@ _CODE = re.compile(r"^[ \t]*[^\s/]", re.M)
 _TRAILING_LOCATION = re.compile(rf"{STRING}|//[^\n]*|[=\[,<(]\s*loc\(|(?<![\w.%@#!^$])(loc)\(")
 _HAS_LOCATION = re.compile(r"loc(?<!\wloc)\(")
 _ALL_BUT_BRACES = bytes(set(range(256)) - set(b"{}"))
+_DIGITS_QUOTED = 256
 _BRACE = re.compile(rf"{STRING}|//[^\n]*|[{{}}]")
 
 
 def parse_bytes(data: bytes, name: str, tool: OptTool) -> Module:
-    if not data.startswith(BYTECODE_MAGIC):
-        return parse_text(Source(name, decode(data, name)), tool)
     source = Source(name)
+    if not data.startswith(BYTECODE_MAGIC):
+        source.text = decode(lift(data, source.weights), name)
+        return parse_text(source, tool)
     root = _read(data, (), source, tool)[0]
-    resources = _resources(tool.run([], data).output) if b"dense_resource" in data or _has_blob(root) else ""
+    has_blobs = b"dense_resource" in data or _has_blob(root)
+    resources = _resources(lift_text(tool.run([], data).output, source.weights)) if has_blobs else ""
     _use_own_locations(root, use_names=True)
     _tell_source_of_locations(root, source)
     name_values(root)
@@ -44,6 +49,28 @@ def parse_bytes(data: bytes, name: str, tool: OptTool) -> Module:
 
 
 def parse_text(source: Source, tool: OptTool) -> Module:
+    _set_text(source, lift_text(source.text, source.weights))
+    try:
+        return _parse_lifted(source, tool)
+    except InputError as error:
+        # A column on the line of a stand-in is not that of the user's file.
+        lines, named = source.text.split("\n"), {diagnostic.line for diagnostic in error.diagnostics}
+        text = "\n".join(weights.restored(line) if n in named else line for n, line in enumerate(lines, 1))
+        if text == source.text:
+            raise
+    _set_text(source, text)
+    return _parse_lifted(source, tool)
+
+
+def _set_text(source: Source, text: str) -> None:
+    """The lines that diagnostics quote keep the start of each literal."""
+    source.text = text
+    source.weights |= weights.literals_in(text)
+    if source.weights:
+        source.lines = weights.restored(text, _DIGITS_QUOTED).split("\n")
+
+
+def _parse_lifted(source: Source, tool: OptTool) -> Module:
     if "\0" in source.text:
         line = source.text.count("\n", 0, source.text.index("\0")) + 1
         raise InputError(Diagnostic("this is neither UTF-8 text nor MLIR bytecode", source.name, line, 1))
@@ -93,7 +120,7 @@ def _read(data: str | bytes, flags: tuple[str, ...], source: Source, tool: OptTo
         _refuse_deep_nesting(data, source)
     try:
         outcome = tool.reprint([*GENERIC_FORM, *flags], data)
-        tops = read_generic(outcome.output, source) if outcome.ok else []
+        tops = read_generic(lift_text(outcome.output, source.weights), source) if outcome.ok else []
     except (ToolCrash, InputError) as error:
         raise type(error)(*(d._replace(file=source.name) for d in error.diagnostics)) from None
     if not outcome.ok:
@@ -122,7 +149,8 @@ def _refuse_deep_nesting(text: str, source: Source) -> None:
 
 
 def _has_blob(root: Op) -> bool:
-    return any("dense_resource<" in op.properties or "dense_resource<" in op.attributes for op in root.walk())
+    texts = (text for op in root.walk() for text in (op.properties, op.attributes))
+    return any(text.count("dense_resource<") > text.count(weights.DENSE_PREFIX) for text in texts)
 
 
 def _resources(text: str) -> str:

@@ -27,7 +27,7 @@ VALUE_TOKEN = re.compile(
 
 
 def print_module(module: Module, tool: OptTool, locations: bool = False, generic: bool = False) -> str:
-    """Verified MLIR text."""
+    """Verified MLIR text, with stand-ins for its weights."""
     flags = ["--mlir-print-op-generic"] if generic else []
     if locations:
         file = quote(module.source.name)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from memlab import weights
 from memlab.errors import Diagnostic
+from memlab.frontend.lifting import needs_weights
 from memlab.frontend.messages import tool_diagnostics
 from memlab.frontend.tool import PART_MARKER, SPLIT, OptTool, ToolOutput
 from memlab.ir import Module, Op
@@ -20,20 +22,21 @@ def tag(node: Op | Argument) -> str:
     return f'"{TAG}{node.id}"'
 
 
-def generic_text(module: Module, locate: Locate, separator: str) -> str:
+def generic_text(module: Module, locate: Locate, separator: str, with_weights: bool = True) -> str:
     parts = zip(module.parts, module.resources)
-    return f"{separator}\n".join(f"{write_generic(part, locate)}\n{resources}\n" for part, resources in parts)
+    text = f"{separator}\n".join(f"{write_generic(part, locate)}\n{resources}\n" for part, resources in parts)
+    return weights.restored(text) if with_weights else text
 
 
 def run_tool(module: Module, tool: OptTool, flags: Sequence[str], locate: Locate = tag) -> ToolOutput:
     split = SPLIT if len(module.parts) > 1 else ()
-    return tool.run([*flags, *split], generic_text(module, locate, PART_MARKER))
+    return tool.run([*flags, *split], generic_text(module, locate, PART_MARKER, needs_weights(flags)))
 
 
 def reprint(module: Module, tool: OptTool, flags: Sequence[str], locate: Locate) -> ToolOutput:
     """As `run_tool`, for flags that name no pass."""
     split = SPLIT if len(module.parts) > 1 else ()
-    return tool.reprint([*flags, *split], generic_text(module, locate, PART_MARKER))
+    return tool.reprint([*flags, *split], generic_text(module, locate, PART_MARKER, with_weights=False))
 
 
 def errors_on_source(errors: str, module: Module, tool: OptTool) -> list[Diagnostic]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from memlab.errors import Diagnostic, InputError, ToolCrash, ToolError
 from memlab.frontend.buffer_names import name_buffers, name_pointers
+from memlab.frontend.lifting import lift_text
 from memlab.frontend.location_text import unmarked_location
 from memlab.frontend.parsing import join_parts
 from memlab.frontend.tagged import TAG_PATTERN, errors_on_source, run_tool
@@ -48,7 +49,7 @@ def run_tool_pass(module: Module, tool: OptTool, flags: Sequence[str], pass_name
         notes = [Diagnostic(hint, severity="note")] if tool.is_bundled else []
         raise ToolError(*errors_on_source(outcome.errors, module, tool), *notes)
     with collector_paused():
-        tops = read_generic(outcome.output, module.source)
+        tops = read_generic(lift_text(outcome.output, module.source.weights), module.source)
         if len(tops) != len(module.parts):
             raise InputError(f"--{pass_name} is not a pass: {tool.name} printed no IR")
         root = join_parts(tops)

@@ -10,6 +10,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from memlab import weights
 from memlab.errors import Source
 from memlab.ir import attributes
 from memlab.ir.locations import SourceLocation, decode_location
@@ -202,13 +203,15 @@ class Op:
     def _entry(self, dictionary: str, name: str) -> str | None:
         """Look up one entry, so that asking a global for its name parses its weights only once."""
         if len(dictionary) < attributes.LONG_TEXT:
-            return attributes.short_entries(dictionary).get(name)
+            text = attributes.short_entries(dictionary).get(name)
+            return weights.restored(text) if text and weights.DENSE_PREFIX in text else text
         memo = self.long_dictionaries = self.long_dictionaries or {}
         if dictionary not in memo:
             found = attributes.entries(dictionary).items()
             memo[dictionary] = {k: text if len(text) < attributes.LONG_TEXT else None for k, text in found}
         known = memo[dictionary]
-        return attributes.entries(dictionary)[name] if known.get(name, "") is None else known.get(name)
+        text = attributes.entries(dictionary)[name] if known.get(name, "") is None else known.get(name)
+        return text and weights.restored(text)
 
     def set_attr(self, name: str, text: str | None) -> None:
         """Set an attribute where it is now, else as a property. None removes it."""

@@ -1,4 +1,4 @@
-"""Finds the IR dumps in a log or a folder of them. Only their positions are kept."""
+"""Finds the IR dumps in a log or a folder of them. Only their positions and weights are kept."""
 
 from __future__ import annotations
 
@@ -21,8 +21,10 @@ from memlab.diagnose.logs.dump_text import SYMBOL, DumpText, Unit, split_dump, s
 from memlab.diagnose.logs.numbered_dumps import ADAPTOR, numbered_files, without_symbol
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name
+from memlab.frontend.lifting import lift
 from memlab.limits import MAX_FILE_BYTES
 from memlab.trace import INPUT
+from memlab.weights import Literal
 
 LogLike = str | bytes | os.PathLike[str]
 
@@ -47,6 +49,7 @@ class LogFile:
     def __init__(self, source: LogLike) -> None:
         self._lock = threading.Lock()
         self._copy: IO[bytes] | None = None
+        self._weights: set[Literal] = set()  # most dumps repeat them, and each is kept once
         if isinstance(source, bytes) or is_pasted(source):
             data = source if isinstance(source, bytes) else str(source).encode(errors="replace")
             self.name, self._copy = "<log>", io.BytesIO(data)
@@ -107,7 +110,9 @@ class LogFile:
         if end - start > MAX_FILE_BYTES:
             raise InputError(Diagnostic(f"a dump is larger than {MAX_FILE_BYTES >> 20} MiB", self.name))
         with self._opened(start) as stream:
-            return plain_text(stream.read(end - start).decode(errors="replace"))
+            return plain_text(
+                lift(stream.read(end - start), self._weights, copies=True).decode(errors="replace")
+            )
 
     def headers(self) -> Iterator[tuple[int, int, re.Match[str] | None]]:
         """The offset and line number of each header, and last those of the end of the file."""

@@ -15,9 +15,9 @@ from memlab.diagnose.reducing.rewrites.families import (
     DETOURS,
     FAMILIES,
     FINE_FAMILIES,
-    LONG_TEXT,
     Family,
     decoration_count,
+    has_long_data,
 )
 from memlab.ir import Block, Value
 from memlab.ir.memory import collector_paused
@@ -43,7 +43,7 @@ def weight(program: Program) -> int:
         effects = program.contracts.effects(op)
         flow = effects.contract.regions
         total += (6 if effects.role is Role.CONSTANT else 10) + len(op.operands) + len(op.results)
-        total += decoration_count(op) + (len(op.properties) > LONG_TEXT)
+        total += decoration_count(op) + has_long_data(op)
         # A fill is printed without its body, which would count for this much.
         total += -11 if op.name == "linalg.fill" else sum(10 + len(block.args) for block in op.blocks)
         if flow and (flow.kind == "while" or op.attr("cases")):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 
+from memlab import weights
 from memlab.interpreter.core.allocation import new_buffer, sizes_from
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.scalars import codec, literal
@@ -23,7 +24,7 @@ def dense_bytes(machine: Machine, text: str, element: Type, count: int) -> bytes
     if kind == "dense_resource":
         blob = re.compile(rf'(?<![\w.$-]){re.escape(body)}: "0x(\w*)"')
         found = next(filter(None, map(blob.search, machine.module.resources)), None)
-        data = bytes.fromhex(found[1][_BLOB_HEADER_DIGITS:]) if found else b""
+        data = bytes.fromhex(weights.restored(found[1][_BLOB_HEADER_DIGITS:])) if found else b""
     elif kind != "dense":
         raise Unsupported(f"{kind} constants are not supported")
     elif body.startswith('"0x'):

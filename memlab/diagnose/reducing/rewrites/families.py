@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
+from memlab import weights
 from memlab.diagnose.reducing.rewrites.control_flow import control_flow, inline_all, plain_choices, straighten
 from memlab.diagnose.reducing.rewrites.draft import (
     EXISTING,
@@ -277,12 +278,20 @@ def _zero_data(ids: Sequence[int], draft: Draft) -> None:
     """
     for op in draft.present(ids):
         for name, text in attributes.entries(op.properties).items():
-            if len(text) > LONG_TEXT and text.startswith("dense<"):
+            if _is_long(text) and text.startswith(("dense<", weights.DENSE_PREFIX)):
                 op.set_attr(name, literal(Type(text.rpartition("> : ")[2]), 0) or text)
 
 
+def _is_long(text: str) -> bool:
+    return len(text) > LONG_TEXT or weights.DENSE_PREFIX in text
+
+
+def has_long_data(op: Op) -> bool:
+    return _is_long(op.properties)
+
+
 def long_constants(draft: Draft) -> Iterator[Rewrite]:
-    ids = [op.id for op in draft.module.walk() if len(op.properties) > LONG_TEXT]
+    ids = [op.id for op in draft.module.walk() if has_long_data(op)]
     return (partial(_zero_data, run) for run in _halvings(ids, 1))
 
 

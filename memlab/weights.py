@@ -1,0 +1,96 @@
+"""A model's weights, kept out of its text. A short stand-in takes the place of each long hex literal.
+
+    dense<"0x0000803F...">        =>  dense_resource<memlab_weights_KEY>
+    blob: "0x040000000000803F..."  =>  blob: "0x04000000MARKKEY"
+
+Stand-ins are valid MLIR, and two are equal exactly if their literals are. A `Source` keeps its own alive.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+import zlib
+from collections.abc import Iterator
+from itertools import count
+from weakref import WeakValueDictionary
+
+DENSE_PREFIX = "dense_resource<memlab_weights_"
+# Longer than the blobs that a listing shows, so that it elides the stand-in as it would the blob.
+_BLOB_MARK = b"memlab keeps these weights apart".hex().upper()
+_KEY = "[0-9A-F]{24}"
+_STAND_IN = re.compile(rf"{DENSE_PREFIX}({_KEY})>|{_BLOB_MARK}({_KEY})")
+_DENSE_STAND_IN = re.compile(rf"{DENSE_PREFIX}{_KEY}>")
+_SAMPLE_DIGITS = 1024
+_CHUNK_DIGITS = 1 << 18
+
+
+class Literal:
+    """Upper-case hex digits, which stay in the bytes that they were read in."""
+
+    def __init__(self, data: bytes, start: int, end: int, key: str) -> None:
+        self.data, self.start, self.end, self.key = data, start, end, key
+
+    def __len__(self) -> int:
+        return self.end - self.start
+
+    @property
+    def as_dense(self) -> str:
+        return f"{DENSE_PREFIX}{self.key}>"
+
+    @property
+    def as_blob(self) -> str:
+        return _BLOB_MARK + self.key
+
+    def chunks(self, most: int | None = None) -> Iterator[str]:
+        digits = memoryview(self.data)[self.start : self.end][:most]
+        return (str(digits[at : at + _CHUNK_DIGITS], "ascii") for at in range(0, len(digits), _CHUNK_DIGITS))
+
+
+_literals: WeakValueDictionary[str, Literal] = WeakValueDictionary()
+_lock = threading.Lock()
+
+
+def intern(data: bytes, start: int, end: int) -> Literal:
+    """The one `Literal` with these digits. Hashing only their ends spares a pass over them."""
+    digits = memoryview(data)[start:end]
+    sample = zlib.crc32(digits[-_SAMPLE_DIGITS:], zlib.crc32(digits[:_SAMPLE_DIGITS]))
+    with _lock:
+        keys = (f"{len(digits):08X}{sample:08X}{number:08X}" for number in count())
+        known = (_literals.setdefault(key, Literal(data, start, end, key)) for key in keys)
+        return next(one for one in known if _starts_with(one, data, start, digits))
+
+
+def _starts_with(literal: Literal, data: bytes, start: int, digits: memoryview) -> bool:
+    return (literal.data is data and literal.start == start) or literal.data.startswith(digits, literal.start)
+
+
+def has_stand_in(text: str) -> bool:
+    return DENSE_PREFIX in text or _BLOB_MARK in text
+
+
+def literals_in(text: str) -> set[Literal]:
+    keys = (dense or blob for dense, blob in _STAND_IN.findall(text)) if has_stand_in(text) else ()
+    return {_literals[key] for key in keys if key in _literals}
+
+
+def pieces(text: str, most_digits: int | None = None) -> Iterator[str]:
+    """The text with its literals back, in pieces that can be written out without joining them."""
+    done = 0
+    for found in _STAND_IN.finditer(text) if has_stand_in(text) else ():
+        if literal := _literals.get(found[1] or found[2]):
+            opening, closing = ('dense<"0x', '">') if found[1] else ("", "")
+            yield text[done : found.start()] + opening
+            yield from literal.chunks(most_digits)
+            yield closing
+            done = found.end()
+    yield text[done:]
+
+
+def restored(text: str, most_digits: int | None = None) -> str:
+    return "".join(pieces(text, most_digits))
+
+
+def elided(text: str) -> str:
+    """As MLIR prints a constant that is too large to show."""
+    return _DENSE_STAND_IN.sub("dense_resource<__elided__>", text)

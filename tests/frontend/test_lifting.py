@@ -1,0 +1,124 @@
+"""Weights are lifted out of the text, and nothing that a user sees shows it."""
+
+import gc
+import random
+import struct
+
+import pytest
+from support import require
+
+import memlab
+from harness.models import FORMS, model
+from memlab import weights
+from memlab.frontend import lifting
+from memlab.frontend.listing import listing
+from memlab.frontend.tool import OptTool
+
+BUFFERIZE = "one-shot-bufferize=bufferize-function-boundaries"
+DIGITS = random.Random(0).randbytes(2048).hex().upper()
+ELEMENTS = struct.unpack("<512i", bytes.fromhex(DIGITS))
+
+
+def constant(digits=DIGITS, type_="tensor<512xi32>", name="w"):
+    return f'%{name} = arith.constant dense<"0x{digits}"> : {type_}'
+
+
+def function(*lines):
+    return "func.func @main() {\n  " + "\n  ".join(lines) + "\n  return\n}\n"
+
+
+def printing(name, type_="tensor<512xi32>"):
+    return f"%i{name} = arith.constant 300 : index\n%e{name} = tensor.extract %{name}[%i{name}] : {type_}\nvector.print %e{name} : i32"
+
+
+def seen(data, *passes):
+    try:
+        program = memlab.load(data)
+        program = program.apply(*passes).result if passes else program
+    except memlab.MemlabError as error:
+        return str(error)
+    lines = [line.text for line in listing(program.module, program.tool)]
+    places = [(op.line, op.column, op.attr("value")) for op in program.module.walk()]
+    return program.text(), program.text(locations=True, generic=True), lines, places
+
+
+def assert_same_without_lifting(monkeypatch, data, *passes):
+    lifted = seen(data, *passes)
+    monkeypatch.setattr(lifting, "_FEWEST_DIGITS", 1 << 40)
+    assert lifted == seen(data, *passes)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_model_is_deallocated_as_without_lifting(form, monkeypatch):
+    require("mlir-opt-22")
+    data = model(form, 0.02, layers=3)
+    assert len(memlab.load(data).module.source.weights) == 3
+    assert_same_without_lifting(monkeypatch, data, BUFFERIZE, "deallocate")
+
+
+@pytest.mark.parametrize("form", FORMS[:3])
+def test_the_tool_gets_no_weights_to_bufferize_check_or_print(form, monkeypatch):
+    sizes, run = [], OptTool._run
+    monkeypatch.setattr(OptTool, "_run", lambda *given: sizes.append(len(given[2])) or run(*given))
+    program = memlab.load(model(form, 0.3, layers=3)).apply(BUFFERIZE, "deallocate").result
+    assert program.check().verdict == "safe"
+    assert len(program.text()) > 600_000
+    assert max(sizes) < 10_000
+
+
+ODD = {
+    "lower case": function(constant(DIGITS.lower())),
+    "splat": function(constant("0000803F" * 512)),
+    "too short": function(constant(DIGITS[:-8])),
+    "too long": function(constant(DIGITS + "00")),
+    "not hex": function(constant(DIGITS[:-1] + "G")),
+    "bits": function(constant(type_="tensor<16384xi1>")),
+    "vector": function(constant(type_="vector<512xi32>")),
+    "alias": "!t = tensor<512xi32>\n" + function(constant(type_="!t")),
+    "comment": function("// " + constant()),
+    "two on a line": function(constant() + " " + constant(name="v")),
+    "error on the line": function(constant() + " {"),
+    "defined twice": function(constant(), constant()),
+    "parts": function(constant()) + "// -----\n" + function(constant()),
+    "windows": "\ufeff" + function(constant() + ' loc("né%")').replace("\n", "\r\n"),
+    "llvm": f'llvm.mlir.global @w(dense<"0x{DIGITS}"> : tensor<512xi32>) : !llvm.array<512 x i32>',
+    "tosa": function(
+        f'%w = "tosa.const"() <{{values = dense<"0x{DIGITS}"> : tensor<512xi32>}}> : () -> tensor<512xi32>'
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_odd_literals_load_or_fail_as_without_lifting(name, monkeypatch):
+    assert_same_without_lifting(monkeypatch, ODD[name].encode())
+
+
+@pytest.mark.parametrize("flag", ["canonicalize", "cse", BUFFERIZE])
+def test_passes_fold_and_merge_as_without_lifting(flag, monkeypatch):
+    middle_differs = DIGITS[:2400] + "00000000" + DIGITS[2408:]
+    decimal = f"%c = arith.constant dense<{list(ELEMENTS)}> : tensor<512xi32>"
+    lines = [
+        constant(name="a"),
+        constant(DIGITS.lower(), name="b"),
+        decimal,
+        constant(middle_differs, name="d"),
+    ]
+    assert_same_without_lifting(monkeypatch, function(*lines, *map(printing, "abcd")), flag)
+
+
+def test_a_run_reads_the_weights():
+    blob = "%b = arith.constant dense_resource<b> : tensor<512xi32>"
+    resources = f'{{-#\ndialect_resources: {{ builtin: {{\n  b: "0x04000000{DIGITS}"\n}} }}\n#-}}'
+    program = memlab.load(function(constant(), blob, printing("w"), printing("b")) + resources)
+    assert weights.has_stand_in(program.module.resources[0])
+    assert program.run().output.split() == [str(ELEMENTS[300])] * 2
+
+
+def test_the_stages_of_a_log_share_weights_that_outlive_it():
+    text = model("constants", 0.02, layers=3).decode()
+    outcome = OptTool().run(["--cse", f"--{BUFFERIZE}", "--mlir-print-ir-after-all"], text)
+    first, last = (stage.program for stage in memlab.load_log(outcome.errors.encode()))
+    gc.collect()
+    assert len(first.module.source.weights) == 3
+    assert first.module.source.weights == last.module.source.weights
+    assert last.text().split() == outcome.output.split()
