@@ -5,3 +5,6 @@ MAX_NESTING = 500
 TOOL_SECONDS = 60.0
 # The opt tool gets more time for more input, so that only a hang runs out of it.
 TOOL_SECONDS_PER_MEGABYTE = 2.0
+# The budgets of a check, past which it is undecided.
+MAX_PROOF_WORK = 3_000_000
+MAX_REPLAY_STEPS = 4_000_000

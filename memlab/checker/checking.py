@@ -28,11 +28,10 @@ from memlab.interpreter.records.faults import ABI_VIOLATION, LEAK
 from memlab.interpreter.records.result import FAULT, UNDECIDED
 from memlab.ir import Module, Op
 from memlab.ir.memory import room_to_work
+from memlab.limits import MAX_PROOF_WORK, MAX_REPLAY_STEPS
 from memlab.semantics import GLOBAL, STACK, Contracts
 from memlab.semantics.flow import exits
 
-MAX_WORK = 3_000_000
-MAX_STEPS = 4_000_000
 _GUESSES_AT_TENSOR_FREES = 8
 
 
@@ -42,8 +41,8 @@ def check(
     leaks_pending: bool = False,
     *,
     lifetimes_only: bool = False,
-    max_work: int = MAX_WORK,
-    max_steps: int = MAX_STEPS,
+    max_work: int = MAX_PROOF_WORK,
+    max_steps: int = MAX_REPLAY_STEPS,
 ) -> CheckResult:
     """Prove memory safety for all inputs, or find an input that fails.
 

@@ -8,11 +8,11 @@ from collections import Counter
 from memlab.checker.domain import global_cells
 from memlab.checker.domain.alarms import LOWERING, Alarm, AlarmGroup, unpack
 from memlab.checker.domain.state import AbstractState
-from memlab.checker.proof.entries import is_program, run_entry
+from memlab.checker.proof.entries import run_entry
 from memlab.checker.proof.summaries import Summaries
 from memlab.checker.replay.replays import MENDABLE, Replays
 from memlab.checker.replay.witnesses import guesses, long_guesses, witness_of
-from memlab.checker.structure.module_facts import ModuleFacts
+from memlab.checker.structure.module_facts import ModuleFacts, is_program
 from memlab.checker.symbolic.decision_diagrams import Diagrams, Exhausted
 from memlab.checker.symbolic.quick_models import Model, search
 from memlab.ir import Op

@@ -12,7 +12,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memlab.checker.checking import MAX_STEPS, MAX_WORK
 from memlab.cli import DONE, FAULT, INTERNAL_ERROR, REFUSED, UNDECIDED, unwind_on_termination
 from memlab.cli.inputs import count, load_program
 from memlab.cli.internal_errors import InternalError, internal_errors
@@ -20,6 +19,7 @@ from memlab.display import progress
 from memlab.errors import Diagnostic, InputError, MemlabError
 from memlab.files import STDIN_NAME, display_name, make_folder
 from memlab.interpreter import Witness
+from memlab.limits import MAX_PROOF_WORK, MAX_REPLAY_STEPS
 from memlab.program import as_contracts
 
 # With several files, the first of these that applies is the status.
@@ -46,12 +46,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-j", "--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="files to check at once"
     )
     parser.add_argument(
-        "--max-work", type=count, default=MAX_WORK, metavar="N", help="for the proof (default: %(default)s)"
+        "--max-work",
+        type=count,
+        default=MAX_PROOF_WORK,
+        metavar="N",
+        help="for the proof (default: %(default)s)",
     )
     parser.add_argument(
         "--max-steps",
         type=count,
-        default=MAX_STEPS,
+        default=MAX_REPLAY_STEPS,
         metavar="N",
         help="for all replays (default: %(default)s)",
     )
@@ -86,7 +90,7 @@ def _show(outcome: _Outcome, args: Namespace, errors_shown: set[str]) -> str:
 def _check_file(file: str, args: Namespace) -> _Outcome:
     try:
         with internal_errors(display_name(file)):
-            result = load_program(file, args).check(
+            result = load_program(file, args, ["memlab.checker.checking"]).check(
                 leaks_pending=args.leaks_pending,
                 lifetimes_only=args.lifetimes_only,
                 max_work=args.max_work,

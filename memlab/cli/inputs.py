@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import json
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from memlab.errors import InputError
+from memlab.frontend.tool import OptTool
 from memlab.program import Program, load
 
 
-def load_program(file: str, args: Namespace) -> Program:
-    return load(Path(file), opt_tool=args.opt_tool, contracts=args.contracts)
+def load_program(file: str, args: Namespace, modules: Sequence[str] = ()) -> Program:
+    """The `modules` that the command will need are imported while the opt tool starts."""
+    tool = OptTool(args.opt_tool)
+    tool.meanwhile = [partial(import_module, name) for name in modules]
+    return load(Path(file), opt_tool=tool, contracts=args.contracts)
 
 
 def count(text: str) -> int:

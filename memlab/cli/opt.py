@@ -14,6 +14,8 @@ from memlab.passes.pass_list import DEFAULT, MLIR_PIPELINE
 from memlab.passes.registry import PASSES
 from memlab.pipeline import transform
 
+_DEFAULT_PIPELINE_MODULES = ("memlab.passes.deallocation.ownership", "memlab.checker.replay.overrun_runs")
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="MLIR text or bytecode; - for standard input")
@@ -40,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     flags = pass_flags(args)
     refuse_to_replace(args.output, args, *([args.file] if _replaces_log(args) else []))
-    program = load_program(args.file, args)
+    program = load_program(args.file, args, () if flags or args.no_passes else _DEFAULT_PIPELINE_MODULES)
     steps: list[Step] = []
     if flags or not args.no_passes:
         program, steps = transform(program, flags, args.function, args.upstream, args.steps)

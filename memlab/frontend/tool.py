@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import PathFinder
+from subprocess import PIPE, CompletedProcess, Popen, TimeoutExpired
 from typing import NamedTuple
 
 from memlab.errors import ToolCrash, ToolError
@@ -46,6 +46,7 @@ class OptTool:
         self.command = command_words(chosen) if chosen else [_bundled_path()]
         self.path = self.command[0]
         self.name = os.path.basename(self.path)
+        self.meanwhile: list[Callable[[], object]] = []  # done once, while the next run of the tool starts
 
     def __repr__(self) -> str:
         return f"OptTool({shlex.join(self.command)!r})"
@@ -97,11 +98,9 @@ class OptTool:
     def _run(self, flags: Sequence[str], data: bytes) -> ToolOutput:
         seconds = _time_limit(len(data))
         command = [*self.command, "--allow-unregistered-dialect", *flags]
-        # Symbolising the stack of a crash takes seconds and is of no use here.
-        environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}
         try:
-            done = subprocess.run(command, input=data, capture_output=True, timeout=seconds, env=environment)
-        except subprocess.TimeoutExpired:
+            done = self._communicate(command, data, seconds)
+        except TimeoutExpired:
             raise ToolError(
                 f"{self.name} did not finish within {seconds:.0f} s; set MEMLAB_OPT_TIMEOUT to wait longer"
             ) from None
@@ -118,6 +117,18 @@ class OptTool:
         return ToolOutput(
             done.returncode == 0, done.stdout.decode(errors="replace").replace("\r\n", "\n"), errors
         )
+
+    def _communicate(self, command: list[str], data: bytes, seconds: float) -> CompletedProcess[bytes]:
+        # Symbolising the stack of a crash takes seconds and is of no use here.
+        environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}
+        with Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment) as process:
+            try:
+                while self.meanwhile:
+                    self.meanwhile.pop()()
+                output, errors = process.communicate(data, seconds)
+            finally:
+                process.kill()  # if it is still running
+        return CompletedProcess(command, process.returncode, output, errors)
 
     def version(self) -> str:
         lines = self.run(["--version"], "").output.splitlines()

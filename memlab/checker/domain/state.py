@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from memlab.checker.domain.abstract_heap import INCOMING, LOCAL, AbstractHeap
@@ -16,24 +15,33 @@ from memlab.checker.symbolic.terms import Input
 from memlab.ir import Op, Type, Value
 
 
-@dataclass(eq=False, slots=True)
 class Descriptor:
     """What is known of a buffer's sizes and contents. Values that differ only in type share one."""
 
-    parameter: Value | None = None  # the argument that it is
-    shape: Sequence[int | None] = ()  # of its first name; what a later cast claims holds only on its path
-    sizes: dict[int, int] = field(default_factory=dict)
-    cells: dict[tuple[int, ...], int] | None = None  # the elements by index, while it has no other alias
-    allocated_if: int = TRUE  # the path condition of its allocation
-    holds_pointers: bool = False
-    chosen: tuple[int, ...] = ()  # in a long table, the indices of the one cell that is followed
-    shared: bool = False  # whether code elsewhere can reach it too
-    # Behind a raw pointer: each cell's type, and what is known of the pointers in the cells.
-    types: dict[tuple[int, ...], Type] = field(default_factory=dict)
-    linked: dict[tuple[int, ...], Descriptor] = field(default_factory=dict)
-    element: Type | None = (
-        None  # set once a pointer and a memref share the cells, whose keys are then indices
-    )
+    def __init__(
+        self,
+        parameter: Value | None = None,
+        shape: Sequence[int | None] = (),
+        *,
+        cells: dict[tuple[int, ...], int] | None = None,
+        allocated_if: int = TRUE,
+        holds_pointers: bool = False,
+        shared: bool = False,
+        linked: dict[tuple[int, ...], Descriptor] | None = None,
+    ) -> None:
+        self.parameter = parameter  # the argument that it is
+        self.shape = shape  # of its first name; what a later cast claims holds only on its path
+        self.sizes: dict[int, int] = {}
+        self.cells = cells  # the elements by index, while it has no other alias
+        self.allocated_if = allocated_if  # the path condition of its allocation
+        self.holds_pointers = holds_pointers
+        self.chosen: tuple[int, ...] = ()  # in a long table, the indices of the one cell that is followed
+        self.shared = shared  # whether code elsewhere can reach it too
+        # Behind a raw pointer: each cell's type, and what is known of the pointers in the cells.
+        self.types: dict[tuple[int, ...], Type] = {}
+        self.linked = linked or {}
+        # Set once a pointer and a memref share the cells, whose keys are then indices.
+        self.element: Type | None = None
 
 
 class Values(dict[Value, int]):

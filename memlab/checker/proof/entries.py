@@ -8,6 +8,7 @@ from memlab.checker.domain.alarms import ESCAPE, Alarm
 from memlab.checker.domain.state import AbstractState
 from memlab.checker.proof.summaries import Summaries
 from memlab.checker.proof.symbolic_execution import Executor
+from memlab.checker.structure.module_facts import is_program
 from memlab.checker.structure.statuses import DEAD, EXPOSED_STACK, LENT
 from memlab.checker.symbolic.decision_diagrams import FALSE
 from memlab.interpreter.records.faults import ABI_VIOLATION
@@ -59,11 +60,6 @@ def _run(
     ]
     heap.report_leaks(anywhere, heap.sum(held))
     return state, [parameter for parameter, pointer in lent.items() if heap.having(pointer, (DEAD,))]
-
-
-def is_program(function: Op) -> bool:
-    """Whether it is a @main that has no caller to free its results."""
-    return function.symbol == "main" and not function.regions[0].blocks[0].args
 
 
 def _check_return(state: AbstractState, function: Op, op: Op, where: int, values: list[Value]) -> list[int]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import product
 from typing import Any, NamedTuple
 
+from memlab import interpreter
 from memlab.checker.bounds.models import Model
 from memlab.checker.bounds.ops.kernels import launched
 from memlab.checker.bounds.paths import (
@@ -36,11 +37,9 @@ from memlab.checker.bounds.terms import (
     wrapped,
 )
 from memlab.checker.bounds.values import Shape
-from memlab.checker.proof.entries import is_program
-from memlab.checker.structure.module_facts import ModuleFacts
-from memlab.checker.transfer.op_effects import is_ownership_assertion
+from memlab.checker.structure.module_facts import ModuleFacts, is_ownership_assertion, is_program
 from memlab.errors import InputError
-from memlab.interpreter import BufferInput, Fault, Keys, RunResult, Witness, run
+from memlab.interpreter import BufferInput, Fault, Keys, RunResult, Witness
 from memlab.interpreter.records.faults import (
     ABI_VIOLATION,
     ASSERTION,
@@ -86,7 +85,6 @@ class Runs:
         self.steps = steps
         self._facts, self._effects = facts, facts.contracts.effects
         self._results: dict[tuple[object, ...], RunResult] = {}
-        self._interpret = partial(run, facts.module, facts.contracts)
         self.cleared: set[Op] = set()
         self.too_long: set[Op] = set()  # the entries that would need more steps to show an overrun
         self._reserve = _RESERVE * steps
@@ -102,6 +100,11 @@ class Runs:
         has_kernels = any(entry.dialect == "gpu" for entry in facts.entries)
         kernels = {launched(facts, op) for op in facts.all_ops()} if has_kernels else set()
         return sorted((f for f in facts.entries if f not in kernels), key=lambda f: not is_program(f))
+
+    @cached_property
+    def _interpret(self) -> Callable[..., RunResult]:
+        """The interpreter is imported only if a run is needed."""
+        return partial(interpreter.run, self._facts.module, self._facts.contracts)
 
     def _run(
         self, witness: Witness, most_steps: int, computes_all: bool = False, watched: Op | None = None

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Callable
+from functools import cached_property, partial
 from itertools import chain
 
+from memlab import interpreter
 from memlab.checker.domain.alarms import Alarm
-from memlab.checker.proof.entries import is_program
 from memlab.checker.replay.overrun_runs import OF_BOUNDS
 from memlab.checker.replay.witnesses import roomier
-from memlab.checker.structure.module_facts import ModuleFacts
-from memlab.checker.transfer.op_effects import is_ownership_assertion
+from memlab.checker.structure.module_facts import ModuleFacts, is_ownership_assertion, is_program
 from memlab.errors import InputError
-from memlab.interpreter import Fault, Keys, RunResult, Witness, run
+from memlab.interpreter import Fault, Keys, RunResult, Witness
 from memlab.interpreter.records.faults import ABI_VIOLATION, ASSERTION, LEAK
 from memlab.ir import Op
 from memlab.semantics import Role
@@ -39,7 +39,6 @@ class Replays:
         self.steps = steps
         self.stopped: dict[Op, str] = {}
         self._facts = facts
-        self._interpret = partial(run, facts.module, facts.contracts, lifetimes_only=True, keep_going=True)
         self._leaks_pending = leaks_pending
         self._brief = _BRIEF_STEPS + 2 * facts.size
         self._endings: dict[str, str] = {}
@@ -80,6 +79,13 @@ class Replays:
             if result and result.reason and not witness.check_bounds:
                 self.stopped.setdefault(entry, result.reason)
         return self._endings.get(key, _RAN)
+
+    @cached_property
+    def _interpret(self) -> Callable[..., RunResult]:
+        """The interpreter is imported only if a run is needed."""
+        return partial(
+            interpreter.run, self._facts.module, self._facts.contracts, lifetimes_only=True, keep_going=True
+        )
 
     def _run(self, witness: Witness, most_steps: int) -> RunResult | None:
         try:

@@ -27,6 +27,17 @@ _Flows = Iterator[tuple[Sequence[Value], Sequence[Value]]]
 _Interface = tuple[Sequence[Value], Sequence[Value]]
 
 
+def is_program(function: Op) -> bool:
+    """Whether it is a @main that has no caller to free its results."""
+    return function.symbol == "main" and not function.regions[0].blocks[0].args
+
+
+def is_ownership_assertion(op: Op) -> bool:
+    """Whether an assertion is about ownership. MLIR's bounds checks may have that word in a file name."""
+    message = (op.attr("msg") or "").lower()
+    return "ownership" in message and "runtime op verification" not in message
+
+
 def holds_buffers(type_: Type) -> bool:
     return type_.is_memref and type_.element.is_buffer
 

@@ -7,7 +7,7 @@ from memlab.checker.domain.abstract_heap import FOREIGN, Shares
 from memlab.checker.domain.alarms import Alarm
 from memlab.checker.domain.pointer_equality import same
 from memlab.checker.domain.state import AbstractState, ExternalInput
-from memlab.checker.structure.module_facts import host_allocation_sizes
+from memlab.checker.structure.module_facts import host_allocation_sizes, is_ownership_assertion
 from memlab.checker.structure.statuses import ABSENT, LENT
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE
 from memlab.checker.symbolic.terms import Term
@@ -64,12 +64,6 @@ def _compute_integer(state: AbstractState, op: Op) -> bool:
         passed = [pointer for value in op.operands for pointer in known.get(value, ())]
         state.define(result, None, handles.bounded(state, passed, op))
     return True
-
-
-def is_ownership_assertion(op: Op) -> bool:
-    """Whether an assertion is about ownership. MLIR's bounds checks may have that word in a file name."""
-    message = (op.attr("msg") or "").lower()
-    return "ownership" in message and "runtime op verification" not in message
 
 
 def _assert(state: AbstractState, op: Op) -> None:

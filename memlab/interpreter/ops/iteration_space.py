@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.ops.access import check_whole
 from memlab.interpreter.records.values import Buffer, Env, Unknown, has_descriptor, unknown_part
 from memlab.ir import Op
-from memlab.ir.syntax import split_list
+from memlab.semantics.dialects.linalg import Map, indexing_maps
 
 if TYPE_CHECKING:
     from memlab.ir.affine import Expression
-
-Map = tuple["Expression", ...]
 
 
 class Space(NamedTuple):
@@ -30,32 +27,6 @@ class Operands(NamedTuple):
     held: list[Any]
     reads: Sequence[int]
     writes: Sequence[int]
-
-
-def indexing_maps(op: Op) -> list[Map] | None:
-    """None for ops that are not a nest of loops around their body."""
-    if text := op.attr("indexing_maps") or op.attr("linalg.memoized_indexing_maps"):
-        return decode_maps(text)
-    if not op.regions:
-        return None
-    ranks = [len(v.type.shaped.shape or ()) if has_descriptor(v) else 0 for v in op.operands]
-    axes = tuple(("input", axis) for axis in range(max(ranks)))
-    if op.name == "linalg.transpose":
-        order = op.integers("permutation")
-        return [tuple(axes[order.index(axis)] for axis in range(len(order))), axes]
-    if op.name in ("linalg.broadcast", "linalg.reduce"):
-        kept = tuple(axis for axis in axes if axis[1] not in op.integers("dimensions"))
-        return [axes if rank == len(axes) else kept for rank in ranks]
-    if all(rank in (0, len(axes)) for rank in ranks) and ranks[-1] == len(axes):
-        return [axes[:rank] for rank in ranks]
-    return None
-
-
-@lru_cache(maxsize=1 << 12)
-def decode_maps(text: str) -> list[Map]:
-    from memlab.ir.affine import affine_map
-
-    return [affine_map(item).results for item in split_list(text[1:-1])]
 
 
 def check_operands(machine: Machine, op: Op, env: Env) -> Space | None:

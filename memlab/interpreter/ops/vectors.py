@@ -15,10 +15,10 @@ from memlab.interpreter.numeric.array_arithmetic import apply, select
 from memlab.interpreter.numeric.arrays import Array, as_array, dtype_of, settled, vector_shape
 from memlab.interpreter.ops import vector_access
 from memlab.interpreter.ops.indexing import values_of
-from memlab.interpreter.ops.iteration_space import decode_maps
 from memlab.interpreter.ops.unset.spreading import selected
 from memlab.interpreter.records.values import Env, Step, Unsupported
 from memlab.ir import Op, Type, attributes
+from memlab.semantics.dialects.linalg import decode_maps
 from memlab.semantics.geometry import mixed
 
 

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
 from memlab.ir import Op
 from memlab.ir.nodes import SEGMENTS
 from memlab.ir.syntax import split_list
 from memlab.semantics.definition import BODY, PURE, YIELD, Ops
 from memlab.semantics.model import Contract
+
+if TYPE_CHECKING:
+    from memlab.ir.affine import Expression
+
+Map = tuple["Expression", ...]
 
 _ELEMENTWISE = frozenset(
     f"linalg.{name}"
@@ -16,6 +24,34 @@ _ELEMENTWISE = frozenset(
         *("reciprocal", "round", "rsqrt", "select", "sqrt", "square", "sub", "tanh"),
     )
 )
+
+
+def indexing_maps(op: Op) -> list[Map] | None:
+    """None for ops that are not a nest of loops around their body."""
+    if text := op.attr("indexing_maps") or op.attr("linalg.memoized_indexing_maps"):
+        return decode_maps(text)
+    if not op.regions:
+        return None
+    ranks = [
+        len(v.type.shaped.shape or ()) if v.type.is_memref or v.type.is_tensor else 0 for v in op.operands
+    ]
+    axes = tuple(("input", axis) for axis in range(max(ranks)))
+    if op.name == "linalg.transpose":
+        order = op.integers("permutation")
+        return [tuple(axes[order.index(axis)] for axis in range(len(order))), axes]
+    if op.name in ("linalg.broadcast", "linalg.reduce"):
+        kept = tuple(axis for axis in axes if axis[1] not in op.integers("dimensions"))
+        return [axes if rank == len(axes) else kept for rank in ranks]
+    if all(rank in (0, len(axes)) for rank in ranks) and ranks[-1] == len(axes):
+        return [axes[:rank] for rank in ranks]
+    return None
+
+
+@lru_cache(maxsize=1 << 12)
+def decode_maps(text: str) -> list[Map]:
+    from memlab.ir.affine import affine_map
+
+    return [affine_map(item).results for item in split_list(text[1:-1])]
 
 
 def outputs(op: Op) -> range:

@@ -23,10 +23,9 @@ from memlab.checker.bounds.terms import (
     symbol,
 )
 from memlab.checker.bounds.values import Contents, Shape
-from memlab.interpreter.ops.iteration_space import Map, indexing_maps
 from memlab.ir import Op, Value
 from memlab.ir.affine import OPERATORS, evaluate
-from memlab.semantics.dialects.linalg import outputs
+from memlab.semantics.dialects.linalg import Map, indexing_maps, outputs
 from memlab.semantics.geometry import mixed
 
 _OPERATORS = {

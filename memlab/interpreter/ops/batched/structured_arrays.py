@@ -16,11 +16,12 @@ from memlab.interpreter.numeric.arrays import Array, as_array, view_of
 from memlab.interpreter.numeric.scalars import is_number
 from memlab.interpreter.ops.access import writable
 from memlab.interpreter.ops.batched.lanes import LANE_BUDGET, charge, lane_step
-from memlab.interpreter.ops.iteration_space import Map, Operands, Space
+from memlab.interpreter.ops.iteration_space import Operands, Space
 from memlab.interpreter.records.unset import marks_of
 from memlab.interpreter.records.values import Buffer, Env, Step, Unsupported, element_width, has_descriptor
 from memlab.ir import I1, Op, Type, attributes
 from memlab.ir.affine import evaluate, linear_form
+from memlab.semantics.dialects.linalg import Map
 
 _ACCUMULATORS: dict[str, Any] = {"addf": np.add, "addi": np.add, "mulf": np.multiply, "muli": np.multiply}
 _ACCUMULATORS |= {"maximumf": np.maximum, "maxsi": np.maximum, "maxnumf": np.fmax}
