@@ -169,7 +169,7 @@ class _Decision:
 
     def conclude(self, assumed: Formula) -> None:
         self._assumed = assumed
-        proof = self._function.thorough_proof(self._solver) if self._function.open else Proof(())
+        proof = self._function.thorough_proof(self._solver, assumed) if self._function.open else Proof(())
         left = [each for each in self._function.open if not proof.discharges(each)]
         if self._runs.is_closed(self._entry):
             left = [each for each in left if not proof.holds(each.path, _whole_goal(each), self._solver)]

@@ -118,8 +118,26 @@ def _inner_strides(type_: Type) -> tuple[int, ...]:
     return (*(row * math.prod(shape[axis + 1 : -1]) for axis in range(len(shape) - 1)), item)[: len(shape)]
 
 
+def _mask_codec(type_: Type) -> tuple[Callable[[Any, int], Any], Callable[[Any, int, Any], None]]:
+    """Each row of a vector of `i1` has a bit for each lane, the lowest first."""
+    *rows, lanes = shape = vector_shape(type_)
+    packed = (*rows, (type_.bytes or 0) // math.prod(rows))
+
+    def load(data: Any, at: int) -> Any:
+        bits = np.unpackbits(np.ndarray(packed, np.uint8, data, at), -1, lanes, "little")
+        return settled(as_array(bits, I1), type_)
+
+    def store(data: Any, at: int, value: Any) -> None:
+        bits = np.packbits(np.broadcast_to(as_array(value, I1), shape), -1, "little")
+        np.ndarray(packed, np.uint8, data, at)[..., : bits.shape[-1]] = bits
+
+    return load, store
+
+
 def element_codec(type_: Type) -> tuple[Callable[[Any, int], Any], Callable[[Any, int, Any], None]]:
     element, shape = scalar_of(type_), vector_shape(type_)
+    if shape and element is I1:
+        return _mask_codec(type_)
     dtype, strides = dtype_of(element), _inner_strides(type_)
 
     def store(data: Any, at: int, value: Any) -> None:

@@ -8,7 +8,7 @@ SLICE = {
     "matvec": ["tiled, peeled, blocks", "masked vectors, loops"],
     "tensor_chain": ["tiled, fused"],
     "scale": ["affine tiled, blocks"],
-    "difference": ["affine unrolled"],
+    "reverse": ["affine unrolled"],
     "compact": ["unrolled"],
 }
 

@@ -169,3 +169,15 @@ def test_lifetimes_alone():
     result = program.check(lifetimes_only=True).to_json()
     assert (result["verdict"], result["lifetimes"], result["bounds"]) == ("safe", "proved", None)
     assert program.check().to_json()["bounds"] == "fault"
+
+
+@pytest.mark.parametrize(("rows", "bounds"), [(2, "proved"), (3, "fault")])
+def test_a_mask_is_followed_through_a_buffer(rows, bounds):
+    body = f"""%c4 = arith.constant 4 : index %a = memref.alloca() : memref<2x9xf32>
+    %slot = memref.alloca() : memref<vector<4x12xi1>> %mask = vector.constant_mask [{rows}, 9] : vector<4x12xi1>
+    memref.store %mask, %slot[] : memref<vector<4x12xi1>>
+    %rows = vector.type_cast %slot : memref<vector<4x12xi1>> to memref<4xvector<12xi1>>
+    %v = vector.broadcast %zero : f32 to vector<12xf32>
+    scf.for %i = %c0 to %c4 step %c1 {{ %m = memref.load %rows[%i] : memref<4xvector<12xi1>>
+      vector.maskedstore %a[%i, %c0], %m, %v : memref<2x9xf32>, vector<12xi1>, vector<12xf32> }}"""
+    assert memlab.load(function("%p: i1", body)).check().bounds == bounds
