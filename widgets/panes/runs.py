@@ -17,6 +17,7 @@ from memlab.program import Program
 from memlab.semantics import GLOBAL, STACK, Role
 from memlab.widgets.draw.wording import place
 from memlab.widgets.session.stage_model import StageModel
+from memlab.widgets.session.streams import Streams, streams_of
 
 Typed = tuple[tuple[str, str], ...]  # the inputs of a run, as the form holds them
 STOPPED = "The run stopped"
@@ -137,12 +138,29 @@ def peak_of(run: RunResult) -> Peak:
     return Peak(size, size, None, "the run did not finish") if run.reason else Peak(size, size, size)
 
 
-def lifetimes_of(run: RunResult) -> Lifetimes:
-    """The lifetimes of a run's buffers. Time counts only the ops that touch the heap."""
+def _ops_by_step(run: RunResult) -> dict[int, Op]:
+    """A run's time counts only the ops that touch the heap, or that launch or await work."""
     buffers = [a for a in run.buffers if a.allocator not in (GLOBAL, BORROWED)]
     ops = {event.step: event.op for event in run.events} | {a.born: a.op for a in buffers}
     ops |= {a.ended: a.free_op for a in buffers if a.ended is not None and a.free_op}
     ops |= {fault.step: fault.exit_op or fault.op for fault in run.faults}
+    ops |= {work.awaited: work.wait for work in run.work if work.awaited and work.wait}
+    return ops | {work.started: work.op for work in run.work}
+
+
+def streams_along(run: RunResult, ops: Sequence[Op] | None) -> Streams:
+    """The work of a run along an axis of ops in program order, or with None along the run's own."""
+    if ops is None:
+        times = {step: time for time, step in enumerate(sorted(_ops_by_step(run)))}
+        return streams_of(run, lambda op, step: times.get(step), len(times))
+    places = {op.id: time for time, op in enumerate(ops)}
+    return streams_of(run, lambda op, step: places.get(op.id), len(ops))
+
+
+def lifetimes_of(run: RunResult) -> Lifetimes:
+    """The lifetimes of a run's buffers."""
+    buffers = [a for a in run.buffers if a.allocator not in (GLOBAL, BORROWED)]
+    ops = _ops_by_step(run)
     steps = sorted(ops)
     marks: dict[tuple[int, bool], list[int]] = {}
     for event in run.events:

@@ -45,7 +45,11 @@ class TimelinePane(Pane):
         phases = model.lane_phases(model.function(function)) if by_decision else None
         lifetimes = self._found(stage, function, inputs).lifetimes
         with collector_paused():
-            return TimelineModel(lifetimes, phases)
+            timeline = TimelineModel(lifetimes, phases)
+        if not by_decision and model.keys.gaps.orderings.has_deferred_work:
+            run = model.cached(runs.run_with, function, runs.typed(inputs) or ())
+            timeline.streams = runs.streams_along(run, timeline.ops if inputs is None else None)
+        return timeline
 
     def answer_timeline(self, stage: int, function: str, inputs: Inputs, by_decision: bool) -> Answer:
         """With `by_decision`, one answer serves every decision of the stage."""

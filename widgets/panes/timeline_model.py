@@ -13,6 +13,7 @@ from memlab.semantics import STACK
 from memlab.widgets.draw.wording import full_place, origin_look, source_in_words
 from memlab.widgets.session.lane_phases import LanePhases
 from memlab.widgets.session.progress import ALWAYS, Span
+from memlab.widgets.session.streams import Streams
 
 Look = tuple[str, str, str]  # a glyph, its style and its words
 ENDINGS = {HANDED_OVER: ("↴", "ml-dim"), RETURNED: ("→", "ml-dim"), NEVER_FREED: ("!", "ml-warning")}
@@ -48,6 +49,7 @@ class TimelineModel:
 
     def __init__(self, lifetimes: Lifetimes, phases: LanePhases | None = None) -> None:
         self.lifetimes = lifetimes
+        self.streams = Streams()
         self.ops: Sequence[Op] = (phases or lifetimes).ops
         spans = phases.op_spans if phases else ()
         self.op_spans = {time: span for time, span in enumerate(spans) if span != ALWAYS}
@@ -66,6 +68,7 @@ class TimelineModel:
         legend += [("•", "", "use")] if any(bar.uses for bar in lanes) else []
         legend += [("✕", "", "free")] if any(bar.frees for bar in lanes) else []
         legend += [(*ENDINGS[fate], fate) for fate in ENDINGS if fate in fates]
+        legend += [("▬", "ml-device", "pending work")] if self.streams.bars else []
         return legend + list(dict.fromkeys(bar.look for bar in lanes))
 
     def packed(self) -> dict[str, Any]:
@@ -82,6 +85,7 @@ class TimelineModel:
             "opSpans": self.op_spans,
             "lanes": _columns(self.lanes),
             "slots": _columns(self.slots),
+            "streams": self.streams.packed(),
             "legend": self.legend,
             "endings": ENDINGS,
         }

@@ -49,6 +49,9 @@ class StillTimeline:
         if slots := [slot for slot in self._model.slots if holds(slot.span, self._decision)]:
             body += self._arena(slots, left, y)
             y += _ARENA + 14
+        if streams := self._model.streams.rows:
+            body += self._streams(left, y)
+            y += _LANE * (len(streams) + 1) + 6
         body += self._axis(left, window, y, _LANE * len(self._shown))
         y += 18
         for bar in self._shown:
@@ -92,6 +95,22 @@ class StillTimeline:
             if height > 13 and (slot.end + 1 - slot.start) / len(self._all) * 300 > CHARACTER * len(name):
                 x = _percent((slot.start + slot.end + 1) / 2, self._all)
                 body += text(name, x, upper + height / 2 + 4, "ml-small ml-middle")
+        return body
+
+    def _streams(self, left: int, y: int) -> str:
+        rows, bars, _ = self._model.streams
+        host = y + _LANE / 2
+        body = element("line", x2="100%", y1=host, y2=host, class_="ml-rule")
+        for number, name in enumerate(["host", *rows]):
+            body += text(name, -left, host + number * _LANE + 4, "ml-small ml-dim")
+        for bar in bars[:_MOST_MARKS]:
+            top = host + (bar.row + 1) * _LANE - 6
+            body += _bar(bar.start + 0.5, bar.end + 0.5, self._all, top, 12, "ml-slot ml-device")
+            marks = ((bar.end if bar.is_awaited else None, "▲", "ml-rule"), (bar.race, "✕", "ml-race"))
+            for time, glyph, style in (mark for mark in marks if mark[0] is not None):
+                x = _percent((time or 0) + 0.5, self._all)
+                body += element("line", x1=x, x2=x, y1=host, y2=top + 12, class_=style)
+                body += text(glyph, x, host + 5, "ml-small ml-halo ml-middle")
         return body
 
     def _axis(self, left: int, window: range, y: int, height: int) -> str:

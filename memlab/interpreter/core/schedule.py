@@ -40,7 +40,7 @@ class Schedule:
         self._possible_wait: tuple[int, Op] | None = None
 
     def start(self, op: Op, after: list[Work], is_late: bool) -> None:
-        work = Work(op, self._heap.step, self.running[-1] if self.running else None, after, is_late)
+        work = Work(op, self._heap.step, after, is_late)
         self.running.append(work)
         if len(self.history) < _MOST_KEPT:
             self.history.append(work)

@@ -19,16 +19,16 @@ class Use(NamedTuple):
 
 
 class Work:
-    """One run of a deferred op or task, launched at step `started` by the task `parent` or the host.
+    """One run of a deferred op or task, launched at step `started`. If it `is_late`, its uses are pending.
 
     `after` is the work that ends before it does, and `uses` has its first use of each allocation.
     `wait` is the host's first wait that covers it, at step `awaited`. `number` rises along `after`.
     """
 
-    __slots__ = ("after", "awaited", "is_late", "number", "op", "parent", "started", "uses", "wait")
+    __slots__ = ("after", "awaited", "is_late", "number", "op", "started", "uses", "wait")
 
-    def __init__(self, op: Op, started: int, parent: Work | None, after: list[Work], is_late: bool) -> None:
-        self.op, self.started, self.parent, self.after, self.is_late = op, started, parent, after, is_late
+    def __init__(self, op: Op, started: int, after: list[Work], is_late: bool) -> None:
+        self.op, self.started, self.after, self.is_late = op, started, after, is_late
         self.uses: dict[Allocation, Use] = {}
         self.number = 0
         self.wait: Op | None = None

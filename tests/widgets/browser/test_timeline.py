@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
+from support import CASES
 from widget_programs import chain
 
 import memlab
@@ -102,3 +103,12 @@ def test_each_decision_scrolls_to_its_buffer_and_shows_its_own_state(open_offlin
         name = re.search(r"%\w+", view.locator(".ml-sentence").inner_text())[0]
         expect(lane(view, name)).to_be_in_viewport()
         expect(lane(view, name).locator(".ml-free")).to_have_count(frees)
+
+
+def test_a_race_is_drawn_between_the_launch_and_its_wait(open_offline, tmp_path):
+    program = memlab.load(CASES / "async/free_before_wait.mlir")
+    memlab.Workbench(program, panes=["ir", "timeline"]).save(tmp_path / "race.html")
+    view = open_offline(tmp_path / "race.html")
+    parts = (".ml-pending .ml-slot", ".ml-race text", ".ml-wait polygon")
+    launch, free, wait = (view.locator(part).last.bounding_box()["x"] for part in parts)
+    assert launch < free < wait

@@ -54,3 +54,9 @@ def test_a_lane_takes_few_bytes_to_send():
     answer = view._session.answer(["timeline", 0, "", None, False])
     assert len(answer["lanes"]["id"]) == 500
     assert len(json.dumps(answer, separators=(",", ":"))) < 500 * 130
+
+
+def test_the_still_picture_has_rows_for_the_host_and_its_streams():
+    view = Workbench(memlab.load(CASES / "async/free_before_wait.mlir"), panes=["timeline"])
+    assert "host stream 1" in words(view) and "pending work" in words(view)
+    assert view.to_svg().count('class="ml-race"') == 1

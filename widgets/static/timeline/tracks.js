@@ -3,6 +3,7 @@
 import { clamp, number } from "../core/dom.js";
 import { sizeInWords } from "./data.js";
 import { CHARACTER, MARGIN, s, shortened, STARTS_AT, tip } from "./shapes.js";
+import { streamsTrack } from "./streams.js";
 
 /** @import { Bar, Snapshot } from "./data.js" */
 /** @import { Scale, Shape } from "./shapes.js" */
@@ -19,7 +20,7 @@ const SMALL_CHARACTER = 6.1; // its width in a source label
 const CLOSEST_MARKS = 5; // pixels
 
 /** The tracks above the lanes. One that has nothing to show gives undefined. @type {((snapshot: Snapshot) => Track | undefined)[]} */
-export const TRACKS = [arenaTrack];
+export const TRACKS = [streamsTrack, arenaTrack];
 
 /** Offsets against time. @type {(snapshot: Snapshot) => Track | undefined} */
 function arenaTrack({ slots }) {
