@@ -58,6 +58,15 @@ class Graph:
         """With a @main that passes these inputs and then rests. The tasks of the `late` tokens sleep."""
         return _Printer(self.dialect, late).module(self.body) + _MAIN.format(p=int(p), q=int(q), n=trips)
 
+    def without_frees(self) -> Graph:
+        def is_free(s: Statement) -> bool:
+            return s.kind == "free" or (s.kind == "launch" and any(map(is_free, s.bodies[0])))
+
+        graph = copy.deepcopy(self)
+        for block in _blocks(graph.body):
+            block[:] = [statement for statement in block if not is_free(statement)]
+        return graph
+
     def has_fault(self) -> bool:
         inputs = itertools.product((False, True), (False, True), TRIPS)
         return any(self.fails_on(*given) for given in inputs)

@@ -5,6 +5,7 @@ from support import CASES, require
 
 import memlab
 from benchmarks.checker.token_graphs import native_verdict, verdicts
+from harness.token_graphs import generate
 from memlab.errors import Refusal
 from memlab.semantics import Contracts
 
@@ -195,6 +196,12 @@ def test_the_free_comes_after_the_wait(name, wait, contracts):
 def test_a_task_frees_what_is_pending_at_a_return():
     freed = load(CASES / "passes/async_execute.mlir").deallocate()[-1].program
     assert "%freed = async.execute [%t] {" in lines_of(freed) and freed.check().verdict == "safe"
+
+
+@pytest.mark.parametrize("seed", [4, 14, 20, 38])
+def test_generated_programs_get_their_frees_back(seed):
+    freed = load(generate(seed).without_frees().text()).deallocate().result
+    assert load(str(freed)).check().verdict == "safe"
 
 
 PENDING_ON_A_GPU = """func.func @f(%s: !gpu.async.token, %x: f32, %n: index) -> !gpu.async.token {

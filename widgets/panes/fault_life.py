@@ -75,7 +75,7 @@ def story(fault: Fault, moments: Sequence[Moment] = ()) -> list[Event]:
     if fault.kind == LEAK:
         op, words = fault.exit_op or fault.op, "never freed: the run ends here"
     elif fault.work:
-        op, words = fault.op, "the pending use may run as late as this"
+        op, words = fault.op, "its use may come after the free"
     else:
         op, words = fault.op, _MISDEEDS.get(fault.kind, "it goes wrong here")
         words += f" as {fault.value!r}" if len(fault.chain) > 1 else ""

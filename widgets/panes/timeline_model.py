@@ -68,7 +68,7 @@ class TimelineModel:
         legend += [("•", "", "use")] if any(bar.uses for bar in lanes) else []
         legend += [("✕", "", "free")] if any(bar.frees for bar in lanes) else []
         legend += [(*ENDINGS[fate], fate) for fate in ENDINGS if fate in fates]
-        legend += [("▬", "ml-device", "pending work")] if self.streams.bars else []
+        legend += [("▬", "ml-argument", "pending work")] if self.streams.bars else []
         return legend + list(dict.fromkeys(bar.look for bar in lanes))
 
     def packed(self) -> dict[str, Any]:

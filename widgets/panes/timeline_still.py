@@ -105,7 +105,7 @@ class StillTimeline:
             body += text(name, -left, host + number * _LANE + 4, "ml-small ml-dim")
         for bar in bars[:_MOST_MARKS]:
             top = host + (bar.row + 1) * _LANE - 6
-            body += _bar(bar.start + 0.5, bar.end + 0.5, self._all, top, 12, "ml-slot ml-device")
+            body += _bar(bar.start + 0.5, bar.end + 0.5, self._all, top, 12, "ml-slot ml-argument")
             marks = ((bar.end if bar.is_awaited else None, "▲", "ml-rule"), (bar.race, "✕", "ml-race"))
             for time, glyph, style in (mark for mark in marks if mark[0] is not None):
                 x = _percent((time or 0) + 0.5, self._all)

@@ -83,4 +83,4 @@ def _words(work: Work) -> tuple[str, str]:
         f"pending until the wait on {place(work.wait)}" if work.wait else "no wait of the host covers it"
     )
     label = " ".join([work.op.name.rpartition(".")[2], *(repr(use.value) for use in uses)])
-    return label, "\n".join(lines)
+    return label if uses else " ".join(map(repr, work.op.results[:1])), "\n".join(lines)

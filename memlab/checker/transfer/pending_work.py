@@ -152,7 +152,10 @@ class PendingWork:
         return self._state.d.any([values.get(name, FALSE) for name in names])
 
     def _unwatch(self, where: int) -> None:
-        self._set(self.variables.watched, where, self._nothing)
+        state, watched = self._state, self.variables.watched
+        self._set(watched, where, self._nothing)
+        if not state.d.both(state.path, self._is_set(state.frame.values[watched])):
+            state.frame.values[watched] = self._nothing  # a pointer's diagram does not shrink by itself
 
     def _set(self, variable: Value, where: int, pointer: int) -> None:
         values, d = self._state.frame.values, self._state.d

@@ -1,6 +1,6 @@
 """Frees a buffer whose block ends while work on it is pending, by a free that is ordered after that work.
 
-A buffer whose work is awaited in time needs nothing here: its tokens keep it alive until the wait.
+One whose work is awaited in time gets a plain free, even if its tokens live on.
 
 Before:
     %d = gpu.alloc()
@@ -27,25 +27,43 @@ from memlab.semantics.dialects.concurrent import tasks
 from memlab.semantics.ordering import Ordering, Orderings
 
 _TOKENS = {GPU: Type("!gpu.async.token"), HEAP: Type("!async.token")}
-_SENTENCE = "Work on {buffer} is still pending when its block ends, so its free is ordered after that work."
+_FREES = {GPU: "gpu.dealloc", HEAP: "memref.dealloc"}
+_AWAITED = "The work on {buffer} has been awaited when its block ends, so it is freed there."
+_PENDING = "Work on {buffer} may still be pending when its block ends, so its free is ordered after it."
 
 
 def free_after_pending_work(context: PassContext) -> None:
-    """The result is a guess where tokens pass through regions or calls, which the proof gate then checks."""
-    flows = [context.analysis.flow(function) for function in context.functions]
-    if not (flows := [flow for flow in flows if any(handle.type.is_token for handle in flow.handles)]):
+    """Where tokens pass through regions or calls, a wait is trusted to cover them if the checker agrees."""
+    if not any(
+        handle.type.is_token for f in context.functions for handle in context.analysis.flow(f).handles
+    ):
         return
+    trial = context.on_copy()
+    is_sure = not _add_frees(trial, is_hopeful=True)
+    checked = None if is_sure else trial.check()
+    _add_frees(context, is_hopeful=checked is None or not (checked.faults or checked.questions))
+
+
+def _add_frees(context: PassContext, is_hopeful: bool) -> bool:
+    """Return whether some free rests on what a token from a region or call may cover."""
     orderings = Orderings(context.module.root, context.contracts, context.analysis.calls.symbols).of
-    for flow in flows:
-        blocks: dict[Block, _Tokens] = {}
+    blocks: dict[Block, tuple[_Tokens, _Tokens]] = {}
+    successors: dict[Value, Value] = {}  # the token that has taken the place of each
+    has_guessed = False
+    for flow in map(context.analysis.flow, context.functions):
         for buffer, allocator, names in _local_allocations(flow):
-            if buffer.block not in blocks:
-                blocks[buffer.block] = _Tokens(buffer.block, orderings)
-            tokens = blocks[buffer.block]
-            pending = tokens.pending_on(names)
-            if pending and all(token.type is _TOKENS[allocator] for token in pending):
-                _free(context, buffer, allocator, pending, tokens.successors)
+            block = buffer.block
+            if block not in blocks:
+                blocks[block] = _Tokens(block, orderings, True), _Tokens(block, orderings, False)
+            surely, perhaps = (tokens.pending_on(names) for tokens in blocks[block])
+            has_guessed |= bool(perhaps) and not surely
+            is_passed_on = not set(flow.resolve(buffer)).isdisjoint(block.ops[-1].operands)
+            if (surely or not is_hopeful) and {token.type for token in perhaps} == {_TOKENS[allocator]}:
+                _free_after(context, buffer, allocator, perhaps, successors)
+            elif not surely and (perhaps or is_passed_on):
+                _builder(context, buffer, _AWAITED).op(_FREES[allocator], [buffer])
     context.commit()
+    return has_guessed
 
 
 def _local_allocations(flow: Flow) -> list[tuple[Value, str, list[Value]]]:
@@ -63,22 +81,25 @@ def _local_allocations(flow: Flow) -> list[tuple[Value, str, list[Value]]]:
 
 
 class _Tokens:
-    """The tokens that a block's ops give. `successors` has the token that has taken the place of each."""
+    """The tokens that a block's ops give.
 
-    def __init__(self, block: Block, orderings: Mapping[Op, Ordering]) -> None:
-        self.successors: dict[Value, Value] = {}
+    If `is_hopeful`, one from a region or call covers all the tokens of that op; otherwise it covers none.
+    """
+
+    def __init__(self, block: Block, orderings: Mapping[Op, Ordering], is_hopeful: bool) -> None:
         self._earlier: dict[Value, list[Value]] = {}
         self._given_by_users: dict[Value, list[Value]] = {}
         awaited: list[Value] = []
         for op in block.ops:
-            inner = op.walk()
-            used = [value for nested in inner for value in nested.operands]
+            used = [value for inner in op.walk() for value in inner.operands]
             ordering = orderings.get(op, Ordering())
             given = [value for value in op.results if value.type.is_token]
+            covered = [
+                *(used if is_hopeful else ordering.after),
+                *(given if is_hopeful or ordering.signals else ()),
+            ]
             for value in (*(v for v in op.results if v.type.stands_for_work), *ordering.joins):
-                self._earlier.setdefault(value, []).extend(
-                    v for v in (*used, *given) if v.type.stands_for_work
-                )
+                self._earlier.setdefault(value, []).extend(v for v in covered if v.type.stands_for_work)
             for value in (*used, *op.results) if given else ():
                 self._given_by_users.setdefault(value, []).extend(given)
             awaited += ordering.awaits
@@ -95,15 +116,20 @@ class _Tokens:
         return [token for token in pending if token not in implied]
 
 
-def _free(
+def _builder(context: PassContext, buffer: Value, sentence: str) -> Builder:
+    """One for the end of the buffer's block."""
+    assert buffer.op
+    step = context.step("free-after-work", buffer.op, sentence, buffer=buffer)
+    return context.before(buffer.block.ops[-1], step)
+
+
+def _free_after(
     context: PassContext, buffer: Value, allocator: str, pending: list[Value], successors: dict[Value, Value]
 ) -> None:
     """Whoever waits for a token that the block passes on then waits for the free too."""
-    assert buffer.op
-    end = buffer.block.ops[-1]
-    builder = context.before(end, context.step("free-asynchronously", buffer.op, _SENTENCE, buffer=buffer))
-    after = [successors.get(token, token) for token in pending]
-    free = builder.op("gpu.dealloc", [*after, buffer]) if allocator == GPU else _task(builder, after, buffer)
+    end, builder = buffer.block.ops[-1], _builder(context, buffer, _PENDING)
+    after = list(dict.fromkeys(successors.get(token, token) for token in pending))
+    free = builder.op(_FREES[GPU], [*after, buffer]) if allocator == GPU else _task(builder, after, buffer)
     freed = free.add_result(_TOKENS[allocator], "?freed")
     successors.update(dict.fromkeys(pending, freed))
     end.set_operands([freed if value in after else value for value in end.operands])
@@ -112,6 +138,6 @@ def _free(
 def _task(builder: Builder, after: list[Value], buffer: Value) -> Op:
     task = builder.op(tasks.EXECUTE, after, segments(len(after), 0))
     body = builder.within(task.add_region().add_block())
-    body.op("memref.dealloc", [buffer])
+    body.op(_FREES[HEAP], [buffer])
     body.op("async.yield")
     return task

@@ -109,6 +109,6 @@ def test_a_race_is_drawn_between_the_launch_and_its_wait(open_offline, tmp_path)
     program = memlab.load(CASES / "async/free_before_wait.mlir")
     memlab.Workbench(program, panes=["ir", "timeline"]).save(tmp_path / "race.html")
     view = open_offline(tmp_path / "race.html")
-    parts = (".ml-pending .ml-slot", ".ml-race text", ".ml-wait polygon")
+    parts = (".ml-work .ml-slot", ".ml-race text", ".ml-wait polygon")
     launch, free, wait = (view.locator(part).last.bounding_box()["x"] for part in parts)
     assert launch < free < wait

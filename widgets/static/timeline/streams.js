@@ -46,7 +46,7 @@ export function streamsTrack(snapshot) {
     const left = Math.max(scale.x(bar.start + 0.5), scale.left);
     const room = Math.floor((Math.min(scale.x(Math.min(stop, bar.race ?? stop) + 0.5), scale.right) - left - 8) / CHARACTER);
     const label = [bar.label, bar.label.split(" ")[0]].find((each) => each.length <= room + 1);
-    return s("g.pending.device", { "data-id": bar.id }, tip(bar.about), scale.bar("slot", bar.start + 0.5, stop + 0.5, y - HALF, 2 * HALF),
+    return s("g.work.argument", { "data-id": bar.id }, tip(bar.about), scale.bar("slot", bar.start + 0.5, stop + 0.5, y - HALF, 2 * HALF),
       label && s("text.small", { x: left + 4, y: y + 4 }, label),
       arrow(scale, "ml-dashed", bar.start, HOST, y - HALF),
       bar.after.map((other) => arrow(scale, "", bar.start, middleOf(bars[other]), y - Math.sign(y - middleOf(bars[other])) * HALF)));
