@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from memlab.analysis.lanes import Lifetimes
 from memlab.analysis.peaks import Peak
+from memlab.errors import InputError
 from memlab.ir.memory import collector_paused
 from memlab.widgets.draw.svg import Picture, stacked, text_lines
 from memlab.widgets.draw.wording import size_in_words
@@ -47,8 +49,9 @@ class TimelinePane(Pane):
         with collector_paused():
             timeline = TimelineModel(lifetimes, phases)
         if not by_decision and model.keys.gaps.orderings.has_deferred_work:
-            run = model.cached(runs.run_with, function, runs.typed(inputs) or ())
-            timeline.streams = runs.streams_along(run, timeline.ops if inputs is None else None)
+            with suppress(InputError):  # in program order, the default inputs need not fit the function
+                run = model.cached(runs.run_with, function, runs.typed(inputs) or ())
+                timeline.streams = runs.streams_along(run, timeline.ops if inputs is None else None)
         return timeline
 
     def answer_timeline(self, stage: int, function: str, inputs: Inputs, by_decision: bool) -> Answer:
