@@ -41,6 +41,7 @@ def _with_properties_as_attributes(function: re.Match[str]) -> str:
 _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     # From earlier versions.
     (rf'"({"|".join(map(re.escape, _RENAMED))})"\(', lambda op: f'"{_RENAMED[op[1]]}"('),
+    (r'(\(\{\s+)"gpu\.module_end"\(\) : \(\) -> \(\).*', r"\1^bb0:"),
     (r'"gpu\.module_end"\(\) : \(\) -> \(\).*', ""),
     (r'("memref\.assume_alignment"\(.* : \((.*)\) -> )\(\)', r"\1\2"),
     (r'("vector\.(?:constant_mask|shuffle)"\(.*?\) <\{\w+ = )\[(.*?)\]', r"\1array<i64: \2>"),

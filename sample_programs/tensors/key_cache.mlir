@@ -8,7 +8,7 @@
 func.func @decode(%cache: tensor<64x16xf32>, %x: tensor<16xf32>, %slot: index) -> (tensor<64xf32>, tensor<f32>) {
   %zero = arith.constant 0.0 : f32
   %for_key = tensor.empty() : tensor<16xf32> loc(#key)
-  %key = linalg.add ins(%x, %x : tensor<16xf32>, tensor<16xf32>) outs(%for_key : tensor<16xf32>) -> tensor<16xf32> loc(#key)
+  %key = linalg.map { arith.addf } ins(%x, %x : tensor<16xf32>, tensor<16xf32>) outs(%for_key : tensor<16xf32>) loc(#key)
   %updated = tensor.insert_slice %key into %cache[%slot, 0] [1, 16] [1, 1] : tensor<16xf32> into tensor<64x16xf32> loc(#update)
   %old_row = tensor.extract_slice %cache[%slot, 0] [1, 16] [1, 1] : tensor<64x16xf32> to tensor<16xf32> loc(#evict)
   %sum = tensor.from_elements %zero : tensor<f32> loc(#evict)

@@ -40,9 +40,7 @@ def of_xdsl():
 def test_a_live_object_loads_with_its_locations(make):
     for live in make():
         (fault,) = memlab.load(live).check().faults
-        assert fault.kind == "double-free"
-        if make is of_bindings:
-            assert str(fault.op.source) == "model.py:7"
+        assert (fault.kind, str(fault.op.source)) == ("double-free", "model.py:7")
 
 
 def test_xdsl_keeps_its_names():
