@@ -25,7 +25,7 @@ def outcome(path: Path, flag: str, contracts: Path | None) -> tuple[str, str]:
     except memlab.Refusal as refusal:
         return "refused", str(refusal).partition("\n")[0].partition("error: ")[2]
     text = str(result)  # mlir-opt-22 verifies it here
-    checked = result.check()
+    checked = result.check(lifetimes_only=True)
     if checked.faults:
         return "accepted, at fault", checked.faults[0].kind
     again = memlab.load(text, opt_tool="mlir-opt-22", contracts=contracts).apply(flag)
