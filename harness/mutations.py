@@ -13,6 +13,7 @@ from memlab.ir import I1, Op, Value, attributes
 from memlab.ir.copying import copy_module
 from memlab.ir.names import name_values
 from memlab.ir.nodes import SEGMENTS
+from memlab.semantics.predicates import FLOAT_PREDICATES, INTEGER_PREDICATES
 
 FREES = ("memref.dealloc", "bufferization.dealloc")
 Mutation = Callable[[list[Op], random.Random], None]
@@ -120,6 +121,40 @@ def free_another(ops: list[Op], rng: random.Random) -> None:
     free.operands = [other]
 
 
+def _tests_of_frees(ops: list[Op]) -> list[Op]:
+    guards = [op.parent.operands[0].op for op in ops if op.name in FREES and op.parent.name == "scf.if"]
+    return [op for op in guards if op and op.name in ("arith.cmpi", "arith.cmpf")]
+
+
+def change_predicate(ops: list[Op], rng: random.Random) -> None:
+    test = rng.choice(_tests_of_frees(ops))
+    test.properties = rng.choice(
+        FLOAT_PREDICATES if test.name == "arith.cmpf" else INTEGER_PREDICATES
+    ).properties
+
+
+def off_by_one(ops: list[Op], rng: random.Random) -> None:
+    """One more or less: a side of a test that guards a free, or a bound of a loop. Or a step is one more."""
+    places = [(op, i) for op in _tests_of_frees(ops) if op.name == "arith.cmpi" for i in (0, 1)]
+    places += [(op, i) for op in ops if op.name == "scf.for" for i in (0, 1, 2)]
+    user, position = rng.choice(places)
+    old = user.operands[position]
+    amount = rng.choice([1, -1]) if user.name == "arith.cmpi" else -1 if position == 1 else 1
+    constant = Op("arith.constant", [], f"value = {amount} : {old.type.text}")
+    change = Op("arith.addi", [old, constant.add_result(old.type)])
+    for op in (constant, change):
+        _insert(op, user)
+    user.operands = [*user.operands[:position], change.add_result(old.type), *user.operands[position + 1 :]]
+
+
+COUNTER_MUTATIONS: list[Mutation] = [
+    change_predicate,
+    off_by_one,
+    off_by_one,
+    off_by_one,
+    flip_flag,
+    move_free,
+]
 MUTATIONS: list[Mutation] = [
     drop_free,
     repeat_free,

@@ -1,10 +1,11 @@
 """Holds the checker against native runs, on generated programs with one mutation each.
 
-    python -m benchmarks.checker.mutations [--first SEED] [--mutants N] [--narrow] [--keep DIR]
+    python -m benchmarks.checker.mutations [--first SEED] [--mutants N] [--narrow | --counters] [--keep DIR]
 
 Each seed gives a program that frees its own buffers, and others that mlir-opt-22 or memlab deallocate, both
 before and after the deallocations are lowered. Each mutant runs under ASan on all the generator's inputs,
 and on the checker's witnesses. The exit status is 1 if any verdict is false.
+With --counters, the frees depend on counters, flags and tables, and most mutations are off by one.
 """
 
 from __future__ import annotations
@@ -16,19 +17,21 @@ import random
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import memlab
 from harness import generator, native_batch
-from harness.mutations import mutated
+from harness.mutations import COUNTER_MUTATIONS, mutated
 from harness.native_batch import Call, Job, Outcomes
 
 OWNERSHIP = "ownership-based-buffer-deallocation"
 FALSE_SAFE, FALSE_FAULT = "FALSE SAFE", "FALSE FAULT"
 _MUTANTS_PER_PROGRAM = 3
 _MUTANTS_PER_BINARY = 50
+_MORE_TRIPS = [(n % 2, 1, n) for n in (3, 4, 5, 8)]
 
 
 class Mutant(NamedTuple):
@@ -36,11 +39,12 @@ class Mutant(NamedTuple):
     text: str
     verdict: str
     claims: dict[Call, str]  # the first fault of each witness
+    inputs: Sequence[tuple[int, int, int]] = generator.INPUTS
 
     def job(self) -> Job:
         """A fault stands or falls by its witnesses. Any other verdict is about all inputs."""
         entries = generator.entry_points(self.text)
-        return Job(self.text, list(self.claims) or [Call(e, *i) for e in entries for i in generator.INPUTS])
+        return Job(self.text, list(self.claims) or [Call(e, *i) for e in entries for i in self.inputs])
 
 
 def deallocated(seed: int, **switches: bool) -> Iterator[tuple[str, memlab.Program]]:
@@ -85,6 +89,16 @@ def mutants(seed: int, wide: bool = True) -> Iterator[Mutant]:
             yield _checked(f"{seed}-{form}-{mutation}", text)
 
 
+def counter_mutants(seed: int) -> Iterator[Mutant]:
+    """The program itself comes first."""
+    text = generator.program(seed, size=3, main=None, own_frees=True, counters=True)
+    for mutation, changed in [
+        ("unchanged", text),
+        *mutated(_load(text), random.Random(seed), COUNTER_MUTATIONS),
+    ]:
+        yield _checked(f"{seed}-counters-{mutation}", changed)._replace(inputs=generator.INPUTS + _MORE_TRIPS)
+
+
 def judge(mutant: Mutant, outcomes: Outcomes) -> str:
     verdicts = {outcome.verdict for outcome in outcomes.values()}
     if "not-lowered" in verdicts:
@@ -118,10 +132,12 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--mutants", type=int, default=2000)
     parser.add_argument("--narrow", action="store_true", help="without the generator's wide features")
+    parser.add_argument("--counters", action="store_true", help="frees that depend on counters and flags")
     parser.add_argument("--keep", type=Path, default="build/mutants", help="for the mutants not judged alike")
     parser.add_argument("--cache", type=Path, default="build/native", help="for the results of native runs")
     args = parser.parse_args()
-    endless = (mutant for seed in itertools.count(args.first) for mutant in mutants(seed, not args.narrow))
+    of_seed = counter_mutants if args.counters else partial(mutants, wide=not args.narrow)
+    endless = (mutant for seed in itertools.count(args.first) for mutant in of_seed(seed))
     tally = Counter[str]()
     for mutant, judgement, outcomes in sweep(itertools.islice(endless, args.mutants), args.cache):
         tally[judgement] += 1

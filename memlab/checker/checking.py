@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import islice
 
+from memlab.checker.causes import SHORT_OF_WORK, likely_cause
 from memlab.checker.domain.alarms import LOWERING, Alarm
 from memlab.checker.questions import (
     Question,
@@ -102,7 +103,11 @@ def _questions(refinement: Refinement, alarms: dict[Alarm, Op]) -> list[Question
     limits = [exhausted(facts, entry) for entry in refinement.exhausted]
     if blockers:  # alarms that follow from an op that is not understood are not worth asking about yet
         return blockers + limits
-    return limits + [unreplayed(facts, alarm, stopped.get(entry)) for alarm, entry in alarms.items()]
+    causes = {
+        entry: SHORT_OF_WORK if entry in refinement.short_of_work else likely_cause(facts, entry)
+        for entry in set(alarms.values())
+    }
+    return limits + [unreplayed(facts, a, stopped.get(entry), causes[entry]) for a, entry in alarms.items()]
 
 
 def _allocations(facts: ModuleFacts, entries: list[Op]) -> set[Op]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from memlab.checker.causes import Cause
 from memlab.checker.domain.alarms import DESCRIPTOR, ESCAPE, LOWERING, RACE, Alarm
 from memlab.checker.replay.overruns import BoundsReport, OpenAccess
 from memlab.checker.structure.module_facts import ModuleFacts
@@ -72,7 +73,7 @@ def lowering_hazard(facts: ModuleFacts, alarm: Alarm) -> Question:
     return _question(facts, LOWERING, alarm.op, reason, remedy)
 
 
-def unreplayed(facts: ModuleFacts, alarm: Alarm, stopped: str | None) -> Question:
+def unreplayed(facts: ModuleFacts, alarm: Alarm, stopped: str | None, cause: Cause | None) -> Question:
     if alarm.kind == DESCRIPTOR:
         reason = "compiled code keeps its descriptor on the stack"
         remedy = "cast it to a ranked memref first"
@@ -82,12 +83,14 @@ def unreplayed(facts: ModuleFacts, alarm: Alarm, stopped: str | None) -> Questio
     elif alarm.kind == RACE:
         reason = "no wait is known to cover that work, and no input that was tried shows the race"
         remedy = "wait for its token first, or say what the op that waits for it awaits in a contracts file"
-    elif alarm.kind == ESCAPE or facts.opaque:
+    elif alarm.kind == ESCAPE or (facts.opaque and not cause):
         reason = "references kept in memory or in handles are followed only in simple cases"
         remedy = "pass the buffer as an SSA value, or run the program on the inputs that matter"
     elif alarm.kind != faults.LEAK and enclosing_function(alarm.op, facts.contracts) in facts.reallocating:
         reason = "no input that was tried shows it, but memref.realloc may move even a buffer that shrinks"
         remedy = "use only the result of a realloc, or run the program on an input that fails"
+    elif cause:
+        reason, remedy = f"no input that was tried shows it, and {cause.reason}", cause.remedy
     else:
         reason = "no input that was tried shows it, so it may rest on values that the proof does not follow"
         remedy = "carry ownership in an i1 flag beside the buffer, or run the program on an input that fails"

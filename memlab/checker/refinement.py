@@ -76,19 +76,35 @@ class Refinement:
         facts = copy.copy(self.facts)
         facts.follows_data = True
         for trusts in (False, True):
-            if self.replays.any_fault or facts.unknown or facts.gaps:
+            entries = [e for e in entries if not self.replays.any_fault and self._has_open_alarms(e)]
+            if not entries or facts.unknown or facts.gaps:
                 return
-            entries = [entry for entry in entries if self._has_open_alarms(entry)]
             summaries = Summaries(facts, self.summaries.d, inlines=True, exact=True, trusts=trusts)
             self._refuel(self._max_work // 2)
             self._solver_calls = 0
-            for entry in entries:
-                if self.replays.any_fault:
-                    return
+            self._find_restored_globals(summaries)
+            for entry in (entry for entry in entries if not self.replays.any_fault):
                 if not self._prove(entry, summaries):
                     self.short_of_work.add(entry)
                 elif not self._examine(entry):
                     self.trusted |= (summaries.trusted or set()) | global_cells.assumptions(facts)
+
+    def _find_restored_globals(self, summaries: Summaries) -> None:
+        """Guess that each call leaves the globals as it found them, and drop each that a call may change."""
+        facts, cells = summaries.facts, summaries.facts.private_memory.global_cells
+        guessed = [
+            cell for cell in dict.fromkeys(cells.values()) if cell.is_written and cell.initial is not None
+        ]
+        entries = [entry for entry in facts.entries if guessed and not is_program(entry)]
+        users = [entry for entry in entries if not cells.keys().isdisjoint(facts.ops_reached_from([entry]))]
+        try:
+            while guessed != summaries.restored:
+                summaries.restored = guessed
+                for state in (run_entry(entry, summaries) for entry in users if guessed):
+                    changes = {cell: global_cells.left_changed(state, cell) for cell in guessed}
+                    guessed = [cell for cell, at in changes.items() if not at or not self._model(state, at)]
+        except Exhausted:
+            summaries.restored = []
 
     def _deepen(self, unsettled: list[Op]) -> None:
         """Follow more and more calls and iterations op by op, for the entries that still have alarms."""

@@ -15,6 +15,7 @@ from harness.generator.features import (
     calls,
     casts,
     conditions,
+    counters,
     global_buffers,
     kernels,
     manual_frees,
@@ -32,9 +33,10 @@ _MODULES = (
     addresses,
     kernels,
     manual_frees,
+    counters,
 )
 STATEMENTS = [statement for module in _MODULES for statement in module.STATEMENTS]
-DECLARATIONS = global_buffers.DECLARATIONS
+DECLARATIONS = global_buffers.DECLARATIONS | counters.DECLARATIONS
 
 # These are off unless asked for.
 WIDE = (
@@ -45,7 +47,7 @@ FEATURES = {
     **dict.fromkeys(("ifs", "fors", "whiles", "index_switches", "execute_regions", "affine_loops"), True),
     **dict.fromkeys(("cf_diamonds", "cf_loops", "cf_switches", "selects", "subviews", "shifted_views"), True),
     **dict.fromkeys(("calls", "public_calls", "globals", "allocas", "linalg"), True),
-    **dict.fromkeys(("observable_clones", "own_frees", *WIDE), False),
+    **dict.fromkeys(("observable_clones", "own_frees", "counters", *WIDE), False),
 }
 UPSTREAM_ACCEPTS = {"affine_loops": False, "cf_loops": False, "cf_switches": False}
 UPSTREAM_CORRECT = {**UPSTREAM_ACCEPTS, "cf_diamonds": False, "shifted_views": False}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from memlab.checker.domain.state import AbstractState
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.checker.structure.private_memory import GlobalCell
@@ -13,14 +15,21 @@ def assumptions(facts: ModuleFacts) -> set[str]:
     calls = (op for op in facts.all_ops() if facts.contracts.effects(op).role is Role.CALL)
     is_written = any(cell.is_written for cell in facts.private_memory.global_cells.values())
     calls_out = is_written and any(op not in facts.callee for op in calls)
-    return {"external code calls back no function that writes a private global"} if calls_out else set()
+    return {"external code calls back no function that uses a private global"} if calls_out else set()
 
 
-def initialize(state: AbstractState) -> None:
-    """Give each cell the value that it has when the program starts."""
-    for cell in state.facts.private_memory.global_cells.values():
+def initialize(state: AbstractState, cells: Iterable[GlobalCell]) -> None:
+    """Give these cells the values that they have when the program starts."""
+    for cell in cells:
         if cell.initial is not None:
             state.global_values[cell] = state.d.leaf(cell.initial)
+
+
+def left_changed(state: AbstractState, cell: GlobalCell) -> int:
+    """The condition on which an entry point that has run returns with another value than the initial one."""
+    d = state.d
+    is_initial = state.integers.apply("eq", cell.type.integer_bits, read(state, cell), d.leaf(cell.initial))
+    return d.both(d.any([where for _, where, _ in state.frame.returns]), d.negate(is_initial))
 
 
 def read(state: AbstractState, cell: GlobalCell) -> int:

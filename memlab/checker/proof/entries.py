@@ -38,8 +38,9 @@ def _run(
     for parameter in function.regions[0].blocks[0].args:
         state.define_parameter(parameter, lent.get(parameter))
         buffer_cells.track_shared(state, parameter, parameter)
-    if state.facts.follows_data and is_program(function):
-        global_cells.initialize(state)
+    if state.facts.follows_data:
+        every = state.facts.private_memory.global_cells.values()
+        global_cells.initialize(state, every if is_program(function) else summaries.restored)
     executor = Executor(state, summaries, depth)
     executor.run_body(function)
     if work := executor.work:

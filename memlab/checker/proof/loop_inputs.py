@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from memlab.checker.domain.state import AbstractState
 from memlab.checker.structure.control_graph import FlowLoop
-from memlab.checker.symbolic.terms import Term
+from memlab.checker.symbolic.terms import Input, Term
 from memlab.checker.transfer.joins import Arrival
 from memlab.ir import Value
 
 # A number, a captured value, or the name, width and operands of an operation.
 Formula = int | Value | tuple[str, int, "Formula", "Formula"]
-Formulas = dict[Value, Formula]
+Formulas = dict[Value | Input, Formula]
 _DEEPEST = 4
 
 
 def formulas_of(state: AbstractState, loop: FlowLoop, carried: Arrival) -> Formulas:
-    """For the captured integers that others decide, and for the starts of the carried ones."""
+    """For the captured integers and sizes that others decide, and for the starts of the carried integers."""
     named: dict[Term, Value] = {}
 
     def number(value: Value, node: int | None) -> int | Term | None:
@@ -40,7 +40,21 @@ def formulas_of(state: AbstractState, loop: FlowLoop, carried: Arrival) -> Formu
             formulas[value] = found
         elif isinstance(term, Term) and value in captured:
             named[term] = value
+    for buffer in (value for value in loop.captured if value.type.is_memref):
+        for axis, node in state.descriptor(buffer).sizes.items():
+            size = state.d.value.get(node)
+            if isinstance(size, int | Term) and (found := formula(size)) is not None:
+                formulas[Input(buffer, axis)] = found
     return formulas
+
+
+def define_captured(state: AbstractState, loop: FlowLoop, formulas: Formulas) -> None:
+    """Let the formulas hold in a loop's body."""
+    for subject, formula in formulas.items():
+        if isinstance(subject, Input):
+            state.descriptor(subject.value).sizes[subject.axis or 0] = evaluate(state, formula)
+        elif subject in loop.captured:
+            state.define(subject, evaluate(state, formula))
 
 
 def evaluate(state: AbstractState, formula: Formula) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from memlab.checker.domain.state import AbstractState
 from memlab.checker.proof.boundary_encoding import AFTER, BEFORE, NEXT, Boundary
-from memlab.checker.proof.loop_inputs import evaluate
+from memlab.checker.proof.loop_inputs import define_captured, evaluate
 from memlab.checker.proof.loop_memory import LoopWithMemory
 from memlab.checker.proof.relations import relate
 from memlab.checker.structure.control_graph import FlowLoop
@@ -61,10 +61,9 @@ class LoopPredicates:
         self.exit_bits: dict[int, int] = {}
         self._alarm_bits: dict[int, int] = {}
         self._formulas = loop.formulas if isinstance(loop, LoopWithMemory) else {}
-        for position, value in enumerate(boundary.names if isinstance(loop, LoopWithMemory) else ()):
-            if position >= len(loop.carried) and value in self._formulas:
-                state.define(value, evaluate(state, self._formulas[value]))
-            elif position < len(loop.carried) and not boundary.inputs[position] and value.type.integer_bits:
+        define_captured(state, loop, self._formulas)
+        for position, value in enumerate(loop.carried if isinstance(loop, LoopWithMemory) else ()):
+            if value.type.integer_bits and not boundary.inputs[position]:
                 unknown = state.integers.unknown(value.type.integer_bits, _changing(value))
                 self._now[value] = inputs[position] = unknown
 

@@ -24,6 +24,7 @@ from memlab.checker.proof.relations import eventually, relate, successors
 from memlab.checker.proof.symbolic_execution import Executor
 from memlab.checker.structure.control_graph import FlowLoop
 from memlab.checker.structure.module_facts import ModuleFacts
+from memlab.checker.structure.private_memory import GlobalCell
 from memlab.checker.symbolic.decision_diagrams import FALSE, TRUE, Diagrams
 from memlab.checker.symbolic.terms import Term
 from memlab.checker.transfer.joins import Arrival, Pending, arrive, depart, gather
@@ -42,6 +43,7 @@ class Summaries:
     Unless `exact`, the state is compacted in long functions. `borrowers` need no summary: they are proved to
     keep the ABI, and return nothing that is tracked. `abridged` says that a proof has taken either short cut.
     With `trusts`, loops make assumptions about their counters, which `trusted` lists.
+    `restored` are the cells of globals that have their initial values whenever an entry point is called.
     """
 
     def __init__(
@@ -54,6 +56,7 @@ class Summaries:
     ) -> None:
         self.exact = exact
         self.trusted: set[str] | None = set() if trusts else None
+        self.restored: list[GlobalCell] = []
         self.abridged = False
         self.borrowers: set[Op] = set()
         self.inlines = inlines
