@@ -4,9 +4,11 @@ import re
 
 import pytest
 from short_programs import T, load, outcome
-from support import cases
+from support import CASES, cases
 
 import memlab
+from harness import generator
+from memlab.course import Exercise
 
 CONSTANTS = "".join(f"%c{n} = arith.constant {n} : index\n" for n in (3, 4, 98, 99, 100))
 GLOBALS = """
@@ -25,16 +27,16 @@ LOOPS = {
 }  # fmt: skip
 
 
-def program(body, others=""):
+def program(body):
     """`slt(%a, %b)` and `addi(%a, %b)` stand for the ops on indices, and `if %k: OP` for an scf.if."""
     body = re.sub(r"= (eq|ne|[su][lg][te])\((.*?)\)", r"= arith.cmpi \1, \2 : index", body)
     body = re.sub(r"= (addi|subi|remui|muli)\((.*?)\)", r"= arith.\1 \2 : index", body)
     body = re.sub(r"\bif (%\w+): (.*)", r"scf.if \1 { \2 }", body)
-    return load(CONSTANTS + body + "\nreturn", GLOBALS + others)
+    return load(CONSTANTS + body + "\nreturn", GLOBALS + (HELPER if "@refill" in body else ""))
 
 
-def lifetimes(body, others=""):
-    return outcome(program(body, others), lifetimes_only=True)
+def lifetimes(body):
+    return outcome(program(body), lifetimes_only=True)
 
 
 def loop(form, body, lo="%c0", hi="%n", step=1, first="%in", next="%old"):
@@ -117,6 +119,12 @@ def flag_in_memory(make, start="%zero", then="%one", meanwhile=""):
     %f = memref.load %t[] : memref<i32>
     %k = arith.cmpi eq, %f, %one : i32
     if %k: free %r"""
+
+
+def behind_a_pointer(body):
+    body = body.replace("memref.alloca() : memref<i32>", "llvm.alloca %one x i32 : (i32) -> !llvm.ptr")
+    body = body.replace("memref.load %t[] : memref<i32>", "llvm.load %t : !llvm.ptr -> i32")
+    return body.replace("memref.store", "llvm.store").replace("%t[] : memref<i32>", "%t : i32, !llvm.ptr")
 
 
 def float_tests(first, second, bound="%h"):
@@ -217,6 +225,34 @@ RAN = """%ran = scf.for %i = %c0 to %n step %c1 iter_args(%f = %c0) -> index {{ 
     if %k: free %a
     %l = eq(%ran, %c0)
     if %l: free %a"""
+LAST_BY_SIZE = """%d = memref.alloca(%n) : memref<?xf32>
+    scf.for %i = %c0 to %n step %c1 {{
+      use %a
+      %s = memref.dim %d, %c0 : memref<?xf32>
+      %ahead = addi(%i, {})
+      %k = eq(%ahead, %s)
+      if %k: free %a
+    }}
+    %idle = sle(%n, %c0)
+    if %idle: free %a"""
+COUNT_DOWN = """%r = scf.for %i = %c0 to %n step %c1 iter_args(%left = %n) -> index {{
+      use %a
+      %k = eq(%left, {})
+      if %k: free %a
+      %less = subi(%left, %c1)
+      scf.yield %less : index }}
+    %idle = eq(%r, %n)
+    if %idle: free %a"""
+REFILL = f"""{TWO}scf.for %i = %c0 to %n step %c1 {{{{ func.call @refill(%t, {{}}) : ({PAIR}, index) -> () }}}}
+    %u = memref.load %t[%c0] : {PAIR}
+    free %u"""
+HELPER = f"""func.func private @refill(%t: {PAIR}, %to: index) {{
+    %c0 = arith.constant 0 : index
+    %u = memref.load %t[%c0] : {PAIR}
+    free %u
+    %b = new
+    memref.store %b, %t[%to] : {PAIR}
+    return }}"""
 SLOT, GLOBAL = "memref.alloca()", "memref.get_global @flag"
 RESET = "%v = memref.reinterpret_cast %t to offset: [0], sizes: [], strides: [] : memref<i32> to memref<i32>\nmemref.store %zero, %v[] : memref<i32>"
 PROGRAMS = {
@@ -249,6 +285,19 @@ PROGRAMS = {
     "two buffers replaced in turn": ("safe", refilled()),
     "the wrong one replaced once": ("double-free leak", refilled("%k")),
     "rows": ("safe", rows()),
+    "every second row": ("safe", rows().replace("step %c1", "step %c2")),
+    "rows in a loop": ("safe", "scf.for %trip = %c0 to %n step %c1 { " + rows().replace("free %a", "}\nfree %a")),
+    "rows but the last in a loop": ("leak", "scf.for %trip = %c0 to %n step %c1 { " + rows(hi="%m").replace("free %a", "}\nfree %a")),
+    "a flag that each call resets": ("safe", flag_in_memory(GLOBAL, start="") + "\nmemref.store %zero, %t[] : memref<i32>"),
+    "a size taken again on each trip": ("safe", LAST_BY_SIZE.format("%c1")),
+    "the last but one by size": ("leak use-after-free", LAST_BY_SIZE.format("%c2")),
+    "a count down": ("safe", COUNT_DOWN.format("%c1")),
+    "a count down that stops short": ("leak", COUNT_DOWN.format("%c0")),
+    "any step": ("safe", first_trip("scf", hi="%c100", ran="eq(%c0, %c0)").replace("step %c1", "step %n")),
+    "a slot that a callee refills": ("safe", REFILL.format("%c0")),
+    "a slot that a callee leaves": ("double-free leak", REFILL.format("%c1")),
+    "a flag behind a pointer": ("safe", behind_a_pointer(flag_in_memory(SLOT))),
+    "a flag behind a pointer that stays clear": ("leak", behind_a_pointer(flag_in_memory(SLOT, then="%zero"))),
     "rows freed backwards": ("safe", rows(at="%back")),
     "rows but the first": ("leak", rows(lo="%c1")),
     "rows but the last": ("leak", rows(hi="%m")),
@@ -272,3 +321,51 @@ def test_cases_are_safe_with_no_assumption_about_counters(path):
     result = memlab.load(path).check()
     assert result.verdict == "safe"
     assert not any("loop" in text for text in result.assumptions)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (PROGRAMS["any step"][1], "does not overflow"),
+        (first_trip("cf", step=2), "2**40 trips"),
+        (PROGRAMS["a flag in a global"][1], "calls back"),
+    ],
+)
+def test_what_a_proof_assumes_is_listed(body, words):
+    assert any(words in text for text in program(body).check(lifetimes_only=True).assumptions)
+
+
+COPIED = "%s = memref.alloca() : memref<i32>\nmemref.copy %t, %s : memref<i32> to memref<i32>"
+SQUARED = "%z = arith.mulf %y, %y : f32\n%k = arith.cmpf olt, %z, %x : f32\n%w = arith.mulf %y, %y : f32\n%l = arith.cmpf uge, %w, %x : f32\nif %k: free %a\nif %l: free %a"
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (PROGRAMS["a flag in a public global"][1], "make @public private"),
+        (PROGRAMS["a flag that an earlier call may have set"][1], "set @flag before it is read"),
+        (flag_in_memory(SLOT, meanwhile=COPIED), "use %t only in loads and stores"),
+        (SQUARED, "make the test once"),
+    ],
+)
+def test_the_remedy_fits_the_cause(body, words):
+    questions = program(body).check(lifetimes_only=True).questions
+    assert questions and all(words in question.remedy for question in questions)
+
+
+def test_too_little_work_is_named():
+    result = program(rows()).check(lifetimes_only=True, max_work=20_000)
+    assert result.questions and all("max_work" in question.remedy for question in result.questions)
+
+
+def test_generated_programs_are_safe():
+    for seed in range(4):
+        text = generator.program(seed, size=3, main=None, own_frees=True, counters=True)
+        assert memlab.load(text).check(lifetimes_only=True).verdict == "safe"
+
+
+def test_the_exercise_on_loops_accepts_a_test_of_the_counter():
+    answer = (CASES / "counters" / "free_unless_first_trip.mlir").read_text()
+    question = re.sub(r" *%\w+ = arith.cmpi.*\n.*\n.*\n.*}\n", "", answer)
+    assert "dealloc" not in question
+    assert Exercise.frees(memlab.load(question), "double").mark(answer).verdict == "correct"

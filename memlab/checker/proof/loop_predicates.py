@@ -95,7 +95,7 @@ class LoopPredicates:
                 self._alarm_bits[field.variables(AFTER)[0]] = d.node(field.variables(BEFORE)[0])
                 ties.append(d.differ(d.node(field.variables(BEFORE)[0], TRUE, FALSE), d.node(variable)))
         mentioned = d.support(*roots, *ties, *self.step_bits.values(), *self.exit_bits.values())
-        tied = feasible(integers, mentioned, assumed)
+        tied = feasible(integers, [*mentioned, *self._variables(self._of_bounds(carried))], assumed)
         for tie in ties:
             tied = d.both(tied, tie)
         return tied
@@ -184,6 +184,18 @@ class LoopPredicates:
                 moved = [self._apply("sub", bits, c.now, c.first) for c in (one, other)]
                 scaled = [self._apply("mul", bits, x, leaf(k)) for x, k in zip(moved, (b, a))]
                 yield self._apply("eq", bits, *scaled)
+
+    def _of_bounds(self, carried: list[_Carried]) -> Iterator[int]:
+        """Whether a counter ever meets a parameter that it is compared with. The caller can tell these."""
+        for counter in carried:
+            bounds: dict[int, None] = {}
+            for sides in map(self._sides, self.terms):
+                others = [side for side in sides if side != counter.now and counter.now in sides]
+                bounds |= {side: None for side in others if getattr(self._d.value[side], "outer", False)}
+            bits, step = counter.value.type.integer_bits, self._step(counter)
+            yield from (self._apply("slt", bits, *pair) for pair in combinations(list(bounds)[:3], 2))
+            if isinstance(step, int) and abs(step) > 1:
+                yield from (self._is_on_a_step(counter._replace(now=bound), step) for bound in bounds)
 
     def _of_results(self, last: dict[Value, int]) -> Iterator[int]:
         """A result that is not carried is compared with the constants that it may be."""

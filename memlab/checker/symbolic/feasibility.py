@@ -10,6 +10,7 @@ from memlab.checker.symbolic.terms import Term
 from memlab.ir.graphs import DisjointSets
 
 _MOST_OUTCOMES = 1500
+_LARGE_GROUP, _FEW_UNKNOWNS = 16, 3
 # What one answer of the solver costs, in steps of a diagram.
 _WORK_PER_OUTCOME = 300
 
@@ -37,7 +38,7 @@ def feasible(integers: Integers, variables: Iterable[int], assumed: Collection[i
 
 
 def _groups(unknowns: dict[int, list[Term]]) -> list[list[int]]:
-    """Comparisons that share local unknowns, each group with those of the parameters that it mentions.
+    """Comparisons that share local unknowns, each group with all the others of its unknowns.
 
     Parameters link no groups, or the outcomes of all the loops that share a bound would multiply.
     """
@@ -49,11 +50,18 @@ def _groups(unknowns: dict[int, list[Term]]) -> list[list[int]]:
     groups: dict[Term, list[int]] = {}
     for variable, found in leading.items():
         groups.setdefault(sets.find(found[0]), []).append(variable)
-    of_parameters = [variable for variable, found in leading.items() if found[0].outer]
-    for group in groups.values():
-        mentioned = {unknown for variable in group for unknown in unknowns[variable]}
-        group[:] = sorted({*group, *(v for v in of_parameters if mentioned.issuperset(unknowns[v]))})
-    return list(groups.values())
+    parts = [part for group in groups.values() for part in _split(group, leading)]
+    mentioned = [{unknown for variable in part for unknown in unknowns[variable]} for part in parts]
+    return [[v for v in unknowns if within.issuperset(unknowns[v])] for within in mentioned]
+
+
+def _split(group: list[int], leading: dict[int, list[Term]]) -> list[list[int]]:
+    """A large group is taken one unknown at a time, but for the unknowns that link many others."""
+    members = dict.fromkeys(unknown for variable in group for unknown in leading[variable])
+    if len(group) <= _LARGE_GROUP or len(members) <= _FEW_UNKNOWNS:
+        return [group]
+    parts = [[variable for variable in group if unknown in leading[variable]] for unknown in members]
+    return [part for part in parts if len({u for v in part for u in leading[v]}) <= _FEW_UNKNOWNS]
 
 
 def _shape(terms: Sequence[Term]) -> tuple[object, ...]:
