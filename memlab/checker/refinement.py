@@ -65,11 +65,16 @@ class Refinement:
                 entry for entry in unsettled if not self._prove(entry, exact) or self._examine(entry)
             ]
         self._deepen(unsettled)
+        stopped = dict(self.replays.stopped)
         for entry in entries:
             self._guess(entry)
         self._follow_data([entry for entry in entries if entry in self.states])
         for entry in entries:
             self._guess_long_runs(entry)
+        # A guess that cannot be run, such as a negative size, is not why an alarm stays open.
+        self.replays.stopped = {
+            entry: why for entry, why in stopped.items() if entry not in self.short_of_work
+        }
 
     def _follow_data(self, entries: list[Op]) -> None:
         """Prove again with counters, floats and private memory: first as they are, then with assumptions."""

@@ -144,6 +144,8 @@ class LoopHead:
                 steps = {1, *self.steps}
                 yield from (at_most(number, first + self.trips.term * step) for step in sorted(steps))
                 yield at_most(first - self.trips.term, number)
+                if first in (0, 1):  # it may switch between two buffers
+                    yield at_most(number, 1)
                 yield from self._bounds_of_remainders(slot, terms)
         own = {slot.atom for slot in nexts}
         for test in (test for edge in edges for test in self._tests(edge) if test.kind == AT_LEAST_ZERO):
