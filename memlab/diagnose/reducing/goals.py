@@ -12,6 +12,7 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from memlab.diagnose.common.stages import WRONG_RESULT
+from memlab.diagnose.reducing.leak_cause import leak_causes
 from memlab.diagnose.reducing.reproducer_validity import step_budget
 from memlab.errors import MemlabError, ToolCrash, ToolError
 from memlab.frontend.tagged import generic_text
@@ -143,11 +144,13 @@ class SameFault(Goal):
 
     def __init__(self, program: Program, fault: Fault) -> None:
         self._identity = _identity_of(fault)
+        self._causes = leak_causes(fault)
         self._inputs = Inputs(fault.witness, fault.kind, program)
 
     def _fault_in(self, candidate: Program) -> Fault | None:
         run = self._inputs.run(candidate, candidate)
-        return next((fault for fault in run.faults if _identity_of(fault) == self._identity), None)
+        same = (fault for fault in run.faults if _identity_of(fault) == self._identity)
+        return next((fault for fault in same if leak_causes(fault) >= self._causes), None)
 
     def holds(self, candidates: Sequence[Program]) -> list[bool]:
         texts = [text_for_tool(c) if survives(self._fault_in, c) else "" for c in candidates]

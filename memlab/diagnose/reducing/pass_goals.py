@@ -22,6 +22,7 @@ from memlab.diagnose.reducing.goals import (
     text_for_tool,
     through_tool,
 )
+from memlab.diagnose.reducing.leak_cause import leak_causes
 from memlab.diagnose.reducing.reproducer_validity import Soundness
 from memlab.errors import Source
 from memlab.interpreter import Fault
@@ -140,13 +141,18 @@ class _SameMiscompile(_SamePass):
 
 
 class _SameNewFault(_SameMiscompile):
+    @cached_property
+    def _causes(self) -> set[str]:
+        return leak_causes(self._found.fault) if self._found.fault else set()
+
     def _faults(self, candidate: Program, stage: Program) -> list[Fault] | None:
         run = self._inputs.run(stage, candidate)
         return None if run.reason else run.faults
 
     def _is_broken(self, candidate: Program, after: Program) -> bool:
         faults = self._faults(candidate, after) or []
-        return self._found.kind in [fault.kind for fault in lasting(faults)[:1] or faults]
+        same = (fault for fault in lasting(faults)[:1] or faults if fault.kind == self._found.kind)
+        return any(leak_causes(fault) >= self._causes for fault in same)
 
     def _is_intact(self, candidate: Program, before: Program) -> bool:
         faults = self._faults(candidate, before)
