@@ -130,6 +130,15 @@ class Program:
         """Other IR with the same contracts and opt tool."""
         return Program(module, self.contracts, self.tool)
 
+    def parts(self) -> Iterator[Program]:
+        """A program for each part of a file that `// -----` divides."""
+        from memlab.ir.copying import copy_module
+
+        for root, resources in zip(self.module.parts, self.module.resources):
+            part = self.with_module(copy_module(Module(root, self.module.source, [resources])))
+            part._is_fitted = self._is_fitted
+            yield part
+
     @cached_property
     def followed(self) -> Program:
         """The program that analyses, checks and runs work on. Without LLVM ops, it is this one.

@@ -21,7 +21,6 @@ from memlab.checker import CheckResult
 from memlab.checker.bounds.terms import FALSE
 from memlab.checker.bounds.values import Shape, dense_strides
 from memlab.checker.replay.overrun_runs import for_arguments
-from memlab.diagnose.common.finding import parts_of
 
 SIZES = (1, 2, 4, 5, 9)
 _BATCH = 100
@@ -46,7 +45,7 @@ def schedules(names: Sequence[str] = (*KERNELS,), wanted: Iterable[str] = SCHEDU
 
 def _checked(texts: Sequence[str]) -> Iterator[CheckResult]:
     whole = memlab.load(kernels.SPLIT.join(texts), opt_tool=kernels.TOOL)
-    return (part.check(leaks_pending=True) for part in parts_of(whole))
+    return (part.check(leaks_pending=True) for part in whole.parts())
 
 
 def judge_schedules(cases: Sequence[Case]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from memlab.checker.questions import Question
 from memlab.checker.replay.overruns import CONDITIONAL, PROVED, BoundsReport, Need, Requirement, check_bounds
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.display import counted, preformatted
+from memlab.errors import Diagnostic
 from memlab.interpreter import Fault
 from memlab.interpreter.records.faults import OUT_OF_BOUNDS
 from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
@@ -123,13 +124,17 @@ class CheckResult:
         if (hidden := len(self.requires) - _MOST_QUESTIONS_SHOWN) > 0:
             yield f"{source.name}: note: and {counted(hidden, 'more condition')}"
 
+    def diagnostics_of(self, question: Question) -> list[Diagnostic]:
+        """The warning, and a note with its remedy."""
+        source = self.source
+        warning = source.at(question.line, question.column, f"{UNDECIDED}: {question.reason}", "warning")
+        return [warning, source.note(question, f"to settle it, {question.remedy}")._replace(source_line="")]
+
     def report(self) -> str:
         """The faults, the questions or the assumptions, as a compiler would print them, and a summary."""
         source, lines = self.source, [str(fault) for fault in self.faults]
         for question in self.questions[:_MOST_QUESTIONS_SHOWN]:
-            warning = source.at(question.line, question.column, f"{UNDECIDED}: {question.reason}", "warning")
-            note = source.note(question, f"to settle it, {question.remedy}")._replace(source_line="")
-            lines += [str(warning), str(note)]
+            lines += map(str, self.diagnostics_of(question))
         if (hidden := len(self.questions) - _MOST_QUESTIONS_SHOWN) > 0:
             lines.append(f"{source.name}: note: and {counted(hidden, 'more question')}")
         for hazard in self.lowering_hazards:

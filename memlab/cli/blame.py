@@ -4,13 +4,33 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from memlab.cli.diagnosing import add_blame_arguments, add_json_argument, blame_as_asked, finish
+from memlab.cli.diagnosing import (
+    add_blame_arguments,
+    add_json_argument,
+    blame_as_asked,
+    chosen_passes,
+    finish,
+)
+from memlab.cli.suites.workers import add_jobs_argument
+from memlab.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_blame_arguments(parser, "a log or folder of IR dumps or, with --passes, a program")
+    parser.add_argument(
+        "--lit",
+        action="store_true",
+        help="FILE is a lit test or a folder of them: run the passes of RUN lines",
+    )
+    add_jobs_argument(parser)
     add_json_argument(parser)
 
 
 def run(args: Namespace) -> int:
+    if args.lit:
+        from memlab.cli.suites.lit import blame_tests
+
+        if chosen_passes(args) is not None or args.input:
+            raise InputError("with --lit, each test is its own input and names its own passes")
+        return blame_tests(args)
     return finish(blame_as_asked(args), args)

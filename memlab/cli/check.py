@@ -3,38 +3,53 @@
 from __future__ import annotations
 
 import json
-import os
-import signal
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from memlab.cli import DONE, FAULT, INTERNAL_ERROR, REFUSED, UNDECIDED, unwind_on_termination
-from memlab.cli.inputs import count, load_program
-from memlab.cli.internal_errors import InternalError, internal_errors
-from memlab.display import progress
-from memlab.errors import Diagnostic, InputError, MemlabError
-from memlab.files import STDIN_NAME, display_name, make_folder
+from memlab.cli import DONE, FAULT, INTERNAL_ERROR, REFUSED, UNDECIDED
+from memlab.cli.inputs import count
+from memlab.cli.suites import findings
+from memlab.cli.suites.causes import by_cause
+from memlab.cli.suites.files import files_in
+from memlab.cli.suites.findings import Finding
+from memlab.cli.suites.verdicts import Outcome, check_file, failure, tally
+from memlab.cli.suites.workers import add_jobs_argument, outcomes
+from memlab.display import counted
+from memlab.errors import InputError, MemlabError
+from memlab.files import STDIN_NAME, make_folder
 from memlab.interpreter import Witness
 from memlab.limits import MAX_PROOF_WORK, MAX_REPLAY_STEPS
 from memlab.program import as_contracts
 
 # With several files, the first of these that applies is the status.
-_INTERNAL = "internal error"
-_STATUS = {_INTERNAL: INTERNAL_ERROR, "error": REFUSED, "fault": FAULT, "undecided": UNDECIDED, "safe": DONE}
-
-
-class _Outcome(NamedTuple):
-    report: str
-    data: dict[str, Any]
+_STATUS = {
+    findings.INTERNAL: INTERNAL_ERROR,
+    findings.ERROR: REFUSED,
+    findings.FAULT: FAULT,
+    findings.UNDECIDED: UNDECIDED,
+}
+_ERRORS = (findings.INTERNAL, findings.ERROR)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="MLIR files, or - for standard input")
-    parser.add_argument("--json", action="store_true", help="print one JSON object per file")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="MLIR files, folders, or - for standard input"
+    )
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument(
+        "--format", choices=("text", "json", "sarif", "github"), default="text", help="default: text"
+    )
+    form.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="print one JSON object per file"
+    )
+    parser.add_argument(
+        "--baseline", metavar="FILE", help="the SARIF or JSON of an earlier check: fail only on new findings"
+    )
     parser.add_argument(
         "--witnesses", metavar="DIR", help="save each witness there, for `memlab run --witness`"
     )
@@ -42,9 +57,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--leaks-pending", action="store_true", help="deallocation has yet to run, so leaks are no faults"
     )
     parser.add_argument("--lifetimes-only", action="store_true", help="assume that accesses are in bounds")
-    parser.add_argument(
-        "-j", "--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="files to check at once"
-    )
+    add_jobs_argument(parser)
     parser.add_argument(
         "--max-work",
         type=count,
@@ -62,107 +75,85 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    verdicts: list[str] = []
+    found: list[Finding] = []
     errors_shown: set[str] = set()
-    with closing(_outcomes(args)) as outcomes:
-        verdicts = [_show(each, args, errors_shown) for each in _with_progress(outcomes, len(args.files))]
-    if len(verdicts) > 1 and not args.json:
-        counts = [
-            f"{verdicts.count(verdict):,} {verdict}" for verdict in reversed(_STATUS) if verdict in verdicts
-        ]
-        print(f"{len(verdicts):,} files: {', '.join(counts)}")
-    return next(status for verdict, status in _STATUS.items() if verdict in verdicts)
+    with closing(_outcomes(args)) as each:
+        for outcome in _compared(each, args.baseline) if args.baseline else each:
+            _show(outcome, args)
+            _show_errors(outcome, errors_shown)
+            verdicts.append(outcome.verdict)
+            found += outcome.findings
+    if args.format == "sarif":
+        from memlab.cli.suites.formats import sarif
+
+        print(json.dumps(sarif(found), indent=1))
+    if args.format != "json":
+        for line in _summary(verdicts, found, args):
+            print(line, file=sys.stdout if args.format == "text" else sys.stderr)
+    failing = {finding.verdict for finding in _new(found)} if args.baseline else verdicts
+    return next((status for verdict, status in _STATUS.items() if verdict in failing), DONE)
 
 
-def _show(outcome: _Outcome, args: Namespace, errors_shown: set[str]) -> str:
-    """Gives the verdict. An error that all files meet, such as a missing opt tool, is shown once."""
-    verdict: str = outcome.data["verdict"]
-    saved = _save_witnesses(outcome.data, Path(args.witnesses)) if args.witnesses else []
-    if args.json:
-        print(json.dumps(outcome.data), flush=True)
-    elif verdict != "error":
-        print("\n".join([outcome.report, *saved]), flush=True)
-    if verdict == "error" and outcome.report not in errors_shown:
-        errors_shown.add(outcome.report)
-        print(outcome.report, file=sys.stderr)
-    return _INTERNAL if outcome.data.get("internal") else verdict
-
-
-def _check_file(file: str, args: Namespace) -> _Outcome:
-    try:
-        with internal_errors(display_name(file)):
-            result = load_program(file, args, ["memlab.checker.checking"]).check(
-                leaks_pending=args.leaks_pending,
-                lifetimes_only=args.lifetimes_only,
-                max_work=args.max_work,
-                max_steps=args.max_steps,
-            )
-            return _Outcome(result.report(), result.to_json())
-    except (MemlabError, OSError) as error:
-        return _failure(file, str(error), isinstance(error, InternalError))
-    except MemoryError:
-        return _failure(file, str(Diagnostic("out of memory", display_name(file))))
-
-
-def _failure(file: str, message: str, is_internal: bool = False) -> _Outcome:
-    data = {"file": display_name(file), "verdict": "error", "faults": [], "error": message}
-    return _Outcome(message, {**data, "internal": is_internal})
-
-
-def _outcomes(args: Namespace) -> Generator[_Outcome]:
-    """In the order of the files."""
+def _outcomes(args: Namespace) -> Generator[Outcome]:
+    files = files_in(args.files)
     try:
         args.contracts = as_contracts(args.contracts)  # once, because a pipe cannot be read again
     except MemlabError as error:
-        yield from (_failure(file, str(error)) for file in args.files)
+        yield from (failure(file, error) for file in files)
         return
-    jobs = min(args.jobs, len(args.files))
-    yield from _from_workers(args, jobs) if jobs > 1 else (_check_file(file, args) for file in args.files)
-
-
-def _from_workers(args: Namespace, jobs: int) -> Iterator[_Outcome]:
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-    from multiprocessing import active_children
-
-    others = active_children()
     options = Namespace(**{**vars(args), "files": ()})  # each task is sent a copy
-    with ProcessPoolExecutor(jobs, initializer=_start_worker) as pool:
-        try:
-            # Only this process has the standard input.
-            tasks = [None if file == "-" else pool.submit(_work, file, options) for file in args.files]
-            for file, task in zip(args.files, tasks):
-                try:
-                    yield task.result() if task else _check_file(file, args)
-                except BrokenProcessPool:
-                    problem = "not checked, because a worker was killed; if memory is short, try -j 1"
-                    yield _failure(file, str(Diagnostic(problem, display_name(file))))
-        except BaseException:
-            for worker in set(active_children()) - set(others):
-                worker.terminate()
-            raise
+    yield from outcomes(files, args.jobs, partial(check_file, args=options), failure)
 
 
-def _start_worker() -> None:
-    """On Ctrl-C the main process ends the workers."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    unwind_on_termination()
+def _compared(each: Iterator[Outcome], baseline_file: str) -> Iterator[Outcome]:
+    from memlab.cli.suites.baseline import Baseline
+
+    baseline = Baseline(baseline_file)
+    for outcome in each:
+        found = baseline.compared(outcome.findings)
+        outcome.data["new"] = [finding.fingerprint for finding in _new(found)]
+        yield outcome._replace(findings=found)
 
 
-def _work(file: str, args: Namespace) -> _Outcome:
-    try:
-        return _check_file(file, args)
-    except SystemExit:
-        os._exit(1)  # or the pool would hand this worker the next file
+def _new(found: Sequence[Finding]) -> list[Finding]:
+    """Without a baseline, all of them."""
+    return [finding for finding in found if finding.is_new is not False]
 
 
-def _with_progress(outcomes: Iterator[_Outcome], total: int) -> Iterator[_Outcome]:
-    if total < 2 or not sys.stderr.isatty():
-        yield from outcomes
-        return
-    with progress(total=total, unit="file") as bar:
-        for outcome in outcomes:
-            with bar.external_write_mode():
-                yield outcome
-            bar.update()
+def _show(outcome: Outcome, args: Namespace) -> None:
+    saved = _save_witnesses(outcome.data, Path(args.witnesses)) if args.witnesses else []
+    new = _new(outcome.findings)
+    lines = []
+    if args.format == "json":
+        lines = [json.dumps(outcome.data)]
+    elif args.format == "github":
+        from memlab.cli.suites.formats import annotation
+
+        lines = list(map(annotation, new))
+    elif args.format == "text" and args.baseline:
+        lines = [*(str(finding) for finding in new if finding.verdict not in _ERRORS), *saved]
+    elif args.format == "text":
+        lines = [outcome.report, *saved]
+    if any(lines):
+        print("\n".join(lines), flush=True)
+
+
+def _show_errors(outcome: Outcome, shown: set[str]) -> None:
+    """An error that all files meet, such as a missing opt tool, is shown once."""
+    for finding in _new(outcome.findings):
+        if finding.verdict in _ERRORS and finding.error not in shown:
+            shown.add(finding.error)
+            print(finding.error, file=sys.stderr)
+
+
+def _summary(verdicts: Sequence[str], found: Sequence[Finding], args: Namespace) -> Iterator[str]:
+    if len(verdicts) > 1:
+        yield from by_cause(_new(found))
+        yield tally(verdicts, "file")
+    if args.baseline:
+        new = len(_new(found))
+        yield f"{counted(new, 'new finding')}, and {len(found) - new:,} that the baseline has"
 
 
 def _save_witnesses(data: dict[str, Any], folder: Path) -> list[str]:

@@ -8,13 +8,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from memlab.cli import DONE, FAULT, REFUSED, UNDECIDED
+from memlab.cli.suites.files import PROGRAM_SUFFIXES
 from memlab.diagnose import Blame, Explanation, blame, is_log
 from memlab.diagnose.common.crash_reproducer import is_reproducer
 from memlab.diagnose.common.tool_pipeline import split_flags
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name
 
-PROGRAM_SUFFIXES = (".mlir", ".mlirbc")
 _STATUS = {"safe": DONE, "fault": FAULT, "undecided": UNDECIDED, "refused": REFUSED, "mismatch": REFUSED}
 
 

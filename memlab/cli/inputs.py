@@ -16,10 +16,14 @@ from memlab.program import Program, load
 
 
 def load_program(file: str, args: Namespace, modules: Sequence[str] = ()) -> Program:
+    return load(Path(file), opt_tool=chosen_tool(args, modules), contracts=args.contracts)
+
+
+def chosen_tool(args: Namespace, modules: Sequence[str]) -> OptTool:
     """The `modules` that the command will need are imported while the opt tool starts."""
     tool = OptTool(args.opt_tool)
     tool.meanwhile = [partial(import_module, name) for name in modules]
-    return load(Path(file), opt_tool=tool, contracts=args.contracts)
+    return tool
 
 
 def count(text: str) -> int:

@@ -25,8 +25,8 @@ from memlab.ir.syntax import STRING, Unbalanced, skip_brackets
 from memlab.limits import MAX_NESTING
 
 BYTECODE_MAGIC = b"ML\xefR"
-_PART_BREAK = re.compile(r"^[ \t]*// -----[ \t]*$", re.M)
-_CODE = re.compile(r"^[ \t]*[^\s/]", re.M)
+PART_BREAK = re.compile(r"^[ \t]*// -----[ \t]*$", re.M)
+CODE = re.compile(r"^[ \t]*[^\s/]", re.M)
 _TRAILING_LOCATION = re.compile(rf"{STRING}|//[^\n]*|[=\[,<(]\s*loc\(|(?<![\w.%@#!^$])(loc)\(")
 _HAS_LOCATION = re.compile(r"loc(?<!\wloc)\(")
 _ALL_BUT_BRACES = bytes(set(range(256)) - set(b"{}"))
@@ -74,9 +74,9 @@ def _parse_lifted(source: Source, tool: OptTool) -> Module:
     if "\0" in source.text:
         line = source.text.count("\n", 0, source.text.index("\0")) + 1
         raise InputError(Diagnostic("this is neither UTF-8 text nor MLIR bytecode", source.name, line, 1))
-    if not _CODE.search(source.text):
+    if not CODE.search(source.text):
         raise InputError(Diagnostic("there is no MLIR in this input", source.name))
-    parts = _PART_BREAK.split(source.text) if "// -----" in source.text else [source.text]
+    parts = PART_BREAK.split(source.text) if "// -----" in source.text else [source.text]
     with collector_paused():
         try:
             return _parse_parts(parts, source, tool)

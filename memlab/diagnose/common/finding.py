@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from memlab.display import preformatted
 from memlab.frontend.tool import OptTool
-from memlab.ir import Module
-from memlab.ir.copying import copy_module
 from memlab.program import ContractsLike, PathLike, Program, load
 
 if TYPE_CHECKING:
@@ -46,13 +43,6 @@ def as_program(source: ProgramLike, opt_tool: OptTool | PathLike | None, contrac
     return Program(
         program.module, program.contracts, opt_tool if isinstance(opt_tool, OptTool) else OptTool(opt_tool)
     )
-
-
-def parts_of(program: Program) -> Iterator[Program]:
-    """A program for each part of a file that `// -----` divides."""
-    module = program.module
-    for part, resources in zip(module.parts, module.resources):
-        yield Program(copy_module(Module(part, module.source, [resources])), program.contracts, program.tool)
 
 
 def article(kind: str) -> str:

@@ -9,7 +9,6 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from memlab.diagnose.common.finding import parts_of
 from memlab.diagnose.common.stages import (
     INVALID_IR,
     REFUSED,
@@ -99,7 +98,7 @@ class Log(ToolTrace):
         if given and "// -----" not in given.module.source.text:
             return [self]
         parts = (rounds if given else divide)(self._index)
-        inputs = list(parts_of(given)) if given else []
+        inputs = list(given.parts()) if given else []
         if len(parts) == 1:
             return [self]
         if len(inputs) != len(parts):

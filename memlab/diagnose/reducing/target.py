@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memlab.diagnose.blaming.blame import blame
 from memlab.diagnose.common.behaviour import MAX_STEPS, lasting, run_main
-from memlab.diagnose.common.finding import Finding, article, parts_of
+from memlab.diagnose.common.finding import Finding, article
 from memlab.diagnose.common.stages import ToolStage
 from memlab.diagnose.common.tool_pipeline import ToolPipeline
 from memlab.diagnose.reducing.goals import Goal, SameFault
@@ -39,7 +39,7 @@ class Target(NamedTuple):
 
 def first_target(whole: Program, pipeline: ToolPipeline | None, kind: str | None) -> tuple[Program, Target]:
     problems = []
-    for part in parts_of(whole):
+    for part in whole.parts():
         try:
             return part, target_in(part, pipeline, kind)
         except NothingToReduce as problem:

@@ -1,0 +1,85 @@
+"""The files in folders, and the `// -----` parts of a file."""
+
+from __future__ import annotations
+
+import os
+import re
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from memlab.cli.inputs import chosen_tool
+from memlab.errors import Diagnostic, InputError, MemlabError, ToolCrash
+from memlab.files import decode, display_name
+from memlab.frontend.parsing import BYTECODE_MAGIC, CODE, PART_BREAK
+from memlab.program import Program, load
+
+PROGRAM_SUFFIXES = (".mlir", ".mlirbc")
+_EXPECTS_ERROR = re.compile(r"\bexpected-error(?:-re)? *(?:@\S+ *)?\{\{")
+
+
+class Part(NamedTuple):
+    """It starts at `line`. With neither a program nor an error it is skipped, since it expects an error."""
+
+    line: int
+    program: Program | None = None
+    error: MemlabError | None = None
+
+
+def files_in(names: Sequence[str]) -> list[str]:
+    """The names, with each folder replaced by the programs below it."""
+    files = []
+    for name in names:
+        found = sorted(_programs_below(name)) if name != "-" and os.path.isdir(name) else [name]
+        if not found:
+            raise InputError(
+                Diagnostic("there is no .mlir or .mlirbc file in this folder", display_name(name))
+            )
+        files += found
+    return files
+
+
+def _programs_below(top: str) -> list[str]:
+    """Hidden folders are left out. One that cannot be listed is kept as a file, so that it gets its error."""
+    found: list[str] = []
+    for folder, folders, names in os.walk(top, onerror=lambda error: found.append(error.filename)):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found.extend(os.path.join(folder, name) for name in names if name.endswith(PROGRAM_SUFFIXES))
+    return found
+
+
+def parts_in(data: bytes, name: str, args: Namespace) -> list[Part]:
+    """Each part that holds MLIR, with the lines that it has in the file."""
+    tool = chosen_tool(args, ["memlab.checker.checking"])
+
+    def read(source: bytes, line: int = 1) -> Part:
+        try:
+            return Part(line, load(source, opt_tool=tool, contracts=args.contracts, name=name))
+        except (InputError, ToolCrash) as error:
+            return Part(line, error=error)
+
+    if data.startswith(BYTECODE_MAGIC) or not (b"// -----" in data or b"expected-error" in data):
+        return [read(data)]
+    texts = dict(_texts_by_line(decode(data, name)))
+    skipped = {line for line, text in texts.items() if _EXPECTS_ERROR.search(text)}
+    wanted = [line for line, text in texts.items() if line not in skipped and CODE.search(text)]
+    if not wanted:
+        return [Part(line) for line in sorted(skipped)] or [read(data)]
+    # One run of the tool reads all parts, unless one of them is bad.
+    kept = ("\n" * text.count("\n") if line in skipped else text for line, text in texts.items())
+    whole = read("// -----".join(kept).encode())
+    if whole.program and len(whole.program.module.parts) == len(texts):
+        programs = dict(zip(texts, whole.program.parts()))
+        parts = [Part(line, programs[line]) for line in wanted]
+    elif whole.program or len(texts) == 1:
+        parts = [whole]  # the markers are mere rules between functions that call each other
+    else:
+        parts = [read(("\n" * (line - 1) + texts[line]).encode(), line) for line in wanted]
+    return sorted([*parts, *map(Part, skipped)], key=lambda part: part.line)
+
+
+def _texts_by_line(text: str) -> Iterator[tuple[int, str]]:
+    line = 1
+    for part in PART_BREAK.split(text):
+        yield line, part
+        line += part.count("\n")

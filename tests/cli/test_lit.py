@@ -1,0 +1,63 @@
+"""`blame --lit` takes passes from RUN lines, and nothing else."""
+
+import json
+
+import pytest
+from support import CASES, memlab_command
+
+from memlab.cli.suites.run_lines import ToolFlags
+from memlab.frontend.tool import OptTool
+
+FREED_TOO_EARLY = (CASES / "formats" / "pretty_debuginfo_log.mlir").read_text()
+
+
+@pytest.fixture(scope="module")
+def flags():
+    return ToolFlags(OptTool())
+
+
+@pytest.mark.parametrize(
+    "command, passes, stop",
+    [
+        ("mlir-opt %s -cse --split-input-file -o %t | FileCheck %s --check-prefix=A", ["--cse"], ""),
+        ("my-opt -cse \\\n// RUN: %s | %{opt} --inline | mlir-runner -e main", ["--cse", "--inline"], ""),
+        ("mlir-opt < %s -pass-pipeline 'builtin.module(cse)'", ["--pass-pipeline=builtin.module(cse)"], ""),
+        (
+            'mlir-opt %s -canonicalize="top-down max-iterations=1"',
+            ["--canonicalize=top-down max-iterations=1"],
+            "",
+        ),
+        ("mlir-opt %s --cse > %t && mlir-opt %t --inline; touch x", ["--cse"], ""),
+        ("mlir-opt %s --load-pass-plugin=x.so --mlir-print-ir-tree-dir=x --cse", ["--cse"], ""),
+        ("mlir-opt %s --cse --my-own --inline", ["--cse"], "has no pass --my-own"),
+        ("mlir-opt %s --snapshot-op-locations=filename=x", [], "other files"),
+        (
+            "mlir-opt %s --pass-pipeline='builtin.module(snapshot-op-locations{filename=x})'",
+            [],
+            "other files",
+        ),
+    ],
+)
+def test_the_passes_of_a_run_line(flags, command, passes, stop):
+    (run,) = flags.run_lines(f"\n// RUN: {command}\n")
+    assert (run.line, list(run.passes), bool(run.stop)) == (2, passes, bool(stop)) and stop in run.stop
+
+
+@pytest.mark.parametrize("command", ["not mlir-opt %s --cse", "mlir-opt other --cse", "mlir-opt %s", "opt '"])
+def test_other_lines_are_left_alone(flags, command):
+    assert list(flags.run_lines(f"// RUN: {command}")) == []
+
+
+def test_the_test_that_a_pass_breaks_is_found(tmp_path):
+    run = "// RUN: my-opt %s --buffer-deallocation-pipeline {} $(touch ran) | FileCheck %s; touch ran\n"
+    invalid = "// expected-error@+1 {{unknown}}\nnothing\n// -----\n"
+    (tmp_path / "a.mlir").write_text(run.format("--optimize-allocation-liveness") + invalid + FREED_TOO_EARLY)
+    (tmp_path / "b.mlir").write_text(run.format("") + FREED_TOO_EARLY)
+    done = memlab_command("blame", "--lit", ".", "--json", cwd=tmp_path)
+    rows = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [(row["verdict"], row["pass"]) for row in rows] == [
+        ("skipped", None),
+        ("fault", "optimize-allocation-liveness"),
+        ("safe", None),
+    ]
+    assert done.returncode == 1 and not (tmp_path / "ran").exists()
