@@ -11,7 +11,7 @@ from __future__ import annotations
 import re
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import count
 from weakref import WeakValueDictionary
 
@@ -69,16 +69,24 @@ def has_stand_in(text: str) -> bool:
     return DENSE_PREFIX in text or _BLOB_MARK in text
 
 
+def names_a_blob(text: str) -> bool:
+    """Whether the text refers to a resource of the user's, as opposed to a stand-in."""
+    return text.count("dense_resource<") > text.count(DENSE_PREFIX)
+
+
 def literals_in(text: str) -> set[Literal]:
     keys = (dense or blob for dense, blob in _STAND_IN.findall(text)) if has_stand_in(text) else ()
     return {_literals[key] for key in keys if key in _literals}
 
 
-def pieces(text: str, most_digits: int | None = None) -> Iterator[str]:
+def pieces(
+    text: str, most_digits: int | None = None, only: Container[Literal] | None = None
+) -> Iterator[str]:
     """The text with its literals back, in pieces that can be written out without joining them."""
     done = 0
     for found in _STAND_IN.finditer(text) if has_stand_in(text) else ():
-        if literal := _literals.get(found[1] or found[2]):
+        literal = _literals.get(found[1] or found[2])
+        if literal and (only is None or literal in only):
             opening, closing = ('dense<"0x', '">') if found[1] else ("", "")
             yield text[done : found.start()] + opening
             yield from literal.chunks(most_digits)
@@ -87,8 +95,8 @@ def pieces(text: str, most_digits: int | None = None) -> Iterator[str]:
     yield text[done:]
 
 
-def restored(text: str, most_digits: int | None = None) -> str:
-    return "".join(pieces(text, most_digits))
+def restored(text: str, most_digits: int | None = None, only: Container[Literal] | None = None) -> str:
+    return "".join(pieces(text, most_digits, only))
 
 
 def elided(text: str) -> str:

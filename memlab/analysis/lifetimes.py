@@ -39,7 +39,7 @@ _FOUND: WeakKeyDictionary[Analysis, dict[Op, Footprint]] = WeakKeyDictionary()
 def constant_of(value: Value, contracts: Contracts) -> int | None:
     """The number that an integer value is, if a constant defines it."""
     is_constant = value.op is not None and contracts.effects(value.op).role is Role.CONSTANT
-    text = value.op.attr("value") if value.op and is_constant else None
+    text = value.op.attr("value", lifted=True) if value.op and is_constant else None
     return (
         attributes.integer(text) if text and (text[0] in "-0123456789" or text in ("true", "false")) else None
     )

@@ -9,12 +9,12 @@ from itertools import accumulate
 from memlab import weights
 from memlab.errors import Diagnostic, InputError, Source, ToolCrash
 from memlab.files import decode
-from memlab.frontend.lifting import lift, lift_text
 from memlab.frontend.location_text import split_mark
 from memlab.frontend.messages import place_in_input, tool_diagnostics
 from memlab.frontend.probe import require_faithful
 from memlab.frontend.source_names import recover_names
 from memlab.frontend.tool import GENERIC_FORM, PART_MARKER, SPLIT, OptTool
+from memlab.frontend.weights.lifting import lift, lift_text
 from memlab.ir import Module, Op
 from memlab.ir.locations import decode_location, first_position, location_name
 from memlab.ir.memory import collector_paused
@@ -149,8 +149,7 @@ def _refuse_deep_nesting(text: str, source: Source) -> None:
 
 
 def _has_blob(root: Op) -> bool:
-    texts = (text for op in root.walk() for text in (op.properties, op.attributes))
-    return any(text.count("dense_resource<") > text.count(weights.DENSE_PREFIX) for text in texts)
+    return any(weights.names_a_blob(op.properties + op.attributes) for op in root.walk())
 
 
 def _resources(text: str) -> str:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from memlab import weights
 from memlab.errors import Diagnostic
-from memlab.frontend.lifting import needs_weights
 from memlab.frontend.messages import tool_diagnostics
 from memlab.frontend.tool import PART_MARKER, SPLIT, OptTool, ToolOutput
+from memlab.frontend.weights.needed import weights_needed
 from memlab.ir import Module, Op
 from memlab.ir.nodes import Argument
 from memlab.ir.writer import Locate, write_generic
@@ -22,21 +22,26 @@ def tag(node: Op | Argument) -> str:
     return f'"{TAG}{node.id}"'
 
 
-def generic_text(module: Module, locate: Locate, separator: str, with_weights: bool = True) -> str:
+def generic_text(
+    module: Module, locate: Locate, separator: str, given: Container[weights.Literal] | None = None
+) -> str:
+    """It has the `given` weights, by default all, and stand-ins for the others."""
     parts = zip(module.parts, module.resources)
     text = f"{separator}\n".join(f"{write_generic(part, locate)}\n{resources}\n" for part, resources in parts)
-    return weights.restored(text) if with_weights else text
+    return weights.restored(text, only=given)
 
 
 def run_tool(module: Module, tool: OptTool, flags: Sequence[str], locate: Locate = tag) -> ToolOutput:
     split = SPLIT if len(module.parts) > 1 else ()
-    return tool.run([*flags, *split], generic_text(module, locate, PART_MARKER, needs_weights(flags)))
+    return tool.run(
+        [*flags, *split], generic_text(module, locate, PART_MARKER, weights_needed(module, flags))
+    )
 
 
 def reprint(module: Module, tool: OptTool, flags: Sequence[str], locate: Locate) -> ToolOutput:
     """As `run_tool`, for flags that name no pass."""
     split = SPLIT if len(module.parts) > 1 else ()
-    return tool.reprint([*flags, *split], generic_text(module, locate, PART_MARKER, with_weights=False))
+    return tool.reprint([*flags, *split], generic_text(module, locate, PART_MARKER, given=()))
 
 
 def errors_on_source(errors: str, module: Module, tool: OptTool) -> list[Diagnostic]:

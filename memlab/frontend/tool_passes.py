@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from memlab.errors import Diagnostic, InputError, ToolCrash, ToolError
 from memlab.frontend.buffer_names import name_buffers, name_pointers
-from memlab.frontend.lifting import lift_text
 from memlab.frontend.location_text import unmarked_location
 from memlab.frontend.parsing import join_parts
 from memlab.frontend.tagged import TAG_PATTERN, errors_on_source, run_tool
 from memlab.frontend.tool import GENERIC_FORM, OptTool
+from memlab.frontend.weights.lifting import lift_text
 from memlab.ir import Block, Generated, Module, Op, Value
 from memlab.ir.memory import collector_paused
 from memlab.ir.names import name_values

@@ -183,13 +183,15 @@ class Op:
         _collect(self, found)
         return found
 
-    def attr(self, name: str) -> str | None:
-        """The text of a property or attribute: "" for a unit attribute, None if it is absent."""
-        if name in self.properties and (text := self._entry(self.properties, name)) is not None:
-            return text
-        if name in self.attributes and self._may_be_discardable(name):
-            return self._entry(self.attributes, name)
-        return None
+    def attr(self, name: str, lifted: bool = False) -> str | None:
+        """The text of a property or attribute: "" for a unit attribute, None if it is absent.
+
+        With `lifted`, weights are left as stand-ins, which spares copying them.
+        """
+        text = self._entry(self.properties, name) if name in self.properties else None
+        if text is None and name in self.attributes and self._may_be_discardable(name):
+            text = self._entry(self.attributes, name)
+        return weights.restored(text) if text and weights.DENSE_PREFIX in text and not lifted else text
 
     def _may_be_discardable(self, name: str) -> bool:
         """Whether an entry of this name means something among `attributes`, and is no mere annotation.
@@ -203,15 +205,13 @@ class Op:
     def _entry(self, dictionary: str, name: str) -> str | None:
         """Look up one entry, so that asking a global for its name parses its weights only once."""
         if len(dictionary) < attributes.LONG_TEXT:
-            text = attributes.short_entries(dictionary).get(name)
-            return weights.restored(text) if text and weights.DENSE_PREFIX in text else text
+            return attributes.short_entries(dictionary).get(name)
         memo = self.long_dictionaries = self.long_dictionaries or {}
         if dictionary not in memo:
             found = attributes.entries(dictionary).items()
             memo[dictionary] = {k: text if len(text) < attributes.LONG_TEXT else None for k, text in found}
         known = memo[dictionary]
-        text = attributes.entries(dictionary)[name] if known.get(name, "") is None else known.get(name)
-        return text and weights.restored(text)
+        return attributes.entries(dictionary)[name] if known.get(name, "") is None else known.get(name)
 
     def set_attr(self, name: str, text: str | None) -> None:
         """Set an attribute where it is now, else as a property. None removes it."""

@@ -10,9 +10,10 @@ from support import require
 import memlab
 from harness.models import FORMS, model
 from memlab import weights
-from memlab.frontend import lifting
 from memlab.frontend.listing import listing
 from memlab.frontend.tool import OptTool
+from memlab.frontend.weights import lifting
+from memlab.frontend.weights.needed import weights_needed
 
 BUFFERIZE = "one-shot-bufferize=bufferize-function-boundaries"
 DIGITS = random.Random(0).randbytes(2048).hex().upper()
@@ -104,6 +105,27 @@ def test_passes_fold_and_merge_as_without_lifting(flag, monkeypatch):
         constant(middle_differs, name="d"),
     ]
     assert_same_without_lifting(monkeypatch, function(*lines, *map(printing, "abcd")), flag)
+
+
+@pytest.mark.parametrize("flag", ["canonicalize", "linalg-fuse-elementwise-ops"])
+def test_a_folding_pass_gets_only_the_weights_that_it_may_fold(flag, monkeypatch):
+    text = f"""func.func @f(%x: tensor<16x32xi32>, %out: tensor<16x32xi32>) -> tensor<16x32xi32> {{
+      {constant(DIGITS, "tensor<32x16xi32>", "a")}
+      {constant(DIGITS[::-1], "tensor<16x32xi32>", "b")}
+      %t = linalg.transpose ins(%a : tensor<32x16xi32>) outs(%out : tensor<16x32xi32>) permutation = [1, 0]
+      %y = linalg.add ins(%t, %b : tensor<16x32xi32>, tensor<16x32xi32>) outs(%x : tensor<16x32xi32>) -> tensor<16x32xi32>
+      return %y : tensor<16x32xi32>
+    }}"""
+    module = memlab.load(text).module
+    assert ["".join(one.chunks()) for one in weights_needed(module, [f"--{flag}"])] == [DIGITS]
+    assert weights_needed(module, ["--some-other-pass"]) is None
+    assert_same_without_lifting(monkeypatch, text, flag)
+
+
+@pytest.mark.parametrize("form", FORMS[:3])
+def test_a_model_is_lowered_as_without_lifting(form, monkeypatch):
+    passes = (BUFFERIZE, "canonicalize", "convert-linalg-to-loops", "canonicalize")
+    assert_same_without_lifting(monkeypatch, model(form, 0.01, layers=2), *passes)
 
 
 def test_a_run_reads_the_weights():

@@ -143,7 +143,7 @@ def long_guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]
 
 def _landmarks(constants: Iterable[Op]) -> list[float]:
     """The program's constants that the small guesses do not cover, the smallest first."""
-    written = (re.match(r"(-?\d[\d.e+-]*) :", op.attr("value") or "") for op in constants)
+    written = (re.match(r"(-?\d[\d.e+-]*) :", op.attr("value", lifted=True) or "") for op in constants)
     numbers = {float(match[1]) for match in written if match} - {0, 1, 2, 3, 4}
     return sorted(numbers, key=lambda number: (abs(number), number))[:_MOST_LANDMARKS]
 

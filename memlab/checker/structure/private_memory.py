@@ -109,7 +109,9 @@ class PrivateMemory:
         positions = {op: position for op, position in places.items() if position is not None}
         stores = [op for op in places if self._stored(op)]
         is_followed = len(positions) == len(uses) and self._unseen.isdisjoint(positions if stores else ())
-        if definition.attr("initial_value") is None or not (is_followed or (is_constant and not stores)):
+        if definition.attr("initial_value", lifted=True) is None or not (
+            is_followed or (is_constant and not stores)
+        ):
             return {}
         initial, written = _initial_values(definition, shaped.element), {positions[op] for op in stores}
         return {
@@ -132,7 +134,7 @@ class PrivateMemory:
 
 def _initial_values(definition: Op, element: Type) -> Sequence[int | None]:
     """The elements in row-major order, or one for all."""
-    match = _LIST_OF_INTEGERS.match(definition.attr("initial_value") or "")
+    match = _LIST_OF_INTEGERS.match(definition.attr("initial_value", lifted=True) or "")
     if not match:
         return [None]
     numbers = [attributes.integer(text.strip("[] ")) for text in match[1].split(",")]

@@ -28,7 +28,7 @@ def _numbers(state: AbstractState, op: Op) -> list[int] | None:
 
 
 def _constant(state: AbstractState, op: Op) -> int | None:
-    bits, text = op.results[0].type.integer_bits, op.attr("value")
+    bits, text = op.results[0].type.integer_bits, op.attr("value", lifted=True)
     try:
         number = attributes.integer(text or "")
     except ValueError:

@@ -21,7 +21,7 @@ from memlab.diagnose.logs.dump_text import SYMBOL, DumpText, Unit, split_dump, s
 from memlab.diagnose.logs.numbered_dumps import ADAPTOR, numbered_files, without_symbol
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name
-from memlab.frontend.lifting import lift
+from memlab.frontend.weights.lifting import lift
 from memlab.limits import MAX_FILE_BYTES
 from memlab.trace import INPUT
 from memlab.weights import Literal

@@ -19,7 +19,7 @@ _BLOB_HEADER_DIGITS = 8  # a resource starts with its alignment
 
 def dense_bytes(machine: Machine, text: str, element: Type, count: int) -> bytes:
     """The elements of a `dense` or `dense_resource` attribute as they lie in memory, in row-major order."""
-    kind, _, rest = text.partition("<")
+    kind, _, rest = weights.restored(text).partition("<")
     body, width = rest[: rest.rfind("> : ")], element.bytes or 0
     if kind == "dense_resource":
         blob = re.compile(rf'(?<![\w.$-]){re.escape(body)}: "0x(\w*)"')
@@ -68,7 +68,7 @@ def fill_global(machine: Machine, buffer: Buffer, type_: Type, text: str | None,
 
 
 def constant(machine: Machine, op: Op) -> Step:
-    result, text = op.results[0], op.attr("value") or ""
+    result, text = op.results[0], op.attr("value", lifted=True) or ""
     type_ = result.type
     if type_.is_buffer:
         value = new_buffer(machine.heap, op, result, GLOBAL, sizes_from(type_, ()))

@@ -124,7 +124,9 @@ def get_global(machine: Machine, op: Op) -> Step:
                 machine.heap, op, result, GLOBAL, sizes_from(result.type, ())
             )
             buffer.allocation.constant = definition.attr("constant") is not None
-            fill_global(machine, buffer, result.type, definition.attr("initial_value"), definition)
+            fill_global(
+                machine, buffer, result.type, definition.attr("initial_value", lifted=True), definition
+            )
         name = (result, op, GLOBAL, None, 1)
         env[result] = Buffer(
             buffer.allocation, buffer.shift, buffer.offset, buffer.sizes, buffer.strides, name

@@ -74,7 +74,7 @@ def _global(rewrite: Rewrite, op: Op) -> None:
     ops = [inner.name for block in op.blocks for inner in block.ops]
     if len(ops) == 2 and ops[0] in _HAS_NO_CONTENTS:
         op.regions[0].blocks = []
-    if op.attr("value") is not None or ops or op.attr("linkage") != "#llvm.linkage<external>":
+    if op.attr("value", lifted=True) is not None or ops or op.attr("linkage") != "#llvm.linkage<external>":
         op.properties += ", initial_value = unit"
     rewrite.keep(op)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from typing import Any
 
+from memlab import weights
 from memlab.checker.bounds.state import State
 from memlab.checker.bounds.terms import (
     FALSE,
@@ -232,6 +233,7 @@ def same_shape(state: State, op: Op) -> None:
 
 def literal_numbers(text: str, element: Type) -> list[int] | None:
     """The integers of a dense attribute, or just one if they are all the same."""
+    text = weights.restored(text, _LONGEST_LITERAL)
     body = text.removeprefix("dense<").rpartition("> : ")[0]
     if not (text.startswith("dense<") and element.is_integer and 0 < len(body) < _LONGEST_LITERAL):
         return None
@@ -248,7 +250,7 @@ def _constant(state: State, op: Op) -> None:
     result, type_ = op.results[0], op.results[0].type
     if not type_.element.is_integer or type_.is_resource:
         return
-    text = op.attr("value") or ""
+    text = op.attr("value", lifted=True) or ""
     if type_.is_integer and re.match(r"-?\d+( |$)|true|false", text):
         number = attributes.integer(text)
         bits = type_.integer_bits

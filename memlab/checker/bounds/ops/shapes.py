@@ -76,7 +76,7 @@ def _global(state: State, op: Op) -> None:
     result, found = op.results[0], state.facts.symbols.lookup(op, op.attr("name") or "")
     if found and result.type.element.is_integer and found.attr("constant") is not None:
         numbers, shape = (
-            literal_numbers(found.attr("initial_value") or "", result.type.element),
+            literal_numbers(found.attr("initial_value", lifted=True) or "", result.type.element),
             state.shape(result),
         )
         if numbers and shape:

@@ -187,12 +187,12 @@ def _initialize(machine: Machine, definition: Op, allocation: Allocation) -> Non
 
     def fill() -> None:
         try:
-            data = _initial_bytes(machine, definition, definition.attr("value") or "")
+            data = _initial_bytes(machine, definition, definition.attr("value", lifted=True) or "")
             allocation.data[: len(data)] = data
         except Unsupported as problem:
             allocation.unknown = Unknown(definition, f"{definition.name} cannot be read: {problem}")
 
-    if definition.attr("value") is not None:
+    if definition.attr("value", lifted=True) is not None:
         allocation.fill = fill
     elif definition.name == "llvm.mlir.global" and definition.blocks:
         type_ = Type(definition.attr("global_type") or "")

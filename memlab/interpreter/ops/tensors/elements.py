@@ -50,7 +50,7 @@ def literal_tensor(machine: Machine, op: Op, value: Value, text: str) -> Tensor:
 
 
 def _constant(machine: Machine, op: Op) -> Step:
-    tensor = literal_tensor(machine, op, op.results[0], op.attr("value") or "")
+    tensor = literal_tensor(machine, op, op.results[0], op.attr("value", lifted=True) or "")
     return lambda env: env.update({op.results[0]: tensor})
 
 

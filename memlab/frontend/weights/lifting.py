@@ -5,9 +5,7 @@ A literal is lifted only if MLIR would accept it and print it as it stands. The 
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Sequence
 
 from memlab.ir import Type
 from memlab.ir.syntax import STRING
@@ -26,26 +24,6 @@ _CONSTANT_HEAD = (
 )
 _BLOB_HEAD = rf"\s*(?:[\w.$-]+|{STRING}): "
 _STATIC_TYPE = r"(\w+<(?:\d+x)+\w+)(?:>|,)"
-# These passes neither read nor fold constants; at most they compare them.
-_BLIND_PASSES = (
-    *("buffer-hoisting", "buffer-loop-hoisting", "buffer-results-to-out-params", "cse"),
-    *("drop-equivalent-buffer-results", "empty-tensor-to-alloc-tensor", "one-shot-bufferize"),
-    *("optimize-allocation-liveness", "promote-buffers-to-stack", "symbol-dce"),
-)
-_BLIND_FLAGS = (
-    *_BLIND_PASSES,
-    "mlir-print-debuginfo",
-    "mlir-print-local-scope",
-    "mlir-print-op-generic",
-    "o",
-)
-
-
-def needs_weights(flags: Sequence[str]) -> bool:
-    """Whether what the opt tool does under these flags may depend on the elements of constants."""
-    return any(
-        flag != os.devnull and flag.lstrip("-").partition("=")[0] not in _BLIND_FLAGS for flag in flags
-    )
 
 
 def lift_text(text: str, kept: set[Literal]) -> str:

@@ -1,0 +1,1 @@
+"""Takes weights out of what the opt tool reads, and gives back those that it needs."""
