@@ -8,7 +8,7 @@ from __future__ import annotations
 import sys
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,8 @@ from memlab.widgets.session.subjects import as_subject
 _FUNCTIONS = 4  # of each file
 
 
-def requests_about(session: Session) -> Iterator[list[Any]]:
-    for stage in {0, len(session.main.stages) - 1}:
+def requests_about(session: Session, stages: Iterable[int]) -> Iterator[list[Any]]:
+    for stage in stages:
         yield from ([topic, "main", stage] for topic in ("listing", "summary", "verdict"))
         for number, _ in enumerate(session.answer(["verdict", "main", stage])["faults"][:2]):
             yield from ([topic, stage, number] for topic in ("fault", "life", "replay"))
@@ -40,7 +40,7 @@ def main() -> None:
         start, request = time.process_time(), None
         try:
             session = Session(as_subject(program, deallocate=True), None, PANES.values())
-            for request in requests_about(session):
+            for request in requests_about(session, {0, len(session.main.stages) - 1}):
                 if error := session.answer(request).get("error"):
                     print(f"{file}: {request}: {error[:200]}")
             drawn += 1

@@ -13,7 +13,7 @@ from memlab.display import counted
 from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
 from memlab.trace import Trace
 
-LIFETIMES, RESULTS = "lifetimes", "results"
+LIFETIMES, BOUNDS, RESULTS = "lifetimes", "bounds", "results"
 NOT_COMPARED = "not compared"
 _LEAKS = "leaks"
 _MOST_FUNCTIONS = 4
@@ -26,7 +26,7 @@ class Claim(NamedTuple):
 
 
 class Established(NamedTuple):
-    """What holds for the stages from `first` to `last`. `about` is lifetimes or results."""
+    """What holds for the stages from `first` to `last`. `about` is lifetimes, bounds or results."""
 
     about: str
     first: int
@@ -56,6 +56,7 @@ def established(
     while last + 1 in judge.statuses and is_unchanged(trace, last + 1):
         last += 1
     ranges = _ranges(LIFETIMES, trace, _lifetimes(judge))
+    ranges += _ranges(BOUNDS, trace, _bounds(judge))
     ranges += _ranges(RESULTS, trace, _results(judge, uncompared, last))
     if found and found.difference and found.witness:
         changed = Claim("changed", found.difference, (found.witness.entry,))
@@ -84,6 +85,12 @@ def _lifetimes_at(judge: Judge, number: int) -> Claim:
     if status.verdict == SAFE:
         return Claim("proved", "leaks are pending until deallocation" if status.has_pending_leaks else "")
     return Claim(status.verdict, status.reason)
+
+
+def _bounds(judge: Judge) -> Iterator[list[Claim]]:
+    for number in range(max(judge.statuses) + 1):
+        status = judge.statuses.get(number)
+        yield [Claim(status.bounds)] if status and status.bounds else []
 
 
 def _results(judge: Judge, uncompared: Sequence[Uncompared], last: int) -> Iterator[list[Claim]]:

@@ -42,6 +42,9 @@ from memlab.trace import INPUT, Trace
 
 UNREADABLE = "unreadable"
 UNSEEN_INPUT = -1
+SHOWN_BY_A_RUN, ONLY_RUN = "shown by a run", "only tried in runs"
+# A proof of bounds that fails is slow, and seldom succeeds once the program is lowered further.
+_MOST_FAILED_PROOFS = 2
 
 
 class Break(NamedTuple):
@@ -71,6 +74,7 @@ class Status(NamedTuple):
     frees: int = 0
     has_tensors: bool = False
     has_pending_leaks: bool = False
+    bounds: str = ""
 
     @property
     def is_known(self) -> bool:
@@ -96,6 +100,7 @@ class Judge:
         self._leak: Break | None = None  # one that deallocation has left, and a later pass may yet mend
         self._owners: dict[int, list[int]] = {}
         self._race = ""
+        self._failed_proofs = 0
         self._bounded: int | None = None  # the latest stage whose accesses are all accounted for
         self._needs: list[Need] = []  # of the stages up to that one
 
@@ -113,7 +118,8 @@ class Judge:
         if isinstance(last, ToolStage) and last.failure:
             return False
         try:
-            return any(fault.kind in MENDABLE for fault in last.check().faults)
+            checked = last.program.check(leaks_pending=last.leaks_pending, lifetimes_only=True)
+            return any(fault.kind in MENDABLE for fault in checked.faults)
         except MemlabError:
             return False
 
@@ -152,7 +158,7 @@ class Judge:
         if found := self._new_fault(number, lasting(of_main)):
             self.statuses[number] = Status(FAULT, "", frozenset(fault.kind for fault in lasting(of_main)))
             return self._with_wrong_output(found, outcomes)
-        checked = stage.check()
+        checked, bounds = self._check(number, program, outcomes)
         # Made-up arguments may break a function's own rules, so such a run counts only if it once went well.
         trusted = [
             outcome for trial, outcome in outcomes.items() if trial.types and trial in self._references
@@ -167,7 +173,7 @@ class Judge:
             reason = f"{faults[0].message} (line {(faults[0].allocation_op or faults[0].op).line})"
         kinds, frees = frozenset(fault.kind for fault in faults), stage.counts["frees"]
         self.statuses[number] = Status(
-            verdict, reason, kinds, frees, has_tensors(program), bool(checked.pending)
+            verdict, reason, kinds, frees, has_tensors(program), bool(checked.pending), bounds
         )
         return (
             self._new_fault(number, lasting(others))
@@ -175,6 +181,20 @@ class Judge:
             or self._new_result(number, outcomes)
             or self._new_leak(number, [fault for fault in faults if fault.kind in MENDABLE])
         )
+
+    def _check(
+        self, number: int, program: Program, outcomes: dict[Trial, TrialResult]
+    ) -> tuple[CheckResult, str]:
+        """The check of a stage, and how its bounds stand. Without inputs, a run settles them."""
+        stage = self._trace[number]
+        settled = [trial for trial, outcome in outcomes.items() if not trial.types and outcome.is_complete]
+        is_settled = len(settled) == len(public_functions(program)) > 0
+        if is_settled or self._failed_proofs >= _MOST_FAILED_PROOFS:
+            checked = program.check(leaks_pending=stage.leaks_pending, lifetimes_only=True)
+            return checked, SHOWN_BY_A_RUN if is_settled else ONLY_RUN
+        checked = stage.check()
+        self._failed_proofs += checked.bounds == UNDECIDED and checked.lifetimes != UNDECIDED
+        return checked, checked.bounds
 
     def _with_wrong_output(self, found: Break, outcomes: dict[Trial, TrialResult]) -> Break:
         """A program that prints an unset value runs on, so it may be known what it should have printed."""
@@ -253,7 +273,9 @@ class Judge:
     def _new_requirement(self, number: int, checked: CheckResult) -> Break | None:
         """An input that all earlier stages allow, and that now goes out of bounds."""
         earlier, needs = self._bounded, self._needs
-        if checked.bounds_report and checked.bounds in (PROVED, CONDITIONAL) and not checked.trusted:
+        if checked.bounds_report is None:
+            return None
+        if checked.bounds in (PROVED, CONDITIONAL) and not checked.trusted:
             self._bounded, self._needs = number, list(dict.fromkeys(needs + checked.bounds_report.needs))
         if earlier is None or not (checked.requires or checked.bounds == UNDECIDED):
             return None

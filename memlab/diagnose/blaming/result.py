@@ -19,8 +19,11 @@ from memlab.diagnose.common.stages import CRASH, INVALID_IR, REFUSED, UNKNOWN_PA
 from memlab.diagnose.logs.log import LogStage
 from memlab.display import counted
 from memlab.errors import MemlabError
+from memlab.interpreter import Fault
 from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
 from memlab.ir import Op
+from memlab.ir.locations import first_position
+from memlab.ir.syntax import quote
 from memlab.trace import INPUT, Trace
 
 if TYPE_CHECKING:
@@ -41,7 +44,7 @@ class Blame(Finding):
     undecided  why each stage that could not be read or decided is so, by its number
     skipped    the numbers of the stages that were not judged, because the log was bisected
     uncompared the functions whose results were not compared across some passes, with the stages and why
-    established what holds for lifetimes and for results, in each range of stages
+    established what holds for lifetimes, bounds and results, in each range of stages
     """
 
     def __init__(
@@ -96,6 +99,7 @@ class Blame(Finding):
         elif found.fault:
             verb = "leaves" if found.kind in MENDABLE else "introduces"
             deed = f"{verb} {article(found.kind)} in @{found.fault.function}: {found.fault.message}"
+            deed += _origin(self.trace, found.fault) if found.kind in MENDABLE else ""
             deed += f"; it now requires {found.condition}" if found.condition else ""
         else:
             deed = {CRASH: "crashes the opt tool", INVALID_IR: "produces invalid IR"}[found.kind]
@@ -275,6 +279,16 @@ def _suspects(trace: Trace, found: Break) -> list[str]:
         return list(found.failure.suspects)
     earlier = [i for i in range(found.earliest, found.number) if not is_unchanged(trace, i)]
     return [trace[i].name if i >= 0 else INPUT for i in (*earlier, found.number)]
+
+
+def _origin(trace: Trace, fault: Fault) -> str:
+    """Names the value of the input that a buffer was made for, if the log has locations."""
+    made, start = fault.allocation_op, trace[0]
+    if made is None or start.name != INPUT or quote(start.program.name) not in made.location:
+        return ""
+    place = first_position(made.location)
+    same = (op for op in start.program.module.walk() if op.results and (op.line, op.column) == place)
+    return next((f", which holds {op.results[0]!r} of line {op.line} of the input" for op in same), "")
 
 
 def _brief(op: Op) -> str:

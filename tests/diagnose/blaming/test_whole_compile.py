@@ -117,6 +117,12 @@ def test_a_pipeline_without_deallocation_names_the_leak_and_blames_no_pass():
     assert memlab.Workbench(result)._session.main.verdict(1)["verdict"] == "pending"
 
 
+def test_a_leaking_sparse_tensor_is_named():
+    passes = "--sparsifier=enable-runtime-library=false"
+    result = memlab.blame(CASES / "trust" / "sparsifier_leak.mlir", passes, opt_tool=TOOL)
+    assert (result.kind, result.suspects[0]) == ("leak", "input") and "%cols" in result.summary
+
+
 def test_generated_programs_with_and_without_mistakes():
     require("mlir-translate-22", "clang-22")
     judgements = [judgement for _, judgement in planted.judgements([0])]
