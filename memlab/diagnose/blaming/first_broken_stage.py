@@ -38,7 +38,7 @@ from memlab.interpreter import Fault, Witness
 from memlab.interpreter.records.faults import NEED_A_FULL_RUN, UNINITIALIZED_READ
 from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
 from memlab.program import Program
-from memlab.trace import INPUT, Trace
+from memlab.trace import INPUT, Stage, Trace
 
 UNREADABLE = "unreadable"
 UNSEEN_INPUT = -1
@@ -83,6 +83,15 @@ class Status(NamedTuple):
     @property
     def leaks(self) -> bool:
         return not self.kinds.isdisjoint(MENDABLE)
+
+
+def _status(stage: Stage, faults: Sequence[Fault]) -> Status:
+    verdict, reason = SAFE, ""
+    if faults:
+        first = faults[0]
+        verdict, reason = FAULT, f"{first.message} (line {(first.allocation_op or first.op).line})"
+    kinds = frozenset(fault.kind for fault in faults)
+    return Status(verdict, reason, kinds, stage.counts["frees"], has_tensors(stage.program))
 
 
 class Judge:
@@ -158,23 +167,24 @@ class Judge:
         if found := self._new_fault(number, lasting(of_main)):
             self.statuses[number] = Status(FAULT, "", frozenset(fault.kind for fault in lasting(of_main)))
             return self._with_wrong_output(found, outcomes)
-        checked, bounds = self._check(number, program, outcomes)
+        if hazard := self._hazard(program):
+            self.hazards[number] = hazard
+        closed = [trial for trial, outcome in outcomes.items() if not trial.types and outcome.is_complete]
+        is_settled = len(closed) == len(public_functions(program)) > 0  # no input could lead to another run
+        if is_settled and of_main and not stage.leaks_pending:
+            self.statuses[number] = _status(stage, of_main)._replace(bounds=SHOWN_BY_A_RUN)
+            return self._new_result(number, outcomes) or self._new_leak(number, of_main)
+        checked, bounds = self._check(stage, is_settled)
         # Made-up arguments may break a function's own rules, so such a run counts only if it once went well.
         trusted = [
             outcome for trial, outcome in outcomes.items() if trial.types and trial in self._references
         ]
         others = [*checked.faults, *(fault for outcome in trusted for fault in outcome.run.faults)]
         faults = lasting([*of_main, *others]) if stage.leaks_pending else [*of_main, *others]
-        if hazard := self._hazard(program):
-            self.hazards[number] = hazard
-        verdict = FAULT if faults else UNDECIDED if checked.lifetimes == UNDECIDED else SAFE
-        reason = checked.questions[0].reason if verdict == UNDECIDED else ""
-        if faults:
-            reason = f"{faults[0].message} (line {(faults[0].allocation_op or faults[0].op).line})"
-        kinds, frees = frozenset(fault.kind for fault in faults), stage.counts["frees"]
-        self.statuses[number] = Status(
-            verdict, reason, kinds, frees, has_tensors(program), bool(checked.pending), bounds
-        )
+        status = _status(stage, faults)._replace(has_pending_leaks=bool(checked.pending), bounds=bounds)
+        if not faults and checked.lifetimes == UNDECIDED:
+            status = status._replace(verdict=UNDECIDED, reason=checked.questions[0].reason)
+        self.statuses[number] = status
         return (
             self._new_fault(number, lasting(others))
             or self._new_requirement(number, checked)
@@ -182,16 +192,14 @@ class Judge:
             or self._new_leak(number, [fault for fault in faults if fault.kind in MENDABLE])
         )
 
-    def _check(
-        self, number: int, program: Program, outcomes: dict[Trial, TrialResult]
-    ) -> tuple[CheckResult, str]:
-        """The check of a stage, and how its bounds stand. Without inputs, a run settles them."""
-        stage = self._trace[number]
-        settled = [trial for trial, outcome in outcomes.items() if not trial.types and outcome.is_complete]
-        is_settled = len(settled) == len(public_functions(program)) > 0
-        if is_settled or self._failed_proofs >= _MOST_FAILED_PROOFS:
-            checked = program.check(leaks_pending=stage.leaks_pending, lifetimes_only=True)
-            return checked, SHOWN_BY_A_RUN if is_settled else ONLY_RUN
+    def _check(self, stage: Stage, is_settled: bool) -> tuple[CheckResult, str]:
+        """The check of a stage, and how its bounds stand. They get no proof while lifetimes stay undecided."""
+        skips_bounds = is_settled or self._failed_proofs >= _MOST_FAILED_PROOFS
+        latest = next(reversed(self.statuses.values()), Status(SAFE))
+        if skips_bounds or latest.verdict == UNDECIDED:
+            checked = stage.program.check(leaks_pending=stage.leaks_pending, lifetimes_only=True)
+            if skips_bounds or checked.lifetimes == UNDECIDED:
+                return checked, SHOWN_BY_A_RUN if is_settled else ONLY_RUN
         checked = stage.check()
         self._failed_proofs += checked.bounds == UNDECIDED and checked.lifetimes != UNDECIDED
         return checked, checked.bounds
