@@ -193,7 +193,7 @@ class Judge:
         )
 
     def _check(self, stage: Stage, is_settled: bool) -> tuple[CheckResult, str]:
-        """The check of a stage, and how its bounds stand. They get no proof while lifetimes stay undecided."""
+        """The check of a stage, and how its bounds stand. Those get no proof while lifetimes stay open."""
         skips_bounds = is_settled or self._failed_proofs >= _MOST_FAILED_PROOFS
         latest = next(reversed(self.statuses.values()), Status(SAFE))
         if skips_bounds or latest.verdict == UNDECIDED:
