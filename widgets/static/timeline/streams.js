@@ -29,7 +29,8 @@ const middleOf = (/** @type {PendingBar} */ bar) => HOST + (bar.row + 1) * ROW;
 /** A vertical arrow at a time. @type {(scale: Scale, style: string, time: number, from: number, to: number) => Shape} */
 function arrow(scale, style, time, from, to) {
   const [x, back] = [scale.x(time + 0.5), to + Math.sign(from - to) * 6];
-  return scale.shows(time) && s("g.arrow", { class: style }, s("path", { d: `M${x} ${from}V${back}` }), s("polygon", { points: `${x},${to} ${x - 3.5},${back} ${x + 3.5},${back}` }));
+  return scale.shows(time) &&
+    s("g.arrow", { class: style }, s("path", { d: `M${x} ${from}V${back}` }), s("polygon", { points: `${x},${to} ${x - 3.5},${back} ${x + 3.5},${back}` }));
 }
 
 /** @type {(snapshot: Snapshot) => Track | undefined} */
@@ -47,8 +48,7 @@ export function streamsTrack(snapshot) {
     const room = Math.floor((Math.min(scale.x(Math.min(stop, bar.race ?? stop) + 0.5), scale.right) - left - 8) / CHARACTER);
     const label = [bar.label, bar.label.split(" ")[0]].find((each) => each.length <= room + 1);
     return s("g.work.argument", { "data-id": bar.id }, tip(bar.about), scale.bar("slot", bar.start + 0.5, stop + 0.5, y - HALF, 2 * HALF),
-      label && s("text.small", { x: left + 4, y: y + 4 }, label),
-      arrow(scale, "ml-dashed", bar.start, HOST, y - HALF),
+      label && s("text.small", { x: left + 4, y: y + 4 }, label), arrow(scale, "ml-dashed", bar.start, HOST, y - HALF),
       bar.after.map((other) => arrow(scale, "", bar.start, middleOf(bars[other]), y - Math.sign(y - middleOf(bars[other])) * HALF)));
   }
 
