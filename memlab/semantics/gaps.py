@@ -66,13 +66,7 @@ class Gaps:
         if llvm.UNFOLLOWED in op.attributes:
             return _beyond_pointers(op)
         effects = self.contracts.effects(op)
-        if (
-            op.dialect != "async"
-            and effects.declared
-            and not op.regions
-            and "@" not in op.properties
-            and _has_plain_types(op)
-        ):
+        if effects.declared and not op.regions and "@" not in op.properties and _has_plain_types(op):
             if definition_of(op).unfollowed:
                 return _marked_in_its_dialect(self, op, effects)
             is_by_default = effects.touches_buffers and op.name not in self.contracts.builtin

@@ -111,7 +111,7 @@ class Executor:
     def _run_node(self, node: FlowNode, pending: Pending) -> None:
         state, frame, callees = self.state, self.state.frame, self.state.facts.callee
         state.d.spend(1 + len(node.ops))
-        work = self.work
+        work = self._work and self.work
         if node.opens:
             frame.scopes[node.opens] = len(frame.stack)
         for op in node.ops:
@@ -140,7 +140,7 @@ class Executor:
             state.heap.end_scope(frame.stack[start:], state.path, node.closes)
             if len(node.end.block.region.blocks) == 1:  # otherwise another exit may have yet to end them
                 del frame.stack[start:]
-        returns = work.leave_node(node) if (work := self.work) else node.returns
+        returns = work.leave_node(node) if (work := self._work and self.work) else node.returns
         if returns is not None:
             frame.returns.append((node.end, state.path, returns))
         if self.observer and node.end.regions and node.edges:

@@ -16,6 +16,7 @@ from memlab.semantics.table import Contracts
 
 # The GPU runtimes' functions that block for the stream in their one argument.
 STREAM_WAITS = tuple(f"{runtime}StreamSynchronize" for runtime in ("mgpu", "cuda", "cu", "hip"))
+_CALLS = ("func.call", "llvm.call")
 _MAY_WAIT = re.compile(r"(?i:sync|wait|barrier|finish|fence|join)")
 
 
@@ -32,8 +33,9 @@ class Orderings:
         ops = root.walk()
         names = {op.name for op in ops}
         in_use = [*filter(None, map(contracts.lookup, names)), *contracts.declared.values()]
-        self._has_handles = any(c.handles != () for c in contracts.declared.values())
-        if self._has_handles or omp.TASK in names or tasks.END in names or any(map(_orders, in_use)):
+        self._infers_from_tokens = not any(contract.orders for contract in contracts.declared.values())
+        has_handles = any(c.handles != () for c in contracts.declared.values())
+        if has_handles or omp.TASK in names or tasks.END in names or any(map(_orders, in_use)):
             self._decode(ops, names)
 
     @property
@@ -48,7 +50,6 @@ class Orderings:
             if _orders((effects := contracts.effects(op)).contract)
             for value in by_contract(op, effects).joins
         }
-        self._infers_from_tokens = not any(contract.orders for contract in contracts.declared.values())
         found = {op: self._ordering(op, contracts.effects(op), queues) for op in ops}
         self.of = {op: ordering for op, ordering in found.items() if any(ordering)}
         tags.count_waits(self.of)
@@ -84,9 +85,6 @@ class Orderings:
         ordering = by_handles(op, effects)
         read = [op.operands[i] for i in effects.reads if not op.regions]
         return ordering._replace(awaits=[*ordering.awaits, *(value for value in read if value in queues)])
-
-
-_CALLS = ("func.call", "llvm.call")
 
 
 def _orders(contract: Contract) -> bool:
