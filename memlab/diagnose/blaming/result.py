@@ -203,7 +203,7 @@ class Blame(Finding):
         """The report's lines on which stage is blamed, and how surely."""
         stage = self.trace[self.stage]
         if self.pass_name:
-            dump = f", dumped at line {stage.log_line} of the log" if isinstance(stage, LogStage) else ""
+            dump = f", dumped {stage.place}" if isinstance(stage, LogStage) else ""
             yield f"  stage {self.stage} of {len(self.trace) - 1}{dump}"
         if self.skipped:
             yield "  the log is long, so it was bisected: an earlier fault that was mended may be missed"

@@ -150,6 +150,11 @@ class LogStage(ToolStage):
         self._loader = loader
 
     @property
+    def place(self) -> str:
+        dump = self.moment.dump
+        return f"in {dump.file.name}" if dump.is_file else f"at line {self.log_line} of the log"
+
+    @property
     def program(self) -> Program:
         return self._loader.loaded(self).program
 
