@@ -115,3 +115,10 @@ def test_advice_on_mlirs_own_pipeline_is_measured_against_that_pipeline():
     trials = memlab.Workbench(memlab.load(ATTENTION).apply(*passes, upstream=True)).to_frame("advice")
     savings = trials.set_index("name").saving_bytes
     assert savings["early-frees"] > 0 and savings["eliminate-empty-tensors"] == 0
+
+
+def test_what_an_earlier_call_leaked_is_owned_up_to():
+    text = (CASES / "memory/held_across_a_call.mlir").read_text()
+    twice = text.replace("%x = func.call", "%w = func.call @layer() : () -> f32\n%x = func.call")
+    view = memlab.Workbench(twice, function="main")
+    assert (view.to_frame("source").held.sum(), usage(view)["unlisted"]) == (8192, 4096)

@@ -13,7 +13,7 @@ from memlab.widgets.draw.svg import Picture, text_lines
 from memlab.widgets.session.pipeline_model import PipelineModel
 from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Request, Table, table
 
-_QUICK_TO_TRY = 1000  # ops; on a larger program the user starts the trials
+_QUICK_TO_TRY = 10_000  # ops; on a larger program the user starts the trials
 _MOST_COPIES = 200
 
 

@@ -79,6 +79,7 @@ class SourcePane(Pane):
             "caveat": measured.peak.caveat,
             "fromRun": measured.from_run,
             "hasUnsized": bool(measured.unsized),
+            "unlisted": measured.peak.bytes - sum(held.bytes or 0 for held in measured.held),
             "freesNothing": model.stage.leaks_pending and not model.stage.counts["frees"],
             "files": files,
             "charts": {by: icicle.boxes(f"@{name}", measured.held, path) for by, path in _CHARTS.items()},
@@ -145,7 +146,7 @@ def _column(size: int) -> str:
 
 
 def _scopes(line: LineUsage) -> str:
-    return ", ".join(filter(None, line.scopes))
+    return ", ".join(filter(None, line.scopes)) or line.function
 
 
 def _usage(stage: StageModel, main: PipelineModel, index: int, name: str, inputs: runs.Typed | None) -> Usage:

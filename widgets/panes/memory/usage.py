@@ -31,6 +31,7 @@ class LineUsage:
     held: int = 0
     allocated_in_calls: int = 0
     held_in_calls: int = 0
+    function: str = ""  # of a line that calls
     scopes: dict[str, None] = field(default_factory=dict)
     buffers: dict[int, LineBuffer] = field(default_factory=dict)
     copies: list[Copy] = field(default_factory=list)
@@ -67,7 +68,7 @@ class Usage:
         """Each line once, however often it is on the stack, and not the one that the stack starts at."""
         _, *callers = {(frame.file, frame.line): frame for frame in frames}.values()
         for frame in callers:
-            self._line(frame).scopes[frame.function] = None
+            self._line(frame).function = frame.function
         return [self._line(frame) for frame in callers]
 
     def _add_allocation(self, value: Value, size: int | None) -> None:

@@ -3,6 +3,7 @@
 import { LEFT_OUT } from "../core/answers.js";
 import { button, changeDetector, fill, h, press, problem, select } from "../core/dom.js";
 import { conflictRoles, isSamePlace, placeOf, placeOfId } from "../core/places.js";
+import { sizeInWords } from "../timeline/data.js";
 import { icicle } from "./icicle.js";
 import { SourceLines } from "./source_lines.js";
 
@@ -84,6 +85,7 @@ export default function sourcePane(bench) {
     return [
       usage.caveat && `${usage.caveat[0].toUpperCase()}${usage.caveat.slice(1)}.`,
       usage.hasUnsized && "To count dynamic sizes, choose One run in the Timeline.",
+      usage.unlisted > 0 && `Of the peak, ${sizeInWords(usage.unlisted)} is on no line, such as what earlier calls left allocated.`,
       isOtherPeak && `The count above is for ${summary.peak_of && summary.peak_of !== usage.function ? `@${summary.peak_of}` : "any input"}.`,
       bench.decisionNumber !== undefined && "The figures are those of the whole pass.",
       usage.freesNothing && bench.stage < last && h("span", {}, "Nothing is freed yet: ", button("see the last stage", "Go to the last stage (End)", () => bench.goToStage(last))),
