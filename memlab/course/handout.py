@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from memlab.errors import InputError
+from memlab.course.marks import REJECTED, UNANSWERED, Mark
+from memlab.errors import InputError, MemlabError
 from memlab.frontend.listing import listing
 from memlab.ir import Module, Op, attributes
 from memlab.ir.copying import copy_module
@@ -14,6 +15,7 @@ from memlab.semantics import MANUAL, Contracts, Role
 
 ProgramLike = Program | PathLike | bytes
 MAX_OPS = 1000
+_OUT_OF_SCOPE = "A name is known only below its definition, and not outside the braces that it stands in."
 _REFERENCE = re.compile(r'@(?:"(?:[^"\\]|\\.)*"|[\w$.\-]+)')
 
 
@@ -33,6 +35,19 @@ def make_sheet(source: ProgramLike, function: str | None = None, without_frees: 
 def reread(text: str, like: Program, name: str) -> Program:
     # As bytes, so that a line of text is never taken for the name of a file.
     return load(text.encode(errors="replace"), opt_tool=like.tool, contracts=like.contracts, name=name)
+
+
+def read_answer(answer: str | Program | None, like: Program) -> Program | Mark:
+    """The program that a learner hands in, or the mark of an answer that is none."""
+    text = sheet_text(answer) if isinstance(answer, Program) else answer
+    if not isinstance(text, str) or not text.strip():
+        return Mark(UNANSWERED, "Nothing is answered yet.")
+    try:
+        return reread(text, like, "answer")
+    except MemlabError as error:
+        is_scope = any(words in str(error) for words in ("undeclared SSA value", "does not dominate"))
+        summary = f"This is not valid MLIR. {_OUT_OF_SCOPE}" if is_scope else "This is not valid MLIR."
+        return Mark(REJECTED, summary, diagnostics=error.diagnostics)
 
 
 def sheet_text(program: Program) -> str:

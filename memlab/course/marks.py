@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from memlab.display import preformatted
-from memlab.errors import Diagnostic, MemlabError
+from memlab.errors import Diagnostic
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from memlab.interpreter import Fault
 
 CORRECT, WRONG, UNANSWERED, REJECTED, UNDECIDED = "correct", "wrong", "unanswered", "rejected", "undecided"
-_OUT_OF_SCOPE = "A name is known only below its definition, and not outside the braces that it stands in."
 
 
 class Remark(NamedTuple):
@@ -73,9 +72,3 @@ class Mark:
         import pandas as pd
 
         return pd.DataFrame(self.remarks, columns=list(Remark._fields))
-
-
-def not_valid_mlir(error: MemlabError) -> Mark:
-    is_scope = any(words in str(error) for words in ("undeclared SSA value", "does not dominate"))
-    summary = f"This is not valid MLIR. {_OUT_OF_SCOPE}" if is_scope else "This is not valid MLIR."
-    return Mark(REJECTED, summary, diagnostics=error.diagnostics)

@@ -7,10 +7,10 @@ from functools import cached_property
 from memlab.course.answer_validation import require_only_frees_added
 from memlab.course.base_exercise import BaseExercise
 from memlab.course.buffers import buffers_of, require_contracts
-from memlab.course.handout import ProgramLike, make_sheet, reread, sheet_text
-from memlab.course.marks import CORRECT, REJECTED, UNANSWERED, UNDECIDED, WRONG, Mark, not_valid_mlir
+from memlab.course.handout import ProgramLike, make_sheet, read_answer, sheet_text
+from memlab.course.marks import CORRECT, REJECTED, UNDECIDED, WRONG, Mark
 from memlab.course.trials import MOST_STEPS, inputs_in_words, small_inputs
-from memlab.errors import InputError, MemlabError
+from memlab.errors import InputError
 from memlab.interpreter import Fault, RunResult, Witness
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.result import SAFE
@@ -90,13 +90,8 @@ class FreesExercise(BaseExercise):
 
     def mark(self, answer: str | Program | None) -> Mark:
         """`answer` is the whole program with its frees, as text or loaded."""
-        text = sheet_text(answer) if isinstance(answer, Program) else answer
-        if not isinstance(text, str) or not text.strip():
-            return Mark(UNANSWERED, "Nothing is answered yet.")
-        try:
-            program = reread(text, self.program, "answer")
-        except MemlabError as error:
-            return not_valid_mlir(error)
+        if isinstance(program := read_answer(answer, self.program), Mark):
+            return program
         try:
             require_only_frees_added(self.program, program)
         except InputError as error:

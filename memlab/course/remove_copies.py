@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from memlab.course.base_exercise import BaseExercise
-from memlab.course.handout import ProgramLike, make_sheet, reread, sheet_text
-from memlab.course.marks import CORRECT, REJECTED, UNANSWERED, UNDECIDED, WRONG, Mark, not_valid_mlir
+from memlab.course.handout import ProgramLike, make_sheet, read_answer, sheet_text
+from memlab.course.marks import CORRECT, REJECTED, UNDECIDED, WRONG, Mark
 from memlab.course.trials import MOST_STEPS, inputs_in_words, small_inputs
 from memlab.display import counted, size_in_words
 from memlab.errors import Diagnostic, InputError, MemlabError
@@ -55,13 +55,8 @@ class CopiesExercise(BaseExercise):
 
     def mark(self, answer: str | Program | None) -> Mark:
         """`answer` is the whole program on tensors, as text or loaded."""
-        text = sheet_text(answer) if isinstance(answer, Program) else answer
-        if not isinstance(text, str) or not text.strip():
-            return Mark(UNANSWERED, "Nothing is answered yet.")
-        try:
-            program = reread(text, self.program, "answer")
-        except MemlabError as error:
-            return not_valid_mlir(error)
+        if isinstance(program := read_answer(answer, self.program), Mark):
+            return program
         try:
             if (refusal := self._refusal(program)) is not None:
                 return refusal

@@ -145,18 +145,7 @@ class StillTimeline:
         elif bar.fate in ENDINGS:
             glyph, style = ENDINGS[bar.fate]
             body += text(glyph, _percent(bar.end + 0.5, window), middle + 5, style, dx=3)
-        if bar.source:
-            is_left = bar.start - window.start > window.stop - bar.end
-            at, side = (bar.start, "ml-end") if is_left else (bar.end + 1, "")
-            style = f"ml-source-label {side}"
-            if max(bar.start - window.start, window.stop - bar.end) > len(window) / 3:
-                body += text(
-                    shortened(bar.source, 32),
-                    _percent(at, window),
-                    middle + 4,
-                    style,
-                    dx=-6 if is_left else 12,
-                )
+        body += _source_label(bar, window, middle + 4)
         size = "? bytes" if bar.size is None else size_in_words(bar.size)
         body += text(size, "100%", middle + 4, "ml-small ml-dim", dx=16)
         return element("g", body, class_=f"ml-lane {bar.look[1]}")
@@ -193,3 +182,12 @@ def _area(amounts: Sequence[int], top: int, style: str) -> str:
             path += f"H{1000 * edge / len(amounts):.1f}V{100 - 99 * amount / top:.1f}"
         before = amount
     return element("path", d=f"{path}V100Z", class_=style)
+
+
+def _source_label(bar: Bar, window: range, y: float) -> str:
+    """Where a buffer comes from, on the side of its bar that has more room, if that is enough."""
+    before, after = bar.start - window.start, window.stop - bar.end
+    if not bar.source or max(before, after) < len(window) / 3:
+        return ""
+    time, side, gap = (bar.start, "ml-end", -6) if before > after else (bar.end + 1, "", 12)
+    return text(shortened(bar.source, 36), _percent(time, window), y, f"ml-source-label {side}", dx=gap)

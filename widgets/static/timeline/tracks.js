@@ -17,6 +17,7 @@ export const LANE = 21;
 const ARENA = 110;
 const MOST_SLOTS = 1500;
 const SMALL_CHARACTER = 6.1; // its width in a source label
+const SHORTEST_LABEL = 6;
 const CLOSEST_MARKS = 5; // pixels
 
 /** The tracks above the lanes. One that has nothing to show gives undefined. @type {((snapshot: Snapshot) => Track | undefined)[]} */
@@ -83,8 +84,9 @@ function sourceLabel(bar, scale, y) {
   const [start, end] = [bar.start, bar.end + 1].map((time) => clamp(scale.x(time), scale.left, scale.right));
   const [before, after] = [start - scale.left - 6, scale.right - end - 14];
   const placeAlone = /\(([^()]*)\)$/.exec(bar.source)?.[1] ?? bar.source;
-  const words = [bar.source, placeAlone].find((each) => each.length * SMALL_CHARACTER < Math.max(before, after));
-  if (!words) return s("text.source-label.halo.end", { x: scale.right - 14, y }, shortened(placeAlone, 24));
+  const room = Math.floor(Math.max(before, after) / SMALL_CHARACTER);
+  if (room < SHORTEST_LABEL) return s("text.source-label.on-bar.end", { x: scale.right - 14, y }, shortened(placeAlone, 24));
+  const words = bar.source.length <= room ? bar.source : placeAlone.length <= room ? placeAlone : `…${placeAlone.slice(1 - room)}`;
   return after >= before ? s("text.source-label.halo", { x: end + 14, y }, words) : s("text.source-label.halo.end", { x: start - 6, y }, words);
 }
 
