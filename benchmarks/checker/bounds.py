@@ -116,6 +116,8 @@ def main() -> int:
     args = parser.parse_args()
     cases = list(schedules())
     _tally("schedules", cases, judge_schedules(cases), args.keep)
+    if not args.mutants:
+        return 0
     changed = mutants(cases, args.mutants)
     return int("missed" in _tally("mutants", changed, judge_mutants(changed, args.cache), args.keep))
 
