@@ -67,7 +67,7 @@ class CheckResult:
         self.program: Any = None
         self.source = self._facts.module.source
         report = self.bounds_report or BoundsReport()
-        self.bounds = self.bounds_report and report.status
+        self.bounds = report.status if self.bounds_report else None
         self.requires: list[Requirement] = report.requires
         self.trusted, self.accesses = report.trusted, report.accesses
 
