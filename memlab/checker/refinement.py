@@ -68,7 +68,8 @@ class Refinement:
         stopped = dict(self.replays.stopped)
         for entry in entries:
             self._guess(entry)
-        self._follow_data([entry for entry in entries if entry in self.states])
+        if not (self.replays.any_fault or self.facts.unknown or self.facts.gaps):
+            self._follow_data([entry for entry in entries if entry in self.states])
         for entry in entries:
             self._guess_long_runs(entry)
         # A guess that cannot be run, such as a negative size, is not why an alarm stays open.
@@ -81,8 +82,8 @@ class Refinement:
         facts = copy.copy(self.facts)
         facts.follows_data = True
         for trusts in (False, True):
-            entries = [e for e in entries if not self.replays.any_fault and self._has_open_alarms(e)]
-            if not entries or facts.unknown or facts.gaps:
+            entries = [e for e in entries if e not in self.short_of_work and self._has_open_alarms(e)]
+            if not entries or self.replays.any_fault:
                 return
             summaries = Summaries(facts, self.summaries.d, inlines=True, exact=True, trusts=trusts)
             self._refuel(self._max_work // 2)

@@ -301,6 +301,7 @@ PROGRAMS = {
     "rows freed backwards": ("safe", rows(at="%back")),
     "rows but the first": ("leak", rows(lo="%c1")),
     "rows but the last": ("leak", rows(hi="%m")),
+    "a row that was never stored": ("invalid-free", rows().replace("%c0 to %n", "%c1 to %n", 2)),
     "rows freed twice": ("double-free leak", rows(at="%half")),
     "rows that are one buffer": ("double-free leak", rows(stored="%a")),
     "the first trip of a nest": ("safe", NESTED.format("ori")),

@@ -133,6 +133,8 @@ def guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]:
 def long_guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]:
     """Inputs that are large enough for a narrow counter to wrap around."""
     parameters = entry.regions[0].blocks[0].args
+    if all(parameter.type.integer_bits <= 1 for parameter in parameters):
+        return
     widths = {value.type.integer_bits for op in facts.ops_reached_from([entry]) for value in op.results}
     for bits in sorted(widths.intersection(range(2, _WIDEST_TO_WRAP + 1))):
         for flag in (False, True):

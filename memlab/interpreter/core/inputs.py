@@ -20,6 +20,7 @@ from memlab.interpreter.numeric.scalars import (
     is_dense_tensor,
     is_number,
 )
+from memlab.interpreter.records.faults import INVALID_FREE
 from memlab.interpreter.records.values import (
     BORROWED,
     Allocation,
@@ -31,7 +32,7 @@ from memlab.interpreter.records.values import (
 )
 from memlab.interpreter.records.witness import BufferInput, Keys, Witness
 from memlab.ir import Op, Type, Value
-from memlab.semantics import GLOBAL
+from memlab.semantics import GLOBAL, Role
 
 
 class Outside:
@@ -199,8 +200,27 @@ class Outside:
         if not type_.is_buffer:
             return Unknown(op, f"values of type {type_} are not supported")
         if holder not in self._foreign and holder.allocator != GLOBAL:
-            raise Stop(f"{op.name} loads a buffer from a place in {holder.name} where none was stored", op)
+            origin = f"from a place in {holder.name} where none was stored"
+            if free := self._certain_free(op, holder, name):
+                self.heap.record(INVALID_FREE, f"{name!r} is freed, but is a buffer loaded {origin}", free)
+            raise Stop(f"{op.name} loads a buffer {origin}", op)
         return self._stored_buffer(op, name, None, type_)
+
+    def _certain_free(self, load: Op, holder: Allocation, name: Value) -> Op | None:
+        """The free that follows a load with no branch or call between, if only stores can fill its table."""
+        effects, table = self.heap.contracts.effects, holder.value
+        users = [op for op in table.block.region.op.walk() if table in op.operands]
+        accesses = [op for op in users if not effects(op).frees]
+        if not all(
+            (form := effects(op).contract.access) and op.operands[form.buffer] is table for op in accesses
+        ):
+            return None
+        for op in load.block.ops[load.block.ops.index(load) :]:
+            if any(op.operands[position] is name for position in effects(op).frees):
+                return op if effects(op).role is not Role.CONDITIONAL_FREE else None
+            if op.regions or not effects(op).declared or effects(op).role in (Role.CALL, Role.ASSERT):
+                return None
+        return None
 
     def _stored_buffer(self, op: Op, name: Value, given: Any, type_: Type) -> Buffer:
         """A buffer that was stored before the run, perhaps by an earlier call that left it to this one."""
