@@ -14,7 +14,7 @@ import { SourceLines } from "./source_lines.js";
 /** @typedef {{name: string, lines: LineUsage[], text: [string, number, string]}} File `text` is the request for that */
 
 const LONG_FILE = 150; // lines; a longer one opens folded
-const NOT_EMBEDDED = "This page holds no source text. Save it with embed_source=True or --embed-source.";
+const NOT_EMBEDDED = "This page holds no source text. For that, set view.embed_source before saving, or give memlab report --embed-source.";
 
 /** @type {(bench: Bench) => Part} */
 export default function sourcePane(bench) {
