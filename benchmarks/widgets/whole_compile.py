@@ -1,4 +1,4 @@
-"""Draws every pane at every stage of a compile from tensors to the LLVM dialect.
+"""Draws the IR, origins, ownership and timeline at every stage from tensors to the LLVM dialect.
 
     python -m benchmarks.widgets.whole_compile FILE
 

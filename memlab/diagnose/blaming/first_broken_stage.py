@@ -43,7 +43,7 @@ from memlab.trace import INPUT, Stage, Trace
 UNREADABLE = "unreadable"
 UNSEEN_INPUT = -1
 SHOWN_BY_A_RUN, ONLY_RUN = "shown by a run", "only tried in runs"
-# A proof of bounds that fails is slow, and seldom succeeds once the program is lowered further.
+# A proof of bounds is slow on pointers, and where it fails. After more lowering it seldom succeeds.
 _MOST_FAILED_PROOFS = 2
 
 
@@ -194,7 +194,8 @@ class Judge:
 
     def _check(self, stage: Stage, is_settled: bool) -> tuple[CheckResult, str]:
         """The check of a stage, and how its bounds stand. Those get no proof while lifetimes stay open."""
-        skips_bounds = is_settled or self._failed_proofs >= _MOST_FAILED_PROOFS
+        has_pointers = stage.program.followed is not stage.program
+        skips_bounds = is_settled or has_pointers or self._failed_proofs >= _MOST_FAILED_PROOFS
         latest = next(reversed(self.statuses.values()), Status(SAFE))
         if skips_bounds or latest.verdict == UNDECIDED:
             checked = stage.program.check(leaks_pending=stage.leaks_pending, lifetimes_only=True)
