@@ -11,7 +11,7 @@ from subprocess import PIPE, CompletedProcess, Popen, TimeoutExpired
 from typing import NamedTuple
 
 from memlab.errors import ToolCrash, ToolError
-from memlab.frontend.input_name import with_standard_name
+from memlab.frontend.names.input_name import with_standard_name
 from memlab.limits import TOOL_SECONDS, TOOL_SECONDS_PER_MEGABYTE
 
 GENERIC_FORM = ("--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope")

@@ -1,6 +1,8 @@
 """The Python side of each pane. A new pane is a `Pane`, a script in static/panes/, and an entry here."""
 
-from memlab.widgets.panes import faults, origins, ownership, stages, timeline
+from memlab.widgets.panes import origins, ownership, stages
+from memlab.widgets.panes.faults import pane as faults
+from memlab.widgets.panes.timeline import pane as timeline
 from memlab.widgets.panes.memory import advice, source
 from memlab.widgets.session.requests import Pane
 

@@ -16,7 +16,7 @@ from memlab.memory.copies import copies_of
 from memlab.memory.measuring import Measurement, measure_run, measure_statically
 from memlab.trace import Trace
 from memlab.widgets.draw.svg import Picture, first_lines, stacked
-from memlab.widgets.panes import runs
+from memlab.widgets.panes.timeline import runs
 from memlab.widgets.panes.memory import icicle
 from memlab.widgets.panes.memory.advice import described_copy
 from memlab.widgets.panes.memory.usage import INPUT_FILE, LineUsage, Usage

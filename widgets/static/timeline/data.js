@@ -6,7 +6,7 @@ import { holds } from "../core/progress.js";
 /** @import { Span } from "../core/progress.js" */
 
 /**
- * @typedef {object} Bar as in widgets/panes/timeline_model.py
+ * @typedef {object} Bar as in widgets/panes/timeline/model.py
  * @property {number} id
  * @property {string} name
  * @property {[glyph: string, style: string, words: string]} look

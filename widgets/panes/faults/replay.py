@@ -15,7 +15,7 @@ from memlab.program import Program
 from memlab.semantics import GLOBAL, STACK
 from memlab.widgets.draw.svg import shortened
 from memlab.widgets.draw.wording import full_place, size_in_words
-from memlab.widgets.panes.fault_life import life
+from memlab.widgets.panes.faults.life import life
 
 _MOST_FRAMES = 1500
 

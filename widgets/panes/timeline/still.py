@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from memlab.display import counted
 from memlab.widgets.draw.svg import CHARACTER, Picture, element, shortened, text
 from memlab.widgets.draw.wording import size_in_words
-from memlab.widgets.panes.timeline_model import ENDINGS, Bar, TimelineModel, byte_totals, holds
+from memlab.widgets.panes.timeline.model import ENDINGS, Bar, TimelineModel, byte_totals, holds
 from memlab.widgets.session.progress import ALWAYS
 
 _MOST_LANES = 24

@@ -12,9 +12,9 @@ from memlab.errors import InputError
 from memlab.ir.memory import collector_paused
 from memlab.widgets.draw.svg import Picture, stacked, text_lines
 from memlab.widgets.draw.wording import size_in_words
-from memlab.widgets.panes import runs
-from memlab.widgets.panes.timeline_model import TimelineModel
-from memlab.widgets.panes.timeline_still import StillTimeline
+from memlab.widgets.panes.timeline import runs
+from memlab.widgets.panes.timeline.model import TimelineModel
+from memlab.widgets.panes.timeline.still import StillTimeline
 from memlab.widgets.session.requests import Answer, Ask, Focus, Inputs, Pane, Request, Table
 from memlab.widgets.session.stage_model import StageModel
 

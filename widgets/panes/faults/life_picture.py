@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from memlab.ir import Value
 from memlab.widgets.draw.svg import CHARACTER, Picture, element, shortened, small_width, text, text_width
-from memlab.widgets.panes.fault_life import DECISION, END, HAND_OVER, MISDEED, ORDER, ORIGIN, USE, Event
+from memlab.widgets.panes.faults.life import DECISION, END, HAND_OVER, MISDEED, ORDER, ORIGIN, USE, Event
 
 NUMERALS = "①②③"
 _LANE, _LINE, _PADDING = 26, 15, 11
