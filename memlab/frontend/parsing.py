@@ -11,8 +11,8 @@ from memlab.errors import Diagnostic, InputError, Source, ToolCrash
 from memlab.files import decode
 from memlab.frontend.location_text import split_mark
 from memlab.frontend.messages import place_in_input, tool_diagnostics
-from memlab.frontend.probe import require_faithful
 from memlab.frontend.names.source_names import recover_names
+from memlab.frontend.probe import require_faithful
 from memlab.frontend.tool import GENERIC_FORM, PART_MARKER, SPLIT, OptTool
 from memlab.frontend.weights.lifting import lift, lift_text
 from memlab.ir import Module, Op

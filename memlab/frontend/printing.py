@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from memlab.errors import ToolError
-from memlab.frontend.names.labels import restore_labels
 from memlab.frontend.location_text import location_text
+from memlab.frontend.names.labels import restore_labels
 from memlab.frontend.tagged import TAG, errors_on_source, reprint, run_tool, tag
 from memlab.frontend.tool import PART_MARKER, SPLIT, OptTool
 from memlab.ir import Module, Op, Value

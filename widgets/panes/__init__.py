@@ -2,8 +2,8 @@
 
 from memlab.widgets.panes import origins, ownership, stages
 from memlab.widgets.panes.faults import pane as faults
-from memlab.widgets.panes.timeline import pane as timeline
 from memlab.widgets.panes.memory import advice, source
+from memlab.widgets.panes.timeline import pane as timeline
 from memlab.widgets.session.requests import Pane
 
 _IN_TAB_ORDER: list[type[Pane]] = [

@@ -9,8 +9,8 @@ from memlab.ir import I1
 from memlab.widgets.draw.svg import Picture, first_lines, shortened, stacked, text_lines
 from memlab.widgets.draw.wording import fault_title, place
 from memlab.widgets.panes.faults.life import story
-from memlab.widgets.panes.faults.replay import Replay, shown
 from memlab.widgets.panes.faults.life_picture import NUMERALS, life_picture
+from memlab.widgets.panes.faults.replay import Replay, shown
 from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Request, Table, table
 from memlab.widgets.session.stage_model import StageModel
 

@@ -16,10 +16,10 @@ from memlab.memory.copies import copies_of
 from memlab.memory.measuring import Measurement, measure_run, measure_statically
 from memlab.trace import Trace
 from memlab.widgets.draw.svg import Picture, first_lines, stacked
-from memlab.widgets.panes.timeline import runs
 from memlab.widgets.panes.memory import icicle
 from memlab.widgets.panes.memory.advice import described_copy
 from memlab.widgets.panes.memory.usage import INPUT_FILE, LineUsage, Usage
+from memlab.widgets.panes.timeline import runs
 from memlab.widgets.session.pipeline_model import PipelineModel
 from memlab.widgets.session.requests import Answer, Ask, Focus, Inputs, Pane, Request, Table, table
 from memlab.widgets.session.source_files import SourceFile
