@@ -1,87 +1,246 @@
-"""Time memlab and the native tools side by side, as whole processes.
+"""Time memlab and its peers side by side, as whole processes.
 
-MEMLAB_CORPUS=... python -m benchmarks.compare [--repeats 5] [--only WORD]
+MEMLAB_CORPUS=... python -m benchmarks.compare [GROUP]... [--only WORD] [--repeats 3] [--release FOLDER]
 
-The two sides take turns, and each figure is the median. A side that takes over 20 s runs once.
+The two sides take turns, and each figure is the median. A side that takes over 2 s runs once.
+Without a group, all but `slow` run. That one has the peers that take most of a minute or longer.
 """
 
 import argparse
+import csv
 import os
 import re
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import workloads
+from benchmarks.scaling import DRAW
+from harness import models, workloads
 from harness.processes import MEMLAB, Timing, timed
 
-HERE = Path(__file__).parent
+ROOT = Path(__file__).parents[1]
 PIPELINE = "--buffer-deallocation-pipeline"
+BUFFERIZE = "--one-shot-bufferize=bufferize-function-boundaries"
 # native.py gives a program 30 s, which ResNet-50 exceeds.
-ASAN = [sys.executable, HERE.parent / "harness" / "native.py", "--timeout=3600"]
-_SLOW_SECONDS = 20
+ASAN = [sys.executable, ROOT / "harness" / "native.py", "--timeout=3600"]
+_SLOW_SECONDS = 2
+_QUICK_SECONDS, _MORE_QUICK_REPEATS = 0.2, 5
+_FAULTY = ROOT / "tests" / "cases" / "faulty" / "zero_trip_result_is_init.mlir"
+_SMALL = ROOT / "tests" / "cases" / "passes" / "refuse_cf_loop.mlir"
+# Counts the elements of a table of pseudo-random numbers that are odd, and sums the others.
+_LOOP = """
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %size = arith.constant 1000 : index
+  %rounds = arith.constant 1400 : index
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %factor = arith.constant 7919 : i32
+  %modulus = arith.constant 1009 : i32
+  %table = memref.alloc() : memref<1000xi32>
+  scf.for %i = %c0 to %size step %c1 {
+    %n = arith.index_cast %i : index to i32
+    %product = arith.muli %n, %factor : i32
+    %x = arith.remui %product, %modulus : i32
+    memref.store %x, %table[%i] : memref<1000xi32>
+  }
+  %total = scf.for %round = %c0 to %rounds step %c1 iter_args(%outer = %zero) -> i32 {
+    %sum = scf.for %i = %c0 to %size step %c1 iter_args(%inner = %outer) -> i32 {
+      %x = memref.load %table[%i] : memref<1000xi32>
+      %low = arith.andi %x, %one : i32
+      %is_odd = arith.cmpi ne, %low, %zero : i32
+      %next = scf.if %is_odd -> i32 {
+        %counted = arith.addi %inner, %one : i32
+        scf.yield %counted : i32
+      } else {
+        %added = arith.addi %inner, %x : i32
+        scf.yield %added : i32
+      }
+      scf.yield %next : i32
+    }
+    scf.yield %sum : i32
+  }
+  vector.print %total : i32
+  memref.dealloc %table : memref<1000xi32>
+  return
+}
+"""
 
 
 class Contest(NamedTuple):
     name: str
     ours: list[object]
-    theirs: list[object]
-    status: int = 0
+    peer: str = ""
+    theirs: list[object] | None = None
+    statuses: tuple[int, ...] = (0,)
 
 
-def contests(folder: Path) -> Iterator[Contest]:
-    def opt(name: str, text: str) -> Contest:
-        path = folder / f"{name}.mlir"
-        path.write_text(text)
-        return Contest(f"opt {name}", [*MEMLAB, "opt", path, PIPELINE], ["mlir-opt-22", path, PIPELINE])
+def _corpus() -> Path:
+    return Path(os.environ["MEMLAB_CORPUS"])
 
-    faulty = HERE.parent / "tests" / "cases" / "faulty" / "zero_trip_result_is_init.mlir"
-    yield Contest("check a small faulty case", [*MEMLAB, "check", faulty], [*ASAN, faulty], status=1)
-    for shape, size in (("chain", 4000), ("ifs", 4000), ("loops", 4000), ("diamonds", 28)):
-        yield opt(f"{shape} {size}", workloads.program(shape, size))
-    if "MEMLAB_CORPUS" not in os.environ:
-        print("The models are left out: MEMLAB_CORPUS is not set.", file=sys.stderr)
-        return
-    large = Path(os.environ["MEMLAB_CORPUS"]) / "large"
-    frees = r" *(scf\.if %true \{\n *memref\.dealloc .*\n *\}|memref\.dealloc .*)\n"
-    yield opt(
-        "DeepSeek without its frees", re.sub(frees, "", (large / "deepseek-r1-decode.mlir").read_text())
+
+def _saved(folder: Path, name: str, text: str) -> Path:
+    path = folder / f"{name}.mlir"
+    path.write_text(text)
+    return path
+
+
+def _opt(name: str, path: Path, *flags: str) -> Contest:
+    words = [path, *flags, PIPELINE]
+    return Contest(f"opt {name}", [*MEMLAB, "opt", *words], "mlir-opt-22", ["mlir-opt-22", *words])
+
+
+def _shape(folder: Path, shape: str, size: int) -> Contest:
+    return _opt(f"{shape} {size}", _saved(folder, shape, workloads.program(shape, size)))
+
+
+def small(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:
+    yield Contest("check a small faulty case", [*MEMLAB, "check", _FAULTY], "ASan", [*ASAN, _FAULTY], (0, 1))
+    yield Contest("opt a small file", [*MEMLAB, "opt", _SMALL], "mlir-opt-22", ["mlir-opt-22", _SMALL])
+    if args.release:
+        release = ["env", "-C", folder, f"PYTHONPATH={args.release.resolve()}", *MEMLAB]
+        for name, *words in (
+            ("check a small faulty case", "check", _FAULTY),
+            ("opt a small file", "opt", _SMALL),
+        ):
+            yield Contest(name, [*MEMLAB, *words], "the release", [*release, *words], (0, 1))
+
+
+def shapes(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:
+    for shape in ("chain", "ifs", "loops"):
+        yield _shape(folder, shape, 4000)
+
+
+def _save_model(path: Path, form: str, megabytes: int, has_weights: bool) -> None:
+    path.write_bytes(models.model(form, megabytes, 200, has_weights))
+
+
+def weights(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:
+    model, bare, page = folder / "model.mlir", folder / "bare.mlir", folder / "page.html"
+    for form in ("constants", "blobs", "bytecode"):
+        # In another process, because a child's peak memory starts from that of its parent.
+        with ProcessPoolExecutor(1) as pool:
+            list(pool.map(_save_model, (model, bare), [form] * 2, [args.megabytes] * 2, (True, False)))
+        name = f"{args.megabytes} MB of weights as {form}"
+        yield _opt(name, model, BUFFERIZE)
+        for command, *options in (("check",), ("report", "-o", page)):
+            ours, theirs = ([*MEMLAB, command, path, *options] for path in (model, bare))
+            yield Contest(f"{command} {name}", ours, "without the weights", theirs)
+
+
+def corpus(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:
+    with open(_corpus() / "manifest.tsv", encoding="utf-8") as manifest:
+        names = [row["file"] for row in csv.DictReader(manifest, delimiter="\t")]
+    files = [_corpus() / name for name in names if not name.startswith("large/")]
+    listed = _saved(folder, "list", "\0".join(map(str, files)))
+    reading = [
+        "xargs",
+        "-0",
+        "-a",
+        listed,
+        "-n1",
+        f"-P{os.cpu_count()}",
+        "mlir-opt-22",
+        "--allow-unregistered-dialect",
+    ]
+    ours = [*MEMLAB, "check", *files]
+    yield Contest(
+        f"check {len(files)} corpus files", ours, "mlir-opt-22 reading them", reading, (0, 1, 2, 3, 123)
     )
+
+
+def real_models(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:
+    resnet, deepseek = (
+        _corpus() / "large" / f"{name}.mlir" for name in ("resnet-50-tensors", "deepseek-r1-decode")
+    )
+    frees = r" *(scf\.if %true \{\n *memref\.dealloc .*\n *\}|memref\.dealloc .*)\n"
+    yield _opt(
+        "DeepSeek without its frees", _saved(folder, "deepseek", re.sub(frees, "", deepseek.read_text()))
+    )
+    yield _opt("ResNet-50 from tensors", resnet, BUFFERIZE)
+    for name, path in (("ResNet-50", resnet), ("DeepSeek", deepseek)):
+        yield Contest(f"report {name}", [*MEMLAB, "report", path, "-o", folder / "page.html"])
+
+
+def loop(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:
+    path = _saved(folder, "loop", _LOOP)
+    ours = [*MEMLAB, "run", path, "--max-steps=100000000"]
+    yield Contest("run 1.4 million trips that branch on loaded data", ours, "ASan", [*ASAN, path])
+
+
+def workbench(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:
+    path = _saved(folder, "diamonds", workloads.program("diamonds", 10_000))
+    ours = [sys.executable, "-c", DRAW, path]
+    yield Contest("first draw of 110,000 ops", ours, "memlab opt", [*MEMLAB, "opt", path])
+
+
+def slow(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:
+    yield _shape(folder, "diamonds", 28)
     resnet = folder / "resnet.mlir"
-    bufferize = "--one-shot-bufferize=bufferize-function-boundaries"
-    timed([*MEMLAB, "opt", large / "resnet-50-tensors.mlir", bufferize, "--deallocate", "-o", resnet])
-    yield Contest("check deallocated ResNet-50", [*MEMLAB, "check", resnet], [*ASAN, resnet])
+    timed(
+        [
+            *MEMLAB,
+            "opt",
+            _corpus() / "large" / "resnet-50-tensors.mlir",
+            BUFFERIZE,
+            "--deallocate",
+            "-o",
+            resnet,
+        ]
+    )
+    yield Contest("check deallocated ResNet-50", [*MEMLAB, "check", resnet], "ASan", [*ASAN, resnet])
+
+
+GROUPS: dict[str, Callable[[Path, argparse.Namespace], Iterator[Contest]]] = {
+    group.__name__: group for group in (small, shapes, weights, corpus, real_models, loop, workbench, slow)
+}
 
 
 def race(contest: Contest, repeats: int) -> list[Timing]:
-    ours: list[Timing] = []
-    theirs: list[Timing] = []
-    timed(contest.ours, (contest.status,))  # warms the file and bytecode caches
-    for _ in range(repeats):
-        for runs, command, status in ((ours, contest.ours, contest.status), (theirs, contest.theirs, 0)):
-            if not runs or runs[0].seconds < _SLOW_SECONDS:
-                runs.append(timed(command, (status,)))
-    return [Timing(*map(statistics.median, zip(*runs))) for runs in (ours, theirs)]
+    """The first run of a side only warms the caches, unless it is slow."""
+    sides = [
+        (command, [timed(command, contest.statuses)]) for command in (contest.ours, contest.theirs) if command
+    ]
+    is_quick = sides[0][1][0].seconds < _QUICK_SECONDS
+    for _ in range(repeats * _MORE_QUICK_REPEATS if is_quick else repeats):
+        for command, runs in sides:
+            if runs[0].seconds < _SLOW_SECONDS:
+                runs.append(timed(command, contest.statuses))
+    return [Timing(*map(statistics.median, zip(*(runs[1:] or runs)))) for _, runs in sides]
+
+
+def row(contest: Contest, ours: Timing, theirs: Timing | None = None) -> str:
+    peer = ["", "", "", ""]
+    if theirs:
+        speed = theirs.seconds / ours.seconds
+        peer = [contest.peer, f"{theirs.seconds:.3g} s", f"{theirs.megabytes:.0f} MB", f"{speed:.2f}"]
+    return f"| {' | '.join([contest.name, f'{ours.seconds:.3g} s', f'{ours.megabytes:.0f} MB', *peer])} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
     parser.add_argument("--only", default="", help="run the rows whose name holds this")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--megabytes", type=int, default=100, help="of weights")
+    parser.add_argument("--release", type=Path, help="a folder with an earlier memlab, as a peer of `small`")
     args = parser.parse_args()
-    print("| Work | memlab | Peer | Times faster | Memory | Peer's memory |\n" + "|---" * 6 + "|")
+    if unknown := set(args.groups) - set(GROUPS):
+        parser.error(f"no such group: {', '.join(unknown)}")
+    print("| Work | memlab | Memory | Peer | Its time | Its memory | Times faster |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for contest in contests(Path(folder)):
-            if args.only in contest.name:
-                ours, theirs = race(contest, args.repeats)
-                seconds = (
-                    f"{ours.seconds:.2f} s | {theirs.seconds:.2f} s | {theirs.seconds / ours.seconds:.1f}"
-                )
-                memory = f"{ours.megabytes:.0f} MB | {theirs.megabytes:.0f} MB"
-                print(f"| {contest.name} | {seconds} | {memory} |", flush=True)
+        for name in args.groups or [name for name in GROUPS if name != "slow"]:
+            if name in ("corpus", "real_models", "slow") and "MEMLAB_CORPUS" not in os.environ:
+                print(f"{name} is left out: MEMLAB_CORPUS is not set.", file=sys.stderr)
+                continue
+            for contest in GROUPS[name](Path(folder), args):
+                if args.only in contest.name:
+                    print(row(contest, *race(contest, args.repeats)), flush=True)
 
 
 if __name__ == "__main__":

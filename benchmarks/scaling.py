@@ -101,7 +101,7 @@ COMMANDS = {
     "widget": "RAW",
 }
 # The kernel's part in drawing the deallocated stage with the IR and all three pictures open.
-_DRAW = """import sys, memlab
+DRAW = """import sys, memlab
 memlab.Workbench(sys.argv[1], stage=-1, panes=["ir", "origins", "ownership", "timeline"])._repr_mimebundle_()
 """
 
@@ -130,7 +130,7 @@ def main() -> None:
             cells = []
             for command in commands:
                 words = COMMANDS[command].split()
-                program = [sys.executable, "-c", _DRAW] if command == "widget" else MEMLAB
+                program = [sys.executable, "-c", DRAW] if command == "widget" else MEMLAB
                 small, large = (
                     timed([*program, *(paths.get(word, word) for word in words)]) for paths in files
                 )

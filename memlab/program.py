@@ -206,7 +206,10 @@ class Program:
         key = tuple(sorted(options.items()))
         if key not in self._checked:
             form = self.fitted().followed
-            self._checked[key] = self._adopt(check(form.module, form.contracts, **options))
+            result = self._checked[key] = self._adopt(check(form.module, form.contracts, **options))
+            if options.get("leaks_pending") and not (result.faults or result.questions or result.pending):
+                # No leak needed excusing, so the stricter check would repeat the same proof.
+                self._checked.setdefault(tuple(sorted({**options, "leaks_pending": False}.items())), result)
         return self._checked[key]
 
     def run(self, entry: Any = "main", *args: Any, **options: Any) -> RunResult:

@@ -62,7 +62,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def entry_point() -> NoReturn:
     # A command builds large graphs of objects, and `opt` just one, so looking for garbage is time lost.
-    gc.set_threshold(0 if sys.argv[1:2] == ["opt"] else 1_000_000)
+    # `report` keeps most of what it builds.
+    gc.set_threshold({"opt": 0, "report": 4_000_000}.get("".join(sys.argv[1:2]), 1_000_000))
     unwind_on_termination()
     status = main()
     gc.freeze()

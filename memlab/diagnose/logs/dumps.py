@@ -120,7 +120,8 @@ class LogFile:
         with self._opened() as stream:
             while chunk := stream.read(_CHUNK_BYTES) + stream.readline(_CHUNK_BYTES):
                 counted = 0
-                for mark in _MARK.finditer(chunk):
+                # Finding one byte is quick enough to skip weights, whose digits have no I.
+                for mark in _MARK.finditer(chunk) if b"I" in chunk else ():
                     start = chunk.rfind(b"\n", 0, mark.start()) + 1
                     text = chunk[start : mark.end() + 4096].partition(b"\n")[0].decode(errors="replace")
                     if start >= counted and (header := _HEADER.match(plain_text(text))):
