@@ -17,9 +17,9 @@ def test_the_report_reads_as_a_diagnostic():
     )
 
 
-def test_safe_lists_its_assumptions_and_undecided_its_remedy():
+def test_safe_says_its_claim_and_undecided_its_remedy():
     safe, undecided = memlab_command("check", SAFE), memlab_command("check", "-", stdin=UNKNOWN)
-    assert safe.returncode == 0 and "bounds" in safe.stdout
+    assert safe.returncode == 0 and "safe for all inputs" in safe.stdout
     assert (
         undecided.returncode == 3
         and "<stdin>:2:3: warning" in undecided.stdout

@@ -95,7 +95,7 @@ def test_any_right_answer_gets_a_proof(one_arm):
         (("memref.alloc()", "memref.alloc() {bufferization.manual_deallocation}"), "attributes"),
         (("scf.yield %twice", "memref.dealloc %twice : memref<4xi32>\nscf.yield %input"), "operands"),
         (("%data = scf.if %double", f"{FALSE}%data = scf.if %no"), "operands"),
-        (("linalg.add", "// linalg.add"), "missing"),
+        (("linalg.map", "// linalg.map"), "missing"),
         (("load %data", "load %input"), "operands"),
         (("constant 0", "constant 1"), "attributes"),
         (("%data =", f'{FALSE}cf.assert %no, "stop"\n%data ='), "cf.assert is not in the exercise"),
