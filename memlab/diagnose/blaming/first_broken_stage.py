@@ -203,7 +203,7 @@ class Judge:
                 return checked, SHOWN_BY_A_RUN if is_settled else ONLY_RUN
         checked = stage.check()
         self._failed_proofs += checked.bounds == UNDECIDED and checked.lifetimes != UNDECIDED
-        return checked, checked.bounds
+        return checked, checked.bounds or ONLY_RUN
 
     def _with_wrong_output(self, found: Break, outcomes: dict[Trial, TrialResult]) -> Break:
         """A program that prints an unset value runs on, so it may be known what it should have printed."""
