@@ -112,6 +112,23 @@ class Gaps:
         return any(map(makes_a_pointer, self.root.walk()))
 
     @cached_property
+    def callbacks(self) -> list[Op]:
+        """The functions whose address external code may get, keep, and call during any later call."""
+        ops = self.root.walk()
+        constants = [op for op in ops if op.name == "func.constant"]
+        given = {value.type for op in ops for value in self._given_away(op)} if constants else set()
+        leaving = [op for op in constants if op.results[0].type in given]
+        return [function for op in leaving if (function := self.symbols.lookup(op, op.attr("value") or ""))]
+
+    def _given_away(self, op: Op) -> list[Value]:
+        role = self.contracts.effects(op).role
+        if role is Role.CALL and op.attr("callee") is None:
+            return op.operands[1:]
+        callee = self.symbols.callee(op) if role is Role.CALL else None
+        stays = role in (Role.SELECT, Role.BRANCH, Role.YIELD) or (callee and has_body(callee))
+        return [] if stays else op.operands
+
+    @cached_property
     def freed_tensors(self) -> set[Value]:
         """The results of `alloc_tensor` that a `dealloc_tensor` names."""
         freed = (op.operands[0] for op in self.root.walk() if op.name == "bufferization.dealloc_tensor")
@@ -303,10 +320,10 @@ def _code_run_by(gaps: Gaps, op: Op, effects: Effects) -> list[Op]:
         return [op] if any(value.type.is_buffer for block in op.blocks for value in block.args) else []
     if not effects.touches_buffers:
         return []
-    names = [op.attr("kernel")]
-    if op.attr("callee") and gaps.external_name(op):
-        names += [v.op.attr("value") for v in op.operands if v.op and v.op.name == "func.constant"]
-    return [function for name in names if name and (function := gaps.symbols.lookup(op, name))]
+    if effects.role is Role.CALL and (op.attr("callee") is None or gaps.external_name(op)):
+        return gaps.callbacks
+    kernel = gaps.symbols.lookup(op, name) if (name := op.attr("kernel")) else None
+    return [kernel] if kernel else []
 
 
 def _keeps_or_frees(gaps: Gaps, op: Op) -> bool:

@@ -67,6 +67,19 @@ PROGRAMS = {
         "undecided", "%g = func.constant @g : (T) -> ()\nfunc.call @each(%a, %g) : (T, (T) -> ()) -> ()\nfree %a",
         f"func.func private @each(T, (T) -> ())\nfunc.func @g(%b: T) {{ {MANUAL_FREE}\nreturn }}",
     ),
+    "a callback that is selected frees": (
+        "undecided",
+        "%g = func.constant @g : (T) -> ()\n%h = arith.select %p, %g, %g : (T) -> ()\nfunc.call @each(%a, %h) : (T, (T) -> ()) -> ()\nfree %a",
+        f"func.func private @each(T, (T) -> ())\nfunc.func @g(%b: T) {{ {MANUAL_FREE}\nreturn }}",
+    ),
+    "a callback that was registered earlier frees": (
+        "undecided", "%g = func.constant @g : (T) -> ()\nfunc.call @hook(%g) : ((T) -> ()) -> ()\nfunc.call @fire(%a) : (T) -> ()\nfree %a",
+        f"func.func private @hook((T) -> ())\nfunc.func private @fire(T)\nfunc.func @g(%b: T) {{ {MANUAL_FREE}\nreturn }}",
+    ),
+    "a function that frees is called only from within": (
+        "safe", "%g = func.constant @g : (T) -> ()\nfunc.call @fire(%a) : (T) -> ()\nfunc.call_indirect %g(%a) : (T) -> ()",
+        f"func.func private @fire(T)\nfunc.func @g(%b: T) {{ {MANUAL_FREE}\nreturn }}",
+    ),
     "workgroup memory outlives its launch": (
         "undecided",
         """%t = memref.alloca() : memref<memref<f32, 3>>
