@@ -315,31 +315,49 @@ class Walk:
         return is_call or effects.touches_buffers or any(value.type.is_tensor for value in op.operands)
 
     def _call(self, op: Op) -> bool:
+        facts = self.state.facts
+        if op in facts.targets:
+            return self._indirect_call(op)
+        callee = kernels.launched(facts, op) or facts.callee.get(op)
+        return self._call_of(op, callee, op.operands) if callee else self._external_call(op)
+
+    def _indirect_call(self, op: Op) -> bool:
+        """Unless a constant names the callee, it may be any function of its type whose address is taken."""
+        state, before, (pointer, *arguments) = self.state, self.state.path, op.operands
+        targets = state.facts.targets[op]
+        if pointer.op and pointer.op.name == "func.constant":
+            named = state.facts.symbols.lookup(pointer.op, pointer.op.attr("value") or "")
+            return self._call_of(op, named, arguments) if named in targets else self._external_call(op)
+        for target in targets:
+            state.assume(at_most(1, symbol(0, 1)), BRANCH)
+            self._call_of(op, target, arguments)
+            state.path = before
+        state.values.update(dict.fromkeys(op.results))
+        return self._external_call(op)
+
+    def _call_of(self, op: Op, callee: Op, arguments: Sequence[Value]) -> bool:
         state = self.state
-        callee = kernels.launched(state.facts, op) or state.facts.callee.get(op)
-        if callee is None:
-            return self._external_call(op)
         size, is_recursive = len(state.facts.ops[callee]), callee in self._running
         if is_recursive:
-            state.recursive_calls.append(Call(op, callee, state.path, list(map(state.get, op.operands))))
+            state.recursive_calls.append(Call(op, callee, state.path, list(map(state.get, arguments))))
         elif self._callees.is_settled(callee):
             if size <= self._allowance and any(map(_tells_more_than_its_type, op.results)):
                 self._allowance -= size
-                return self._enter(op, callee, is_settled=True)
+                return self._enter(op, callee, arguments, is_settled=True)
         elif size <= self._callees.allowance:
             self._callees.allowance -= size
-            return self._enter(op, callee, is_settled=False)
+            return self._enter(op, callee, arguments, is_settled=False)
         else:
             state.unsupported[op] = f"@{callee.symbol} is called in too many ways to follow each"
         self._note_writes(op)
         return True
 
-    def _enter(self, call: Op, callee: Op, is_settled: bool) -> bool:
+    def _enter(self, call: Op, callee: Op, arguments: Sequence[Value], is_settled: bool) -> bool:
         state = self.state
         values, grid, before = state.values, state.grid, state.path
         counts = len(state.obligations), len(state.recursive_calls)
-        is_launch = call not in state.facts.callee
-        passed = list(map(state.get, kernels.enter_launch(state, call) if is_launch else call.operands))
+        is_launch = call.name == "gpu.launch_func"
+        passed = list(map(state.get, kernels.enter_launch(state, call) if is_launch else arguments))
         state.values = {}
         state.bind(callee.regions[0].blocks[0].args, passed)
         self._running.append(callee)
