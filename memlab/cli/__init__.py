@@ -10,6 +10,7 @@ import re
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -61,11 +62,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def entry_point() -> NoReturn:
+    command = "".join(sys.argv[1:2])
     # A command builds large graphs of objects, and `opt` just one, so looking for garbage is time lost.
     # `report` keeps most of what it builds.
-    gc.set_threshold({"opt": 0, "report": 4_000_000}.get("".join(sys.argv[1:2]), 1_000_000))
+    gc.set_threshold({"opt": 0, "report": 4_000_000}.get(command, 1_000_000))
     unwind_on_termination()
     status = main()
+    if command in ("check", "opt"):
+        # They leave nothing to clean up, and unloading the modules takes as long as a small proof.
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(status)
     gc.freeze()
     sys.exit(status)
 

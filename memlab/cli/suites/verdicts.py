@@ -42,7 +42,8 @@ def check_file(file: str, args: Namespace) -> Outcome:
     name = display_name(file)
     parts = parts_in(read_bytes(file), name, args)
     outcomes = [_check_part(part, name, args) for part in parts]
-    return _with_fingerprints(outcomes[0] if len(parts) == 1 else _joined(parts, outcomes, name))
+    outcome = outcomes[0] if len(parts) == 1 else _joined(parts, outcomes, name)
+    return outcome if args.format == "text" and not args.baseline else _with_fingerprints(outcome)
 
 
 def failure(file: str, error: MemlabError) -> Outcome:
