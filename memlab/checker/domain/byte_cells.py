@@ -6,6 +6,8 @@ is itself in a cell keeps its own cells, which is how a descriptor of a descript
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from memlab.checker.domain import buffer_cells
 from memlab.checker.domain.abstract_heap import OF_A_GLOBAL, POINTER, Pointer
 from memlab.checker.domain.state import AbstractState, Descriptor
@@ -16,6 +18,7 @@ from memlab.semantics.dialects import llvm
 
 _MOST_CELLS = 512
 _ALIGNED_AWAY = ()  # the link from an allocated pointer to the cells of its aligned one
+_MERGED_AWAY = (-1,)  # the link from a table to the one that has taken over its cells
 
 
 def as_pointer(state: AbstractState, node: int, or_null: bool = True) -> int:
@@ -58,6 +61,67 @@ def hand_over(state: AbstractState, op: Op, allocated: Value, aligned: Value) ->
     table.linked[_ALIGNED_AWAY] = state.frame.descriptors[aligned] = Descriptor(
         cells={}, allocated_if=table.allocated_if, holds_pointers=aligned in state.facts.pointer_tables
     )
+
+
+def has_own_cells(state: AbstractState, pointer: Value) -> bool:
+    return pointer.type.is_resource and _is_private(state.frame.descriptors.get(pointer))
+
+
+def _is_private(table: Descriptor | None) -> bool:
+    return table is not None and table.cells is not None and not (table.shared or table.element)
+
+
+def merge(
+    state: AbstractState, first: Descriptor | None, second: Descriptor | None, op: Op
+) -> Descriptor | None:
+    """The cells behind a pointer that comes with `first` on one path and with `second` on another.
+
+    If no run allocates both, the first takes over the other's cells. Otherwise both are forgotten.
+    """
+    first, second = _latest(first), _latest(second)
+    if first is second:
+        return first
+    if not (first and second and _can_merge(state, first, second)):
+        buffer_cells.forget(state, first, op)
+        buffer_cells.forget(state, second, op)
+        return None
+    d, ours, theirs = state.d, first.cells or {}, second.cells or {}
+    aligned = [table.linked.get(_ALIGNED_AWAY) for table in (first, second)]
+    first.types |= second.types
+    first.cells = {
+        key: d.pick(second.allocated_if, _held(state, theirs, key, type_), _held(state, ours, key, type_))
+        for key, type_ in first.types.items()
+    }
+    first.allocated_if = d.either(first.allocated_if, second.allocated_if)
+    first.holds_pointers |= second.holds_pointers
+    second.cells, second.types, second.linked = {}, {}, {_MERGED_AWAY: first}
+    if any(aligned):
+        first.linked[_ALIGNED_AWAY] = merge(state, aligned[0], aligned[1], op) or Descriptor()
+    return first
+
+
+def _latest(table: Descriptor | None) -> Descriptor | None:
+    while table and _MERGED_AWAY in table.linked:
+        table = table.linked[_MERGED_AWAY]
+    return table
+
+
+def _can_merge(state: AbstractState, first: Descriptor, second: Descriptor) -> bool:
+    types = first.types | second.types
+    keys = sorted(types)
+    return (
+        all(_is_private(table) and table.linked.keys() <= {_ALIGNED_AWAY} for table in (first, second))
+        and first.linked.keys() == second.linked.keys()
+        and state.d.both(first.allocated_if, second.allocated_if) == FALSE
+        and all(_are_alike(type_, types[key]) for key, type_ in first.types.items())
+        and all(at + size <= following for (at, size), (following, _) in pairwise(keys))
+    )
+
+
+def _held(state: AbstractState, cells: dict[tuple[int, ...], int], key: tuple[int, ...], type_: Type) -> int:
+    if key in cells:
+        return cells[key]
+    return state.heap.unknown_pointer() if type_.is_buffer else state.integers.unknown(type_.integer_bits)
 
 
 def _is_plain_list(memref: Type) -> bool:
@@ -116,7 +180,8 @@ def _cell(state: AbstractState, op: Op, value: Value) -> tuple[Descriptor, tuple
     if table is None or table.cells is None:
         return None
     offset = offset_of(state, address)
-    is_tracked = (value.type.is_buffer or value.type.is_integer) and _ALIGNED_AWAY not in table.linked
+    has_moved = _ALIGNED_AWAY in table.linked or _MERGED_AWAY in table.linked
+    is_tracked = (value.type.is_buffer or value.type.is_integer) and not has_moved
     if offset is not None and is_tracked and len(table.cells) < _MOST_CELLS:
         key = _key(table, offset, value.type)
         if key is not None:

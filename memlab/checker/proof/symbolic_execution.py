@@ -15,7 +15,7 @@ from memlab.checker.proof.state_compaction import Compactor
 from memlab.checker.structure.control_graph import FlowLoop, FlowNode, Items
 from memlab.checker.symbolic.decision_diagrams import FALSE
 from memlab.checker.transfer.edge_conditions import edge_conditions
-from memlab.checker.transfer.joins import Arrival, Pending, arrive, depart, gather, join
+from memlab.checker.transfer.joins import Arrival, Pending, arrive, depart, gather, join, take_edge
 from memlab.checker.transfer.op_effects import execute
 from memlab.checker.transfer.pending_work import PendingWork
 from memlab.ir import I1, Op, Value
@@ -147,7 +147,7 @@ class Executor:
             self.observer.before(state, node.end)
         for edge, taken in zip(node.edges, edge_conditions(state, node)):
             if where := state.d.both(state.path, taken):
-                arrival = depart(state, where, edge.values, edge.target.parameters, node.end)
+                arrival = take_edge(state, where, edge, node.end)
                 self._send(edge.target, arrival, pending)
 
     def _send(self, target: FlowNode, arrival: Arrival, pending: Pending) -> None:

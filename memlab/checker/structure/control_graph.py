@@ -38,6 +38,7 @@ class FlowNode:
 
     __slots__ = (
         "block",
+        "borders_a_loop",
         "cases",
         "closes",
         "edges",
@@ -59,6 +60,7 @@ class FlowNode:
         self.selector: Value | None = None
         self.cases: Sequence[int] | None = None
         self.edges: list[FlowEdge] = []
+        self.borders_a_loop = False  # whether it is a header or an exit of one
 
 
 class FlowLoop:
@@ -83,6 +85,8 @@ class FlowLoop:
         members = {*nodes, *(header for loop in loops for header in loop.headers)}
         targets = dict.fromkeys(target for item in items for target in _targets(item))
         self.exits: list[FlowNode] = [target for target in targets if target not in members]
+        for node in (*headers, *self.exits):
+            node.borders_a_loop = True
         self.carried = [value for header in headers for value in header.parameters]
         self.results = [*(value for target in self.exits for value in target.parameters), *live_out]
         self.counterparts = _counterparts(nodes, self.carried, self.results)

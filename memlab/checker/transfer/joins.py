@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
-from memlab.checker.domain import buffer_cells, handles
-from memlab.checker.domain.state import AbstractState
-from memlab.checker.structure.control_graph import FlowNode
+from memlab.checker.domain import buffer_cells, byte_cells, handles
+from memlab.checker.domain.state import AbstractState, Descriptor
+from memlab.checker.structure.control_graph import FlowEdge, FlowNode
 from memlab.checker.symbolic.decision_diagrams import FALSE
 from memlab.ir import Op, Value
 
 
 class Arrival(NamedTuple):
-    """The values on an edge whose path condition is `where`, and the pointers that each handle refers to."""
+    """The values on an edge whose path condition is `where`, and the pointers that each handle refers to.
+
+    `tables` has the cells behind each raw pointer. Only `take_edge` passes them on.
+    """
 
     where: int
     nodes: Sequence[int | None]
     referents: Sequence[tuple[int, ...]]
+    tables: Sequence[Descriptor | None] = ()
 
     def followed_by(self, other: Arrival) -> Arrival:
         """The values of both, on the other's condition."""
@@ -45,6 +50,17 @@ def depart(
     return Arrival(where, nodes, referents)
 
 
+def take_edge(state: AbstractState, where: int, edge: FlowEdge, branch: Op) -> Arrival:
+    """Like `depart`, but a branch within one iteration keeps what is known behind its raw pointers."""
+    frame, values = state.frame, edge.values
+    if edge.target.borders_a_loop or not branch.successors or not state.facts.contracts.follows_pointers:
+        return depart(state, where, values, edge.target.parameters, branch)
+    tables = {v: frame.descriptors.pop(v) for v in values if v and byte_cells.has_own_cells(state, v)}
+    arrival = depart(state, where, values, edge.target.parameters, branch)
+    frame.descriptors.update(tables)
+    return arrival._replace(tables=[value and tables.get(value) for value in values])
+
+
 def join(state: AbstractState, first: Arrival | None, second: Arrival, op: Op) -> Arrival:
     """Merge two arrivals at one place, whose conditions exclude each other."""
     if first is None:
@@ -64,7 +80,8 @@ def join(state: AbstractState, first: Arrival | None, second: Arrival, op: Op) -
         pointers = [d.pick(is_second, FALSE, p) for p in old] + [d.pick(is_second, p, FALSE) for p in new]
         referents.append(handles.bounded(state, pointers, op) if pointers else ())
     state.path = path
-    return Arrival(where, nodes, referents)
+    tables = [byte_cells.merge(state, a, b, op) for a, b in zip_longest(first.tables, second.tables)]
+    return Arrival(where, nodes, referents, tables)
 
 
 def arrive(state: AbstractState, arrival: Arrival, names: Sequence[Value]) -> None:
@@ -73,6 +90,7 @@ def arrive(state: AbstractState, arrival: Arrival, names: Sequence[Value]) -> No
         node = arrival.nodes[position] if position < len(arrival.nodes) else None
         referents = arrival.referents[position] if position < len(arrival.nodes) else ()
         state.define(name, state.unknown(name) if node is None else node, referents)
+    state.frame.descriptors.update((name, table) for name, table in zip(names, arrival.tables) if table)
 
 
 def gather(state: AbstractState, targets: Sequence[FlowNode], pending: Pending) -> tuple[Arrival, int]:
