@@ -28,6 +28,7 @@ llvm.mlir.global internal @kept() : !llvm.ptr {
   llvm.return %0 : !llvm.ptr
 }
 llvm.mlir.global internal constant @format("%s %5.2f %ld %x%%\\0A\\00")
+llvm.mlir.global internal constant @address_and_text("%% %p %s\\00")
 llvm.mlir.global internal constant @word("sum\\00")
 """
 START = """%c0 = llvm.mlir.constant(0 : i64) : i64
@@ -171,6 +172,58 @@ def test_printf_prints_strings_and_numbers():
     assert (run.verdict, run.output) == ("safe", "sum  2.50 0 ffffffff%\n")
     unset = function(body.replace("load %z", "load %a") + free("%a") + free("%z")).run("f", False, 0, None)
     assert [fault.kind for fault in unset.faults] == ["uninitialized-read"]
+
+
+@pytest.mark.parametrize(("arguments", "expected"), [("%a, %w", "undecided"), ("%w, %a", "use-after-free")])
+def test_printing_the_address_of_freed_memory_is_no_fault(arguments, expected):
+    body = f"""%f = llvm.mlir.addressof @address_and_text : P
+    %w = llvm.mlir.addressof @word : P
+    %r = llvm.call @printf(%f, {arguments}) vararg(!llvm.func<i32 (ptr, ...)>) : (P, P, P) -> i32
+    """
+    assert outcome(function(free("%a") + body)) == expected
+
+
+def table(name, *contents):
+    steps = [f"{name} = llvm.call @calloc(%c1, %c16) : (i64, i64) -> P\n"]
+    for i, pointer in enumerate(contents):
+        steps.append(f"{name}{i} = llvm.getelementptr {name}[{i}] : (P) -> P, P\n")
+        steps.append(f"llvm.store {pointer}, {name}{i} : P, P\n")
+    return "".join(steps)
+
+
+def tables_meet(before, first, second, names=("%s", "%t"), at_the_join=""):
+    """Each branch passes on a table, whose two pointers are then freed."""
+    return f"""{NEW}{before}llvm.cond_br %flag, ^first, ^second
+    ^first:\n{first}llvm.br ^join({names[0]} : P)
+    ^second:\n{second}llvm.br ^join({names[1]} : P)
+    ^join(%table: P):\n{at_the_join}%next = llvm.getelementptr %table[1] : (P) -> P, P
+    %p = llvm.load %table : P -> P
+    %q = llvm.load %next : P -> P
+    {free("%p")}{free("%q")}{free("%table")}"""
+
+
+GOOD, SWAPPED = table("%s", "%a", "%b"), table("%t", "%b", "%a")
+OVERWRITE = "llvm.store %b, %s : P, P\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (tables_meet("", GOOD, SWAPPED), "safe"),
+        (tables_meet(GOOD, "", "", ("%s", "%s")), "safe"),
+        (tables_meet("", GOOD, table("%t", "%b", "%b")), "double-free"),
+        (tables_meet("", table("%s", "%a", "%a"), SWAPPED), "double-free"),
+        (tables_meet("", GOOD, table("%t", "%b")), "leak"),
+        (tables_meet("", table("%s", "%a"), SWAPPED), "leak"),
+        (tables_meet(GOOD, "", OVERWRITE, ("%s", "%s")), "double-free"),
+        (tables_meet(GOOD, "", "", ("%s", "%s"), OVERWRITE), "double-free"),
+        (tables_meet(GOOD, "", SWAPPED + free("%s"), at_the_join=when("%flag", OVERWRITE)), "double-free"),
+    ],
+    ids=range(9),
+)
+def test_a_table_is_passed_to_a_block(body, expected):
+    result = function(body).check(lifetimes_only=True)
+    assert expected in {result.verdict, *(fault.kind for fault in result.faults)}
 
 
 def test_a_python_function_is_not_given_a_pointer():

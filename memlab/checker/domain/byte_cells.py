@@ -81,6 +81,9 @@ def merge(
     first, second = _latest(first), _latest(second)
     if first is second:
         return first
+    for table in filter(None, (first, second)):
+        for key in sorted(table.linked.keys() - {_ALIGNED_AWAY}):
+            buffer_cells.forget(state, table.linked.pop(key, None), op)
     if not (first and second and _can_merge(state, first, second)):
         buffer_cells.forget(state, first, op)
         buffer_cells.forget(state, second, op)
@@ -110,7 +113,8 @@ def _can_merge(state: AbstractState, first: Descriptor, second: Descriptor) -> b
     types = first.types | second.types
     keys = sorted(types)
     return (
-        all(_is_private(table) and table.linked.keys() <= {_ALIGNED_AWAY} for table in (first, second))
+        _is_private(first)
+        and _is_private(second)
         and first.linked.keys() == second.linked.keys()
         and state.d.both(first.allocated_if, second.allocated_if) == FALSE
         and all(_are_alike(type_, types[key]) for key, type_ in first.types.items())

@@ -157,11 +157,25 @@ def _formatted(machine: Machine, op: Op, env: Env) -> str:
     return _CONVERSION.sub(convert, memory.read_text(machine, op, op.operands[0], env[op.operands[0]]))
 
 
+def _touch_printed(machine: Machine, op: Op, env: Env) -> None:
+    """Printing a pointer's address is no use of it, so the format matters once one has ended."""
+    rest = op.operands[1:]
+    if not any(value.type.is_buffer and env[value].allocation.ended is not None for value in rest):
+        machine.touch_operands(op, env)
+        return
+    letters = [match[3] for match in _CONVERSION.finditer(_text(machine, op, env)) if match[3] != "%"]
+    if "*" in letters:
+        raise Stop(f"{op.name} has a format whose width is an argument, which is not followed", op)
+    for letter, value in zip(letters, rest):
+        if value.type.is_buffer and letter != "p":
+            machine.heap.touch(op, value, env[value], "read")
+
+
 def _printing(text_of: Callable[[Machine, Op, Env], str]) -> Callable[[Machine, Op], Step]:
     def build(machine: Machine, op: Op) -> Step:
         def step(env: Env) -> None:
             if machine.lifetimes_only:
-                machine.touch_operands(op, env)
+                _touch_printed(machine, op, env)
             else:
                 machine.output.append(text_of(machine, op, env))
             env.update(dict.fromkeys(op.results, Unknown(op, f"the result of {op.name} is not computed")))
