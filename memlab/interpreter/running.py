@@ -16,7 +16,7 @@ from memlab.interpreter.core.inputs import Outside
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.core.shadows import origin_of
 from memlab.interpreter.numeric.scalars import is_dense_tensor
-from memlab.interpreter.ops.external.unfollowed import note_ended_backing
+from memlab.interpreter.ops.external.unfollowed import note_returned_tensors
 from memlab.interpreter.ops.ordering import held_value
 from memlab.interpreter.ops.unset.uses import tracking
 from memlab.interpreter.records import faults
@@ -206,7 +206,7 @@ def _check_exit(machine: Machine, function: Op, end: Op, values: Sequence[Any]) 
     heap.report_leaks([*machine.outside.kept, *(buffer.allocation for _, buffer in returned)], end)
     if gap := machine.outside.keys.gaps.at_startup:
         raise Stop(gap.reason, gap.op)
-    note_ended_backing(machine, end, values)
+    note_returned_tensors(machine, end, values)
     if heap.schedule and heap.schedule.doubt and not heap.faults:
         raise heap.schedule.doubt
     if machine.unfollowed and not heap.faults:

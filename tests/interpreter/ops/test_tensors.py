@@ -173,7 +173,9 @@ def test_a_tensor_that_outlives_its_buffer_is_undecided(use):
     %r = bufferization.to_tensor %m restrict : memref<i32> to tensor<i32>
     memref.dealloc %m : memref<i32>
     {use}"""
-    assert "may reach %m after its end" in function("%v: i32", "tensor<i32>", body).run("f", 1).reason
+    program = function("%v: i32", "tensor<i32>", body)
+    assert "may reach %m after its end" in program.run("f", 1).reason
+    assert "may reach %m after its end" in program.run("f", 1, lifetimes_only=True).reason
 
 
 def test_a_huge_splat_meets_the_budget():

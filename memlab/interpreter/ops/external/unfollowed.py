@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from memlab.interpreter.core.machine import Machine
-from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, Stop, Tensor
+from memlab.interpreter.records.values import Allocation, Buffer, Env, Step, Stop, Tensor, Unknown
 from memlab.ir import Op, Value
 from memlab.semantics import HEAP, Role
 from memlab.semantics.gaps import Gap
@@ -35,12 +35,8 @@ def follow_handles(machine: Machine, op: Op, env: Env) -> None:
     """A run does not know which buffer a pointer or tensor refers to, only those that it may."""
     if machine.referred_to and not machine.unfollowed:
         addresses = machine.outside.keys.gaps.addresses
-        reachable = (
-            machine.referred_to if any(_may_be_handle(v) or v in addresses for v in op.operands) else ()
-        )
-        if freed := next((allocation for allocation in reachable if allocation.ended is not None), None):
-            reason = f"{op.name} may reach {freed.value!r} after its end, through a pointer or other handle"
-            machine.unfollowed = Stop(f"{reason}; memlab check follows those", op)
+        if any(_may_be_handle(value) or value in addresses for value in op.operands):
+            _note_ended(machine, op, machine.referred_to, "a pointer or other handle")
     if any(
         not op.results[position].type.stands_for_work for position in machine.contracts.effects(op).handles
     ):
@@ -48,10 +44,22 @@ def follow_handles(machine: Machine, op: Op, env: Env) -> None:
 
 
 def note_ended_backing(machine: Machine, op: Op, used: Iterable[Any]) -> None:
-    for allocation in (a for value in used if type(value) is Tensor for a in value.allocation.backing):
-        if allocation.ended is not None and not machine.unfollowed:
-            reason = f"{op.name} may reach {allocation.value!r} after its end, through a tensor"
-            machine.unfollowed = Stop(f"{reason}; memlab check follows those", op)
+    for tensor in (value for value in used if type(value) is Tensor):
+        _note_ended(machine, op, tensor.allocation.backing, "a tensor")
+
+
+def note_returned_tensors(machine: Machine, end: Op, values: Sequence[Any]) -> None:
+    """A tensor that the run did not compute may be made from any buffer that a tensor was made from."""
+    note_ended_backing(machine, end, values)
+    if any(name.type.is_tensor and type(value) is Unknown for name, value in zip(end.operands, values)):
+        _note_ended(machine, end, machine.referred_to, "a tensor")
+
+
+def _note_ended(machine: Machine, op: Op, reachable: Iterable[Allocation], way: str) -> None:
+    ended = next((allocation for allocation in reachable if allocation.ended is not None), None)
+    if ended and not machine.unfollowed:
+        reason = f"{op.name} may reach {ended.value!r} after its end, through {way}"
+        machine.unfollowed = Stop(f"{reason}; memlab check follows those", op)
 
 
 def with_backing(machine: Machine, op: Op, step: Step) -> Step:
