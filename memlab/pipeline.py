@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from memlab.interpreter import Fault
 
 BUFFERIZE = f"{ONE_SHOT_BUFFERIZE}=bufferize-function-boundaries"
+_TO_LINALG = "convert-elementwise-to-linalg"
 P = TypeVar("P", bound="PassInput")
 
 
@@ -97,16 +98,22 @@ def bufferization_for(program: PassInput) -> list[str]:
     Beside buffers, tensors are left alone if the program has frees, or if the opt tool cannot bufferize it.
     """
     ops = program.module.walk()
+    flags = [_TO_LINALG, BUFFERIZE] if any(map(_is_arithmetic_on_tensors, ops)) else [BUFFERIZE]
     results = {result.type for op in ops for result in op.results}
     if any(t.is_tensor for t in results) and not any(t.is_buffer for t in results):
-        return [BUFFERIZE]
+        return flags
     computes = any(op.dialect != "bufferization" and v.type.is_tensor for op in ops for v in op.operands)
     if not computes or any(program.contracts.effects(op).frees for op in ops):
         return []
     with suppress(ToolCrash):
-        if run_tool(program.module, program.tool, [f"--{BUFFERIZE}", "-o", os.devnull]).ok:
-            return [BUFFERIZE]
+        if run_tool(program.module, program.tool, [*(f"--{flag}" for flag in flags), "-o", os.devnull]).ok:
+            return flags
     return []
+
+
+def _is_arithmetic_on_tensors(op: Op) -> bool:
+    """Bufferization takes such an op only once it is a linalg op."""
+    return op.dialect in ("arith", "math") and bool(op.operands) and op.operands[0].type.is_tensor
 
 
 def select_passes(

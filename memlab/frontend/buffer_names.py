@@ -31,6 +31,18 @@ def name_buffers(causes: Mapping[Op, Op], survivors: Mapping[int, Op]) -> None:
             buffer.name = f"?{tensor.name.removeprefix('?')}{suffix}"
 
 
+def name_tensors(causes: Mapping[Op, Op], survivors: Mapping[int, Op]) -> None:
+    """The last op that computes a replaced op's tensor gives it the old name."""
+    heirs = {
+        cause: op
+        for op, cause in causes.items()
+        if cause.id not in survivors and len(op.results) == len(cause.results) == 1
+        if op.results[0].type.is_tensor and op.results[0].type is cause.results[0].type
+    }
+    for cause, op in heirs.items():
+        op.results[0].name = f"?{cause.results[0].name.removeprefix('?')}"
+
+
 def name_pointers(causes: Mapping[Op, Op], survivors: Mapping[int, Op]) -> None:
     """A lowered memref gives its name and id to the pointer that is allocated, or else to its descriptor."""
     heirs: dict[Op, Op] = {}

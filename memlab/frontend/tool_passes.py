@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from memlab.errors import Diagnostic, InputError, ToolCrash, ToolError
-from memlab.frontend.buffer_names import name_buffers, name_pointers
+from memlab.frontend.buffer_names import name_buffers, name_pointers, name_tensors
 from memlab.frontend.location_text import unmarked_location
 from memlab.frontend.parsing import join_parts
 from memlab.frontend.tagged import TAG_PATTERN, errors_on_source, run_tool
@@ -95,7 +95,7 @@ def _restore_identity(root: Op, old: Module, pass_name: str) -> dict[Op, Op]:
         cause = old_ops.get(tag) or old_args.get(tag) or op.parent or old.root
         op.line, op.column, op.location = cause.line, cause.column, locations.restored(op.location)
         # What a pass makes takes the location of its cause, so a tag alone does not mean "the same op".
-        if isinstance(cause, Op) and cause.id == tag and cause.name == op.name and tag not in survivors:
+        if isinstance(cause, Op) and cause.id == tag and _may_be(cause, op) and tag not in survivors:
             survivors[tag] = op
             op.id, op.generated = tag, cause.generated
             if len(op.results) >= len(cause.results):
@@ -113,8 +113,17 @@ def _restore_identity(root: Op, old: Module, pass_name: str) -> dict[Op, Op]:
             _restore_argument(arg, old_arg, claimed)
         _restore_block(block, old_ops, claimed)
     name_buffers(causes, survivors)
+    name_tensors(causes, survivors)
     name_pointers(causes, survivors)
     return causes
+
+
+def _may_be(old: Op, new: Op) -> bool:
+    """An elementwise op on tensors is not the op on numbers in the linalg op that replaces it."""
+    if old.name != new.name:
+        return False
+    is_elementwise = old.dialect in ("arith", "math") and bool(old.results)
+    return not (is_elementwise and old.results[0].type.is_tensor and not new.results[0].type.is_shaped)
 
 
 def _restore_block(block: Block, old_ops: Mapping[int, Op], claimed: set[int]) -> None:

@@ -14,7 +14,7 @@ from memlab.memory.copies import bufferization_steps, bytes_copied
 from memlab.memory.measuring import Measurement, measure
 from memlab.memory.reordering import CannotMove, Move, read_before_write, read_soon_after_write
 from memlab.passes.framework.steps import Step, in_words
-from memlab.passes.pass_list import Pass
+from memlab.passes.pass_list import Pass, expand
 from memlab.passes.registry import ONE_SHOT_BUFFERIZE, PASSES
 from memlab.pipeline import run_passes
 from memlab.trace import Trace, record
@@ -77,6 +77,7 @@ class Adviser:
         self._entry = entry
         self._args = args
         self._measured = measured
+        self._bufferization = next((i for i, flag in enumerate(flags) if ONE_SHOT_BUFFERIZE in flag), None)
         self._upstream = any(stage.upstream and stage.name in PASSES for stage in trace)
 
     def trials(self) -> list[Advice]:
@@ -89,7 +90,7 @@ class Adviser:
             then = f" | memlab opt - --{name}" if self._upstream else f" --{name}"
             advice = Advice(name, title, (self._spelled(self._flags) + then).lstrip())
             yield self._try(advice, partial(self._then, name))
-        at = next((i for i, flag in enumerate(self._flags) if ONE_SHOT_BUFFERIZE in flag), None)
+        at = self._bufferization
         for name, title in _ON_TENSORS.items() if at is not None else ():
             flags = [*self._flags[:at], name, *self._flags[at:]]
             yield self._try(
@@ -133,9 +134,11 @@ class Adviser:
         return Trace([*self._trace, last])
 
     def _moved(self, move: Move, step: Step) -> Trace:
-        program = self._trace[0].program
+        """The move is made just before bufferization, since an earlier pass may have made either op."""
+        at = self._bufferization or 0
+        program = self._trace[len(expand(self._flags[:at], self._upstream))].program
         module = move(program.module, step.facts["write"], step.facts["read"])
-        return program.with_module(module).apply(*self._flags, upstream=self._upstream)
+        return program.with_module(module).apply(*self._flags[at:], upstream=self._upstream)
 
     def _try(self, advice: Advice, change: Callable[[], Trace]) -> Advice:
         try:

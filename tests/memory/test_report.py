@@ -129,3 +129,16 @@ def test_tensors_beside_buffers_are_bufferized_if_they_can_be():
     assert memlab.load(text).peak().trace[1].name == "one-shot-bufferize"
     report = memlab.load(CASES / "corners/indirect_call_returns_tensor.mlir").peak()
     assert report.trace[1].name == "expand-realloc" and not report.exact
+
+
+def test_arithmetic_on_tensors_is_bufferized_under_its_own_names():
+    report = memlab.load("""func.func @f(%a: tensor<1024xf32>, %i: index) -> (f32, f32) {
+      %e = math.exp %a : tensor<1024xf32> loc("exp"("model.py":3:1))
+      %old = tensor.extract %a[%i] : tensor<1024xf32>
+      %sum = arith.addf %e, %e : tensor<1024xf32>
+      %new = tensor.extract %sum[%i] : tensor<1024xf32>
+      return %old, %new : f32, f32
+    }""").peak()
+    assert (report.peak_bytes, report.exact) == (4096, True)
+    assert [(buffer.name, str(buffer.source)) for buffer in report.buffers] == [("%e", "exp (model.py:3)")]
+    assert ("read-before-write", 4096) in [(advice.name, advice.saving) for advice in report.advice]
