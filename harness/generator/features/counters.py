@@ -145,8 +145,9 @@ def double_buffer(f: Function) -> None:
 
 
 def rows(f: Function) -> None:
+    """The table is on the heap, where ASan fills it, so that a row that was never stored is not null."""
     type, size = f"memref<?x{T}>", f.define("i", "arith.maxsi %n, %c1 : index")
-    table = f.define("t", f"memref.alloca({size}) : {type}")
+    table = f.define("t", f"memref.alloc({size}) : {type}")
 
     def fill(index: str, _: list[str]) -> list[str]:
         f.emit(f"memref.store {_new(f)}, {table}[{index}] : {type}")
@@ -159,6 +160,7 @@ def rows(f: Function) -> None:
     step = f.rng.choice([1, 1, 2])
     for body in (fill, empty):
         _loop(f, body, {}, step=step)
+    f.emit(f"memref.dealloc {table} : {type}")
 
 
 PATTERNS = (unless_first_trip, on_last_trip, carried_flag, stored_flag, float_test, double_buffer, rows)
