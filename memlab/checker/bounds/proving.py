@@ -190,7 +190,10 @@ class ModuleBounds:
     def of(self, function: Op) -> FunctionBounds:
         if function not in self.functions:
             self._under_way.append(function)
-            self.functions[function] = FunctionBounds(Walk(self.facts, function, self).state)
+            state = Walk(self.facts, function, self).state
+            if state.overwritten:
+                state = Walk(self.facts, function, self, state.overwritten).state
+            self.functions[function] = FunctionBounds(state)
             self._under_way.pop()
         return self.functions[function]
 

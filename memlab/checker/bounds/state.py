@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from memlab.checker.bounds.paths import ASSUMED, ELEMENT, Deferred, Invariant, Obligation, Path, Source
+from memlab.checker.bounds.paths import ASSUMED, ELEMENT, LOOP, Deferred, Invariant, Obligation, Path, Source
 from memlab.checker.bounds.terms import (
     CHOICE,
     FALSE,
@@ -62,6 +62,8 @@ class State:
         self.trusted: dict[Op, None] = {}
         self.unsupported: dict[Op, str] = {}
         self.inputs: set[Value] = set()  # the buffers and tensors whose contents still are the caller's
+        self.overwritten: set[Value] = set()  # the inputs that a loop may write and then read again
+        self._read: set[Value] = set()
         self.indices: dict[Op, list[Term]] = {}  # of the loops that each linalg op stands for
         self.grid: dict[str, Term] = {}  # a kernel's ids and sizes, by names such as "thread_id x"
         self._private: dict[Value, bool] = {}
@@ -129,6 +131,7 @@ class State:
             return found
         if shape.origin is None or shape.origin not in self.inputs or shape.origin.type.element is not type_:
             return unknown_number(type_)
+        self._read.add(shape.origin)
         is_placed = (
             indices is not None and shape.origin.type.is_memref and not shape.origin.type.shaped.layout
         )
@@ -138,9 +141,19 @@ class State:
     def note_write(self, buffer: Value, contents: Contents | None = None) -> None:
         """Contents are followed only in a buffer that has no other name and is written in its own block."""
         if shape := self.shape(buffer):
-            self.inputs.discard(shape.origin or buffer)
+            self._spoil_inputs(buffer, shape.origin)
             if holds_integers(buffer.type) and buffer.op and self._is_private(buffer, buffer.op):
                 self.set(buffer, shape._replace(contents=contents))
+
+    def _spoil_inputs(self, buffer: Value, origin: Value | None) -> None:
+        """A buffer of unknown origin may be any input that holds the same integers."""
+        if not (buffer.type.is_buffer and holds_integers(buffer.type)):
+            return
+        alike = (v for v in self.inputs if v.type.is_buffer and v.type.element is buffer.type.element)
+        written = self.inputs & {origin} if origin else set(alike)
+        self.inputs -= written
+        if written & self._read and any(step.kind == LOOP for step in self.path.since()):
+            self.overwritten |= written & self._read
 
     def _is_private(self, buffer: Value, maker: Op) -> bool:
         if buffer not in self._private:

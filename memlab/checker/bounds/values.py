@@ -29,7 +29,7 @@ class Shape(NamedTuple):
     """A memref or a tensor, whose elements all lie in its allocation.
 
     Bytes `start` up to `end`, counted from the aligned pointer, are known to lie there too. `origin` is the
-    input whose allocation it shares.
+    input, allocation or global whose memory it shares, if that is known.
     """
 
     sizes: Sequence[Term]

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import reduce
 from typing import Any, Protocol
 
 from memlab.checker.bounds.loops import Edge, LoopHead
 from memlab.checker.bounds.ops import accesses, arithmetic, kernels, pointers, shapes, structured
-from memlab.checker.bounds.paths import ASSERTION, BRANCH, LOOP, STEP, Obligation, Trips, join
+from memlab.checker.bounds.paths import ASSERTION, BRANCH, LOOP, STEP, Obligation, Path, Trips, join
 from memlab.checker.bounds.state import Call, State
 from memlab.checker.bounds.terms import (
+    TRUE,
     Formula,
     Term,
     all_of,
@@ -57,8 +58,12 @@ class Callees(Protocol):
 
 
 class Walk:
-    def __init__(self, facts: ModuleFacts, entry: Op, callees: Callees) -> None:
+    def __init__(
+        self, facts: ModuleFacts, entry: Op, callees: Callees, overwritten: Collection[Value] = ()
+    ) -> None:
+        """What is loaded from the `overwritten` inputs is not taken to be the caller's."""
         self.state = state = State(facts, entry)
+        self._overwritten = overwritten
         self._callees = callees
         self._running = [entry]
         self._allowance = _OPS_FOR_RESULTS + len(facts.ops[entry])
@@ -70,7 +75,8 @@ class Walk:
 
     def _define_input(self, value: Value) -> None:
         self.state.set(value, unknown(value.type, value))
-        self.state.inputs.add(value)
+        if value not in self._overwritten:
+            self.state.inputs.add(value)
 
     def _region(self, region: Region) -> list[Edge]:
         """Walks it from the current path, and gives the edges that leave it."""
@@ -300,6 +306,7 @@ class Walk:
             shared = [Shape(value.sizes) if isinstance(value, Shape) else None for value in first_values]
             state.bind(carried, shared)
             state.bind(op.results, shared if carried else ())
+        state.path = Path(state.path, TRUE, LOOP)  # even if its bounds say nothing new
         back = self._region(op.regions[0])
         if head and back:
             head.close(back)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import reduce
 from typing import Any
 
 from memlab import weights
+from memlab.checker.bounds.paths import Path
 from memlab.checker.bounds.state import State
 from memlab.checker.bounds.terms import (
     FALSE,
@@ -208,14 +209,23 @@ def _elementwise(state: State, op: Op) -> None:
         operands = [state.get(value) for value in op.operands]
         if not result.type.is_vector:
             state.set(result, _scalar(state, op, operands))
-            return
+        else:
+            state.set(result, _lanewise(state, op, operands))
 
-        @cache
-        def lanes(lane: tuple[Term, ...]) -> Any:
+
+def _lanewise(state: State, op: Op, operands: Sequence[Any]) -> Lanes:
+    """A lane is worked out when it is asked for. Its term rests on the facts of the path at that time."""
+    known: dict[tuple[Term, ...], tuple[Path, Any]] = {}
+
+    def lanes(lane: tuple[Term, ...]) -> Any:
+        path, found = known.get(lane, (None, None))
+        if path is None or state.path.common_ancestor(path) is not path:
             found = _scalar(state, op, [each(lane) if callable(each) else each for each in operands])
-            return unknown_number(result.type.element) if found is None else found
+            found = unknown_number(op.results[0].type.element) if found is None else found
+            known[lane] = state.path, found
+        return found
 
-        state.set(result, lanes)
+    return lanes
 
 
 def same_shape(state: State, op: Op) -> None:

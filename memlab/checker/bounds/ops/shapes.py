@@ -38,7 +38,7 @@ def _declared(value: Value) -> Sequence[int | None]:
 def _define(state: State, result: Value, sizes: Sequence[Term]) -> None:
     """A new buffer or tensor."""
     static = [size if fixed is None else fixed for size, fixed in zip(sizes, _declared(result))]
-    state.set(result, laid_out(result.type, static))
+    state.set(result, laid_out(result.type, static)._replace(origin=result))
 
 
 def _new(state: State, op: Op, sizes: Sequence[Size]) -> None:
@@ -74,6 +74,7 @@ def like_operand(state: State, op: Op) -> None:
 
 def _global(state: State, op: Op) -> None:
     result, found = op.results[0], state.facts.symbols.lookup(op, op.attr("name") or "")
+    state.set(result, unknown(result.type)._replace(origin=result))
     if found and result.type.element.is_integer and found.attr("constant") is not None:
         numbers, shape = (
             literal_numbers(found.attr("initial_value", lifted=True) or "", result.type.element),
