@@ -138,6 +138,7 @@ def _about_pending_work(facts: ModuleFacts) -> list[tuple[bool, str]]:
             is_deferred,
             "callers free no argument or result while work on it is still pending",
         ),
+        (bool(facts.within_tasks), "each loop and recursion within a task ends"),
         (
             any(type_.is_memref for type_ in queues),
             "each transfer is awaited once, by the tag and index that it was started with",

@@ -215,10 +215,19 @@ class Walk:
         if op.name == "scf.while":
             return self._while(op)
         if flow and flow.kind == "once" and not op.arguments:
-            return self._leave(op, self._region(op.regions[0]))
+            return self._once(op)
         if effects.role not in (Role.FUNCTION, Role.MODULE):
             self._any_number_of_times(op)
         return True
+
+    def _once(self, op: Op) -> bool:
+        """The host does not wait for a task, and so learns nothing from the assertions within it."""
+        state, before = self.state, self.state.path
+        edges = self._region(op.regions[0])
+        if (ordering := state.facts.orderings.of.get(op)) and ordering.is_deferred:
+            state.path = before
+            return True
+        return self._leave(op, edges)
 
     def _body_once(self, op: Op) -> Sequence[Any]:
         exits = self._region(op.regions[0]) if op.regions else []
@@ -373,9 +382,10 @@ class Walk:
         state.values, state.grid = values, grid
         if is_settled:
             del state.obligations[counts[0] :], state.recursive_calls[counts[1] :]
-        if is_launch:
+        if is_launch or callee in state.facts.orderings.coroutines:
             state.path = before
-        return is_launch or self._leave(call, edges)
+            return True
+        return self._leave(call, edges)
 
     def _note_writes(self, call: Op) -> None:
         for position in self.state.effects(call).writes:

@@ -114,6 +114,14 @@ class ModuleFacts:
         )
 
     @cached_property
+    def within_tasks(self) -> set[Op]:
+        """The ops that a task may run. If one of them stops the task, the host may go on meanwhile."""
+        own = [op for op in self.all_ops() if self.pending.depth(op)] if self.pending else []
+        callees = [self.callee[op] for op in own if op in self.callee]
+        callees += [target for op in own for target in self.targets.get(op, ())]
+        return {*own, *self.ops_reached_from(callees)}
+
+    @cached_property
     def reallocating(self) -> set[Op]:
         """The functions that hold a realloc."""
         effects = self.contracts.effects

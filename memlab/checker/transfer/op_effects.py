@@ -70,7 +70,8 @@ def _assert(state: AbstractState, op: Op) -> None:
     holds = state.condition(op.operands[0])
     if is_ownership_assertion(op):
         state.heap.alarm(state.d.both(state.path, state.d.negate(holds)), Alarm(ASSERTION, op))
-    state.path = state.d.both(state.path, holds)
+    if op not in state.facts.within_tasks:
+        state.path = state.d.both(state.path, holds)
 
 
 def _select(state: AbstractState, op: Op, effects: Effects) -> None:
@@ -145,7 +146,7 @@ def _by_contract(state: AbstractState, op: Op, effects: Effects) -> None:
         _change_buffers(state, op, effects)
     if consumed or handles.makes_handles(op, effects):
         handles.propagate(state, op, effects, consumed)
-    if never_returns(op, state.facts.symbols):
+    if never_returns(op, state.facts.symbols) and op not in state.facts.within_tasks:
         state.path = FALSE
 
 
