@@ -61,6 +61,8 @@ class Shares:
                 return peaks.TENSORS
         if op in self._called:
             return ""
+        if op in self._calls.callee and self._calls.callee[op] in op.ancestors():
+            return peaks.RECURSIVE
         if not effects.known or op in self._calls.callee or op in self._calls.targets:
             return peaks.UNSEEN
         may_allocate = effects.role is Role.CALL or effects.fresh or not effects.declared

@@ -20,10 +20,11 @@ UNSEEN = "memory that an op or a call may take unseen is left out"
 DYNAMIC = "sizes that only a run can tell are left out"
 LEAKING = "a loop leaks each time round, and is counted once"
 PARALLEL = "the iterations of a parallel loop are counted as one"
+RECURSIVE = "a function that calls itself is counted once"
 UNSURE_END = "which buffers are alive together depends on the branches and trips taken"
 LAYOUT = "a layout may take more room than its elements"
 MAY_NOT_RUN = "a branch or a loop may not run"
-_OMISSIONS = (TENSORS, UNSEEN, DYNAMIC, LEAKING, PARALLEL)
+_OMISSIONS = (TENSORS, UNSEEN, DYNAMIC, LEAKING, PARALLEL, RECURSIVE)
 _DOUBTS = (*_OMISSIONS, UNSURE_END, LAYOUT, MAY_NOT_RUN)
 
 

@@ -52,7 +52,7 @@ def test_a_buffer_that_is_returned_twice_counts_once_and_with_its_real_size():
         (f"scf.if %c {{ %b = memref.alloc() : {BUFFER} }}", "≤", 32, peaks.MAY_NOT_RUN),
         ("%b = memref.alloc(%n) : memref<?xf32>", "≥", 16, peaks.DYNAMIC),
         ("%t = tensor.empty() : tensor<4xf32>", "≥", 16, peaks.TENSORS),
-        ("func.call @f(%c, %n) : (i1, index) -> ()", "≥", 16, peaks.UNSEEN),
+        ("func.call @f(%c, %n) : (i1, index) -> ()", "≥", 16, peaks.RECURSIVE),
         (f"scf.for %i = %n to %n step %n {{ %b = memref.alloc() : {BUFFER} }}", "≳", 32, peaks.LEAKING),
         (
             f"scf.forall (%i) in (%n) {{ %b = memref.alloc() : {BUFFER}\n memref.dealloc %b : {BUFFER} }}",

@@ -142,3 +142,21 @@ def test_arithmetic_on_tensors_is_bufferized_under_its_own_names():
     assert (report.peak_bytes, report.exact) == (4096, True)
     assert [(buffer.name, str(buffer.source)) for buffer in report.buffers] == [("%e", "exp (model.py:3)")]
     assert ("read-before-write", 4096) in [(advice.name, advice.saving) for advice in report.advice]
+
+
+def test_a_run_of_a_function_that_calls_itself_is_exact():
+    program = memlab.load("""func.func @f(%n: index, %x: f32) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %a = memref.alloc() : memref<256xf32>
+      %again = arith.cmpi sgt, %n, %c0 : index
+      scf.if %again {
+        %m = arith.subi %n, %c1 : index
+        func.call @f(%m, %x) : (index, f32) -> ()
+      }
+      memref.store %x, %a[%c0] : memref<256xf32>
+      return
+    }""")
+    assert not program.peak().exact and "calls itself" in program.peak().peak.caveat
+    report = program.peak("f", 3, 1.0)
+    assert (report.peak_bytes, report.exact) == (4096, True)
