@@ -13,6 +13,7 @@ from memlab.files import clean_text, display_name, read_bytes, write_text
 from memlab.frontend.parsing import parse_bytes, parse_text
 from memlab.frontend.tool import OptTool
 from memlab.ir import Module, Op, Value
+from memlab.ir.memory import room_to_work
 from memlab.ir.symbols import has_body
 from memlab.semantics import Contract, Contracts, Role
 from memlab.semantics.fitting import require_fit
@@ -20,6 +21,7 @@ from memlab.semantics.fitting import require_fit
 if TYPE_CHECKING:
     from memlab.analysis import Analysis, Answer
     from memlab.checker import CheckResult
+    from memlab.checker.ownership import Ownership
     from memlab.interpreter import RunResult
     from memlab.memory.report import PeakReport
     from memlab.trace import Trace
@@ -211,6 +213,18 @@ class Program:
                 # No leak needed excusing, so the stricter check would repeat the same proof.
                 self._checked.setdefault(tuple(sorted({**options, "leaks_pending": False}.items())), result)
         return self._checked[key]
+
+    @cached_property
+    def ownership(self) -> Ownership:
+        """Who owns each buffer at each point. It needs no proof, but shares the work of one that was made."""
+        from memlab.checker.ownership import Ownership
+        from memlab.checker.structure.module_facts import ModuleFacts
+
+        if self._checked:
+            return next(iter(self._checked.values())).ownership
+        form = self.fitted().followed
+        with room_to_work():
+            return Ownership(ModuleFacts(form.module, form.contracts))
 
     def run(self, entry: Any = "main", *args: Any, **options: Any) -> RunResult:
         """Interpret a function on a checked heap, or replay a witness."""

@@ -367,3 +367,10 @@ def test_reduce_takes_a_lowered_file():
     smaller = memlab.reduce(program).program
     assert outcome(smaller) == outcome(program) == "double-free"
     assert len(smaller.module.walk()) < len(program.module.walk()) / 2
+
+
+def test_ownership_is_known_without_a_check(monkeypatch):
+    monkeypatch.delattr(memlab.Program, "check")
+    program = function(free("%a"))
+    *_, the_free, end = program.function("f").blocks[0].ops
+    assert [str(program.ownership.of(program.value("a"), op)) for op in (the_free, end)] == ["owned", "freed"]

@@ -35,7 +35,7 @@ def in_words(holding: Holding) -> str:
 
 class Holdings:
     def __init__(self, stage: Stage) -> None:
-        self._ownership = stage.check().ownership
+        self._ownership = stage.program.ownership
         self._contracts = stage.program.followed.contracts
 
     def before(self, op: Op, value: Value) -> Holding:
