@@ -159,6 +159,27 @@ def test_a_verdict_has_the_open_questions_and_the_hazards_of_lowering():
 def test_faults_of_a_full_run_are_drawn_too(kind, body):
     view = FaultView(memlab.load(f"func.func @main() {{\n{body}\nreturn\n}}").run())
     assert ask(view, "replay", 0, 0)["frames"][-1]["fault"].startswith(kind)
-    assert [row[1][0] for row in drawn(view)] == [
-        note["text"][0] for note in ask(view, "fault", 0, 0)["story"]
-    ]
+    numbered = [row[1] for row in drawn(view) if row[1][0] in "①②③"]
+    assert numbered == [note["text"] for note in ask(view, "fault", 0, 0)["story"]]
+
+
+def test_the_picture_of_an_unset_value_shows_the_load_and_no_outcome_of_the_branch():
+    program = memlab.load("""func.func @main() {
+      %b = memref.alloc() : memref<i1>
+      %c = memref.load %b[] : memref<i1>
+      memref.dealloc %b : memref<i1>
+      scf.if %c { vector.print %c : i1 }
+      return
+    }""")
+    rows = [row[1] for row in drawn(FaultView(program.run().faults[0]))]
+    assert rows == ["① %b is allocated here", "memref.load reads %b", "② an unset element is used here"]
+
+
+def test_a_tensor_is_made_and_not_allocated():
+    program = memlab.load("""func.func @main() -> f32 {
+      %i = arith.constant 20 : index
+      %t = arith.constant dense<1.0> : tensor<16xf32>
+      %x = tensor.extract %t[%i] : tensor<16xf32>
+      return %x : f32
+    }""")
+    assert drawn(FaultView(program.run().faults[0]))[0][1] == "① %t is made here"

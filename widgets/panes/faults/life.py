@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from memlab.interpreter import Fault, RunResult
-from memlab.interpreter.records.faults import LEAK, Link
+from memlab.interpreter.records.faults import LEAK, UNINITIALIZED_READ, Link
 from memlab.interpreter.records.result import Moment
 from memlab.interpreter.records.values import Buffer
 from memlab.ir import Op, Value
@@ -27,7 +27,7 @@ KINDS = ORIGIN, DECISION, HAND_OVER, USE, END, ORDER, MISDEED = (
 )
 _FIRST_LINKS, _LAST_LINKS = 3, 6  # what is kept of a long chain of names
 _MOST_DECISIONS = 5  # between two events of the buffer
-_ORIGINS = {"argument": "is lent by the caller", "global": "is a global"}
+_ORIGINS = {"argument": "is lent by the caller", "global": "is a global", "tensor": "is made here"}
 _MISDEEDS = {
     "double-free": "freed again here",
     "use-after-free": "used here",
@@ -97,8 +97,8 @@ def _lifespan(fault: Fault, moments: Sequence[Moment]) -> tuple[int, int]:
 
 def life(fault: Fault, run: RunResult, contracts: Contracts) -> list[Event]:
     """The story with the hand-overs, and the uses and decisions between them. `run` is the fault's own."""
-    sightings = [m for m in run.moments if m.step <= fault.step and _names_in(m, fault)]
     born, ended = _lifespan(fault, run.moments)
+    sightings = [m for m in run.moments if born <= m.step <= fault.step and _names_in(m, fault)]
     hand_overs = _hand_overs(fault.free_chain, born, ended, sightings)
     hand_overs += _hand_overs(fault.chain, born, fault.step, sightings)
     main = sorted([*story(fault, run.moments), *dict.fromkeys(hand_overs), *_schedule(fault)], key=_order)
@@ -119,8 +119,11 @@ def _order(event: Event) -> tuple[int, int]:
 
 
 def _names_in(moment: Moment, fault: Fault) -> list[Value]:
-    values = moment.values.items()
-    return [name for name, held in values if isinstance(held, Buffer) and held.allocation is fault.allocation]
+    """The names of the fault's buffer. Of an unset value's buffer, only the op that made it is known."""
+    buffers = [(name, held.allocation) for name, held in moment.values.items() if isinstance(held, Buffer)]
+    if fault.allocation:
+        return [name for name, allocation in buffers if allocation is fault.allocation]
+    return [name for name, allocation in buffers if allocation.op is fault.allocation_op]
 
 
 def _hand_overs(chain: Sequence[Link], born: int, until: int, sightings: Sequence[Moment]) -> list[Event]:
@@ -159,7 +162,7 @@ def _uses(
 def _use(moment: Moment, fault: Fault, contracts: Contracts) -> Event | None:
     op, names = moment.op, _names_in(moment, fault)
     effects = contracts.effects(op)
-    spared = range(len(op.operands)) if effects.frees else ()
+    spared = range(len(op.operands)) if effects.frees and fault.allocation else ()
     for verb, positions in (("writes", effects.writes), ("reads", effects.reads), ("does not free", spared)):
         if name := next((op.operands[i] for i in positions if op.operands[i] in names), None):
             return Event(moment.step, USE, op, f"{op.name} {verb} {name!r}", name)
@@ -170,6 +173,8 @@ def _decisions(fault: Fault, main: Sequence[Event], run: RunResult, contracts: C
     """Between two main events, one decision of each branch or loop that has a part in the story."""
     times = [_order(event) for event in main]
     involved = _involved(fault, {decision.op for _, decision in run.decisions}, contracts)
+    if fault.kind == UNINITIALIZED_READ:
+        involved.discard(fault.op)  # a branch on an unset value decides nothing
     around_first = {outer for op in (main[0].op, *fault.call_stack) for outer in op.ancestors()}
     entered = _latest_entry(main[0], run.moments, contracts)
     events = (

@@ -147,6 +147,8 @@ class _Drawing:
         event, y = self.events[row], self._y(row)
         style = _COLOURS.get(event.kind, "ml-heap" if row < self.end_row else "ml-warning")
         x = self.lanes.get(event.name, self.right) if event.name else self.right - 2
+        if event.kind == MISDEED and not self.lanes:
+            x = (self.left + self.right) / 2
         parts = []
         if event.source and event.source is not event.name:
             parts.append(_arrow(self.lanes[event.source], x, y, style))
