@@ -112,7 +112,7 @@ def _accesses(checked: CheckResult) -> dict[str, tuple[str, str]]:
     texts |= {fault.op: f"{fault.message}." for fault in checked.faults if fault.kind in OF_BOUNDS}
     usual = {PROVED: "In bounds for all inputs.", CONDITIONAL: _bounds(checked)}
     return {
-        str(op.id): (status, texts.get(op) or usual.get(status, ""))
+        str(op.id): (status, texts.get(op) or usual.get(status, "Not proved. Mend the fault first."))
         for op, status in checked.accesses.items()
         if status != PROVED or len(checked.accesses) <= _MOST_MARKS
     }

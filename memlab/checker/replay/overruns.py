@@ -111,6 +111,7 @@ def check_bounds(facts: ModuleFacts, max_steps: int, known: Sequence[Need] = ())
     module, runs, report = ModuleBounds(facts), Runs(facts, max_steps), BoundsReport()
     solver = Solver(_EFFORT + _EFFORT_PER_OP * facts.size)
     conditional: list[Op] = []
+    skipped: list[Op] = []
     for entry in runs.entries:
         function, key = module.of(entry), runs.keys.function(entry)
         parameters = function.state.parameters
@@ -121,6 +122,7 @@ def check_bounds(facts: ModuleFacts, max_steps: int, known: Sequence[Need] = ())
             Need(key, len(parameters), need) for need in (*decision.needs, *function.agreements())
         ]
         conditional += decision.conditional
+        skipped += decision.skipped
     judged = {*runs.entries, *filter(module.is_settled, module.functions)}
     states = [function.state for op, function in module.functions.items() if op in judged]
     report.is_partial = bool(facts.unknown or facts.gaps)
@@ -136,7 +138,7 @@ def check_bounds(facts: ModuleFacts, max_steps: int, known: Sequence[Need] = ())
     report.assumes_sizes = any(state.obligations for state in states)
     report.accesses = {op: PROVED for state in states for op in (*state.accesses, *state.trusted)}
     report.accesses |= dict.fromkeys([*conditional, *report.trusted], CONDITIONAL)
-    report.accesses |= dict.fromkeys(report.open, UNDECIDED)
+    report.accesses |= dict.fromkeys([*report.open, *skipped], UNDECIDED)
     report.accesses |= {fault.op: FAULT for fault in report.faults}
     return report
 
@@ -158,6 +160,7 @@ class _Decision:
         self, module: ModuleBounds, entry: Op, runs: Runs, solver: Solver, report: BoundsReport
     ) -> None:
         self.conditional: list[Op] = []
+        self.skipped: list[Op] = []  # not proved, and not looked into because a fault was found
         self.needs: list[Formula] = []
         self._module, self._entry, self._function = module, entry, module.of(entry)
         self._state = self._function.state
@@ -176,6 +179,8 @@ class _Decision:
             self._runs.allow_for(proof, left)
             faults = self._runs.whole_program(self._entry, bool(left) or not self._function.is_followed)
             self._report.faults += faults
+            if faults:
+                self.skipped += [*(each.op for each in left), *self._state.unsupported]
             if faults or self._entry in self._runs.cleared:
                 return
         else:
@@ -262,6 +267,7 @@ class _Decision:
             ]
         if rest and (faults := self._inevitable(proof, failures)):
             self._report.faults += faults
+            self.skipped += [failure.obligation.op for failure in failures]
             return
         for failure in rest:
             self._leave_open(failure.obligation.op, *_why_open(failure, self._entry in self._runs.too_long))

@@ -53,3 +53,19 @@ def test_only_an_inevitable_overrun_is_a_fault(case):
       return
     }}""")
     assert [fault.kind for fault in program.check(leaks_pending=True).faults] == ["out-of-bounds"] * is_fault
+
+
+@pytest.mark.parametrize(("head", "index"), [("f(%n: index)", "%n"), ("main()", "%c9")])
+def test_a_fault_does_not_make_the_other_accesses_proved(head, index):
+    result = memlab.load(f"""func.func @{head} {{
+      %c0 = arith.constant 0 : index
+      %c9 = arith.constant 9 : index
+      %zero = arith.constant 0.0 : f32
+      %a = memref.alloca() : memref<4xf32>
+      memref.store %zero, %a[%c0] : memref<4xf32>
+      memref.store %zero, %a[{index}] : memref<4xf32>
+      {STORE}
+      return
+    }}""").check()
+    assert result.bounds == "fault"
+    assert [op.line for op, status in result.accesses.items() if status == "proved"] == [6]
