@@ -122,7 +122,8 @@ class LanePhases:
             family = set(reach([waiting.pop()], lambda value: neighbours.get(value, [])))
             waiting -= family
             keys = [value.id for value in family if value.id in settled]
-            settled.update(dict.fromkeys(keys, max(settled[key] for key in keys)))
+            last = max(settled[key] for key in keys)
+            settled.update({key: last for key in keys if not _ends_by_itself(self._new.get(key))})
         return {key: self._progress.last if decision < 0 else decision for key, decision in settled.items()}
 
     def _absorbed(self, lane: Lifetime) -> Iterator[tuple[int, Lifetime]]:
@@ -192,6 +193,11 @@ class LanePhases:
             peak = changes.get(decision, peak)
             peaks.append((peak, self._last_peak.sign_of_estimate))
         return [*peaks, (self._last_peak.bytes, self._last_peak.sign)]
+
+
+def _ends_by_itself(lane: Lifetime | None) -> bool:
+    """Whether it is an allocation that is held until its own free, and so waits for no other lane."""
+    return lane is not None and lane.allocator != RECEIVED and lane.end in lane.frees
 
 
 def _retimed(lane: Lifetime, times: Sequence[int]) -> Lifetime:

@@ -66,3 +66,23 @@ def test_a_callers_peak_follows_the_decisions_in_its_callee():
     model = pipeline.model([stage.name for stage in pipeline.stages].index("early-frees"))
     for name in ("chain", "main"):
         assert [size // 64 for size, _ in model.lane_phases(model.functions[name]).peaks] == [5, 4, 3, 2]
+
+
+def test_a_lane_ends_at_its_free_from_the_decision_that_adds_it():
+    program = memlab.load("""func.func @f(%c: i1) -> f32 {
+      %a = memref.alloc() : memref<f32>
+      %r = scf.if %c -> memref<f32> {
+        scf.yield %a : memref<f32>
+      } else {
+        %b = memref.alloc() : memref<f32>
+        scf.yield %b : memref<f32>
+      }
+      %x = memref.load %r[] : memref<f32>
+      %y = memref.load %a[] : memref<f32>
+      return %y : f32
+    }""")
+    model = PipelineModel(Subject(program.apply("ownership-based-buffer-deallocation"))).model(1)
+    freed = next(i for i, step in enumerate(model.stage.steps) if step.reason.startswith("%a is owned here"))
+    assert freed < model.progress.last
+    (lane,) = (x for x in lanes_at(model.lane_phases(model.functions["f"]), freed) if repr(x.value) == "%a")
+    assert lane.frees == [lane.end]

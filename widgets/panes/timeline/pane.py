@@ -18,7 +18,6 @@ from memlab.widgets.panes.timeline.still import StillTimeline
 from memlab.widgets.session.requests import Answer, Ask, Focus, Inputs, Pane, Request, Table
 from memlab.widgets.session.stage_model import StageModel
 
-_EMPTY = "This function allocates no buffers."
 _UNDER_WAY = "an estimate: the pass is under way"
 
 
@@ -62,7 +61,7 @@ class TimelinePane(Pane):
             "peak": {"size": size_in_words(peak.bytes, peak.sign), "caveat": peak.caveat},
             "midway": {"sign": peak.sign_of_estimate, "caveat": _UNDER_WAY},
             "outcome": outcome,
-            "empty": _EMPTY,
+            "empty": _empty(inputs),
         }
 
     def answer_inputs(self, stage: int, function: str) -> Answer:
@@ -96,7 +95,7 @@ class TimelinePane(Pane):
         still = StillTimeline(model, decision, named)
         title = f"@{stage.function_names[stage.function(focus.function)]} · {stage.stage.name}"
         if not still.lanes:
-            return [text_lines([(f"{title} · {_EMPTY}", "ml-bold")], wrap=True)]
+            return [text_lines([(f"{title} · {_empty(focus.inputs)}", "ml-bold")], wrap=True)]
         _, peak, outcome = self._found(focus.stage, focus.function, focus.inputs)
         if decision in (None, len(stage.stage.steps) - 1):
             whose = "Peak" if focus.inputs is None else "Peak of this run"
@@ -113,6 +112,10 @@ class TimelinePane(Pane):
 
     def to_frame(self, focus: Focus) -> Table:
         return self._found(focus.stage, focus.function, focus.inputs).lifetimes.to_frame()
+
+
+def _empty(inputs: Inputs) -> str:
+    return f"This {'function' if inputs is None else 'run'} allocates no buffers."
 
 
 def _follows_decision(focus: Focus) -> bool:
