@@ -2,8 +2,8 @@
 
 MEMLAB_CORPUS=... python -m benchmarks.compare [GROUP]... [--only WORD] [--repeats 3] [--release FOLDER]
 
-The two sides take turns, and each figure is the median. A side that takes over 2 s runs once.
-Without a group, all but `slow` run. That one has the peers that take most of a minute or longer.
+The two sides take turns, and each figure is the median. A side that takes over a second runs once.
+Without a group, all run but `shapes` and `slow`, whose peers take half a minute and five minutes.
 """
 
 import argparse
@@ -27,7 +27,7 @@ PIPELINE = "--buffer-deallocation-pipeline"
 BUFFERIZE = "--one-shot-bufferize=bufferize-function-boundaries"
 # native.py gives a program 30 s, which ResNet-50 exceeds.
 ASAN = [sys.executable, ROOT / "harness" / "native.py", "--timeout=3600"]
-_SLOW_SECONDS = 2
+_SLOW_SECONDS = 1
 _QUICK_SECONDS, _MORE_QUICK_REPEATS = 0.2, 5
 _FAULTY = ROOT / "tests" / "cases" / "faulty" / "zero_trip_result_is_init.mlir"
 _SMALL = ROOT / "tests" / "cases" / "passes" / "refuse_cf_loop.mlir"
@@ -234,7 +234,7 @@ def main() -> None:
         parser.error(f"no such group: {', '.join(unknown)}")
     print("| Work | memlab | Memory | Peer | Its time | Its memory | Times faster |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for name in args.groups or [name for name in GROUPS if name != "slow"]:
+        for name in args.groups or [name for name in GROUPS if name not in ("shapes", "slow")]:
             if name in ("corpus", "real_models", "slow") and "MEMLAB_CORPUS" not in os.environ:
                 print(f"{name} is left out: MEMLAB_CORPUS is not set.", file=sys.stderr)
                 continue

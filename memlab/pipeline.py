@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from memlab.analysis import Analysis
 from memlab.errors import Diagnostic, InputError, ToolCrash, ToolError
-from memlab.frontend.tagged import errors_on_source, run_tool
+from memlab.frontend.tagged import are_same, errors_on_source, run_tool
 from memlab.frontend.tool import OptTool
 from memlab.ir import Module, Op
 from memlab.ir.copying import copy_module
@@ -55,7 +55,9 @@ def run_passes(
     for one in passes:
         if one.upstream:
             gate.close()
-            (program, steps), spare = _run_in_tool(one, program), None
+            (made, steps), spare = _run_in_tool(one, program), None
+            if one.name == ONE_SHOT_BUFFERIZE or not are_same(made.module, program.module):
+                program = made
         else:
             before = spare or Analysis(copy_module(program.module), program.contracts)
             after, steps = _run_in_memlab(one, before, program, function, gate)

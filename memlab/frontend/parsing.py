@@ -41,7 +41,7 @@ def parse_bytes(data: bytes, name: str, tool: OptTool) -> Module:
         return parse_text(source, tool)
     root = _read(data, (), source, tool)[0]
     has_blobs = b"dense_resource" in data or _has_blob(root)
-    resources = _resources(lift_text(tool.run([], data).output, source.weights)) if has_blobs else ""
+    resources = _resources(tool.lifting_into(source.weights).run([], data).output) if has_blobs else ""
     _use_own_locations(root, use_names=True)
     _tell_source_of_locations(root, source)
     name_values(root)
@@ -119,8 +119,8 @@ def _read(data: str | bytes, flags: tuple[str, ...], source: Source, tool: OptTo
     if isinstance(data, str):
         _refuse_deep_nesting(data, source)
     try:
-        outcome = tool.reprint([*GENERIC_FORM, *flags], data)
-        tops = read_generic(lift_text(outcome.output, source.weights), source) if outcome.ok else []
+        outcome = tool.lifting_into(source.weights).reprint([*GENERIC_FORM, *flags], data)
+        tops = read_generic(outcome.output, source) if outcome.ok else []
     except (ToolCrash, InputError) as error:
         raise type(error)(*(d._replace(file=source.name) for d in error.diagnostics)) from None
     if not outcome.ok:

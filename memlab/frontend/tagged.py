@@ -22,6 +22,12 @@ def tag(node: Op | Argument) -> str:
     return f'"{TAG}{node.id}"'
 
 
+def are_same(one: Module, other: Module) -> bool:
+    """Whether two modules have the same ops under the same ids."""
+    is_as_long = len(one.walk()) == len(other.walk())
+    return is_as_long and write_generic(one.root, tag) == write_generic(other.root, tag)
+
+
 def generic_text(
     module: Module, locate: Locate, separator: str, given: Container[weights.Literal] | None = None
 ) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 import shlex
@@ -12,7 +13,9 @@ from typing import NamedTuple
 
 from memlab.errors import ToolCrash, ToolError
 from memlab.frontend.names.input_name import with_standard_name
+from memlab.frontend.weights.lifting import lift
 from memlab.limits import TOOL_SECONDS, TOOL_SECONDS_PER_MEGABYTE
+from memlab.weights import Literal
 
 GENERIC_FORM = ("--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope")
 # MLIR's own marker also splits at a comment of many dashes, so the tool is given one of ours.
@@ -47,6 +50,13 @@ class OptTool:
         self.path = self.command[0]
         self.name = os.path.basename(self.path)
         self.meanwhile: list[Callable[[], object]] = []  # done once, while the next run of the tool starts
+        self._weights: set[Literal] | None = None
+
+    def lifting_into(self, weights: set[Literal]) -> OptTool:
+        """The same tool, with stand-ins in its output for the literals that it adds to `weights`."""
+        tool = copy.copy(self)
+        tool._weights = weights
+        return tool
 
     def __repr__(self) -> str:
         return f"OptTool({shlex.join(self.command)!r})"
@@ -114,9 +124,8 @@ class OptTool:
             crash = ToolCrash(f"{self.name} crashed ({how})" + (f": {said}" if said else ""))
             crash.log = errors
             raise crash
-        return ToolOutput(
-            done.returncode == 0, done.stdout.decode(errors="replace").replace("\r\n", "\n"), errors
-        )
+        output = done.stdout if self._weights is None else lift(done.stdout, self._weights)
+        return ToolOutput(done.returncode == 0, output.decode(errors="replace").replace("\r\n", "\n"), errors)
 
     def _communicate(self, command: list[str], data: bytes, seconds: float) -> CompletedProcess[bytes]:
         # Symbolising the stack of a crash takes seconds and is of no use here.

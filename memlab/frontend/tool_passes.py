@@ -12,7 +12,6 @@ from memlab.frontend.location_text import unmarked_location
 from memlab.frontend.parsing import join_parts
 from memlab.frontend.tagged import TAG_PATTERN, errors_on_source, run_tool
 from memlab.frontend.tool import GENERIC_FORM, OptTool
-from memlab.frontend.weights.lifting import lift_text
 from memlab.ir import Block, Generated, Module, Op, Value
 from memlab.ir.memory import collector_paused
 from memlab.ir.names import name_values
@@ -37,7 +36,7 @@ def run_tool_pass(module: Module, tool: OptTool, flags: Sequence[str], pass_name
     if pass_name == "o":  # the tool would write to that file
         raise InputError("--o is not a pass; name the output with -o")
     try:
-        outcome = run_tool(module, tool, [*GENERIC_FORM, *flags])
+        outcome = run_tool(module, tool.lifting_into(module.source.weights), [*GENERIC_FORM, *flags])
     except ToolCrash as crash:
         said = crash.diagnostics[0]
         message = said.message.replace(" crashed ", f" crashed in --{pass_name} ", 1)
@@ -49,7 +48,7 @@ def run_tool_pass(module: Module, tool: OptTool, flags: Sequence[str], pass_name
         notes = [Diagnostic(hint, severity="note")] if tool.is_bundled else []
         raise ToolError(*errors_on_source(outcome.errors, module, tool), *notes)
     with collector_paused():
-        tops = read_generic(lift_text(outcome.output, module.source.weights), module.source)
+        tops = read_generic(outcome.output, module.source)
         if len(tops) != len(module.parts):
             raise InputError(f"--{pass_name} is not a pass: {tool.name} printed no IR")
         root = join_parts(tops)

@@ -118,7 +118,11 @@ class Gaps:
         constants = [op for op in ops if op.name == "func.constant"]
         given = {value.type for op in ops for value in self._given_away(op)} if constants else set()
         leaving = [op for op in constants if op.results[0].type in given]
-        return [function for op in leaving if (function := self.symbols.lookup(op, op.attr("value") or ""))]
+        return [
+            function
+            for op in leaving
+            if (function := self.symbols.lookup(op, op.attr("value", lifted=True) or ""))
+        ]
 
     def _given_away(self, op: Op) -> list[Value]:
         role = self.contracts.effects(op).role
@@ -148,7 +152,7 @@ class Gaps:
 
     def external_name(self, op: Op) -> str | None:
         """The function that an op calls or takes the address of, if it has neither body nor contract."""
-        reference = op.attr("callee") or op.attr("global_name") or op.attr("value") or ""
+        reference = op.attr("callee") or op.attr("global_name") or op.attr("value", lifted=True) or ""
         if not reference.startswith("@"):
             return None
         name, target = attributes.symbol_path(reference)[-1], self.symbols.lookup(op, reference)

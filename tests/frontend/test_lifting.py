@@ -3,6 +3,7 @@
 import gc
 import random
 import struct
+import subprocess
 
 import pytest
 from support import require
@@ -126,6 +127,26 @@ def test_a_folding_pass_gets_only_the_weights_that_it_may_fold(flag, monkeypatch
 def test_a_model_is_lowered_as_without_lifting(form, monkeypatch):
     passes = (BUFFERIZE, "canonicalize", "convert-linalg-to-loops", "canonicalize")
     assert_same_without_lifting(monkeypatch, model(form, 0.01, layers=2), *passes)
+
+
+def test_the_blobs_of_bytecode_are_lifted(monkeypatch):
+    require("mlir-opt-22")
+    data = subprocess.check_output(["mlir-opt-22", "--emit-bytecode"], input=model("blobs", 0.01, layers=2))
+    assert len(memlab.load(data).module.source.weights) == 2
+    assert_same_without_lifting(monkeypatch, data)
+
+
+def test_a_reduced_program_has_no_weights_or_stand_ins():
+    allocation = "%m = memref.alloc() : memref<512xi32>"
+    index = "%e = tensor.extract %w[%c] : tensor<512xi32>\n%is = arith.cmpi sle, %e, %e : i32"
+    frees = "memref.dealloc %m : memref<512xi32>\n" * 2
+    text = function(
+        constant(), allocation, "%c = arith.constant 3 : index", index, f"scf.if %is {{\n{frees}}}"
+    )
+    reduced = str(memlab.reduce(memlab.load(text)).program)
+    assert "memref.dealloc" in reduced
+    assert "dense_resource" not in reduced
+    assert DIGITS not in reduced
 
 
 def test_a_run_reads_the_weights():

@@ -93,3 +93,11 @@ def test_a_numbered_result_that_reaches_a_switch_default_reads_back():
       return %r#0 : i32
     }""")
     assert "default: ^a(%r_1 : i32)" in str(memlab.load(str(program.apply("canonicalize").result)))
+
+
+def test_a_pass_of_the_tool_that_changes_nothing_keeps_the_program():
+    trace = memlab.load("func.func @f() {\n  %unused = arith.constant 1 : i32\n  return\n}").apply(
+        "cse", "cse"
+    )
+    assert trace[1].program is not trace[0].program
+    assert trace[2].program is trace[1].program

@@ -20,12 +20,11 @@ from memlab.diagnose.common.stages import (
 )
 from memlab.errors import InputError, ToolCrash, ToolError
 from memlab.frontend.probe import require_faithful
-from memlab.frontend.tagged import run_tool, tag
+from memlab.frontend.tagged import are_same, run_tool
 from memlab.frontend.tool import OptTool
 from memlab.frontend.tool_passes import run_tool_pass
 from memlab.ir import Module
 from memlab.ir.syntax import skip_brackets
-from memlab.ir.writer import write_generic
 from memlab.passes.pass_list import Pass, upstream_passes
 from memlab.program import Program
 from memlab.trace import INPUT, Stage, Trace
@@ -193,7 +192,7 @@ class ToolPipeline:
         try:
             module = run_tool_pass(program.module, self.tool, flags, one.name).module
             stage = ToolStage(one.name, Program(module, program.contracts, self.tool), one.options)
-            stage.unchanged = _are_same(module, program.module)
+            stage.unchanged = are_same(module, program.module)
             return stage
         except ToolCrash as crash:
             failure = Failure(CRASH, crash.diagnostics)
@@ -215,11 +214,6 @@ def print_alike(one: Module, other: Module, tool: OptTool) -> bool:
     """Whether two modules differ only in ids, locations and attributes that have their default."""
     first, second = (run_tool(module, tool, ["--mlir-print-op-generic"]).output for module in (one, other))
     return first == second
-
-
-def _are_same(one: Module, other: Module) -> bool:
-    is_as_long = len(one.walk()) == len(other.walk())
-    return is_as_long and write_generic(one.root, tag) == write_generic(other.root, tag)
 
 
 def _textual(passes: Sequence[Pass]) -> str:
