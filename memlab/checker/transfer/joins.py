@@ -58,7 +58,7 @@ def take_edge(state: AbstractState, where: int, edge: FlowEdge, branch: Op) -> A
     tables = {v: frame.descriptors.pop(v) for v in values if v and byte_cells.has_own_cells(state, v)}
     arrival = depart(state, where, values, edge.target.parameters, branch)
     frame.descriptors.update(tables)
-    return arrival._replace(tables=[value and tables.get(value) for value in values])
+    return arrival._replace(tables=[tables.get(value) if value else None for value in values])
 
 
 def join(state: AbstractState, first: Arrival | None, second: Arrival, op: Op) -> Arrival:
