@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from memlab.interpreter import RunResult
+from memlab.interpreter.records.faults import Launch
 from memlab.interpreter.records.work import Work
 from memlab.ir import Op
 from memlab.widgets.draw.wording import place
@@ -49,7 +50,8 @@ def streams_of(run: RunResult, time_of: TimeOf, length: int) -> Streams:
     starts, hidden = set[int](), 0
     for work in run.work:
         start = time_of(work.op, work.started)
-        if start is None or (start in starts and work not in races):
+        launch = Launch(work.op, work.started)
+        if start is None or (start in starts and launch not in races):
             continue
         row = _row(work, latest)
         if row == _MOST_ROWS or len(bars) == _MOST_BARS:
@@ -62,7 +64,7 @@ def streams_of(run: RunResult, time_of: TimeOf, length: int) -> Streams:
         after = [numbers[w] for w in work.after if w in numbers and bars[numbers[w]].row != row]
         numbers[work] = len(bars)
         span = start, length - 1 if end is None else end, end is not None
-        bars.append(PendingBar(work.op.id, row, *span, *_words(work), after, races.get(work)))
+        bars.append(PendingBar(work.op.id, row, *span, *_words(work), after, races.get(launch)))
     kinds = ("task" if work.op.dialect in ("async", "omp") else "stream" for work in latest)
     return Streams([f"{kind} {number}" for number, kind in enumerate(kinds, 1)], bars, hidden)
 

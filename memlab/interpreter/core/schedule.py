@@ -7,19 +7,27 @@ which is the latest that its tokens allow. So one run meets every end that some 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from memlab.interpreter.records import faults
-from memlab.interpreter.records.faults import Fault
+from memlab.interpreter.records.faults import Fault, Launch
 from memlab.interpreter.records.values import Allocation, Buffer, Stop
 from memlab.interpreter.records.work import Use, Work
 from memlab.ir import Op, Value
 from memlab.semantics import STACK
 
-if TYPE_CHECKING:
-    from memlab.interpreter.core.heap import Heap
-
 _MOST_KEPT = 10_000
+
+
+class FaultLog(Protocol):
+    """What a schedule needs of the heap that holds it."""
+
+    step: int
+    calls: Any
+    keep_going: bool
+
+    def record(self, kind: str, message: str, op: Op, buffer: Buffer, calls: Any, /) -> Fault: ...
+    def log_late_use(self, use: Use) -> None: ...
 
 
 class Schedule:
@@ -29,7 +37,7 @@ class Schedule:
     something may have waited unseen, leaves its reason in `doubt`.
     """
 
-    def __init__(self, heap: Heap, is_certain: Callable[[], bool]) -> None:
+    def __init__(self, heap: FaultLog, is_certain: Callable[[], bool]) -> None:
         self.running: list[Work] = []
         self.history: list[Work] = []
         self.doubt: Stop | None = None
@@ -112,7 +120,7 @@ class Schedule:
         message = f"{subject} may {use.kind} {use.value!r} after {ending}"
         fault = self._heap.record(faults.USE_AFTER_FREE, message, use.op, use.buffer, use.calls)
         if fault.work is None:
-            fault.work = work
+            fault.work = Launch(work.op, work.started)
             self._races.setdefault(work, []).append((fault, use))
 
     def _has_ended(self, work: Work) -> bool:

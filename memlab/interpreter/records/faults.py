@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from memlab.display import counted, preformatted
 from memlab.errors import Diagnostic, Source
 from memlab.interpreter.records.witness import Witness, show_input
 from memlab.ir import Op, Value
-
-if TYPE_CHECKING:
-    from memlab.interpreter.records.work import Work
 
 DOUBLE_FREE, USE_AFTER_FREE, INVALID_FREE, LEAK = "double-free", "use-after-free", "invalid-free", "leak"
 ABI_VIOLATION, OUT_OF_BOUNDS, BAD_LAYOUT, ASSERTION = (
@@ -80,6 +77,13 @@ class RecordedPath(dict[Op, tuple[int, str, int]]):
         self.history.append((decided[0], Decision(op, *decided[1:])))
 
 
+class Launch(NamedTuple):
+    """The op that launched some work beside the host, and the step at which it did."""
+
+    op: Op
+    started: int
+
+
 class Fault:
     """A fault that happened in a run. `str()` gives it as a compiler diagnostic.
 
@@ -91,7 +95,7 @@ class Fault:
     allocation_op  what allocated the buffer; for an argument, the entry function
     allocation     its `Allocation`, as in `RunResult.buffers`
     free_op        the earlier free, or the op with which a stack buffer's scope ended
-    work           if the use was pending at that end, its `Work`, and `wait_op` the first wait that covers it
+    work           if the use was pending at that end, its `Launch`; `wait_op` is the first wait to cover it
     exit_op        for a leak, the return that ended the run
     call_stack     the calls that were under way, outermost first
     path           the latest `Decision` of each branch and loop, oldest first
@@ -113,7 +117,7 @@ class Fault:
         self.allocation: Any = None
         self.allocation_op: Op | None = None
         self.free_op: Op | None = None
-        self.work: Work | None = None
+        self.work: Launch | None = None
         self.wait_op: Op | None = None
         self.exit_op: Op | None = None
         self.call_stack: Sequence[Op] = ()
