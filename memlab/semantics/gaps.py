@@ -124,6 +124,11 @@ class Gaps:
             if (function := self.symbols.lookup(op, op.attr("value", lifted=True) or ""))
         ]
 
+    def functions_named_in(self, body: Op) -> list[Op]:
+        """Those that it calls or takes the address of."""
+        names = ((op, op.attr("value" if op.name == "func.constant" else "callee")) for op in body.walk())
+        return [function for op, name in names if name and (function := self.symbols.lookup(op, name))]
+
     def _given_away(self, op: Op) -> list[Value]:
         role = self.contracts.effects(op).role
         if role is Role.CALL and op.attr("callee") is None:
@@ -310,12 +315,14 @@ def _kernel_that_keeps(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     """A kernel or callback is checked apart from what runs it, so it may only borrow its buffers."""
     if not (kernels := _code_run_by(gaps, op, effects)):
         return None
-    bodies = reachable(kernels, lambda body: list(filter(None, map(gaps.symbols.callee, body.walk()))))
-    keeper = next((inner for body in bodies for inner in body.walk() if _keeps_or_frees(gaps, inner)), None)
+    ops = [inner for body in reachable(kernels, gaps.functions_named_in) for inner in body.walk()]
+    orderings = gaps.orderings.of if effects.role is Role.CALL else {}
+    deferred = {inner for inner, ordering in orderings.items() if ordering.is_deferred}
+    keeper = next((inner for inner in ops if inner in deferred or _keeps_or_frees(gaps, inner)), None)
     if keeper is None:
         return None
     reason = f"{op.name} runs {keeper.name} on line {keeper.line}, which may keep or free a buffer it is lent"
-    return Gap(op, reason, "store and free buffers outside the kernel or callback", may_free=True)
+    return Gap(op, reason, "store, free and start work outside the kernel or callback", may_free=True)
 
 
 def _code_run_by(gaps: Gaps, op: Op, effects: Effects) -> list[Op]:

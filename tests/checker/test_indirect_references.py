@@ -76,6 +76,10 @@ PROGRAMS = {
         "undecided", "%g = func.constant @g : (T) -> ()\nfunc.call @hook(%g) : ((T) -> ()) -> ()\nfunc.call @fire(%a) : (T) -> ()\nfree %a",
         f"func.func private @hook((T) -> ())\nfunc.func private @fire(T)\nfunc.func @g(%b: T) {{ {MANUAL_FREE}\nreturn }}",
     ),
+    "a callback leaves work pending": (
+        "undecided", "%g = func.constant @g : (T) -> ()\nfunc.call @each(%a, %g) : (T, (T) -> ()) -> ()\nfree %a",
+        "func.func private @each(T, (T) -> ())\nfunc.func @g(%b: T) { %s = gpu.wait async\n%t = gpu.memcpy async [%s] %b, %b : T, T\nreturn }",
+    ),
     "a function that frees is called only from within": (
         "safe", "%g = func.constant @g : (T) -> ()\nfunc.call @fire(%a) : (T) -> ()\nfunc.call_indirect %g(%a) : (T) -> ()",
         f"func.func private @fire(T)\nfunc.func @g(%b: T) {{ {MANUAL_FREE}\nreturn }}",
