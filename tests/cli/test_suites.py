@@ -1,5 +1,6 @@
 """Folders, parts, baselines, and the formats that CI takes."""
 
+import ctypes
 import json
 import shlex
 import shutil
@@ -9,6 +10,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 from support import CASES, memlab_command
+
+from memlab.cli.internal_errors import internal_errors
 
 LEAK = "  %{} = memref.alloc() : memref<4xf32>\n"
 SAFE = "func.func @f() {\n  return\n}\n"
@@ -129,3 +132,16 @@ def test_the_hook_runs_the_check(tmp_path):
     program, *words = shlex.split(hook.partition("entry: ")[2].partition("\n")[0])
     fill(tmp_path, a=leaking("a"))
     assert (program, memlab_command(*words, tmp_path / "a.mlir").returncode) == ("memlab", 1)
+
+
+@pytest.mark.parametrize("raised", [KeyboardInterrupt(), SystemExit(143)])
+def test_a_signal_during_a_foreign_call_ends_the_sweep(raised):
+    class Interrupted:
+        @classmethod
+        def from_param(cls, value):
+            raise raised
+
+    function = ctypes.CDLL(None).abs
+    function.argtypes = [Interrupted]
+    with pytest.raises(type(raised)), internal_errors():
+        function(1)
