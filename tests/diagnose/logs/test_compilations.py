@@ -86,7 +86,7 @@ def test_no_pass_is_blamed_for_the_next_input(passes, shown):
     if log:
         result = memlab.blame(log, opt_tool=TOOL)
         assert (result.pass_name, result.kind) == (None, None)
-        assert result.verdict == "safe" or "undecided" in str(result)
+        assert result.verdict == "safe" or (result.verdict == "undecided" and "another input" in str(result))
 
 
 @pytest.mark.parametrize("passes", SHORT[1:6:2], ids=" ".join)
