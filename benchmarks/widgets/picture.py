@@ -13,7 +13,7 @@ view = memlab.Workbench(
     stage="ownership-based-buffer-deallocation",
     panes=["ir", "ownership", "timeline", "origins"],
     selection=["%prev"],
-    height=490,
+    height=498,
 )
 view"""
 
