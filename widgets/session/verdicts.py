@@ -111,9 +111,12 @@ def _accesses(checked: CheckResult) -> dict[str, tuple[str, str]]:
     texts |= {each.op: f"{each.reason}." for each in checked.questions}
     texts |= {fault.op: f"{fault.message}." for fault in checked.faults if fault.kind in OF_BOUNDS}
     usual = {PROVED: "In bounds for all inputs.", CONDITIONAL: _bounds(checked)}
+    marks = checked.accesses | {
+        op: "unchecked" for op in checked.trusted if checked.accesses[op] == CONDITIONAL
+    }
     return {
         str(op.id): (status, texts.get(op) or usual.get(status, "Not proved. Mend the fault first."))
-        for op, status in checked.accesses.items()
+        for op, status in marks.items()
         if status != PROVED or len(checked.accesses) <= _MOST_MARKS
     }
 

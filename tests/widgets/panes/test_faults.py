@@ -183,3 +183,10 @@ def test_a_tensor_is_made_and_not_allocated():
       return %x : f32
     }""")
     assert drawn(FaultView(program.run().faults[0]))[0][1] == "① %t is made here"
+
+
+def test_an_op_whose_accesses_are_unknown_is_marked_as_not_checked():
+    view = FaultView(
+        memlab.load('func.func @f(%a: memref<f32>) {\n "my.op"(%a) : (memref<f32>) -> ()\n return\n}')
+    )
+    assert [status for status, _ in verdicts(view)[0]["bounds"].values()] == ["unchecked"]

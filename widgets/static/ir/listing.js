@@ -12,7 +12,7 @@ import { Scroller } from "./scroller.js";
 /** @import { Verdict } from "../parts/stage_facts.js" */
 
 /** @type {Record<string, string>} */
-const BOUNDS = { proved: "✓ in bounds", conditional: "in bounds when…", undecided: "? bounds", fault: "✕ out of bounds" };
+const BOUNDS = { proved: "✓ in bounds", conditional: "in bounds when…", unchecked: "bounds not checked", undecided: "? bounds", fault: "✕ out of bounds" };
 export const MARKS = { added: "+", removed: "−", changed: "~", moved: "↕" };
 const CONTEXT = 2;
 const LONG_REMOVAL = 12; // rows, of which the middle ones are folded

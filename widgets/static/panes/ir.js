@@ -136,7 +136,8 @@ export default function irPane(bench) {
     const position = bench.local.match % matches.length;
     found.textContent = !query ? "" : matches.length ? `${number(position + 1)} of ${number(matches.length)}` : "no match";
     const isLast = bench.stage === bench.outline.stages.length - 1;
-    const refusals = isLast ? bench.outline.refused.filter(([line]) => line).map(([line, text]) => ({ line, text, tone: "bad" })) : [];
+    // The remedy, which follows the semicolon, is in the banner.
+    const refusals = isLast ? bench.outline.refused.filter(([line]) => line).map(([line, text]) => ({ line, text: text.split("; ")[0], tone: "bad" })) : [];
     listing.show(rows, {
       decision: bench.decisionNumber,
       subjects: bench.decision?.ops,
