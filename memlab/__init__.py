@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from memlab import lazy
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that the command line never pays for NumPy or Jupyter.
 _HOMES = {

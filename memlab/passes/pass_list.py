@@ -99,7 +99,7 @@ def _spell_out(one: Pass) -> list[Pass]:
     elif one.name == DEFAULT and not one.upstream:
         parts = [
             realloc,
-            (OWNERSHIP, f"private-function-dynamic-ownership=auto verify-bounds {one.options}".strip()),
+            (OWNERSHIP, f"private-function-dynamic-ownership=auto {one.options}".strip()),
             (_SIMPLIFY, "erase-unused-allocations=false"),
             ("early-frees", "generated-only"),
             (LOWER, ""),

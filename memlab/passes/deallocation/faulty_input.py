@@ -37,5 +37,5 @@ def refuse_faults(
 
 
 def refuse_bounds_faults(context: PassContext, found: Iterable[Fault]) -> None:
-    why = "the input has this fault on every run; --deallocate=verify-bounds=false goes on regardless"
+    why = "the input has this fault on every run, and verify-bounds is on"
     refuse_faults(context, found, _OF_BOUNDS, why)

@@ -78,10 +78,10 @@ def test_an_access_that_is_always_out_of_bounds_is_refused_unless_the_user_insis
       %v = call @last(%m) : (memref<?xf32>) -> f32
       return %v : f32
     }""")
-    with pytest.raises(FaultyInput, match="verify-bounds=false") as refusal:
-        program.deallocate()
+    with pytest.raises(FaultyInput, match="verify-bounds") as refusal:
+        program.deallocate(verify_bounds=True)
     assert [(fault.kind, fault.line) for fault in refusal.value.faults] == [("out-of-bounds", 5)]
-    for trace in (program.deallocate(verify_bounds=False), program.apply("buffer-deallocation-pipeline")):
+    for trace in (program.deallocate(), program.apply("buffer-deallocation-pipeline")):
         assert len(ops(trace.result, "memref.dealloc")) == 1
 
 
