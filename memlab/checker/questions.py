@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from memlab.checker.bounds.ops.arithmetic import MOST_VECTOR_SCALE
 from memlab.checker.causes import Cause
-from memlab.checker.domain.alarms import DESCRIPTOR, ESCAPE, LOWERING, RACE, Alarm
+from memlab.checker.domain.alarms import DESCRIPTOR, ENDLESS, ESCAPE, LOWERING, RACE, Alarm
 from memlab.checker.replay.overruns import BoundsReport, OpenAccess
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter.records import faults
@@ -24,6 +25,7 @@ _DESCRIPTIONS = {
     faults.INVALID_FREE: "{op} may free a buffer that is not its to free",
     faults.ASSERTION: "this assertion of ownership may fail",
     DESCRIPTOR: "{op} may keep an unranked memref beyond the stack scope of its cast",
+    ENDLESS: "a task may loop or recurse here for ever",
     RACE: "a buffer may end at {op} while work that uses it is pending",
     ESCAPE: "a buffer may end here while a stored copy, tensor or raw pointer still refers to it",
 }
@@ -32,7 +34,8 @@ _DESCRIPTIONS = {
 class Question(NamedTuple):
     """Something that was neither ruled out nor shown. `remedy` says what would settle it.
 
-    `kind` is a kind of fault, or "escape", "race", "descriptor", "lowering", "unknown-op" or "limit".
+    `kind` is a kind of fault, or "escape", "race", "descriptor", "endless-task", "lowering", "unknown-op"
+    or "limit".
     """
 
     kind: str
@@ -77,6 +80,8 @@ def unreplayed(facts: ModuleFacts, alarm: Alarm, stopped: str | None, cause: Cau
     if alarm.kind == DESCRIPTOR:
         reason = "compiled code keeps its descriptor on the stack"
         remedy = "cast it to a ranked memref first"
+    elif alarm.kind == ENDLESS:
+        reason, remedy = "what the host does meanwhile is not followed", "give it a bound, as in an scf.for"
     elif stopped:
         reason = f"the run that would show it stopped: {stopped}"
         remedy = "remove that obstacle, or raise max_steps"
@@ -119,6 +124,7 @@ def bounds_assumptions(facts: ModuleFacts, bounds: BoundsReport | None) -> list[
             bounds.assumes_sizes,
             "no allocation has a negative size, and no size or product of sizes overflows",
         ),
+        (bounds.assumes_vector_scale, f"vscale is at most {MOST_VECTOR_SCALE}"),
         (bounds.accesses and facts.externals, "external code stays within the buffers that it is given"),
     ]
     return [text for applies, text in candidates if applies]
@@ -138,7 +144,10 @@ def _about_pending_work(facts: ModuleFacts) -> list[tuple[bool, str]]:
             is_deferred,
             "callers free no argument or result while work on it is still pending",
         ),
-        (bool(facts.within_tasks), "each loop and recursion within a task ends"),
+        (
+            any(o.signals and facts.contracts.effects(op).fresh for op, o in facts.orderings.of.items()),
+            "a buffer that is handed on with the token of its allocation is used only after that token",
+        ),
         (
             any(type_.is_memref for type_ in queues),
             "each transfer is awaited once, by the tag and index that it was started with",

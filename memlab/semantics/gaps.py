@@ -19,9 +19,10 @@ from memlab.ir.types import TypeKind
 from memlab.semantics.addresses import address_values, makes_a_pointer
 from memlab.semantics.dialects import definition_of, llvm
 from memlab.semantics.execution import returns_twice
-from memlab.semantics.flow import region_channels
+from memlab.semantics.flow import enclosing_function, region_channels
 from memlab.semantics.model import Contract, Effects, Role
 from memlab.semantics.ordering import Orderings, limits
+from memlab.semantics.ordering.allocations import DeferredAllocations
 from memlab.semantics.ordering.index import STREAM_WAITS
 from memlab.semantics.table import MANUAL, Contracts, handle_positions, has_unknown_regions
 from memlab.semantics.tensor_lifetimes import sound_tensor_frees
@@ -61,6 +62,7 @@ class Gaps:
         self.root = root
         self.contracts = contracts
         self.symbols = symbols
+        self._allocations: dict[Op, DeferredAllocations] = {}
 
     def at(self, op: Op) -> Gap | None:
         if llvm.UNFOLLOWED in op.attributes:
@@ -123,6 +125,12 @@ class Gaps:
             for op in leaving
             if (function := self.symbols.lookup(op, op.attr("value", lifted=True) or ""))
         ]
+
+    def early_use(self, allocation: Op) -> Op | None:
+        function = enclosing_function(allocation, self.contracts)
+        if function not in self._allocations:
+            self._allocations[function] = DeferredAllocations(function, self.orderings.of, self.contracts)
+        return self._allocations[function].early_use(allocation)
 
     def functions_named_in(self, body: Op) -> list[Op]:
         """Those that it calls or takes the address of."""
@@ -226,6 +234,14 @@ def _async_op(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     if (reason := limits.unfollowed_work(op, gaps.orderings, gaps.contracts)) is None:
         return None
     return Gap(op, f"{op.name} {reason}", limits.EARLIER, may_free=True, hides_buffers=True)
+
+
+def _use_before_allocation(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
+    is_deferred = effects.fresh and op in gaps.orderings.of and gaps.orderings.of[op].signals
+    if not is_deferred or (use := gaps.early_use(op)) is None:
+        return None
+    reason = f"{use.name} on line {use.line} is not known to run after this {op.name} of its buffer"
+    return Gap(op, reason, "make it depend on the token of the allocation, or wait for that token first")
 
 
 def _startup_code(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
@@ -427,6 +443,7 @@ RULES: tuple[Callable[[Gaps, Op, Effects], Gap | None], ...] = (
     _sparse_tensor,
     _marked_in_its_dialect,
     _async_op,
+    _use_before_allocation,
     _startup_code,
     _foreign_function,
     _call_of_unchecked_code,

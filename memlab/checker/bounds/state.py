@@ -60,6 +60,7 @@ class State:
         self.guesses: list[Invariant] = []
         self.accesses: dict[Op, None] = {}
         self.trusted: dict[Op, None] = {}
+        self.has_vector_scale = False
         self.unsupported: dict[Op, str] = {}
         self.inputs: set[Value] = set()  # the buffers and tensors whose contents still are the caller's
         self.overwritten: set[Value] = set()  # the inputs that a loop may write and then read again

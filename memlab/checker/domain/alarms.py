@@ -14,6 +14,8 @@ ESCAPE = "escape"
 RACE = "race"
 # An unranked memref may outlive the stack frame that compiled code keeps its sizes and pointers in.
 DESCRIPTOR = "descriptor"
+# A loop or call in a task may never end. The proof would lose sight of the host, which goes on.
+ENDLESS = "endless-task"
 # The op is safe by its definition, but MLIR's lowering of it is not. This changes no verdict.
 LOWERING = "lowering"
 

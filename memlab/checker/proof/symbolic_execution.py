@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from memlab.checker.domain import buffer_cells
+from memlab.checker.domain.alarms import ENDLESS, Alarm
 from memlab.checker.domain.state import AbstractFrame, AbstractState
 from memlab.checker.proof.apply_summary import BodySummary, SummaryCall
 from memlab.checker.proof.boundary_encoding import BEFORE, Boundary, sort_of
@@ -180,7 +181,7 @@ class Executor:
         arrive(state, joined, names)
 
     def _call(self, op: Op, callee: Op, arguments: Sequence[Value]) -> None:
-        state = self.state
+        state, entered = self.state, self.state.path
         arguments, results = state.facts.interface(callee, arguments, op.results)
         # Only by following it can one see what a callee does with an array of pointers.
         over_pointers = self._has_cells(arguments, of_pointers=True)
@@ -190,8 +191,15 @@ class Executor:
             returned = self._inline(callee, arguments, results, over_pointers)
         else:
             returned = self._call_by_summary(op, callee, arguments)
+        self._check_progress(op, entered, returned.where)
         state.path = returned.where
         arrive(state, returned, results)
+
+    def _check_progress(self, op: Op, entered: int, left: int) -> None:
+        """The host goes on while a task spins, so no path may end in a loop or call of a task."""
+        state = self.state
+        if self._work and self._work.variables.depth(op):
+            state.heap.alarm(state.d.both(entered, state.d.negate(left)), Alarm(ENDLESS, op))
 
     def _call_by_summary(self, op: Op, callee: Op, arguments: Sequence[Value]) -> Arrival:
         state = self.state
@@ -267,6 +275,7 @@ class Executor:
                 exits, trips = exits - bool(leaving), trips - 1
             else:
                 leaving, arrivals = self._loop_by_summary(loop, arrivals, entered), {}
+                self._check_progress(loop.headers[0].end, entered, d.any([a.where for a in leaving.values()]))
             for target, arrival in leaving.items():
                 self._send(target, arrival, pending)
             if leaving and loop.live_out:

@@ -96,6 +96,7 @@ class BoundsReport:
         self.open: dict[Op, OpenAccess] = {}
         self.trusted: list[Op] = []
         self.assumes_sizes = False
+        self.assumes_vector_scale = False
         self.is_partial = False  # the module has ops that the checker does not follow at all
         self.needs: list[Need] = []
 
@@ -135,6 +136,7 @@ def check_bounds(facts: ModuleFacts, max_steps: int, known: Sequence[Need] = ())
         }
     )
     report.faults = list({(fault.kind, fault.op): fault for fault in report.faults[::-1]}.values())[::-1]
+    report.assumes_vector_scale = any(state.has_vector_scale for state in states)
     report.assumes_sizes = any(state.obligations for state in states)
     report.accesses = {op: PROVED for state in states for op in (*state.accesses, *state.trusted)}
     report.accesses |= dict.fromkeys([*conditional, *report.trusted], CONDITIONAL)

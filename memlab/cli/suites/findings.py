@@ -24,6 +24,7 @@ _CAUSES = {
     "limit": "the proof went past the limit on its work",
     "escape": "a reference to a buffer is kept where it is not followed",
     "race": "no wait is known to cover pending work",
+    "endless-task": "a task may never end, while the host goes on",
     "descriptor": "an unranked memref may outlive its descriptor",
     "out-of-bounds": "an access is not proved to be in bounds",
 }

@@ -181,3 +181,14 @@ def test_a_mask_is_followed_through_a_buffer(rows, bounds):
     scf.for %i = %c0 to %c4 step %c1 {{ %m = memref.load %rows[%i] : memref<4xvector<12xi1>>
       vector.maskedstore %a[%i, %c0], %m, %v : memref<2x9xf32>, vector<12xi1>, vector<12xf32> }}"""
     assert memlab.load(function("%p: i1", body)).check().bounds == bounds
+
+
+def test_a_proof_about_scalable_vectors_lists_the_largest_scale():
+    text = """func.func @f(%a: memref<64xf32>, %v: vector<[4]xf32>) {
+      %zero = arith.constant 0 : index
+      vector.store %v, %a[%zero] : memref<64xf32>, vector<[4]xf32>
+      return
+    }"""
+    scalable, fixed = (memlab.load(each).check() for each in (text, text.replace("[4]", "4")))
+    assert scalable.verdict == fixed.verdict == "safe"
+    assert set(scalable.assumptions) - set(fixed.assumptions) == {"vscale is at most 16"}

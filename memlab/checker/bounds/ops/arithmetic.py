@@ -46,7 +46,7 @@ from memlab.semantics.geometry import mixed
 
 _LONGEST_LITERAL = 1 << 16
 _LONGEST_TABLE = 16
-_MOST_VECTOR_SCALE = 16
+MOST_VECTOR_SCALE = 16
 _RELATIONS: dict[str, Callable[[Term, Term], Formula]] = {
     "==": equal,
     "!=": lambda a, b: ~equal(a, b),
@@ -355,7 +355,8 @@ def vector_sizes(state: State, type_: Type) -> list[Term]:
 
 
 def _vector_scale(state: State) -> Term:
-    return state.grid.setdefault("vscale", symbol(1, _MOST_VECTOR_SCALE))
+    state.has_vector_scale = True
+    return state.grid.setdefault("vscale", symbol(1, MOST_VECTOR_SCALE))
 
 
 def _mask(state: State, op: Op) -> None:
