@@ -18,7 +18,7 @@ from memlab.errors import MemlabError, ToolCrash, ToolError
 from memlab.frontend.tagged import generic_text
 from memlab.frontend.tool import GENERIC_FORM, PART_MARKER, SPLIT, OptTool
 from memlab.interpreter import BufferInput, Fault, Keys, RunResult, Witness
-from memlab.interpreter.records.faults import NEED_A_FULL_RUN
+from memlab.interpreter.records.faults import NEED_A_FULL_RUN, UNINITIALIZED_READ
 from memlab.interpreter.running import MAX_STEPS
 from memlab.ir import Value
 from memlab.program import Program
@@ -120,6 +120,10 @@ class Inputs:
             self._witness_for(candidate), lifetimes_only=not self._in_full, max_steps=self.steps
         )
 
+    def reads_unset_memory(self, candidate: Program) -> bool:
+        run = candidate.run(self._witness_for(candidate), max_steps=self.steps)
+        return any(fault.kind == UNINITIALIZED_READ for fault in run.faults)
+
 
 class Goal:
     """A property to keep. `width` is the best size of a batch, `cost` the relative cost of a test."""
@@ -146,6 +150,7 @@ class SameFault(Goal):
         self._identity = _identity_of(fault)
         self._causes = leak_causes(fault)
         self._inputs = Inputs(fault.witness, fault.kind, program)
+        self._may_read_unset_memory = self._inputs.reads_unset_memory(program)
 
     def _fault_in(self, candidate: Program) -> Fault | None:
         run = self._inputs.run(candidate, candidate)
@@ -155,6 +160,10 @@ class SameFault(Goal):
     def holds(self, candidates: Sequence[Program]) -> list[bool]:
         texts = [text_for_tool(c) if survives(self._fault_in, c) else "" for c in candidates]
         return [text not in ("", CRASHED) for text in through_tool(texts, candidates[0].tool, ())]
+
+    def admits(self, candidate: Program) -> bool:
+        """A dropped store must not put a new fault before the one that is kept."""
+        return self._may_read_unset_memory or not self._inputs.reads_unset_memory(candidate)
 
 
 def _identity_of(fault: Fault) -> tuple[object, ...]:

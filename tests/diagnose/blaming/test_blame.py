@@ -23,6 +23,7 @@ BOTH = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all")
 GUILTY = {
     "dyn_call_result_live_across_cf": (OWNERSHIP, "crash"),
     "gpu_alloc": (OWNERSHIP, "invalid-free"),
+    "liveness_raw_pointer": (LIVENESS, "use-after-free"),
     "liveness_stored_descriptor": (LIVENESS, "use-after-free"),
     "liveness_transpose": (LIVENESS, "use-after-free"),
     "loaded_buffer_inherits_ownership": (OWNERSHIP, "invalid-free"),
@@ -37,7 +38,6 @@ GUILTY = {
     "view_shift_retained_freed": (LOWER, "use-after-free"),
 }
 UNDECIDED = {
-    "liveness_raw_pointer": LIVENESS,
     "loop_hoist_affine_parallel": HOISTING,
 }
 

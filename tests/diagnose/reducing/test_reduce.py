@@ -25,7 +25,8 @@ ZERO_TRIP = CASES / "faulty" / "zero_trip_result_is_init.mlir"
 def test_each_fault_survives_in_a_smaller_program(path):
     result = memlab.reduce(path, progress=False)
     assert f"// expect: {memlab.load(result.text).run().faults[0].kind}\n" in path.read_text()
-    assert result.lines_after < min(result.lines_before, 15)
+    # A leak keeps its cause, which may be a loop.
+    assert result.lines_after < min(result.lines_before, 19 if result.fault.kind == "leak" else 15)
     assert result.text in result.report and str(result.fault) in result.report
 
 

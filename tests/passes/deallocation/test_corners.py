@@ -14,7 +14,7 @@ def test_corner_cases(path):
         return
     trace = program.apply("deallocate", *passes.removeprefix("deallocate").split())
     result = memlab.load(str(trace.result))
-    assert result.check().verdict == "safe"
+    assert result.check().lifetimes == "proved" and not result.check().faults
     if "@main" in str(program) and expected == "safe":
         assert result.run().output == program.run().output
     if expected == "frees last":
