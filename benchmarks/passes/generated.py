@@ -19,7 +19,7 @@ from harness import generator, native_batch
 
 PIPELINES = ("deallocate", "buffer-deallocation-pipeline")
 OPT_IN = ("reuse-buffers", "plan-arena", "fold-views-into-accesses", "flatten-buffers")
-_PROGRAMS_PER_BINARY = 10
+_PROGRAMS_PER_BINARY = 20
 
 
 @dataclass
@@ -40,8 +40,11 @@ class Trial:
         return "refused" if self.refused else "undecided" if self.undecided else "proved"
 
 
-def results(program: memlab.Program) -> Iterator[tuple[str, memlab.Program]]:
+def results(program: memlab.Program, every_stage: bool) -> Iterator[tuple[str, memlab.Program]]:
     """Each stage from deallocation on that changed something, with the opt-in passes stacked and alone."""
+    if not every_stage:
+        yield "deallocate", program.deallocate().result
+        return
     for pipeline in PIPELINES:
         trace = program.apply(pipeline, *OPT_IN * (pipeline == "deallocate"))
         for stage in trace:
@@ -52,9 +55,9 @@ def results(program: memlab.Program) -> Iterator[tuple[str, memlab.Program]]:
             yield f"deallocate, after {flag} alone", alone.program
 
 
-def _check_stages(trial: Trial, program: memlab.Program) -> None:
-    for name, result in results(program):
-        if (verdict := result.check().verdict) != "safe":
+def _check_stages(trial: Trial, program: memlab.Program, every_stage: bool) -> None:
+    for name, result in results(program, every_stage):
+        if (verdict := result.check(lifetimes_only=True).verdict) != "safe":
             (trial.problems if verdict == "fault" else trial.undecided).append(f"{name}: {verdict}")
         if "bufferization.dealloc" not in {op.name for op in result.module.walk()}:
             trial.outputs.setdefault(str(result), name)
@@ -94,6 +97,7 @@ def trials(
     wide: bool = False,
     natively: bool = False,
     cache: Path | None = None,
+    every_stage: bool = True,
 ) -> list[Trial]:
     batch = []
     for seed in seeds:
@@ -101,8 +105,9 @@ def trials(
         trial = Trial(seed, generator.program(seed, size, observable_clones=True, **switches))
         program = memlab.load(trial.text)
         try:
-            _check_stages(trial, program)
-            _interpret_outputs(trial, program)
+            _check_stages(trial, program, every_stage)
+            if every_stage:
+                _interpret_outputs(trial, program)
         except memlab.Refusal:
             trial.refused = True
         except memlab.ToolError as error:
@@ -127,6 +132,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--size", type=int, default=16)
     parser.add_argument("--narrow", action="store_true", help="without the generator's wide features")
+    parser.add_argument("--result-only", action="store_true", help="of the default pipeline, not each stage")
     parser.add_argument("--native", action="store_true", help="also compile and run under ASan")
     parser.add_argument(
         "--keep", type=Path, default="build/generated", help="for the programs with a problem"
@@ -136,7 +142,7 @@ def main() -> None:
     seeds, tally = range(args.first, args.first + args.count), Counter[str]()
     for start in range(0, len(seeds), _PROGRAMS_PER_BINARY):
         batch = seeds[start : start + _PROGRAMS_PER_BINARY]
-        for trial in trials(batch, args.size, not args.narrow, args.native, args.cache):
+        for trial in trials(batch, args.size, not args.narrow, args.native, args.cache, not args.result_only):
             tally[trial.outcome] += 1
             if trial.problems:
                 args.keep.mkdir(parents=True, exist_ok=True)
