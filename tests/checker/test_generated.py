@@ -10,7 +10,6 @@ from harness import generator
 from memlab.checker.symbolic import solver, terms
 from memlab.checker.symbolic.decision_diagrams import Diagrams
 from memlab.checker.symbolic.integers import Integers
-from memlab.semantics.dialects import BUILTIN_DIALECTS
 
 
 @settings(max_examples=10)
@@ -70,8 +69,11 @@ def test_the_solver_and_constant_folding_agree(name, a, b):
     assert solver.solve(integers, d.both(integers.apply("eq", 8, x, d.leaf(a)), d.negate(agrees))) is False
 
 
-def test_a_slice_of_the_corpus_is_decided():
+def test_the_corpus_is_decided():
     require("mlir-opt-22")
-    rows = [row for row in corpus_rows() if row["dialects"] <= BUILTIN_DIALECTS][::8]
-    verdicts = [memlab.load(row["path"], opt_tool="mlir-opt-22").check().verdict for row in rows]
+    contracts = CASES.parent / "corpus_contracts.toml"
+    programs = (
+        memlab.load(row["path"], opt_tool="mlir-opt-22", contracts=contracts) for row in corpus_rows()
+    )
+    verdicts = [program.check().verdict for program in programs]
     assert verdicts.count("undecided") <= 0.05 * len(verdicts)
