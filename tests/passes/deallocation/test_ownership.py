@@ -61,11 +61,11 @@ def test_leaks_are_mended_and_wrong_frees_refused(path):
         assert not [step for step in trace.steps if step.rule == "replace-free"]
     else:
         with pytest.raises(FaultyInput) as refusal:
-            program.deallocate()
+            program.deallocate(verify_bounds=True)
         assert kind in [fault.kind for fault in refusal.value.faults] and path.name in str(refusal.value)
 
 
-def test_an_access_that_is_always_out_of_bounds_is_refused_unless_the_user_insists():
+def test_an_access_that_is_always_out_of_bounds_is_refused_on_request():
     program = load("""
     func.func private @last(%m: memref<?xf32>) -> f32 {
       %c4 = arith.constant 4 : index
