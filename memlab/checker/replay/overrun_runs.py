@@ -193,14 +193,12 @@ class Runs:
         )
 
     def plain_overruns(self, function: FunctionBounds) -> list[Fault]:
-        """A subview that leaves its source does no harm until something goes through it."""
         entry = function.state.entry
         faults = self._without_inputs(function, function.open)
         if function.open and not faults and self.is_closed(entry):
             result = self._run(Witness(self.keys.function(entry)), _BRIEF_STEPS)
             faults = self._faults(result) if result and not result.assumptions else []
-        harmful = (fault for fault in faults if fault.op.name != "memref.subview")
-        return [fault for fault in harmful if fault.kind in OF_BOUNDS and not _is_on_device(fault)]
+        return [fault for fault in faults if fault.kind in OF_BOUNDS and not _is_on_device(fault)]
 
     def _without_inputs(self, function: FunctionBounds, obligations: Sequence[Obligation]) -> list[Fault]:
         ops = {each.op for each in obligations if _rests_on_counters(function.quick_proof, each)}
