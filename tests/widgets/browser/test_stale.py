@@ -4,9 +4,11 @@ import base64
 import re
 
 import nbformat
+import pytest
 from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
+import memlab
 from harness.browser import command, run_cells, settled, view_in, wait_for_kernel
 
 CELLS = (
@@ -14,6 +16,12 @@ CELLS = (
     "from memlab.widgets import Timeline\nipywidgets.HBox([Timeline(loop, height=120)])",
 )
 SESSION = "window.jupyterapp.shell.currentWidget.sessionContext"
+DRAW_WITH_CLOSED_CONNECTION = """async ([state, classes]) => {
+    const widget = await import(URL.createObjectURL(new Blob([state._esm], { type: "text/javascript" })));
+    const model = { get: (name) => state[name], on() {}, send() { throw new Error("Cannot send"); } };
+    document.body.className = classes;
+    widget.default.render({ model, el: document.body });
+}"""
 
 
 def assert_shows_last_pictures(page):
@@ -78,3 +86,12 @@ def test_a_view_outlives_its_kernel_as_a_marked_picture(lab, page, tmp_path):
     reader.goto(exported.as_uri())
     assert_shows_last_pictures(reader)
     reader.close()
+
+
+@pytest.mark.parametrize("classes", ["jupyter-widgets-disconnected", ""])
+def test_a_view_that_is_first_drawn_after_its_kernel_has_gone_says_so(browser, classes):
+    state = memlab.Workbench(memlab.sample("refine_in_loop")).get_state()
+    with browser.new_page() as page:
+        page.evaluate(DRAW_WITH_CLOSED_CONNECTION, [state, classes])
+        expect(page.locator(".ml-stale-notice")).to_contain_text("Run the cells again")
+        expect(settled(page.locator(".ml-root")).locator("[data-pane=ir]")).to_contain_text("has stopped")

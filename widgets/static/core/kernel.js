@@ -14,18 +14,22 @@ export function watchKernel(model, el, onGone) {
   const kernel = {
     isGone: false,
     send(/** @type {unknown} */ content) {
-      if (!kernel.isGone) model.send(content);
+      try {
+        if (!kernel.isGone) model.send(content);
+      } catch {
+        lose(); // the connection closed before this view was there to hear of it
+      }
     },
   };
   function lose() {
     if (kernel.isGone) return;
     kernel.isGone = true;
     el.classList.add("ml-stale");
-    onGone();
+    queueMicrotask(onGone); // the view may still be being built
   }
   // ipywidgets tells of a restart, but not of a shutdown, which disposes of the connection.
   model.on("comm_live_update", lose);
   model.widget_manager?.kernel?.disposed?.connect(lose);
-  if (el.classList.contains("jupyter-widgets-disconnected")) queueMicrotask(lose);
+  if (el.classList.contains("jupyter-widgets-disconnected")) lose();
   return kernel;
 }
