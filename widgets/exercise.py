@@ -92,6 +92,7 @@ class ExerciseView(ipywidgets.VBox):  # type: ignore[misc]
                 self._show(self.exercise.mark(answer), text)
             elif content["do"] == "keep":
                 self._form.draft = text
+                self._form.send({"kept": text})
             elif content["do"] == "solve":
                 self._form.send({"solution": self.exercise.solution()})
             else:

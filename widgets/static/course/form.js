@@ -16,7 +16,7 @@ import { quiz } from "./quiz.js";
  */
 
 const SYNC_DELAY_MS = 700; // after the last edit, the kernel is told the answer for the notebook's saved picture
-const SAVE_DELAY_MS = 400; // time for that picture to come back
+const LONGEST_SAVE_DELAY_MS = 3000; // a save waits for that picture, but not for a kernel that is running a cell
 
 /** @param {{model: any, el: HTMLElement}} context */
 function render({ model, el }) {
@@ -26,6 +26,7 @@ function render({ model, el }) {
   const work = (sheet.items ? quiz : editor)(sheet, edit);
   const draft = new Draft(work.name, work.blank);
   let syncTimer = 0;
+  /** @type {(() => void) | undefined} */ let finishSave;
 
   function edit(/** @type {string} */ text, isTyped = false) {
     draft.change(text, isTyped);
@@ -58,8 +59,14 @@ function render({ model, el }) {
 
   /** Jupyter hears no keys from inside the form, so this one is pressed again outside it. */
   function save(/** @type {KeyboardEvent} */ event) {
+    if (finishSave) return;
+    const timer = setTimeout(() => finishSave?.(), kernel.isGone ? 0 : LONGEST_SAVE_DELAY_MS);
+    finishSave = () => {
+      finishSave = undefined;
+      clearTimeout(timer);
+      el.dispatchEvent(new KeyboardEvent("keydown", event));
+    };
     sync();
-    setTimeout(() => el.dispatchEvent(new KeyboardEvent("keydown", event)), SAVE_DELAY_MS);
   }
 
   function onkeydown(/** @type {KeyboardEvent} */ event) {
@@ -108,9 +115,10 @@ function render({ model, el }) {
     redraw();
   });
   model.on("change:outcome", redraw);
-  model.on("msg:custom", (/** @type {{solution?: string, answer?: string}} */ message) => {
-    if (message.answer === undefined) fill(solution, message.solution).hidden = false;
-    else edit(message.answer);
+  model.on("msg:custom", (/** @type {{solution?: string, answer?: string, kept?: string}} */ message) => {
+    if (message.solution !== undefined) fill(solution, message.solution).hidden = false;
+    if (message.answer !== undefined) edit(message.answer);
+    if (message.kept === draft.text) finishSave?.();
   });
   redraw();
   el.classList.add("ml-host");
