@@ -163,5 +163,5 @@ def view_in(page: Page, cell: int) -> Locator:
 
 def settled(view: Locator) -> Locator:
     for each in view.all() or [view]:
-        expect(each).to_have_attribute("data-state", "idle")
+        expect(each).to_have_attribute("data-state", "idle", timeout=PATIENCE)
     return view

@@ -168,9 +168,10 @@ def test_a_step_to_the_fault_keeps_the_function_being_read_in_sight(page):
     run_cells(page, 0, 4)
     view = view_in(page, 4)
     view.locator(".ml-stage", has_text="buffer-deallocation-simplification").click()
-    settled(view).locator(".ml-listing").evaluate("(listing) => (listing.scrollTop = 0)")
+    listing = settled(view).locator("[data-pane=ir] .ml-listing")
+    listing.evaluate("(listing) => (listing.scrollTop = 0)")
     page.keyboard.press("ArrowRight")
-    expect(view.locator(".ml-listing").get_by_text("freed here")).to_be_in_viewport()
+    expect(listing.get_by_text("freed here")).to_be_in_viewport()
 
 
 def test_an_answer_from_python_is_what_the_saved_picture_shows():

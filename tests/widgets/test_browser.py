@@ -1,6 +1,7 @@
 """The workbench in real JupyterLab, started by `memlab lab`, and as an offline page."""
 
 import re
+import time
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -11,6 +12,7 @@ from widget_programs import DOUBLE_FREE, HOSTILE, chain
 
 import memlab
 from harness.browser import (
+    PATIENCE,
     edit_cell,
     run_cells,
     settled,
@@ -42,11 +44,10 @@ def output_of(page, cell):
 
 def assert_comes_to_print(page, cell, text):
     """A widget holds its changes back while the kernel is busy, so a cell can overtake them."""
-    for _ in range(30):
-        if text in output_of(page, cell).inner_text():
-            return
-        page.wait_for_timeout(500)
-    expect(output_of(page, cell)).to_contain_text(text)
+    deadline = time.monotonic() + PATIENCE / 1000
+    while text not in (printed := output_of(page, cell).inner_text()):
+        assert time.monotonic() < deadline, printed
+        wait_for_kernel(page)
 
 
 def assert_nothing_overlaps(pane):
