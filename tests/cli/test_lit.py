@@ -30,7 +30,11 @@ def flags():
         ("mlir-opt %s --cse > %t && mlir-opt %t --inline; touch x", ["--cse"], ""),
         ("mlir-opt %s --load-pass-plugin=x.so --mlir-print-ir-tree-dir=x --cse", ["--cse"], ""),
         ("mlir-opt %s --cse --my-own --inline", ["--cse"], "has no pass --my-own"),
+        ("mlir-opt %s -p='builtin.module(cse)'", ["--pass-pipeline=builtin.module(cse)"], ""),
         ("mlir-opt %s --snapshot-op-locations=filename=x", [], "other files"),
+        ("mlir-opt %s --cse --snapshot-op-locations", ["--cse"], "other files"),
+        ("iree-opt %s --iree-flow-dump-dispatch-graph-pass", [], "other files"),
+        ("iree-opt %s --iree-io-export-parameters='minimum-size=0 \tpath=x'", [], "other files"),
         (
             "mlir-opt %s --pass-pipeline='builtin.module(snapshot-op-locations{filename=x})'",
             [],
@@ -46,6 +50,12 @@ def test_the_passes_of_a_run_line(flags, command, passes, stop):
 @pytest.mark.parametrize("command", ["not mlir-opt %s --cse", "mlir-opt other --cse", "mlir-opt %s", "opt '"])
 def test_other_lines_are_left_alone(flags, command):
     assert list(flags.run_lines(f"// RUN: {command}")) == []
+
+
+@pytest.mark.parametrize("op, count", [("transform.apply_registered_pass", 1), ("transform.yield", 2)])
+def test_a_script_that_names_its_own_passes_is_not_run(flags, op, count):
+    (run,) = flags.run_lines(f"// RUN: mlir-opt %s --cse --transform-interpreter\n{op}\n")
+    assert run.passes == ("--cse", "--transform-interpreter")[:count]
 
 
 def test_the_test_that_a_pass_breaks_is_found(tmp_path):

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import shlex
 import shutil
 from importlib import resources
@@ -12,6 +13,7 @@ import pytest
 from support import CASES, memlab_command
 
 from memlab.cli.internal_errors import internal_errors
+from memlab.cli.suites.files import files_in
 
 LEAK = "  %{} = memref.alloc() : memref<4xf32>\n"
 SAFE = "func.func @f() {\n  return\n}\n"
@@ -50,6 +52,13 @@ def test_nothing_is_proved_of_a_file_with_a_bad_part():
     done = memlab_command("check", "--json", "-", stdin=f"{SAFE}// -----\n{BAD}")
     row = json.loads(done.stdout)
     assert (done.returncode, row["verdict"], row["lifetimes"]) == (2, "error", "undecided")
+
+
+def test_a_pipe_in_a_folder_is_not_waited_for(tmp_path):
+    fill(tmp_path, a=SAFE)
+    os.mkfifo(tmp_path / "pipe.mlir")
+    (tmp_path / "dangling.mlir").symlink_to("nothing")
+    assert [Path(file).name for file in files_in([str(tmp_path)])] == ["a.mlir", "dangling.mlir"]
 
 
 def test_a_rule_between_functions_is_no_split():

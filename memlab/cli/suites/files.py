@@ -45,7 +45,12 @@ def _programs_below(top: str) -> list[str]:
     for folder, folders, names in os.walk(top, onerror=lambda error: found.append(error.filename)):
         folders[:] = [name for name in folders if not name.startswith(".")]
         found.extend(os.path.join(folder, name) for name in names if name.endswith(PROGRAM_SUFFIXES))
-    return found
+    return [path for path in found if not _is_stream(path)]
+
+
+def _is_stream(path: str) -> bool:
+    """A pipe or a device, where reading may wait for ever."""
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 
 
 def parts_in(data: bytes, name: str, args: Namespace) -> list[Part]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -16,9 +17,13 @@ _OPT_TOOL = re.compile(r"(?:^|[%/_{\-])opt(?:-\d+)?(?:\.exe)?\}?$")
 _IN_HELP = re.compile(r"^( {2}| {6})--?([\w\-.]+)", re.M)
 _PASS_INDENT = 6
 # An option with which a pass reads or writes a file or starts a program, or one that lit would fill in.
-_REACHES_OUTSIDE = re.compile(
-    r"%|[={ ][\w\-]*(?:file|path|dir|toolkit|dump|cmd|command|output|librar)[\w\-]*\s*=|gpu-module-to-binary"
-)
+_OUTSIDE_OPTION = r"%|[={\s][\w\-]*(?:file|path|dir|toolkit|dump|cmd|command|output|librar)[\w\-]*\s*="
+# A pass that does so with no option.
+_OUTSIDE_PASS = r"gpu-module-to-binary|snapshot-op-locations|iree-[a-z]+-(?:dump|serialize)-"
+_REACHES_OUTSIDE = re.compile(f"{_OUTSIDE_OPTION}|{_OUTSIDE_PASS}")
+# With this op a transform script runs any pass with any options.
+_SCRIPTED_PASS = "transform.apply_registered_pass"
+_RUNS_SCRIPT = re.compile(r"transform-(?:dialect-)?interpreter")
 _PIPELINE = "pass-pipeline"
 
 
@@ -47,17 +52,20 @@ class ToolFlags:
     def run_lines(self, text: str) -> Iterator[RunLine]:
         """Each line that gives passes to an opt tool, unless an earlier one has the same."""
         seen: set[tuple[tuple[str, ...], str]] = {((), "")}
+        obstacle = partial(self._obstacle, has_scripted_pass=_SCRIPTED_PASS in text)
         for line, command in _commands(text):
             flags = [flag for flag in _flags_for_the_test(command) if _name(flag) not in self._others]
-            passes = tuple(takewhile(lambda flag: not self._obstacle(flag), flags))
-            stop = self._obstacle(flags[len(passes)]) if len(passes) < len(flags) else ""
+            passes = tuple(takewhile(lambda flag: not obstacle(flag), flags))
+            stop = obstacle(flags[len(passes)]) if len(passes) < len(flags) else ""
             if (passes, stop) not in seen:
                 seen.add((passes, stop))
                 yield RunLine(line, passes, stop)
 
-    def _obstacle(self, flag: str) -> str:
+    def _obstacle(self, flag: str, has_scripted_pass: bool) -> str:
         if _name(flag) not in self._passes:
             return f"{self._tool} has no pass --{_name(flag)}"
+        if has_scripted_pass and _RUNS_SCRIPT.search(flag):
+            return f"{_SCRIPTED_PASS} may use other files or programs"
         return f"--{_name(flag)} may use other files or programs" if _REACHES_OUTSIDE.search(flag) else ""
 
 
@@ -98,7 +106,8 @@ def _flags_for_the_test(command: str) -> list[str]:
 
 def _flags(words: Sequence[str]) -> Iterator[str]:
     for word, following in zip(words, [*words[1:], ""]):
-        if word.lstrip("-") in (_PIPELINE, "p"):
-            yield f"--{_PIPELINE}={following}"
+        name, equals, value = word.lstrip("-").partition("=")
+        if word.startswith("-") and name in (_PIPELINE, "p"):
+            yield f"--{_PIPELINE}={value if equals else following}"
         elif word.startswith("-") and word.strip("-"):
             yield f"--{word.lstrip('-')}"
