@@ -22,7 +22,7 @@ from memlab.checker.bounds.terms import (
     product,
     wrapped,
 )
-from memlab.checker.bounds.values import Contents, Shape, holds_integers, unknown, unknown_number
+from memlab.checker.bounds.values import Contents, Shape, holds_integers, may_overlap, unknown, unknown_number
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.ir import Op, Type, Value
 from memlab.semantics import Role
@@ -144,7 +144,7 @@ class State:
         if shape := self.shape(buffer):
             self._spoil_inputs(buffer, shape.origin)
             if holds_integers(buffer.type) and buffer.op and self._is_private(buffer, buffer.op):
-                self.set(buffer, shape._replace(contents=contents))
+                self.set(buffer, shape._replace(contents=None if may_overlap(buffer.type) else contents))
 
     def _spoil_inputs(self, buffer: Value, origin: Value | None) -> None:
         """A buffer of unknown origin may be any input that holds the same integers."""

@@ -80,6 +80,23 @@ def holds_integers(type_: Type) -> bool:
     return type_.element.element.is_integer
 
 
+def may_overlap(type_: Type) -> bool:
+    """Whether its layout may give two indices the same element."""
+    shaped = type_.shaped
+    if not shaped.layout:
+        return False
+    if not shaped.strided:
+        return True
+    span = 1
+    for stride, size in sorted(
+        zip(shaped.strided[0], shaped.shape or ()), key=lambda axis: abs(axis[0] or 0)
+    ):
+        if size != 1 and abs(stride or 0) < span:
+            return True
+        span += abs(stride or 0) * ((size or LARGEST_SIZE) - 1)
+    return False
+
+
 def dense_strides(sizes: Sequence[Term]) -> list[Term]:
     return [product(sizes[axis + 1 :]) for axis in range(len(sizes))]
 

@@ -51,9 +51,18 @@ def _define_loaded(
     if shape and result.type.element is buffer.type.element and result.type.element.is_integer:
         element = result.type.element
         if result.type.is_vector:
-            state.set(result, lambda lane: state.loaded(shape, element, index_of(lane)))
+            state.set(result, lambda lane: _loaded_lane(state, shape, element, index_of(lane)))
         else:
             state.set(result, state.loaded(shape, element, index_of(())))
+
+
+def _loaded_lane(state: State, shape: Shape, element: Type, indices: Sequence[Term] | None) -> Any:
+    """A lane that crosses its row reads an element that is known by other indices."""
+    found = state.loaded(shape, element, indices)
+    if indices is None or len(indices) < 2 or not shape.contents:
+        return found
+    is_inside = all_of(map(within, indices, shape.sizes))
+    return found if is_inside is TRUE else either(is_inside, found, state.loaded(shape, element))
 
 
 def _with_element(shape: Shape | None, indices: Sequence[Term], number: Any) -> Contents | None:

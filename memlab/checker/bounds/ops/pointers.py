@@ -78,6 +78,13 @@ def _element_pointer(state: State, op: Op) -> None:
         state.set(op.results[0], _address(state, op))
 
 
+def _alloca(state: State, op: Op) -> None:
+    """A narrow count may have been truncated, so only its low bits hold."""
+    count = op.operands[0]
+    number = state.signed(count) if count.type.integer_bits < 64 else state.raw(count)
+    _define(state, op, number * _bytes_of(op, "elem_type"))
+
+
 def _allocates_last(state: State, op: Op) -> None:
     _define(state, op, state.raw(op.operands[-1]))
 
@@ -92,9 +99,7 @@ _LIBRARY: dict[str, Callable[[State, Op], None]] = {
 }
 HANDLERS: dict[str, Callable[[State, Op], None]] = {
     **{llvm.library_call(name): run for names, run in _LIBRARY.items() for name in names.split()},
-    "llvm.alloca": lambda state, op: _define(
-        state, op, state.raw(op.operands[0]) * _bytes_of(op, "elem_type")
-    ),
+    "llvm.alloca": _alloca,
     "llvm.mlir.addressof": _global,
     "llvm.getelementptr": _element_pointer,
     "llvm.load": _load_or_store,

@@ -50,7 +50,7 @@ def structured(state: State, op: Op, run_body: RunBody) -> None:
     results = iter(op.results)
     for value, content in zip(written, contents or [None] * len(written)):
         if value.type.is_memref:
-            state.note_write(value, content)
+            state.note_write(value, content if written.count(value) == 1 else None)
         elif value.type.is_tensor and (shape := state.shape(value)):
             state.set(next(results), Shape(shape.sizes, contents=content))
 
