@@ -81,7 +81,7 @@ def run(args: Namespace) -> int:
     with closing(_outcomes(args)) as each:
         for outcome in _compared(each, args.baseline) if args.baseline else each:
             _show(outcome, args)
-            _show_errors(outcome, errors_shown)
+            _show_errors(outcome, errors_shown, args)
             verdicts.append(outcome.verdict)
             found += outcome.findings
     if args.format == "sarif":
@@ -90,7 +90,7 @@ def run(args: Namespace) -> int:
         print(json.dumps(sarif(found), indent=1))
     if args.format != "json":
         for line in _summary(verdicts, found, args):
-            print(line, file=sys.stdout if args.format == "text" else sys.stderr)
+            print(_for_log(line, args), file=sys.stdout if args.format == "text" else sys.stderr)
     failing = {finding.verdict for finding in _new(found)} if args.baseline else verdicts
     return next((status for verdict, status in _STATUS.items() if verdict in failing), DONE)
 
@@ -139,12 +139,20 @@ def _show(outcome: Outcome, args: Namespace) -> None:
         print("\n".join(lines), flush=True)
 
 
-def _show_errors(outcome: Outcome, shown: set[str]) -> None:
+def _show_errors(outcome: Outcome, shown: set[str], args: Namespace) -> None:
     """An error that all files meet, such as a missing opt tool, is shown once."""
     for finding in _new(outcome.findings):
         if finding.verdict in _ERRORS and finding.error not in shown:
             shown.add(finding.error)
-            print(finding.error, file=sys.stderr)
+            print(_for_log(finding.error, args), file=sys.stderr)
+
+
+def _for_log(text: str, args: Namespace) -> str:
+    if args.format != "github":
+        return text
+    from memlab.cli.suites.formats import without_commands
+
+    return without_commands(text)
 
 
 def _summary(verdicts: Sequence[str], found: Sequence[Finding], args: Namespace) -> Iterator[str]:

@@ -105,6 +105,13 @@ def test_an_annotation_keeps_text_as_text(tmp_path):
     assert line.startswith("::error file=a%2Cb%3A%3Ac%0A%3A%3Aerror.mlir,line=2,col=8,") and "%25a" in line
 
 
+def test_no_text_of_a_bad_file_is_a_command_to_github(tmp_path):
+    fill(tmp_path, **{"a": "  ::warning::text ##[error]text\n", "b\n::error::name": BAD})
+    log = memlab_command("check", "--format", "github", "-j1", ".", cwd=tmp_path).stderr
+    assert "warning::text" in log and "##[" not in log
+    assert not any(line.lstrip().startswith("::") for line in log.splitlines())
+
+
 @pytest.mark.parametrize("form", ["sarif", "json"])
 def test_a_baseline_fails_only_on_new_findings(tmp_path, form):
     first, moved = tmp_path / "first", tmp_path / "moved"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
@@ -14,6 +15,7 @@ FINGERPRINT_KEY = "memlab/v1"
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _ESCAPED_IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _ESCAPED_IN_PROPERTY = _ESCAPED_IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+_COMMAND_START = re.compile(r"(?:^|\r)[^\S\r\n]*:(?=:)|##(?=\[)", re.M)
 
 
 def _level(finding: Finding) -> str:
@@ -37,6 +39,11 @@ def annotation(finding: Finding) -> str:
         f"fingerprint: {finding.fingerprint}",
     ]
     return f"::{_level(finding)} {listed}::" + "\n".join(lines).translate(_ESCAPED_IN_MESSAGE)
+
+
+def without_commands(text: str) -> str:
+    """GitHub Actions obeys a line that starts with `::` or holds `##[`, on standard error too."""
+    return _COMMAND_START.sub(r"\g<0> ", text)
 
 
 def _text(diagnostic: Diagnostic) -> str:
