@@ -178,7 +178,7 @@ class Runs:
             return []
         faults = [fault for fault in self._faults(result)[:1] if not _is_on_device(fault)]
         has_ended = not result.reason and all(fault.kind in (LEAK, ABI_VIOLATION) for fault in result.faults)
-        if wants_proof and has_ended and not any(op.dialect == "gpu" for op in ops):
+        if wants_proof and has_ended and all(map(_runs_as_compiled, ops)):
             self.cleared.add(entry)
         return faults
 
@@ -226,6 +226,12 @@ class Runs:
                     kind = (found.attr("constant") is not None, "initial_value = " in found.properties)
                     users.setdefault(kind, []).append(function)
         return {kind: set(reachable(direct, lambda f: callers.get(f, ()))) for kind, direct in users.items()}
+
+
+def _runs_as_compiled(op: Op) -> bool:
+    """A run makes up a kernel's threads, and takes a layout that has no strides to be row-major."""
+    ranked = (v.type.shaped for v in op.results if v.type.is_memref and v.type.shaped.shape is not None)
+    return op.dialect != "gpu" and all(shaped.strided for shaped in ranked)
 
 
 def _is_on_device(fault: Fault) -> bool:

@@ -1,6 +1,7 @@
 """What was known of a lane or of an input's contents is not used where it no longer holds."""
 
 import pytest
+from support import CASES
 
 import memlab
 
@@ -107,3 +108,7 @@ def test_the_count_of_an_alloca_is_what_truncation_leaves():
       return
     }""")
     assert [fault.kind for fault in program.check().faults] == ["out-of-bounds"]
+
+
+def test_a_run_proves_nothing_about_a_layout_without_strides():
+    assert memlab.load(CASES / "trust" / "overlapping_layout_map.mlir").check().bounds == "undecided"
