@@ -15,15 +15,19 @@ func.func @f(%i: index, %x: f32) {
 }"""
 
 
-@pytest.mark.parametrize(
-    "name", ["address_in_a_table", "raw_free", "free_declared_on_memref", "launch_on_stream"]
-)
+@pytest.mark.parametrize("name", ["address_in_a_table", "raw_free", "free_declared_on_memref"])
 def test_a_result_that_is_not_proved_is_refused(name):
     with pytest.raises(memlab.Refusal, match="the passes' result") as refusal:
         memlab.load(OPT / f"{name}.mlir").deallocate()
     assert refusal.value.diagnostics[0].line
     with pytest.raises(memlab.Refusal, match="the passes' result"):
         transform(memlab.load(OPT / f"{name}.mlir"), [], None, False)
+
+
+def test_a_buffer_on_a_stream_is_freed_after_the_stream_is_synchronised():
+    result = memlab.load(OPT / "launch_on_stream.mlir").deallocate().result
+    last = [op.name for op in result.function("f").regions[0].blocks[0].ops[-3:]]
+    assert last == ["func.call", "memref.dealloc", "func.return"] and result.check().verdict == "safe"
 
 
 @pytest.mark.parametrize("later", [(), ("canonicalize",), (lambda context: None,)])
