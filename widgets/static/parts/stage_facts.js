@@ -52,7 +52,7 @@ export const warningsOf = (/** @type {Verdict | undefined} */ verdict) => verdic
 export function changeCounts(/** @type {any} */ summary) {
   if (summary?.idle) return h("span.dim", {}, "idle");
   const { added = 0, removed = 0, changed = 0, moved = 0 } = summary?.changes ?? {};
-  const title = `Ops: ${added} added, ${removed} removed, ${changed} changed, ${moved} moved`;
+  const title = summary?.changes && `Ops: ${added} added, ${removed} removed, ${changed} changed, ${moved} moved`;
   const parts = [added && `+${number(added)}`, removed && `−${number(removed)}`];
   const other = [changed && `~${number(changed)}`, moved && `↕${number(moved)}`];
   return h("span.dim", { title }, (added || removed ? parts : other).filter(Boolean).join(" "));
