@@ -48,6 +48,8 @@ class FreesExercise(BaseExercise):
             if mark.verdict == REJECTED:
                 raise _no_exercise("its deallocation takes more than frees and flags")
             raise _no_exercise(mark.diagnostics[0].message)
+        if beyond_frees := self._solved.check().faults:  # marking looks at lifetimes alone
+            raise _no_exercise(beyond_frees[0].message)
         self.function = program.function(function) if function else _function_at_fault(program, untouched)
         budget = self._budget_in_words() if lean else ""
         clones = (
