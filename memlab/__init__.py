@@ -25,6 +25,7 @@ _HOMES = {
     "check_layout": "interpreter",
     "infer_layout": "interpreter",
     "blame": "diagnose",
+    "draft_contracts": "diagnose",
     "explain": "diagnose",
     "load_log": "diagnose",
     "reduce": "diagnose",

@@ -104,7 +104,7 @@ def unreplayed(facts: ModuleFacts, alarm: Alarm, stopped: str | None, cause: Cau
 
 def unknown_op(facts: ModuleFacts, op: Op) -> Question:
     reason = f"no contract says what {op.name} does with buffers"
-    return _question(facts, UNKNOWN_OP, op, reason, how_to_declare(op))
+    return _question(facts, UNKNOWN_OP, op, reason, how_to_declare(op, facts.contracts))
 
 
 def unfollowed(facts: ModuleFacts, gap: Gap) -> Question:

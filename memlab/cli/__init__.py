@@ -25,6 +25,7 @@ COMMANDS = {
     "opt": "run passes and print MLIR; with no pass, deallocate",
     "run": "interpret a function on a checked heap",
     "check": "prove memory safety for all inputs, or show an input that fails",
+    "contracts": "write a starting contracts file for the ops and functions that have none",
     "peak": "explain the peak of memory, and measure ways to lower it",
     "blame": "name the first pass that breaks the program",
     "explain": "explain an ASan, Valgrind or glibc report",

@@ -3,6 +3,7 @@
 from memlab.diagnose.blaming.blame import blame
 from memlab.diagnose.blaming.result import Blame
 from memlab.diagnose.common.finding import Finding
+from memlab.diagnose.drafting.draft import draft_contracts
 from memlab.diagnose.explaining.explain import Explanation, explain
 from memlab.diagnose.logs.dumps import is_log
 from memlab.diagnose.logs.log import Log, load_log
@@ -17,6 +18,7 @@ __all__ = [
     "Log",
     "Reduction",
     "blame",
+    "draft_contracts",
     "explain",
     "is_log",
     "load_log",

@@ -246,7 +246,7 @@ def _unrunnable(machine: Machine, op: Op) -> Step:
         return _nothing(machine, op)
     reason = ""
     if not effects.known or (has_unknown_regions(op, effects) and contracts.unknown_ops(op)):
-        reason = f"{op.name} has no contract; {how_to_declare(op)}"
+        reason = f"{op.name} has no contract; {how_to_declare(op, contracts)}"
     elif op.name == "ub.poison":
         return on_contract(machine, op, "ub.poison has no value")
     elif not machine.lifetimes_only and (not is_users or op.regions or op.successors):

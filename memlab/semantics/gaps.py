@@ -24,11 +24,18 @@ from memlab.semantics.model import Contract, Effects, Role
 from memlab.semantics.ordering import Orderings, limits
 from memlab.semantics.ordering.allocations import DeferredAllocations
 from memlab.semantics.ordering.index import STREAM_WAITS
-from memlab.semantics.table import MANUAL, Contracts, handle_positions, has_unknown_regions
+from memlab.semantics.table import (
+    IN_A_FILE,
+    MANUAL,
+    Contracts,
+    handle_positions,
+    has_unknown_regions,
+    how_to_choose,
+)
 from memlab.semantics.tensor_lifetimes import sound_tensor_frees
 
 # Their ops describe rewrites or dialects, and are no part of the program.
-_SCRIPT_DIALECTS = ("transform", "pdl", "pdl_interp", "irdl")
+SCRIPT_DIALECTS = ("transform", "pdl", "pdl_interp", "irdl")
 # They hold or name code in another language.
 _FOREIGN_CODE = ("llvm.inline_asm", "llvm.call_intrinsic", "emitc.call_opaque", "emitc.verbatim")
 _NONE = Type("none")
@@ -44,7 +51,7 @@ _DEFERS = re.compile(rf"(?i:async|enqueue)|^({_RUNTIMES})")
 
 _THROUGH_A_POINTER = "a buffer through a raw pointer, which is not followed"
 _EARLIER = "check the program at a stage before it is lowered to this"
-_BY_NAME = "if it frees and keeps nothing, declare {name} under [ops] in a contracts file"
+_BY_NAME = f"say what {{name}} does under [ops] {IN_A_FILE}"
 
 
 class Gap(NamedTuple):
@@ -65,6 +72,9 @@ class Gaps:
         self._allocations: dict[Op, DeferredAllocations] = {}
 
     def at(self, op: Op) -> Gap | None:
+        if choice := self.contracts.open_choice(op):
+            reason = f"the contract of {op.attr('callee') or op.name} is still open"
+            return Gap(op, reason, how_to_choose(choice), may_free=True, hides_buffers=_gives_buffers(op))
         if llvm.UNFOLLOWED in op.attributes:
             return _beyond_pointers(op)
         effects = self.contracts.effects(op)
@@ -80,7 +90,7 @@ class Gaps:
         found, work = [], [(self.root, False)]
         while work:
             op, in_function = work.pop()
-            if op.dialect in _SCRIPT_DIALECTS or op.name in llvm.CONSTANT_DATA:
+            if op.dialect in SCRIPT_DIALECTS or op.name in llvm.CONSTANT_DATA:
                 continue
             if gap := self.at(op) or (None if in_function else self._outside_functions(op)):
                 found.append(gap)
@@ -206,7 +216,7 @@ def _gives_buffers(op: Op) -> bool:
 def _beyond_pointers(op: Op) -> Gap:
     """What `semantics.pointers` could not put in the followed form."""
     reason, callee = unquote(op.attr(llvm.UNFOLLOWED) or '""'), op.attr("callee")
-    remedy = f'say what "{callee}" does under [functions] in a contracts file' if callee else _EARLIER
+    remedy = f'say what "{callee}" does under [functions] {IN_A_FILE}' if callee else _EARLIER
     return Gap(op, reason if reason[0] == "@" else f"{op.name} {reason}", remedy, True, hides_buffers=True)
 
 
@@ -256,9 +266,7 @@ def _foreign_function(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     reason = f"the body of {op.name} @{op.symbol} is not checked"
     if op.dialect == "llvm":
         return Gap(op, reason, _EARLIER)
-    return Gap(
-        op, reason, f'if it is a function, declare "{op.name}" = {{ role = "function" }} in a contracts file'
-    )
+    return Gap(op, reason, f'if it is a function, declare "{op.name}" = {{ role = "function" }} {IN_A_FILE}')
 
 
 def _call_of_unchecked_code(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
@@ -270,9 +278,7 @@ def _call_of_unchecked_code(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     if effects.role is Role.CALL and gaps.contracts.effects(callee).role is Role.FUNCTION:
         return None
     reason = f"the call of @{callee.symbol} by {op.name} is not followed"
-    remedy = (
-        _EARLIER if op.dialect == "llvm" else f'declare "{op.name}" = {{ role = "call" }} in a contracts file'
-    )
+    remedy = _EARLIER if op.dialect == "llvm" else f'declare "{op.name}" = {{ role = "call" }} {IN_A_FILE}'
     return Gap(op, reason, remedy, may_free=True)
 
 
@@ -283,7 +289,7 @@ def _memory_function(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
     is_call = op.attr("callee") is not None
     takes = not is_call or any(_may_be_address(v.type) and not llvm.is_null(v) for v in op.operands)
     gives = any(_may_be_address(value.type) for value in op.results)
-    declare = f'say what "@{name}" does under [functions] in a contracts file'
+    declare = f'say what "@{name}" does under [functions] {IN_A_FILE}'
     remedy = declare if effects.touches_buffers else "allocate and free with memref.alloc and memref.dealloc"
     if takes and _FREES.search(name):
         how = "a buffer, but has no contract" if effects.touches_buffers else _THROUGH_A_POINTER
@@ -323,7 +329,7 @@ def _address_from_outside(gaps: Gaps, op: Op, effects: Effects) -> Gap | None:
         return None
     callee = f"@{name}" if name else "an indirect call"
     reason = f"{callee} may give back an argument's address, and this module turns integers into pointers"
-    remedy = f'say what "@{name}" does under [functions] in a contracts file'
+    remedy = f'say what "@{name}" does under [functions] {IN_A_FILE}'
     return Gap(op, reason, "call it by name" if is_indirect else remedy)
 
 

@@ -16,6 +16,7 @@ from memlab.semantics.selectors import buffers, positions
 from memlab.semantics.validation import SELECTOR_FIELDS, check_contract
 
 MANUAL = "bufferization.manual_deallocation"
+IN_A_FILE = "in a contracts file (`memlab contracts FILE` starts one)"
 _NO_CONTRACT = Contract()
 
 
@@ -24,16 +25,20 @@ class Contracts:
 
     >>> Contracts({"my.print": Contract(reads="all"), "@release": Contract(frees=0)})
     Contracts(my.print, @release)
+
+    A key that has a place in a file and no contract is *open*: a choice in its entry is still to be made.
     """
 
     builtin: Mapping[str, Contract] = BUILTIN
     follows_pointers = False
+    text = ""  # of the file that it was read from
 
     def __init__(
         self, declared: Mapping[str, Contract] | None = None, places: Mapping[str, Diagnostic] | None = None
     ) -> None:
         self.declared = dict(declared or {})
         self.places = dict(places or {})  # where a file declares each key
+        self.open = {key: place for key, place in self.places.items() if key not in self.declared}
         for name, contract in self.declared.items():
             check_contract(name, contract)
         self._all = {**self.builtin, **{k: _with_order(k, c) for k, c in self.declared.items()}}
@@ -50,29 +55,43 @@ class Contracts:
     def __or__(self, other: Contracts | Mapping[str, Contract]) -> Contracts:
         added = other if isinstance(other, Contracts) else Contracts(other)
         kept = {key: place for key, place in self.places.items() if key not in added.declared}
-        return Contracts(self.declared | added.declared, kept | added.places)
+        earlier = {key: contract for key, contract in self.declared.items() if key not in added.open}
+        return Contracts(earlier | added.declared, kept | added.places)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Contracts:
         """The built-in contracts and those of a TOML file."""
         from memlab.files import display_name, read_text
-        from memlab.semantics.toml_format import read_contracts
 
-        return cls(*read_contracts(read_text(path), display_name(path)))
+        return cls.from_toml(read_text(path), display_name(path))
 
     @classmethod
-    def from_toml(cls, text: str) -> Contracts:
+    def from_toml(cls, text: str, name: str = "<contracts>") -> Contracts:
         from memlab.files import clean_text
         from memlab.semantics.toml_format import read_contracts
 
-        return cls(*read_contracts(clean_text(text), "<contracts>"))
+        text = clean_text(text)
+        table = cls(*read_contracts(text, name))
+        table.text = text
+        return table
 
     def lookup(self, name: str) -> Contract | None:
-        return self._all.get(name) or self._all.get(name.partition(".")[0] + ".*")
+        return self._all.get(self._key(name))
+
+    def _key(self, name: str) -> str:
+        return name if name in self._all or name in self.open else name.partition(".")[0] + ".*"
+
+    def open_choice(self, op: Op) -> Diagnostic | None:
+        """The first choice left open in the entry of an op, or of the declared function that it calls."""
+        if not self.open:
+            return None
+        callee = Symbols().callee(op) if op.attr("callee") else None
+        called = self.open.get(f"@{callee.symbol}") if callee and not has_body(callee) else None
+        return self.open.get(self._key(op.name)) or called
 
     def declared_keys(self, op: Op, symbols: Symbols) -> list[str]:
         """The keys of the user's contracts for an op: its own, and that of the function it calls."""
-        keys = [op.name if op.name in self._all else op.name.partition(".")[0] + ".*"]
+        keys = [self._key(op.name)]
         is_call = self._has_functions and (self.lookup(op.name) or _NO_CONTRACT).role is Role.CALL
         if is_call and (callee := symbols.callee(op)) and not has_body(callee):
             keys.append(f"@{callee.symbol}")
@@ -95,15 +114,20 @@ class Contracts:
         return cached
 
     def unknown_ops(self, root: Op) -> list[Op]:
-        """The ops that touch buffers, themselves or within their regions, in a way no contract covers."""
+        """The ops that touch buffers, themselves or within their regions, in a way no contract covers.
+
+        So are all those whose entry is open.
+        """
         return self.unknown_among(root.walk())
 
     def unknown_among(self, ops: Iterable[Op]) -> list[Op]:
         found = []
         for op in ops:
             effects = self.effects(op)
-            if not effects.known or (
-                op.regions and has_unknown_regions(op, effects) and self._holds_buffers(op)
+            if (
+                not effects.known
+                or self.open_choice(op)
+                or (op.regions and has_unknown_regions(op, effects) and self._holds_buffers(op))
             ):
                 found.append(op)
         return found
@@ -211,8 +235,14 @@ def type_list(op: Op) -> str:
     return f"({operands}) -> ({results})"
 
 
-def how_to_declare(op: Op) -> str:
+def how_to_choose(choice: Diagnostic) -> str:
+    return f"make the choice on line {choice.line} of {choice.file}, where {choice.message}"
+
+
+def how_to_declare(op: Op, contracts: Contracts) -> str:
     """The advice that goes with every complaint about an unknown op. Only the user knows which facts hold."""
+    if unmade := contracts.open_choice(op):
+        return how_to_choose(unmade)
     facts = []
     if any(operand.type.is_buffer for operand in op.operands):
         facts += ["reads", "writes", "frees", "captures", "lingers"]
@@ -228,6 +258,6 @@ def how_to_declare(op: Op) -> str:
         facts.append("role")
     choice = f", and the facts to choose from are {', '.join(facts)}" if facts else ""
     return (
-        f'declare what "{op.name}" does under [ops] in a contracts file (--contracts, or contracts= in '
-        f"Python); its type is {type_list(op):.300}{choice}"
+        f'declare what "{op.name}" does under [ops] {IN_A_FILE}, and pass it as --contracts or contracts=; '
+        f"its type is {type_list(op):.300}{choice}"
     )

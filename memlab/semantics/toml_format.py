@@ -11,6 +11,8 @@ from memlab.semantics.model import ORDERING_FACTS, PARENT, Contract, RegionFlow,
 from memlab.semantics.validation import MAPPING_FIELDS, SELECTOR_FIELDS, find_problem
 
 VERSIONS = (1, 2)
+OPEN = "?"  # the value of a fact that is still to be chosen
+_KEY_AT_START = re.compile(r"""\s*(\[?)((?:"(?:[^"\\]|\\.)*"|'[^']*'|[\w\s.-])+)[\]=]""")
 _KEY_OF = {"ops": "{}", "dialects": "{}.*", "functions": "@{}"}
 _ROLES = {"yield": Role.YIELD, "return": Role.RETURN, "branch": Role.BRANCH}
 _ROLES |= {"function": Role.FUNCTION, "call": Role.CALL, "module": Role.MODULE}
@@ -18,7 +20,7 @@ _FIELDS = (*SELECTOR_FIELDS, *MAPPING_FIELDS, "allocator", "shifts", "regions", 
 
 
 def read_contracts(text: str, file: str) -> tuple[dict[str, Contract], dict[str, Diagnostic]]:
-    """The contracts by their keys, and the place of each in the file."""
+    """The contracts by their keys, and the place of each entry. An open one has only its place."""
     source = Source(file, text)
     try:
         document = tomllib.loads(text)
@@ -45,6 +47,15 @@ def read_contracts(text: str, file: str) -> tuple[dict[str, Contract], dict[str,
             raise fail(section, f"'{section}' is not one of the sections [ops], [dialects] and [functions]")
         for name, facts in _with_dotted_names(entries) if section == "ops" else entries.items():
             key = _KEY_OF[section].format(name.removeprefix("@"))
+            path = f"{section}.{name}"
+            unmade = [f for f in _FIELDS if isinstance(facts, dict) and facts.get(f) == OPEN]
+            if unmade:
+                first = min(unmade, key=list(facts).index)
+                places[key] = place_of(f"{path}.{first}", f'{first} is "{OPEN}"')
+                continue
+            if facts == {} and version > 1 and place_of(path).source_line.lstrip().startswith("["):
+                places[key] = place_of(path, "the entry is empty (`reads = []` says that nothing happens)")
+                continue
             try:
                 contracts[key] = _contract(facts)
                 problem = find_problem(key, contracts[key])
@@ -53,8 +64,8 @@ def read_contracts(text: str, file: str) -> tuple[dict[str, Contract], dict[str,
             if not problem and version == 1 and (newer := [f for f in ORDERING_FACTS if f in facts]):
                 problem = f"'{newer[0]}' is a fact of version 2; put version = 2 at the top of the file"
             if problem:
-                raise fail(f"{section}.{name}", f"the contract of '{name}': {problem}")
-            places[key] = place_of(f"{section}.{name}")
+                raise fail(path, f"the contract of '{name}': {problem}")
+            places[key] = place_of(path)
     return contracts, places
 
 
@@ -63,13 +74,21 @@ def _key_lines(source: Source) -> dict[str, int]:
     lines: dict[str, int] = {}
     table = ""
     for number, line in enumerate(source.lines, 1):
-        bare = re.sub(r"[\s\"']", "", line.partition("#")[0])
-        if header := re.fullmatch(r"\[([^\[\],]+)\]", bare):
-            lines.setdefault(header[1], number)
-            table = f"{header[1]}."
-        elif "=" in bare:
-            lines.setdefault(table + bare.partition("=")[0], number)
+        if (found := _KEY_AT_START.match(line)) and (path := _dotted_path(found[2])):
+            lines.setdefault(path if found[1] else table + path, number)
+            table = f"{path}." if found[1] else table
     return lines
+
+
+def _dotted_path(key: str) -> str:
+    try:
+        nested, names = tomllib.loads(f"{key} = 0"), []
+    except tomllib.TOMLDecodeError:  # it is part of a value that has several lines
+        return ""
+    while nested:
+        ((name, nested),) = nested.items()
+        names.append(name)
+    return ".".join(names)
 
 
 def _with_dotted_names(entries: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
@@ -87,10 +106,11 @@ def _with_dotted_names(entries: dict[str, Any], prefix: str = "") -> list[tuple[
 def _contract(facts: object) -> Contract:
     if not isinstance(facts, dict):
         raise ValueError('expected a table such as { reads = "all", writes = "all" }')
-    fields = dict(facts)
+    if unknown := [field for field in facts if field not in _FIELDS]:
+        raise ValueError(f"there is no fact '{unknown[0]}'; choose from {', '.join(_FIELDS)}")
+    facts = {field: value for field, value in facts.items() if value != [] or field in SELECTOR_FIELDS}
+    fields = {field: () if value == [] else value for field, value in facts.items()}
     for field, value in facts.items():
-        if field not in _FIELDS:
-            raise ValueError(f"there is no fact '{field}'; choose from {', '.join(_FIELDS)}")
         if field in MAPPING_FIELDS and isinstance(value, dict):
             fields[field] = {int(k) if k.lstrip("-").isdigit() else k: v for k, v in value.items()}
     if "role" in facts:

@@ -14,7 +14,7 @@ SELECTOR_FIELDS = (
     *ORDERING_FACTS,
 )
 MAPPING_FIELDS = ("views", "overwrites", "aliases", "in_place")
-_KEY = re.compile(r"@.+|[^\s*.@]+(\.\*|[^\s*]*)")
+_KEY = re.compile(r"@.+|[^\s*.@]+(\.\*|[^\s*]*)", re.S)
 _SELECTOR_FORMS = 'a position, "all", a slice such as "1:", "segment N", or a list of those'
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from memlab.cli.suites.findings import ERROR, UNDECIDED, Finding
 from memlab.display import counted
+from memlab.semantics.table import IN_A_FILE
 
 _MOST_CAUSES = 12
 _LONGEST_CAUSE = 110
@@ -25,3 +26,7 @@ def by_cause(findings: Sequence[Finding]) -> Iterator[str]:
             yield f"{counted(len(files), 'file'):>12}  {cause} (first at {place})"
         if len(firsts) > _MOST_CAUSES:
             yield f"  and {counted(len(firsts) - _MOST_CAUSES, 'more cause')}"
+        if verdict == UNDECIDED and any(
+            IN_A_FILE in note.message for f in findings for note in f.diagnostics
+        ):
+            yield "`memlab contracts` on the same files starts a contracts file for the ops that have none"

@@ -132,7 +132,7 @@ class PassContext:
             first_of.setdefault(op.name, op)
         diagnostics: list[Diagnostic] = []
         for op in list(first_of.values())[:_MOST_UNKNOWN_OPS]:
-            message = f"the memory effects of '{op.name}' are unknown; {how_to_declare(op)}"
+            message = f"the memory effects of '{op.name}' are unknown; {how_to_declare(op, self.contracts)}"
             if self.contracts.effects(op).declared and op.dialect in BUILTIN_DIALECTS:
                 message = f"a buffer passes through '{op.name}' in a way that cannot be followed"
             diagnostics.append(self.module.source.error(op, message))

@@ -1,0 +1,1 @@
+"""A starting contracts file for the ops and declared functions that have no contract."""
