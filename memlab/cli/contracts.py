@@ -12,7 +12,7 @@ from memlab.cli import DONE, REFUSED
 from memlab.cli.outputs import refuse_to_replace
 from memlab.cli.suites.files import files_in, parts_in
 from memlab.diagnose import is_log, load_log
-from memlab.diagnose.drafting.draft import Draft, readable_stages
+from memlab.diagnose.drafting.draft import Draft, stages_of
 from memlab.display import progress
 from memlab.errors import Diagnostic, InputError, MemlabError
 from memlab.files import display_name, read_bytes, write_text
@@ -56,7 +56,7 @@ def _programs(file: str, args: Namespace) -> Iterator[Program | MemlabError]:
     try:
         source = Path(file) if os.path.isfile(file) else read_bytes(file)  # a pipe can be read only once
         if is_log(source):
-            yield from readable_stages(load_log(source, opt_tool=args.opt_tool, contracts=args.contracts))
+            yield from stages_of(load_log(source, opt_tool=args.opt_tool, contracts=args.contracts))
         else:
             data = source if isinstance(source, bytes) else read_bytes(source)
             parts = parts_in(data, display_name(file), args)

@@ -112,7 +112,7 @@ def test_the_command_reads_folders_parts_and_logs_and_keeps_what_is_known(tmp_pa
 
     (tmp_path / "in").mkdir()
     (tmp_path / "in" / "a.mlir").write_text(f"{using('known')}// -----\n{using('part')}// -----\nbad\n")
-    dumps = (f"// -----// IR Dump After CSE (cse) //----- //\nmodule {{\n{using(n)}}}\n\n" for n in "xy")
+    dumps = (f"// -----// IR Dump After CSE (cse) //----- //\n{using(n)}\n\n" for n in "xy")
     log, known, out = tmp_path / "b.log", tmp_path / "k.toml", tmp_path / "new.toml"
     log.write_text("".join(dumps))
     known.write_text('version = 1\n[ops]\n"npu.known" = { reads = 0 }\n')

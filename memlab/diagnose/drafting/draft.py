@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import textwrap
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
@@ -37,21 +38,21 @@ def draft_contracts(*sources: Program | Trace) -> str:
     """
     draft = Draft()
     for source in sources:
-        for program in [source] if isinstance(source, Program) else readable_stages(source):
-            draft.add(program)
+        found = [source] if isinstance(source, Program) else stages_of(source)
+        for program in found:
+            if isinstance(program, MemlabError):
+                warnings.warn(f"a stage is left out: {program}", stacklevel=2)
+            else:
+                draft.add(program)
     return draft.text()
 
 
-def readable_stages(trace: Trace) -> Iterator[Program]:
-    """Raises the first stage's error if there is none."""
-    errors = []
+def stages_of(trace: Trace) -> Iterator[Program | MemlabError]:
     for stage in trace.stages:
         try:
             yield stage.program
         except MemlabError as error:
-            errors.append(error)
-    if errors and len(errors) == len(trace.stages):
-        raise errors[0]
+            yield error
 
 
 class Draft:
