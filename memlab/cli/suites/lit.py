@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 from memlab.cli import DONE, FAULT, INTERNAL_ERROR, REFUSED, UNDECIDED
 from memlab.cli.internal_errors import InternalError, internal_errors
 from memlab.cli.suites import findings
+from memlab.cli.suites.allowed_passes import AllowedPasses
 from memlab.cli.suites.causes import by_cause
 from memlab.cli.suites.files import Part, files_in, parts_in
 from memlab.cli.suites.findings import Finding
-from memlab.cli.suites.run_lines import RunLine, ToolFlags
+from memlab.cli.suites.run_lines import RunLine, run_lines
+from memlab.cli.suites.time_limit import OutOfTime, time_limit
 from memlab.cli.suites.verdicts import SAFE, SKIPPED, tally
 from memlab.cli.suites.workers import outcomes
 from memlab.diagnose import blame
@@ -45,7 +47,7 @@ class _Test(NamedTuple):
 
 def blame_tests(args: Namespace) -> int:
     args.contracts = as_contracts(args.contracts)
-    work = partial(_tests_of_file, flags=ToolFlags(OptTool(args.opt_tool)), args=args)
+    work = partial(_tests_of_file, allowed=AllowedPasses(OptTool(args.opt_tool)), args=args)
     verdicts: list[str] = []
     problems: list[Finding] = []
     with closing(outcomes(files_in([args.file]), args.jobs, work, _failure)) as each:
@@ -65,23 +67,27 @@ def _failure(file: str, error: MemlabError) -> list[_Test]:
     return [_of_error(error, display_name(file))]
 
 
-def _tests_of_file(file: str, flags: ToolFlags, args: Namespace) -> list[_Test]:
+def _tests_of_file(file: str, allowed: AllowedPasses, args: Namespace) -> list[_Test]:
     data, name = read_bytes(file), display_name(file)
-    runs = list(flags.run_lines(clean_text(data.decode(errors="replace"))))
+    runs = list(run_lines(clean_text(data.decode(errors="replace")), allowed))
     parts = parts_in(data, name, args) if any(run.passes for run in runs) else []
-    return [test for run in runs for test in _tests_of_run(run, parts, name)]
+    return [test for run in runs for test in _tests_of_run(run, parts, name, args.timeout)]
 
 
-def _tests_of_run(run: RunLine, parts: list[Part], name: str) -> Iterator[_Test]:
+def _tests_of_run(run: RunLine, parts: list[Part], name: str, seconds: float) -> Iterator[_Test]:
     facts = {"file": name, "run_line": run.line, "passes": run.passes, "stopped": run.stop or None}
     if not run.passes:
-        data = {**facts, "verdict": findings.UNDECIDED, "pass": None, "summary": run.stop}
-        yield _Test(data, problem=_undecided(run.stop, name, run))
+        test = _unjudged(run.stop, name, run)
+        yield test._replace(data=facts | test.data)
         return
     for part in parts:
         try:
-            with internal_errors(name):
+            with internal_errors(name), time_limit(seconds):
                 test = _judged(part, run, name)
+        except OutOfTime:
+            test = _unjudged(
+                f"it takes more than {seconds:g} s of CPU time; give it longer with --timeout", name, run
+            )
         except MemlabError as error:
             test = _of_error(error, name)
         yield test._replace(data={**facts, "part_line": part.line, **test.data})
@@ -104,6 +110,11 @@ def _judged(part: Part, run: RunLine, name: str) -> _Test:
         return _Test(data, problem=_undecided(f"{result.trace[-1].name} refuses its input", name, run))
     cause = run.stop or [result.summary, *result.undecided.values()][-1]
     return _Test({**data, "verdict": findings.UNDECIDED}, problem=_undecided(cause, name, run))
+
+
+def _unjudged(cause: str, name: str, run: RunLine) -> _Test:
+    data = {"verdict": findings.UNDECIDED, "pass": None, "summary": cause}
+    return _Test(data, problem=_undecided(cause, name, run))
 
 
 def _undecided(cause: str, name: str, run: RunLine) -> Finding:
