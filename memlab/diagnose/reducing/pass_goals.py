@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 
 from memlab.checker.replay.replays import MENDABLE
 from memlab.diagnose.blaming.first_broken_stage import Break
 from memlab.diagnose.common.behaviour import Trial, TrialResult, attempt, difference, is_reproducible, lasting
-from memlab.diagnose.common.stages import CRASH, INVALID_IR, WRONG_RESULT
+from memlab.diagnose.common.stages import CRASH, INVALID_IR, REFUSED, WRONG_RESULT
 from memlab.diagnose.common.tool_pipeline import UNVERIFIED, ToolPipeline
 from memlab.diagnose.reducing.bug_report import reproducer_text
 from memlab.diagnose.reducing.goals import (
@@ -34,10 +35,16 @@ from memlab.trace import Trace
 _FAILURES_OF_A_STEP = 2
 _FAILURES_OF_THE_RESULT = 6
 _MISSES_IN_A_ROW = 5
+_ERROR = re.compile(r"error: (.*)")
 
 
 def same_pass(pipeline: ToolPipeline, trace: Trace, found: Break) -> Goal:
-    goals = {CRASH: _SameCrash, INVALID_IR: _SameInvalidIR, WRONG_RESULT: _SameWrongResult}
+    goals = {
+        CRASH: _SameCrash,
+        INVALID_IR: _SameInvalidIR,
+        REFUSED: _SameRefusal,
+        WRONG_RESULT: _SameWrongResult,
+    }
     return goals.get(found.kind, _SameNewFault)(pipeline, trace, found)
 
 
@@ -113,6 +120,32 @@ class _SameInvalidIR(_SameFailure):
         afters = through_tool(befores, tool, guilty)
         failed = ["" if after else before for before, after in zip(befores, afters)]
         return list(map(bool, through_tool(failed, tool, [*guilty, UNVERIFIED])))
+
+
+class _SameRefusal(_SamePass):
+    """The pass fails with the same first error."""
+
+    width = 12
+    cost = 2
+
+    @cached_property
+    def _expected(self) -> list[str] | None:
+        return self._error(text_for_tool(self._trace[self._found.number - 1].program))
+
+    def _error(self, text: str) -> list[str] | None:
+        """None if the pass succeeds. It may fail without a word."""
+        outcome = self._pipeline.tool.run(self._guilty, text)
+        return None if outcome.ok else _ERROR.findall(outcome.errors)[:1]
+
+    def holds(self, candidates: Sequence[Program]) -> Iterator[bool]:
+        def is_refused(pair: tuple[str, str]) -> bool:
+            before, after = pair
+            return bool(before) and not after and survives(lambda: self._error(before) == self._expected)
+
+        befores = self._before(self._texts(candidates))
+        pairs = list(zip(befores, through_tool(befores, self._pipeline.tool, self._guilty)))
+        for start in range(0, len(pairs), RUNS_AT_ONCE):
+            yield from at_once(is_refused, pairs[start : start + RUNS_AT_ONCE])
 
 
 class _SameMiscompile(_SamePass):

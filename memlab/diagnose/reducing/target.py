@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from memlab.diagnose.blaming.blame import blame
 from memlab.diagnose.common.behaviour import MAX_STEPS, lasting, run_main
+from memlab.diagnose.common.crash_reproducer import is_reproducer
 from memlab.diagnose.common.finding import Finding, article
-from memlab.diagnose.common.stages import ToolStage
+from memlab.diagnose.common.stages import REFUSED, ToolStage
 from memlab.diagnose.common.tool_pipeline import ToolPipeline
 from memlab.diagnose.reducing.goals import Goal, SameFault
 from memlab.diagnose.reducing.pass_goals import same_pass
@@ -48,7 +49,7 @@ def first_target(whole: Program, pipeline: ToolPipeline | None, kind: str | None
 
 
 def target_in(program: Program, pipeline: ToolPipeline | None, kind: str | None) -> Target:
-    return _blamed(program, pipeline) if pipeline else _faulty(program, kind)
+    return _blamed(program, pipeline, kind) if pipeline else _faulty(program, kind)
 
 
 def _nothing(program: Program, why: str, verdict: str) -> NothingToReduce:
@@ -57,14 +58,17 @@ def _nothing(program: Program, why: str, verdict: str) -> NothingToReduce:
     return problem
 
 
-def _blamed(program: Program, pipeline: ToolPipeline) -> Target:
+def _blamed(program: Program, pipeline: ToolPipeline, kind: str | None) -> Target:
+    """A pass's error is no fault, but it is what a crash reproducer was written for."""
     result = blame(pipeline.trace(program))
-    if result.pass_name is None or result.found is None:
-        advice = "; reduce it without passes" if result.fault else ""
+    found = result.found
+    is_refused = found is not None and found.kind == REFUSED
+    if found is None or (is_refused and kind != REFUSED and not is_reproducer(program)):
+        advice = f"; to keep that error, add --kind {REFUSED}" if is_refused else ""
+        advice = "; reduce it without passes" if result.fault else advice
         raise _nothing(program, result.summary[0].lower() + result.summary[1:] + advice, result.verdict)
-    return Target(
-        result, result.found.kind, result.pass_name, partial(same_pass, pipeline, result.trace, result.found)
-    )
+    goal = partial(same_pass, pipeline, result.trace, found)
+    return Target(result, found.kind, result.trace[found.number].name, goal)
 
 
 def _faulty(program: Program, kind: str | None) -> Target:

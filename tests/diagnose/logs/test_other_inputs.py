@@ -52,6 +52,19 @@ def test_reduce_runs_the_pipeline_of_a_crash_reproducer():
     assert "optimize-allocation-liveness" in reduction.summary and "%other" not in reduction.text
 
 
+def test_reduce_keeps_the_error_that_a_crash_reproducer_was_written_for():
+    reduction = memlab.reduce(FORMATS / "crash_reproducer.mlir")
+    assert (reduction.kind, reduction.pass_name) == ("refused", "ownership-based-buffer-deallocation")
+    assert "Only structured control-flow loops" in reduction.summary and "memref.alloc" not in reduction.text
+
+
+def test_reduce_keeps_the_error_of_a_pass_in_another_program_only_if_asked():
+    text = (FORMATS / "crash_reproducer.mlir").read_text().partition("{-#")[0]
+    with pytest.raises(memlab.InputError, match="add --kind refused"):
+        memlab.reduce(text, "--ownership-based-buffer-deallocation")
+    assert "cf.br" in memlab.reduce(text, "--ownership-based-buffer-deallocation", kind="refused").text
+
+
 def test_run_reproducer_needs_one():
     with pytest.raises(memlab.InputError, match="needs a crash reproducer"):
         memlab.blame(with_frees(1), "--run-reproducer")
