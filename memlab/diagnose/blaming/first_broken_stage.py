@@ -221,14 +221,16 @@ class Judge:
         for entry in entries[MOST_ENTRIES:]:
             self.comparisons.skip(entry, number, f"only the first {MOST_ENTRIES} functions are run")
         outcomes = {}
+        long = {trial.outline for trial in self._given_up}  # such a run is not repeated on other contents
         for trial in list(trials(program, self._trials.values())):
             if self._trials.get(trial.entry, trial).types != trial.types:
                 self.comparisons.skip(trial.entry, number, "its arguments change")
             self._trials[trial.entry] = trial
-            if trial in self._given_up:
+            if trial.outline in long:
                 continue
             if outcome := attempt(program, trial, keys):
                 outcomes[trial] = outcome
+                long.update([trial.outline] if outcome.is_long else [])
             else:
                 self.comparisons.skip(trial.entry, number, "no arguments can be made up for it")
             gc.collect(1)  # a run leaves its compiled code behind, which would add to the checker's peak

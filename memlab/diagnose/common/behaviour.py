@@ -21,6 +21,7 @@ from memlab.program import Program
 from memlab.semantics import Role
 
 MAX_STEPS = 500_000
+_STEPS_OF_A_LONG_RUN = 20_000
 _MAX_BYTES = 64 << 20
 MOST_ENTRIES = 64
 _TRIALS_PER_ENTRY = 4
@@ -44,6 +45,12 @@ class Trial:
     seeds: tuple[int, ...]
     results: tuple[Type, ...] = field(default=(), compare=False)
 
+    @property
+    def outline(self) -> tuple[object, ...]:
+        """What trials have in common if they differ only in the contents of their arrays."""
+        pairs = zip(self.types, self.seeds)
+        return self.entry, *(seed for type_, seed in pairs if not (type_.is_memref or type_.is_tensor))
+
 
 class TrialResult(NamedTuple):
     """`arguments` are the buffers as the entry left them, with None for each other argument."""
@@ -56,6 +63,10 @@ class TrialResult(NamedTuple):
     @property
     def is_complete(self) -> bool:
         return not self.run.reason and not lasting(self.run.faults)
+
+    @property
+    def is_long(self) -> bool:
+        return is_out_of_steps(self.run) or (self.is_complete and self.run.steps > _STEPS_OF_A_LONG_RUN)
 
     @property
     def witness(self) -> Witness:

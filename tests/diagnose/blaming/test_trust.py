@@ -71,3 +71,20 @@ def test_a_lowered_stage_has_one_verdict_everywhere():
     applied = memlab.load(text, opt_tool=TOOL).apply("convert-to-llvm")[-1]
     strip = memlab.Workbench(result)._session.main.verdict(1)["verdict"]
     assert {result.verdict, result.trace[1].verdict, applied.verdict, strip} == {"safe"}
+
+
+@pytest.mark.parametrize(("trips", "runs"), [(10, 4), (30_000, 1)])
+def test_a_long_run_is_not_repeated_on_other_contents(trips, runs, monkeypatch):
+    from memlab.diagnose.blaming import first_broken_stage
+
+    program = memlab.load(f"""func.func @g(%a: memref<i32>, %b: memref<i32>) {{
+      affine.for %i = 0 to {trips} {{
+        %v = memref.load %a[] : memref<i32>
+        memref.store %v, %b[] : memref<i32>
+      }}
+      return
+    }}""")
+    tried, attempt = set(), first_broken_stage.attempt
+    monkeypatch.setattr(first_broken_stage, "attempt", lambda p, t, k: tried.add(t) or attempt(p, t, k))
+    assert memlab.blame(program, "--lower-affine").is_complete
+    assert len(tried) == runs
