@@ -1,5 +1,5 @@
-// MLIR's optimize-allocation-liveness does not know that a transpose is a view, and frees %matrix before
-// it is read. memlab's early-frees waits for the read.
+// Up to IREE 3.11 and LLVM 22, MLIR's optimize-allocation-liveness does not know that a transpose is a view,
+// and frees %matrix before it is read. memlab's early-frees waits for the read.
 func.func @main() {
   %c0 = arith.constant 0 : index
   %c2 = arith.constant 2 : index
