@@ -15,6 +15,7 @@ from memlab.checker.replay.witnesses import guesses, long_guesses, witness_of
 from memlab.checker.structure.module_facts import ModuleFacts, is_program
 from memlab.checker.symbolic.decision_diagrams import Diagrams, Exhausted
 from memlab.checker.symbolic.quick_models import Model, search
+from memlab.interpreter import Witness
 from memlab.ir import Op
 
 # How many iterations of each loop the later rounds follow one by one.
@@ -57,7 +58,7 @@ class Refinement:
         if self.exhausted:
             self.summaries = Summaries(self.facts, first.d, inlines=True)
             self.exhausted = self._prove_all(self.exhausted, self._max_work * 3 // 4)
-        unsettled = [entry for entry in entries if entry in self.states and self._examine(entry)]
+        unsettled = self._examine_all([entry for entry in entries if entry in self.states])
         if first.abridged or self.summaries.abridged:
             exact = Summaries(self.facts, first.d, self.summaries.inlines, exact=True)
             self._refuel(self._max_work)
@@ -76,6 +77,17 @@ class Refinement:
         self.replays.stopped = {
             entry: why for entry, why in stopped.items() if entry not in self.short_of_work
         }
+
+    def _examine_all(self, entries: list[Op]) -> list[Op]:
+        """Those with alarms left. Long runs come last, since a callee often shows the same fault at once."""
+        postponed: list[tuple[Op, Witness]] = []
+        self.replays.postponed = postponed if entries[1:] else None
+        unsettled = [entry for entry in entries if self._examine(entry)]
+        self.replays.postponed = None
+        for entry, witness in postponed:
+            if self._has_open_alarms(entry):
+                self.replays.run_at_length(entry, witness)
+        return list(filter(self._has_open_alarms, unsettled)) if postponed else unsettled
 
     def _follow_data(self, entries: list[Op]) -> None:
         """Prove again with counters, floats and private memory: first as they are, then with assumptions."""

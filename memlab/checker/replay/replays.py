@@ -21,6 +21,7 @@ from memlab.semantics import Role
 MENDABLE = (LEAK, ABI_VIOLATION)
 _NOT_OF_LIFETIMES = (*OF_BOUNDS, ASSERTION)
 _STEPS_TO_START, _BRIEF_STEPS = 200, 20_000
+_BRIEF_RUNS_TO_WAIT = 4
 _RAN, _STUCK, _TOO_LONG = "ran", "stuck", "too long"
 
 
@@ -32,12 +33,16 @@ def _ending(result: RunResult | None, most_steps: int) -> str:
 
 
 class Replays:
-    """`steps` is what is left of the budget for all runs. `stopped` says why an entry's run was cut short."""
+    """`steps` is what is left of the budget for all runs. `stopped` says why an entry's run was cut short.
+
+    While `postponed` is a list, a very long run is put there instead of being made.
+    """
 
     def __init__(self, facts: ModuleFacts, steps: int, leaks_pending: bool) -> None:
         self.keys = Keys(facts.module, facts.contracts)
         self.steps = steps
         self.stopped: dict[Op, str] = {}
+        self.postponed: list[tuple[Op, Witness]] | None = None
         self._facts = facts
         self._leaks_pending = leaks_pending
         self._brief = _BRIEF_STEPS + 2 * facts.size
@@ -68,7 +73,22 @@ class Replays:
                 break
         else:
             candidate = witness
-        self._try(entry, candidate._replace(check_bounds=False), self._brief if briefly else self.steps // 2)
+        candidate = candidate._replace(check_bounds=False)
+        if briefly:
+            self._try(entry, candidate, self._brief)
+        else:
+            self.run_at_length(entry, candidate)
+
+    def run_at_length(self, entry: Op, witness: Witness) -> None:
+        patience, key = self._brief * _BRIEF_RUNS_TO_WAIT, f"{witness.to_json()}"
+        if self.postponed is None or patience >= self.steps // 2 or key in self._endings:
+            self._try(entry, witness, self.steps // 2)
+            return
+        before = self.steps, dict(self.stopped)
+        if self._try(entry, witness, patience) == _TOO_LONG:
+            self.steps, self.stopped = before
+            del self._endings[key]
+            self.postponed.append((entry, witness))
 
     def _try(self, entry: Op, witness: Witness, most_steps: int) -> str:
         key = f"{witness.to_json()}"

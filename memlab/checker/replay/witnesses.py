@@ -14,6 +14,7 @@ from memlab.checker.symbolic.quick_models import Model
 from memlab.checker.symbolic.terms import Term
 from memlab.interpreter.records.witness import BufferInput, Keys, Witness
 from memlab.ir import I1, Op, Type, Value
+from memlab.ir.graphs import reachable
 from memlab.semantics import Role
 
 _ROOMY_SIZES = (4, 64, 1024)
@@ -118,7 +119,10 @@ def guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]:
     parameters, ops = entry.regions[0].blocks[0].args, facts.ops_reached_from([entry])
     roles = {op: facts.contracts.effects(op).role for op in ops}
     externals = [op for op in ops if roles[op] is Role.CALL and op.attr("callee") and op not in facts.callee]
-    floats = {keys.op(op): op.results for op in externals if any(r.type.is_float for r in op.results)}
+    used = _not_only_printed(ops) if externals else set()
+    floats = {
+        keys.op(op): op.results for op in externals if any(r.type.is_float and r in used for r in op.results)
+    }
     landmarks = [0.0, *_landmarks(op for op in ops if roles[op] is Role.CONSTANT)]
     nearby = [number + step for number in landmarks for step in (0, 1, -1)]
     for number in (*nearby, math.nan, math.inf, -math.inf) if parameters or floats else ():
@@ -128,6 +132,17 @@ def guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]:
         for flag in (False, True):
             arguments = [_input_near(p.type, number, flag) for p in parameters]
             yield Witness(keys.function(entry), arguments, results)
+
+
+def _not_only_printed(ops: Sequence[Op]) -> set[Value]:
+    """The values that a run may depend on. A time that is only subtracted and printed is not one."""
+
+    def is_arithmetic(op: Op | None) -> bool:
+        return op is not None and op.dialect == "arith" and all(v.type.is_float for v in op.results)
+
+    users = (op for op in ops if op.name != "vector.print" and not is_arithmetic(op))
+    roots = [value for op in users for value in op.operands if value.type.is_float]
+    return set(reachable(roots, lambda value: value.op.operands if is_arithmetic(value.op) else ()))
 
 
 def long_guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]:
