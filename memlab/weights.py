@@ -15,7 +15,8 @@ from collections.abc import Container, Iterator
 from itertools import count
 from weakref import WeakValueDictionary
 
-DENSE_PREFIX = "dense_resource<memlab_weights_"
+_RESOURCE = "memlab_weights_"
+DENSE_PREFIX = f"dense_resource<{_RESOURCE}"
 # Longer than the blobs that a listing shows, so that it elides the stand-in as it would the blob.
 _BLOB_MARK = b"memlab keeps these weights apart".hex().upper()
 _KEY = "[0-9A-F]{24}"
@@ -26,13 +27,19 @@ _CHUNK_DIGITS = 1 << 18
 
 
 class Literal:
-    """Upper-case hex digits, which stay in the bytes that they were read in."""
+    """Upper-case hex digits, which stay in the bytes that they were read in. Bytecode has them raw."""
 
-    def __init__(self, data: bytes, start: int, end: int, key: str) -> None:
-        self.data, self.start, self.end, self.key = data, start, end, key
+    def __init__(self, data: bytes, start: int, end: int, is_raw: bool) -> None:
+        self._data, self._start, self._is_raw = data, start, is_raw
+        self._view = memoryview(data)[start:end]
+        self.key = ""
 
     def __len__(self) -> int:
-        return self.end - self.start
+        return len(self._view) << self._is_raw
+
+    @property
+    def resource(self) -> str:
+        return _RESOURCE + self.key
 
     @property
     def as_dense(self) -> str:
@@ -42,27 +49,42 @@ class Literal:
     def as_blob(self) -> str:
         return _BLOB_MARK + self.key
 
+    def digits(self, start: int, end: int) -> str:
+        if self._is_raw:
+            return self._view[start // 2 : end // 2].hex().upper()
+        return str(self._view[start:end], "ascii")
+
     def chunks(self, most: int | None = None) -> Iterator[str]:
-        digits = memoryview(self.data)[self.start : self.end][:most]
-        return (str(digits[at : at + _CHUNK_DIGITS], "ascii") for at in range(0, len(digits), _CHUNK_DIGITS))
+        end = len(self) if most is None else min(most, len(self))
+        return (self.digits(at, min(at + _CHUNK_DIGITS, end)) for at in range(0, end, _CHUNK_DIGITS))
+
+    def repeats(self, digits: int) -> bool:
+        """Whether it is its first `digits`, over and over."""
+        return self._data.startswith(self._view[digits >> self._is_raw :], self._start)
+
+    def equals(self, other: Literal) -> bool:
+        """The other must be as long."""
+        if self._is_raw != other._is_raw:
+            return all(a == b for a, b in zip(self.chunks(), other.chunks()))
+        is_same = self._data is other._data and self._start == other._start
+        return is_same or self._data.startswith(other._view, self._start)
 
 
 _literals: WeakValueDictionary[str, Literal] = WeakValueDictionary()
 _lock = threading.Lock()
 
 
-def intern(data: bytes, start: int, end: int) -> Literal:
+def intern(data: bytes, start: int, end: int, is_raw: bool = False) -> Literal:
     """The one `Literal` with these digits. Hashing only their ends spares a pass over them."""
-    digits = memoryview(data)[start:end]
-    sample = zlib.crc32(digits[-_SAMPLE_DIGITS:], zlib.crc32(digits[:_SAMPLE_DIGITS]))
+    new = Literal(data, start, end, is_raw)
+    ends = new.digits(0, _SAMPLE_DIGITS) + new.digits(len(new) - _SAMPLE_DIGITS, len(new))
+    sample = zlib.crc32(ends.encode())
     with _lock:
-        keys = (f"{len(digits):08X}{sample:08X}{number:08X}" for number in count())
-        known = (_literals.setdefault(key, Literal(data, start, end, key)) for key in keys)
-        return next(one for one in known if _starts_with(one, data, start, digits))
-
-
-def _starts_with(literal: Literal, data: bytes, start: int, digits: memoryview) -> bool:
-    return (literal.data is data and literal.start == start) or literal.data.startswith(digits, literal.start)
+        for number in count():
+            new.key = f"{len(new):08X}{sample:08X}{number:08X}"
+            if (known := _literals.setdefault(new.key, new)).equals(new):
+                break
+    return known
 
 
 def has_stand_in(text: str) -> bool:

@@ -14,7 +14,7 @@ from memlab.frontend.messages import place_in_input, tool_diagnostics
 from memlab.frontend.names.source_names import recover_names
 from memlab.frontend.probe import require_faithful
 from memlab.frontend.tool import GENERIC_FORM, PART_MARKER, SPLIT, OptTool
-from memlab.frontend.weights.lifting import lift, lift_text
+from memlab.frontend.weights.lifting import lift, lift_text, misplaced
 from memlab.ir import Module, Op
 from memlab.ir.locations import decode_location, first_position, location_name
 from memlab.ir.memory import collector_paused
@@ -39,13 +39,33 @@ def parse_bytes(data: bytes, name: str, tool: OptTool) -> Module:
     if not data.startswith(BYTECODE_MAGIC):
         source.text = decode(lift(data, source.weights), name)
         return parse_text(source, tool)
-    root = _read(data, (), source, tool)[0]
-    has_blobs = b"dense_resource" in data or _has_blob(root)
-    resources = _resources(tool.lifting_into(source.weights).run([], data).output) if has_blobs else ""
+    root, resources = _read_bytecode(data, source, tool)
     _use_own_locations(root, use_names=True)
     _tell_source_of_locations(root, source)
     name_values(root)
     return Module(root, source, [resources])
+
+
+def _read_bytecode(data: bytes, source: Source, tool: OptTool) -> tuple[Op, str]:
+    """The top op and the resources. Only the tool tells which op has a literal, so it may take two tries."""
+    from memlab.frontend.weights.bytecode import lift_bytecode, with_own_alignments
+
+    left: set[weights.Literal] = set()
+    while True:
+        lifted = lift_bytecode(data, source.weights, left)
+        try:
+            root = _read(lifted, (), source, tool)[0]
+            unwanted = misplaced(root)
+            if unwanted <= left:
+                break
+        except (InputError, ToolCrash):  # an op may refuse a stand-in
+            unwanted = source.weights
+            if unwanted <= left:
+                raise
+        left |= unwanted
+    if not (b"dense_resource" in lifted or _has_blob(root)):
+        return root, ""
+    return root, lift_text(with_own_alignments(_resources(tool.run([], lifted).output)), source.weights)
 
 
 def parse_text(source: Source, tool: OptTool) -> Module:

@@ -14,6 +14,7 @@ from memlab import weights
 from memlab.frontend.listing import listing
 from memlab.frontend.tool import OptTool
 from memlab.frontend.weights import lifting
+from memlab.frontend.weights.bytecode import lift_bytecode
 from memlab.frontend.weights.needed import weights_needed
 
 BUFFERIZE = "one-shot-bufferize=bufferize-function-boundaries"
@@ -46,7 +47,7 @@ def seen(data, *passes):
 
 def assert_same_without_lifting(monkeypatch, data, *passes):
     lifted = seen(data, *passes)
-    monkeypatch.setattr(lifting, "_FEWEST_DIGITS", 1 << 40)
+    monkeypatch.setattr(lifting, "FEWEST_DIGITS", 1 << 40)
     assert lifted == seen(data, *passes)
 
 
@@ -129,11 +130,59 @@ def test_a_model_is_lowered_as_without_lifting(form, monkeypatch):
     assert_same_without_lifting(monkeypatch, model(form, 0.01, layers=2), *passes)
 
 
-def test_the_blobs_of_bytecode_are_lifted(monkeypatch):
+def bytecode(text, *flags):
     require("mlir-opt-22")
-    data = subprocess.check_output(["mlir-opt-22", "--emit-bytecode"], input=model("blobs", 0.01, layers=2))
-    assert len(memlab.load(data).module.source.weights) == 2
-    assert_same_without_lifting(monkeypatch, data)
+    command = ["mlir-opt-22", "--allow-unregistered-dialect", "--emit-bytecode", *flags]
+    return subprocess.check_output(command, input=text.encode())
+
+
+def with_blobs(*lines, alignment="04"):
+    uses = (
+        "%b = arith.constant dense_resource<b> : tensor<512xi32>",
+        "%s = arith.constant dense_resource<s> : tensor<1xi32>",
+    )
+    blobs = f'b: "0x{alignment}000000{DIGITS}",\ns: "0x0400000001020304"'
+    return function(*uses, *lines) + f"{{-#\ndialect_resources: {{ builtin: {{\n{blobs}\n}} }}\n#-}}"
+
+
+MIXED = with_blobs(constant(DIGITS[::-1]), constant(DIGITS[::-1], "tensor<256xi64>", "v"))
+IN_BYTECODE = {
+    **{name: ODD[name] for name in ("splat", "vector", "llvm", "tosa")},
+    "blobs and constants": MIXED,
+    "bits": function(constant(), constant(DIGITS[::-1], "tensor<16384xi1>", "v")),
+    "another op": function(
+        constant(), f'"my.op"() {{w = dense<"0x{DIGITS[::-1]}"> : tensor<512xi32>}} : () -> ()'
+    ),
+}
+
+
+@pytest.mark.parametrize("name", IN_BYTECODE)
+def test_bytecode_loads_as_without_lifting(name, monkeypatch):
+    assert_same_without_lifting(monkeypatch, bytecode(IN_BYTECODE[name]))
+
+
+@pytest.mark.parametrize("version", [1, 6])
+def test_the_tool_gets_no_weights_of_bytecode(version, monkeypatch):
+    data = bytecode(MIXED, f"--emit-bytecode-version={version}")
+    sizes, run = [], OptTool._run
+    monkeypatch.setattr(OptTool, "_run", lambda *given: sizes.append(len(given[2])) or run(*given))
+    assert memlab.load(data).module.source.weights == memlab.load(MIXED).module.source.weights
+    assert max(sizes) < len(DIGITS) // 2
+
+
+@pytest.mark.parametrize("tool", [None, "mlir-opt-22"])
+def test_bytecode_keeps_blobs_that_are_aligned_beyond_standard_input(tool):
+    text = with_blobs(alignment="80").replace("0x0400000001020304", "0x0010000001020304")
+    resources = [memlab.load(x, opt_tool=tool).text().partition("{-#")[2] for x in (bytecode(text), text)]
+    assert resources[0] == resources[1]
+    assert '"0x0010000001020304"' in resources[0]
+
+
+def test_damaged_bytecode_is_left_to_the_tool():
+    data, rng = bytecode(MIXED), random.Random(0)
+    assert all(lift_bytecode(data[:end], set()) == data[:end] for end in range(4, 200))
+    for at in [*range(4, 200), *range(len(data) - 300, len(data))]:
+        assert lift_bytecode(data[:at] + rng.randbytes(1) + data[at + 1 :], set()).startswith(data[:4])
 
 
 def test_a_reduced_program_has_no_weights_or_stand_ins():

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import re
 
-from memlab.ir import Type
+from memlab.ir import Op, Type
 from memlab.ir.syntax import STRING
-from memlab.weights import Literal, intern
+from memlab.weights import DENSE_PREFIX, Literal, intern, literals_in
 
 # With this many digits, a literal has over a hundred elements, which MLIR prints in hex too.
-_FEWEST_DIGITS = 2048
+FEWEST_DIGITS = 2048
 _LONGEST_HEAD = 2048
 _CHUNK_DIGITS = 1 << 16
 _ALIGNMENT_DIGITS = 8  # a blob starts with its alignment
@@ -28,7 +28,7 @@ _STATIC_TYPE = r"(\w+<(?:\d+x)+\w+)(?:>|,)"
 
 def lift_text(text: str, kept: set[Literal]) -> str:
     """As `lift`, for text."""
-    if len(text) < _FEWEST_DIGITS or '"0x' not in text:
+    if len(text) < FEWEST_DIGITS or '"0x' not in text:
         return text
     return lift(text.encode(errors="surrogatepass"), kept).decode(errors="surrogatepass")
 
@@ -38,7 +38,7 @@ def lift(data: bytes, kept: set[Literal], copies: bool = False) -> bytes:
     parts: list[bytes] = []
     done = end = 0
     while (start := data.find(b'"0x', end) + 3) >= 3 and (end := data.find(b'"', start)) > 0:
-        if end - start >= _FEWEST_DIGITS and (lifted := _stand_in(data, start, end, copies)):
+        if end - start >= FEWEST_DIGITS and (lifted := _stand_in(data, start, end, copies)):
             first, last, stand_in, literal = lifted
             parts += (data[done:first], stand_in.encode())
             done = last
@@ -65,7 +65,7 @@ def _stand_in(data: bytes, start: int, end: int, copies: bool) -> tuple[int, int
     if not width or re.search("[%@]", re.sub(f"{STRING}|//.*|(?:= |::)@", "", tail[1:])):
         return None
     literal = _literal(data, start, end, copies)
-    if literal is None or _is_splat(literal, width):
+    if literal is None or literal.repeats(width):  # MLIR prints only one element of a splat
         return None
     return start - len(_DENSE), end + 2, literal.as_dense, literal
 
@@ -97,8 +97,15 @@ def _literal(data: bytes, start: int, end: int, copies: bool) -> Literal | None:
     return intern(data[start:end], 0, end - start) if copies else intern(data, start, end)
 
 
-def _is_splat(literal: Literal, width: int) -> bool:
-    """MLIR prints only one element if all are the same."""
-    return literal.data.startswith(
-        memoryview(literal.data)[literal.start + width : literal.end], literal.start
-    )
+def misplaced(root: Op) -> set[Literal]:
+    """The literals that were lifted out of bytecode, but that `lift` would have left in its text."""
+    found = set()
+    for op in root.walk():
+        for rest in f"{op.properties} {op.attributes}".split(DENSE_PREFIX)[1:]:
+            for literal in literals_in(DENSE_PREFIX + rest):
+                width = _element_digits("", rest.replace(literal.key, '"', 1), len(literal))
+                if not (width and re.fullmatch(_CONSTANT_HEAD, f"{op.name} dense<")) or literal.repeats(
+                    width
+                ):
+                    found.add(literal)
+    return found
