@@ -96,6 +96,23 @@ def _with_negatives_attached(words: Sequence[str]) -> list[str]:
 
 
 def _dispatch(words: list[str]) -> int:
+    if not words or words[0] not in COMMANDS:
+        _parser_of_commands().parse_args(words)
+        return REFUSED
+    name, command = words[0], import_module(f"memlab.cli.{words[0]}")
+    parser = argparse.ArgumentParser(f"memlab {name}", description=COMMANDS[name], allow_abbrev=False)
+    command.add_arguments(parser)
+    _add_common_arguments(parser)
+    # A command that sets `extra` takes flags of its own choosing, such as passes.
+    if parser.get_default("extra") is not None:
+        args, extra = parser.parse_known_args(words[1:])
+        args.extra = extra
+    else:
+        args = parser.parse_args(words[1:])
+    return int(command.run(args))
+
+
+def _parser_of_commands() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="memlab",
         description="A workbench for buffer ownership in MLIR.",
@@ -105,20 +122,8 @@ def _dispatch(words: list[str]) -> int:
     parser.add_argument("--version", action="version", version=f"memlab {__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
-        subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if words[:1] == [name]:
-            command = import_module(f"memlab.cli.{name}")
-            command.add_arguments(subparser)
-            _add_common_arguments(subparser)
-            # A command that sets `extra` takes flags of its own choosing, such as passes.
-            if subparser.get_default("extra") is not None:
-                args, extra = subparser.parse_known_args(words[1:])
-                args.extra = extra
-            else:
-                args = subparser.parse_args(words[1:])
-            return int(command.run(args))
-    parser.parse_args(words)
-    return REFUSED
+        subparsers.add_parser(name, help=summary)
+    return parser
 
 
 def _add_common_arguments(parser: argparse.ArgumentParser) -> None:

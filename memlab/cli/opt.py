@@ -12,9 +12,8 @@ from memlab.files import write_text
 from memlab.passes.framework.steps import Step
 from memlab.passes.pass_list import DEFAULT, MLIR_PIPELINE
 from memlab.passes.registry import PASSES
-from memlab.pipeline import transform
 
-_DEFAULT_PIPELINE_MODULES = ("memlab.passes.deallocation.ownership", "memlab.checker.replay.overrun_runs")
+_PASS_MODULES = ("memlab.pipeline", "memlab.passes.deallocation.ownership", "memlab.frontend.printing")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -42,9 +41,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     flags = pass_flags(args)
     refuse_to_replace(args.output, args, *([args.file] if _replaces_log(args) else []))
-    program = load_program(args.file, args, () if flags or args.no_passes else _DEFAULT_PIPELINE_MODULES)
+    has_passes = bool(flags) or not args.no_passes
+    program = load_program(args.file, args, _PASS_MODULES if has_passes else ())
     steps: list[Step] = []
-    if flags or not args.no_passes:
+    if has_passes:
+        from memlab.pipeline import transform
+
         program, steps = transform(program, flags, args.function, args.upstream, args.steps)
     text = program.pieces(locations=args.mlir_print_debuginfo, generic=args.mlir_print_op_generic)
     write_text(args.output, text)

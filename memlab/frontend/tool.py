@@ -7,9 +7,11 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.machinery import PathFinder
 from subprocess import PIPE, CompletedProcess, Popen, TimeoutExpired
-from typing import NamedTuple
+from threading import Thread
+from typing import IO, NamedTuple
 
 from memlab.errors import ToolCrash, ToolError
 from memlab.frontend.names.input_name import with_standard_name
@@ -49,7 +51,7 @@ class OptTool:
         self.command = command_words(chosen) if chosen else [_bundled_path()]
         self.path = self.command[0]
         self.name = os.path.basename(self.path)
-        self.meanwhile: list[Callable[[], object]] = []  # done once, while the next run of the tool starts
+        self.meanwhile: list[Callable[[], object]] = []  # done once, during the next run of the tool
         self._weights: set[Literal] | None = None
 
     def lifting_into(self, weights: set[Literal]) -> OptTool:
@@ -132,6 +134,9 @@ class OptTool:
         environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}
         with Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment) as process:
             try:
+                if self.meanwhile:
+                    Thread(target=_feed, args=(process.stdin, data), daemon=True).start()
+                    process.stdin, data = None, b""
                 while self.meanwhile:
                     self.meanwhile.pop()()
                 output, errors = process.communicate(data, seconds)
@@ -142,6 +147,11 @@ class OptTool:
     def version(self) -> str:
         lines = self.run(["--version"], "").output.splitlines()
         return next((line.strip() for line in lines if "version" in line), "unknown version")
+
+
+def _feed(stream: IO[bytes], data: bytes) -> None:
+    with suppress(OSError), stream:  # a tool that fails may not read all
+        stream.write(data)
 
 
 def command_words(tool: str | os.PathLike[str]) -> list[str]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from memlab.errors import InputError
 from memlab.ir.syntax import split_list
-from memlab.passes.framework.context import PassContext
 from memlab.passes.registry import OWNERSHIP, PASSES, parse_options
+
+if TYPE_CHECKING:
+    from memlab.passes.framework.context import PassContext
 
 DEFAULT, MLIR_PIPELINE = "deallocate", "buffer-deallocation-pipeline"
 _SIMPLIFY, LOWER = "buffer-deallocation-simplification", "bufferization-lower-deallocations"
@@ -19,7 +21,7 @@ _ALWAYS_ON = ("allow-unregistered-dialect", "split-input-file", "mlir-disable-th
 _FLAG = re.compile(r"-{0,2}(upstream:)?([\w.\-]+)(?:=(.*)|\{(.*)\})?", re.S)
 _NESTING = re.compile(r"([\w.]+)\((.*)\)", re.S)
 
-PassLike = str | Callable[[PassContext], None]
+PassLike = str | Callable[["PassContext"], None]
 
 
 class Pass(NamedTuple):
