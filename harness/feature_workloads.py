@@ -80,7 +80,8 @@ scf.yield %t{i} : !gpu.async.token
 """
         for i in range(n)
     )
-    return f"func.func @branches(%in: {T}, %n: index) {{\n%t0 = gpu.wait async\n{copies}gpu.wait [%t{n}]\nreturn\n}}"
+    header = f"func.func @branches(%in: {T}, %n: index)"
+    return f"{header} {{\n%t0 = gpu.wait async\n{copies}gpu.wait [%t{n}]\nreturn\n}}"
 
 
 def tensors(n: int) -> str:

@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from memlab.checker.bounds.linear import Facts
 from memlab.checker.bounds.models import Solver, samples
-from memlab.checker.bounds.paths import ASSUMED, BRANCH, Path
+from memlab.checker.bounds.paths import ASSUMED, BRANCH, Obligation, Path, Trips
 from memlab.checker.bounds.proving import Proof
 from memlab.checker.bounds.terms import (
     ALL,
     ANY,
+    AT_LEAST_ZERO,
     QUOTIENT,
     TRUE,
     WRAPPED,
+    Atom,
     Formula,
+    Rewriter,
+    Term,
     all_of,
     atoms_of,
     equal,
     fits,
     is_of_inputs,
     quotient,
+    substitute,
     symbols_of,
 )
 
@@ -45,6 +51,30 @@ def given_of_inputs(proof: Proof, path: Path) -> Formula:
     """What the assertions and the allocations on a path say of the inputs."""
     facts = (proof.formula(step.fact) for step in path.since() if step.kind == ASSUMED)
     return all_of(part for fact in facts for part in fact.conjuncts if is_of_inputs(part))
+
+
+def tightest_first(proof: Proof, obligations: list[Obligation]) -> list[Obligation]:
+    """Of goals that differ only in constants, the condition for the tightest often covers the rest.
+
+    For this order only, nothing wraps around, and the counters of loops with the same test count as one.
+    """
+    counter, by_test = Trips().term, dict[Formula, Term]()
+    counters: dict[Atom, Term] = {}
+    plain: Rewriter = Rewriter(
+        lambda atom: plain.term(atom.operands[0]) if atom.kind == WRAPPED else counters.get(atom)
+    )
+    alike: dict[tuple[Term, ...], list[tuple[int, Obligation]]] = {}
+    for obligation in obligations:
+        goal = proof.formula(obligation.goal)
+        for trips in (atom for atom in symbols_of(goal) if isinstance(atom, Trips) and atom not in counters):
+            test = all_of(test for _, test in proof.guards(obligation.path) if trips in symbols_of(test))
+            counters[trips] = by_test.setdefault(substitute(test, trips, counter), trips.term)
+        tests = plain.formula(goal).conjuncts
+        slacks = [test.operands[0] for test in tests if test.kind == AT_LEAST_ZERO]
+        constants = [slack.parts.get((), 0) for slack in slacks]
+        form = tuple(slack - constant for slack, constant in zip(slacks, constants))
+        alike.setdefault(form, []).append((min(constants, default=0), obligation))
+    return [each for group in alike.values() for _, each in sorted(group, key=itemgetter(0))]
 
 
 class Conditions:

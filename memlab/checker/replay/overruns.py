@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Any, NamedTuple
 
-from memlab.checker.bounds.conditions import Condition, Conditions, given_of_inputs
+from memlab.checker.bounds.conditions import Condition, Conditions, given_of_inputs, tightest_first
 from memlab.checker.bounds.models import Solver
 from memlab.checker.bounds.paths import ELEMENT, STEP, Obligation, Trips
 from memlab.checker.bounds.proving import ModuleBounds, Proof
@@ -16,9 +15,9 @@ from memlab.checker.bounds.terms import (
     TRUE,
     Atom,
     Formula,
-    Term,
     all_of,
     any_of,
+    at_most,
     substitute,
     symbols_of,
 )
@@ -188,7 +187,7 @@ class _Decision:
         else:
             self._report.faults += self._runs.failed_assertions(self._function)
         failures = [
-            failure for each in _tightest_first(proof, left) if (failure := self._examine(proof, each))
+            failure for each in tightest_first(proof, left) if (failure := self._examine(proof, each))
         ]
         self._judge(proof, failures)
         for op, reason in self._state.unsupported.items():
@@ -213,9 +212,7 @@ class _Decision:
             return None
         conditions, ruled_out = Conditions(proof, obligation.path, self._solver).for_goals(failing, reaching)
         text = self._text(proof, obligation, conditions)
-        shown = self._worded.get(text) or self._show(
-            obligation, ~all_of(ruled_out or failing) & reaching, excuse
-        )
+        shown = self._worded.get(text) or self._show_here(obligation, ruled_out or failing, reaching, excuse)
         if shown and conditions:
             self._worded[text] = shown
             self._note_elements(conditions, obligation.subject)
@@ -241,6 +238,19 @@ class _Decision:
 
     def _text(self, proof: Proof, obligation: Obligation, conditions: list[Condition]) -> str:
         return describe(conditions, obligation.subject, [proof.term(size) for size in obligation.sizes])
+
+    def _show_here(
+        self, obligation: Obligation, goals: list[Formula], reaching: Formula, excuse: Formula | None
+    ) -> Shown | None:
+        """If an earlier access ends the run, inputs that miss the goals by just one may get past it."""
+        bad = ~all_of(goals) & reaching
+        shown = self._show(obligation, bad, excuse)
+        if shown and shown.fault and shown.fault.op is not obligation.op:
+            barely = all_of(at_most(-1, goal.operands[0]) for goal in goals if goal.kind == AT_LEAST_ZERO)
+            closer = self._show(obligation, bad & barely, excuse)
+            if closer and closer.fault and closer.fault.op is obligation.op:
+                return closer
+        return shown
 
     def _show(self, obligation: Obligation, bad: Formula, excuse: Formula | None) -> Shown | None:
         """A run is surest to notice an access that leaves its allocation, of inputs that are not empty."""
@@ -350,18 +360,6 @@ def _elements(*formulas: Formula) -> list[Atom]:
 
 def _kind_of_index(element: Atom, subject: Value | None) -> tuple[Value, Value | None]:
     return element.source.value, subject if is_nameable(subject) else None
-
-
-def _tightest_first(proof: Proof, obligations: list[Obligation]) -> list[Obligation]:
-    """Of goals that differ only in constants, the condition for the tightest often covers the rest."""
-    alike: dict[tuple[Term, ...], list[tuple[int, Obligation]]] = {}
-    for obligation in obligations:
-        tests = proof.formula(obligation.goal).conjuncts
-        slacks = [test.operands[0] for test in tests if test.kind == AT_LEAST_ZERO]
-        constants = [slack.parts.get((), 0) for slack in slacks]
-        form = tuple(slack - constant for slack, constant in zip(slacks, constants))
-        alike.setdefault(form, []).append((min(constants, default=0), obligation))
-    return [each for group in alike.values() for _, each in sorted(group, key=itemgetter(0))]
 
 
 def _why_open(failure: _Failure, is_too_long: bool) -> tuple[str, str]:

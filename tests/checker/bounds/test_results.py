@@ -3,6 +3,7 @@
 import pytest
 
 import memlab
+from harness import feature_workloads
 
 A, B, T = "memref<?xf32>", "memref<?x?xf32>", "tensor<?xf32>"
 LOAD = f"%x = memref.load %a[%i] : {A}"
@@ -192,3 +193,9 @@ def test_a_proof_about_scalable_vectors_lists_the_largest_scale():
     scalable, fixed = (memlab.load(each).check() for each in (text, text.replace("[4]", "4")))
     assert scalable.verdict == fixed.verdict == "safe"
     assert set(scalable.assumptions) - set(fixed.assumptions) == {"vscale is at most 16"}
+
+
+def test_many_loops_that_ask_more_and_more_give_one_condition_with_a_witness_at_its_line():
+    result = memlab.load(feature_workloads.conditions(400)).check()
+    assert result.summary() == "safe when %n + 399 ≤ size of %in and %n ≤ size of %out"
+    assert [each.fault.op for each in result.requires] == [each.op for each in result.requires]
