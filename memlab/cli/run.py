@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--keep-going", action="store_true", help="carry on after a fault where possible")
     parser.add_argument(
-        "--max-steps", type=count, default=MAX_STEPS, metavar="N", help="default: %(default)s"
+        "--max-steps", type=count, metavar="N", help=f"default: {MAX_STEPS}, and more in hot loops"
     )
     parser.add_argument(
         "--max-bytes", type=count, default=MAX_BYTES, metavar="N", help="default: %(default)s"

@@ -34,7 +34,7 @@ from memlab.interpreter.records.values import (
 )
 from memlab.interpreter.records.witness import BufferInput, Keys, Witness
 from memlab.interpreter.recovery import recover
-from memlab.ir import I1, Module, Op, Value
+from memlab.ir import I1, Block, Module, Op, Value
 from memlab.ir.memory import room_to_work
 from memlab.semantics import GLOBAL, STACK, Contracts
 
@@ -51,7 +51,8 @@ def run(
     *args: Any,
     lifetimes_only: bool = False,
     externals: Mapping[str, Callable[..., Any]] | None = None,
-    max_steps: int = MAX_STEPS,
+    max_steps: int | None = None,
+    max_work: int = MAX_STEPS,
     max_bytes: int = MAX_BYTES,
     record: bool = False,
     keep_going: bool = False,
@@ -68,6 +69,7 @@ def run(
     lifetimes_only  compute only what can affect control flow or lifetimes, and print nothing
     externals       Python functions, by the name of an external function or of an op
     max_steps, max_bytes  budgets for the ops run and the memory really held; past one, it is undecided
+    max_work        without `max_steps`, the run may take as long as this many steps do outside hot loops
     record          keep a `Moment` for each op, for a replay op by op
     keep_going      carry on after a fault where that is possible, to reach later ones
     check_bounds    False leaves out out-of-bounds and bad-layout faults; such loads give no value
@@ -94,13 +96,14 @@ def run(
         takes = counted(len(parameters), "argument") + (f" ({listed})" if listed else "")
         raise InputError(module.source.error(function, f"@{function.symbol} takes {takes}, but got {given}"))
     functions = {name.removeprefix("@"): function for name, function in (externals or {}).items()}
-    insisted = list(needed)
+    insisted, steps = list(needed), max_work if max_steps is None else max_steps
     while True:
         heap = Heap(module.source, contracts, max_bytes, keep_going, check_bounds)
         heap.uninitialized, heap.is_full_run = uninitialized, not lifetimes_only
         outside = Outside(heap, keys, witness, has_defaults)
-        machine = Machine(module, outside, build, recover, lifetimes_only, functions, max_steps)
-        machine.track = tracking
+        machine = Machine(module, outside, build, recover, lifetimes_only, functions, steps)
+        machine.track, machine.max_work = tracking, max_work if max_steps is None else 0
+        machine.generate = _generate if build is dispatch.build and not record else lambda *_: None
         if record:
             machine.moments, heap.path = deque(maxlen=_MOMENTS_KEPT), faults.RecordedPath(_MOMENTS_KEPT)
         try:
@@ -108,6 +111,12 @@ def run(
                 return _attempt(machine, function, insisted)
         except Reconsider as request:
             insisted += request.ops
+
+
+def _generate(machine: Machine, loop: Op | Block) -> Callable[..., Any] | None:
+    from memlab.interpreter.generated.hot_loops import generate
+
+    return generate(machine, loop)
 
 
 def _attempt(machine: Machine, function: Op, insisted: Sequence[Op | Value]) -> RunResult:

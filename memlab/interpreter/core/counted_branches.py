@@ -5,13 +5,13 @@ That is what a lifetimes-only run does with an `scf.for`, and these are what one
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from memlab.interpreter.core.backward_slice import Relevance
+from memlab.interpreter.core.cycles import Cycle, Cycles
 from memlab.interpreter.records.values import Env, Unknown
-from memlab.ir import Block, Op, Region, Value
-from memlab.ir.graphs import components
+from memlab.ir import Block, Op, Value
 from memlab.semantics import Contracts, Role
 from memlab.semantics.dialects import predicate_of
 from memlab.semantics.flow import successor_operands
@@ -43,39 +43,25 @@ class CountedLoop(NamedTuple):
             env[buffer].allocation.unknown = unknown
 
 
-def counted_loops(region: Region, contracts: Contracts, relevance: Relevance) -> dict[Op, CountedLoop]:
+def counted_loops(cycles: Cycles, contracts: Contracts, relevance: Relevance) -> dict[Op, CountedLoop]:
     """The loops, each under the branch that goes back to its header."""
-    ways_in: dict[Block, list[Block]] = {}
-    for block in region.blocks:
-        for target in block.successors:
-            ways_in.setdefault(target, []).append(block)
     found: dict[Op, CountedLoop] = {}
 
-    def search(starts: Sequence[Block], among: set[Block]) -> bool:
-        """Whether all the loops among these blocks are such."""
+    def search(parts: Sequence[Block | Cycle]) -> bool:
+        """Whether all the loops among these are such."""
         are_all_counted = True
-        for cycle in _cycles(starts, among):
-            inside = set(cycle)
-            headers = [block for block in cycle if not inside.issuperset(ways_in[block])]
-            rest = inside.difference(headers)
-            is_counted = search([s for header in headers for s in header.successors if s in rest], rest)
-            latches = [block for block in ways_in[headers[0]] if block in inside]
-            loop = None
-            if is_counted and len(headers) == len(latches) == 1:
-                loop = _counted(headers[0], latches[0], inside, contracts, relevance)
+        for header, blocks, inner in (part for part in parts if isinstance(part, Cycle)):
+            inside, loop = set(blocks), None
+            latches = [block for block in cycles.ways_in[header] if block in inside] if header else []
+            if search(inner) and header and len(latches) == 1:
+                loop = _counted(header, latches[0], inside, contracts, relevance)
             if loop:
                 found[latches[0].ops[-1]] = loop
             are_all_counted &= loop is not None
         return are_all_counted
 
-    search(region.blocks[:1], set(region.blocks))
+    search(cycles.parts)
     return found
-
-
-def _cycles(starts: Sequence[Block], among: set[Block]) -> Iterator[list[Block]]:
-    for group in components(starts, lambda block: [s for s in block.successors if s in among]):
-        if len(group) > 1 or group[0] in group[0].successors:
-            yield group
 
 
 def _counted(

@@ -79,6 +79,7 @@ class Heap:
         self.schedule: Schedule | None = None  # once an op has ordered work
         self._events: list[HeapEvent] = []
         self._latest_uses: dict[Allocation, tuple[Any, ...]] = {}
+        self._in_use: list[Allocation] = []  # those that have a `late_use`
         self._held_bytes = 0
         self._next_address = _FIRST_ADDRESS
         self._recent: tuple[int, list[Op]] = (-1, [])
@@ -135,14 +136,27 @@ class Heap:
         if allocation.ended is not None:
             when = "its stack scope has ended" if allocation.allocator == STACK else "it was freed"
             self.report(faults.USE_AFTER_FREE, f"{op.name} {kind}s {value!r} after {when}", op, buffer)
-        if len(self._events) < _DETAILED_EVENTS or allocation.last_use is None:
+        is_logged = len(self._events) < _DETAILED_EVENTS or allocation.last_use is None
+        allocation.last_use = self.step
+        if is_logged:
             self._log(kind, allocation, op, value)
         else:
-            event = (self.step, kind, allocation, op, value, self.live_bytes, self.generated_bytes)
-            self._latest_uses[allocation] = event
-        allocation.last_use = self.step
+            if allocation.late_use is None:
+                self._in_use.append(allocation)
+            allocation.late_use = (kind, op, value)
+            if self.schedule or allocation.ended is not None:
+                self.settle_uses()
         if self.schedule:
             self.schedule.note_use(op, value, buffer, kind)
+
+    def settle_uses(self) -> None:
+        """Turn each `late_use` into an event. Call it before the live bytes or the rules for a use change."""
+        live = (self.live_bytes, self.generated_bytes)
+        for allocation in self._in_use:
+            assert allocation.late_use
+            (kind, op, value), allocation.late_use = allocation.late_use, None
+            self._latest_uses[allocation] = (allocation.last_use, kind, allocation, op, value, *live)
+        self._in_use.clear()
 
     def log_late_use(self, use: Use) -> None:
         """Record a pending use that takes place now."""
@@ -182,6 +196,8 @@ class Heap:
                 self._end(allocation, op, allocation.value)
 
     def _end(self, allocation: Allocation, op: Op, value: Value) -> None:
+        if allocation.late_use:
+            self.settle_uses()
         allocation.ended, allocation.free_op = self.step, op
         if allocation.data is not None and not self.keep_going and allocation.allocator != BORROWED:
             self.release(allocation.bytes)
@@ -193,6 +209,8 @@ class Heap:
             self.schedule.note_end(allocation, op)
 
     def _account(self, allocation: Allocation, change: int) -> None:
+        if self._in_use:
+            self.settle_uses()
         self.live_bytes += change
         if allocation.op.generated:
             self.generated_bytes += change
@@ -213,6 +231,7 @@ class Heap:
         )
 
     def events(self) -> list[HeapEvent]:
+        self.settle_uses()
         late = [HeapEvent(*event) for event in self._latest_uses.values()]
         return sorted(late + self._events, key=lambda event: event.step) if late else self._events
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from memlab.display import counted
 from memlab.interpreter.core.backward_slice import Relevance
 from memlab.interpreter.core.counted_branches import CountedLoop, counted_loops
+from memlab.interpreter.core.cycles import Cycles
 from memlab.interpreter.core.inputs import Outside
 from memlab.interpreter.core.nontermination import WATCH_EVERY, Trip
 from memlab.interpreter.numeric.layout import mismatch
@@ -40,6 +41,8 @@ PATIENCE = 20_000
 ARRAY_OP_STEPS = 10  # about what one call of NumPy costs
 # A run that cannot finish goes on for this many steps, or this part of its budget, in case a fault shows.
 _LAST_STEPS, _LAST_PART = 500_000, 40
+HOT_TRIPS = 300  # about as long as it takes to generate a loop's code
+_GENERATED_PER_STEP = 8  # this many steps of generated code take about as long as one closure
 
 
 class Code(NamedTuple):
@@ -58,6 +61,7 @@ class Machine:
     CHOSEN: Any = "successor"
     slice: Callable[[], Relevance]
     track: Callable[[Machine, Op, Step], Step]  # makes a step follow unset values
+    generate: Callable[[Machine, Op | Block], Callable[..., Any] | None]  # makes the code of a hot loop
 
     def __init__(
         self,
@@ -78,7 +82,9 @@ class Machine:
         self.lifetimes_only = lifetimes_only
         self.externals = externals
         self.max_steps = max_steps
+        self.max_work = 0  # `max_steps` grows until the run has taken as long as this many closures do
         self.extra_work = 0
+        self.closures_run = 0
         self.has_unset_values = False
         self.output: list[str] = []
         self.running: list[Op] = []  # the functions under way
@@ -86,7 +92,11 @@ class Machine:
         self.globals: dict[Op, Any] = {}
         self.moments: deque[Moment] | None = None
         self.lane_steps: dict[Op, Step | None] = {}
-        self._code: dict[Block, Code] = {}
+        self.failed_batches: dict[Op, int] = {}  # how often in a row a loop could not run on arrays
+        self.code: dict[Block, Code] = {}
+        self.generated: dict[Op | Block, Callable[..., Any] | None] = {}
+        self.cycles = cache(Cycles)
+        self._trips: dict[Op | Block, int] = {}
         self._loops: dict[Region, dict[Op, CountedLoop]] = {}
         self._escaping: Exception | None = None
         self._hopeless: tuple[str, Op] | None = None
@@ -103,45 +113,57 @@ class Machine:
 
     def call(self, function: Op, arguments: Sequence[Any], call: Op | None) -> tuple[Op, list[Any]]:
         """Run a function. Gives the op that returned and its values."""
-        heap = self.heap
-        callers, depth = heap.calls, len(heap.stack)
-        body = function.regions[0]
+        body, depth = function.regions[0], self.enter(function, call)
         env: Env = {}
         if call is None:
             env.update(zip(body.blocks[0].args, arguments))
         else:
-            heap.calls = (call, callers, callers[2] + 1 if callers else 1)
-            if heap.calls[2] > MAX_CALL_DEPTH:
-                raise Stop(f"calls nest deeper than the limit of {MAX_CALL_DEPTH:,}", call)
             bind(env, body.blocks[0].args, arguments, call, "call")
-        self.running.append(function)
         end, results = self.run_region(body, env)
-        self.running.pop()
         for value, result in zip(end.operands, results):
             if type(result) is Buffer:
                 self.check_layout(end, value, result)
-        heap.close_scope(depth, end)
-        heap.calls = callers
+        self.leave(depth, end)
         return end, results
 
-    def run_region(self, region: Region, env: Env) -> tuple[Op, list[Any]]:
-        """Run from the entry block, whose arguments are bound. Gives the op that left and its values."""
-        heap, block = self.heap, region.blocks[0]
-        jumps, trip = 0, None
+    def enter(self, function: Op, call: Op | None) -> int:
+        """Start a call. Gives the depth of the stack, for `leave`."""
+        heap = self.heap
+        if call is not None:
+            callers = heap.calls
+            heap.calls = (call, callers, callers[2] + 1 if callers else 1)
+            if heap.calls[2] > MAX_CALL_DEPTH:
+                raise Stop(f"calls nest deeper than the limit of {MAX_CALL_DEPTH:,}", call)
+        self.running.append(function)
+        return len(heap.stack)
+
+    def leave(self, depth: int, end: Op) -> None:
+        heap = self.heap
+        self.running.pop()
+        if len(heap.stack) > depth:
+            heap.close_scope(depth, end)
+        heap.calls = heap.calls and heap.calls[1]
+
+    def run_region(
+        self, region: Region, env: Env, start: Block | None = None, jumps: int = 0
+    ) -> tuple[Op, list[Any]]:
+        """Run from the entry block, whose arguments are bound. Gives the op that left and its values.
+
+        Generated code hands over a region that is under way, at `start` and after some `jumps`.
+        """
+        heap, block, trip = self.heap, start or region.blocks[0], None
         while True:
-            steps, end, extra_work, passed = self._code.get(block) or self._compile(block)
+            steps, end, extra_work, passed = self.code.get(block) or self.compile(block)
             self.extra_work += extra_work
             if heap.step + self.extra_work > self.max_steps:
                 self.check_budget(end)
+            self.closures_run += len(steps)
             for op, step in steps:
                 heap.step += 1
                 try:
                     step(env)
                 except CANNOT_COMPUTE as error:
-                    if error is self._escaping:
-                        raise
-                    self._escaping = error
-                    self.recover(self, op, env, error)
+                    self.handle(op, env, error)
             if not end.successors:
                 return end, [env[value] for value in passed[0]]
             chosen = env[self.CHOSEN]
@@ -149,11 +171,7 @@ class Machine:
                 heap.path[end] = (heap.step, "successor", chosen)
             block = end.successors[chosen]
             bind(env, block.args, [env[value] for value in passed[chosen]], end, "branch")
-            if (
-                self.lifetimes_only
-                and heap.step > PATIENCE
-                and (loop := self._counted_loops(region).get(end))
-            ):
+            if self.lifetimes_only and heap.step > PATIENCE and (loop := self.counted_loops(region).get(end)):
                 loop.skip_to_last_trip(end, env)
                 continue
             jumps += 1
@@ -166,13 +184,32 @@ class Machine:
                 if block is trip.start:
                     self.end_trip(trip, end, env)
                     trip = None
+            elif heap.step > PATIENCE and (generated := self.hot_code(block)):
+                block, jumps = generated(env, jumps)
 
-    def _counted_loops(self, region: Region) -> dict[Op, CountedLoop]:
+    def handle(self, op: Op, env: Env, error: Exception) -> None:
+        """Recover from an op's error, unless it comes from an op within that could not."""
+        if error is self._escaping:
+            raise error
+        self._escaping = error
+        self.recover(self, op, env, error)
+
+    def hot_code(self, loop: Op | Block) -> Callable[..., Any] | None:
+        """Count a trip of a loop, or a jump to a block. Gives its generated code once it is worth having."""
+        if loop not in self.generated:
+            self._trips[loop] = self._trips.get(loop, 0) + 1
+            if self._trips[loop] < HOT_TRIPS:
+                return None
+            self.generated[loop] = self.generate(self, loop)
+        return self.generated[loop]
+
+    def counted_loops(self, region: Region) -> dict[Op, CountedLoop]:
         if region not in self._loops:
-            self._loops[region] = counted_loops(region, self.contracts, self.relevance)
+            self._loops[region] = counted_loops(self.cycles(region), self.contracts, self.relevance)
         return self._loops[region]
 
-    def _compile(self, block: Block) -> Code:
+    def outline(self, block: Block) -> Code:
+        """A block's code without its closures. Making those may allocate, so it waits until it runs."""
         end = block.ops[-1] if block.ops else block.region.op
         effects = self.contracts.effects(end)
         if end.successors:
@@ -180,20 +217,26 @@ class Machine:
         else:
             leaves = block.ops and (effects.role in (Role.YIELD, Role.RETURN) or not effects.declared)
             passed = [forwarded(end, self.contracts) if leaves else []]
+        on_arrays = (
+            0 if self.lifetimes_only else sum(v.type.is_vector for op in block.ops for v in op.results)
+        )
+        return Code([], end, ARRAY_OP_STEPS * on_arrays, passed)
+
+    def compile(self, block: Block) -> Code:
         steps = [(op, self.build(self, op)) for op in block.ops]
         if self.has_unset_values:
             steps = [(op, self.track(self, op, step)) for op, step in steps]
         if self.moments is not None:
             steps = [(op, self._recording(op, step, self.moments)) for op, step in steps]
-        on_arrays = sum(v.type.is_vector for op in block.ops for v in op.results if not self.lifetimes_only)
-        code = self._code[block] = Code(steps, end, ARRAY_OP_STEPS * on_arrays, passed)
+        code = self.code[block] = self.outline(block)
+        code.steps.extend(steps)
         return code
 
     def note_unset_value(self) -> None:
         """Steps look for unset values only from the first one on. Blocks that are under way change too."""
         if not self.has_unset_values:
             self.has_unset_values = True
-            for code in self._code.values():
+            for code in self.code.values():
                 code.steps[:] = [(op, self.track(self, op, step)) for op, step in code.steps]
 
     def _recording(self, op: Op, step: Step, moments: deque[Moment]) -> Step:
@@ -215,7 +258,13 @@ class Machine:
         return self.heap.step + self.extra_work
 
     def check_budget(self, op: Op) -> None:
-        if self.work > self.max_steps:
+        if self.work <= self.max_steps:
+            return
+        generated = max(self.heap.step - self.closures_run, 0)
+        left = self.max_work - (self.work - generated + generated // _GENERATED_PER_STEP)
+        if left >= 0 and not self._hopeless:
+            self.max_steps = self.work + left
+        else:
             steps = counted(self.max_steps, "step")
             if self._hopeless:
                 raise Stop(f"{self._hopeless[0]}, so it was left after {steps}", self._hopeless[1])

@@ -190,7 +190,7 @@ _RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def _comparison(predicate: Predicate) -> Callable[..., Any]:
-    test = _RELATIONS[predicate.relation]
+    test = operator.ne if predicate is Predicate.NE else _RELATIONS[predicate.relation]
     by_reading: dict[str, Callable[..., Any]] = {
         "signed": lambda k, a, b: test(k.s(a), k.s(b)),
         "unsigned": lambda k, a, b: test(k.u(a), k.u(b)),

@@ -78,22 +78,27 @@ class Codec(NamedTuple):
     store: Callable[[Any, int, Any], None]  # (bytes, position, value)
 
 
+def struct_of(type_: Type) -> struct.Struct | None:
+    """How a number lies in memory, if Python has a format for it."""
+    size = type_.bytes or 0
+    fills_its_bytes = type_.is_integer and type_.bits == 8 * size
+    code = _INTEGER_FORMATS.get(size) if fills_its_bytes else _FLOAT_FORMATS.get(type_.text)
+    return struct.Struct("<" + (code.upper() if type_.is_unsigned else code)) if code else None
+
+
 @lru_cache(maxsize=1 << 10)
 def codec(type_: Type) -> Codec:
-    size = type_.bytes or 0
-    if type_.is_integer and not (type_.bits == 8 * size and size in _INTEGER_FORMATS):
-        fit, mask = fitter(type_), (1 << (type_.bits or 0)) - 1
-
-        def store(data: Any, at: int, value: int) -> None:
-            data[at : at + size] = (value & mask).to_bytes(size, "little")
-
-        return Codec(lambda data, at: fit(int.from_bytes(data[at : at + size], "little")), store)
-    code = _INTEGER_FORMATS[size] if type_.is_integer else _FLOAT_FORMATS.get(type_.text)
-    if code is None:
+    if layout := struct_of(type_):
+        unpack = layout.unpack_from
+        return Codec(lambda data, at: unpack(data, at)[0], layout.pack_into)
+    if not type_.is_integer:
         return Codec(*_arrays().element_codec(type_))
-    layout = struct.Struct("<" + (code.upper() if type_.is_unsigned else code))
-    unpack = layout.unpack_from
-    return Codec(lambda data, at: unpack(data, at)[0], layout.pack_into)
+    size, fit, mask = type_.bytes or 0, fitter(type_), (1 << (type_.bits or 0)) - 1
+
+    def store(data: Any, at: int, value: int) -> None:
+        data[at : at + size] = (value & mask).to_bytes(size, "little")
+
+    return Codec(lambda data, at: fit(int.from_bytes(data[at : at + size], "little")), store)
 
 
 def literal(text: str, type_: Type) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from memlab.interpreter.core.machine import PATIENCE, Machine, bind
@@ -18,38 +18,46 @@ from memlab.ir import Op, Type
 from memlab.semantics.definition import Loop
 from memlab.semantics.dialects import DEFINITIONS, loop_of
 
-_WORTH_A_SURVEY = 1000
+WORTH_A_SURVEY = 1000
 _TRIPS_TO_SETTLE = 30_000  # by then a loop has been shortened or put on arrays, if it ever will be
+_GENERATED_TRIPS = _TRIPS_TO_SETTLE // 10  # each trip with a multiple of this number runs on closures
 _IDENTITIES = (0, -1, 1, -math.inf, math.inf)
 
 
 def _while(machine: Machine, op: Op) -> Step:
-    heap, (before, after) = machine.heap, op.regions
+    return lambda env: finish_while(machine, op, env, 0, op, [env[operand] for operand in op.operands])
 
-    def step(env: Env) -> None:
-        end, values, trips = op, [env[operand] for operand in op.operands], 0
-        trip = None
-        while True:
-            heap.path[op] = (heap.step, "iteration", trips)
-            bind(env, before.blocks[0].args, values, end, "yield")
-            if trip:
-                condition = before.blocks[0].ops[-1]
-                trip.jump(after.blocks[0], condition.operands[1:], condition.operands[:1])
-                trip.jump(before.blocks[0], end.operands, ())
-                machine.end_trip(trip, op, env)
-            trip = Trip(before.blocks[0], env) if trips and not trips % WATCH_EVERY else None
-            end, values = machine.run_region(before, env)
-            if type(again := env[end.operands[0]]) is Unknown:
-                raise stop_for(again, end)
-            if not again:
+
+def finish_while(machine: Machine, op: Op, env: Env, trips: int, end: Op, values: list[Any]) -> None:
+    """Run a loop to its end, after some trips of which the last passed on `values` with the op `end`."""
+    heap, (before, after), trip = machine.heap, op.regions, None
+    while True:
+        if heap.step > PATIENCE and not trip and trips % WATCH_EVERY and (generated := machine.hot_code(op)):
+            goes_on, trips, end, values = generated(env, trips, end, values)
+            if not goes_on:
                 break
-            bind(env, after.blocks[0].args, values, end, "yield")
-            end, values = machine.run_region(after, env)
-            trips += 1
-        heap.path[op] = (heap.step, "trips", trips)
-        bind(env, op.results, values, end, "yield")
+        heap.path[op] = (heap.step, "iteration", trips)
+        bind(env, before.blocks[0].args, values, end, "yield")
+        if trip:
+            condition = before.blocks[0].ops[-1]
+            trip.jump(after.blocks[0], condition.operands[1:], condition.operands[:1])
+            trip.jump(before.blocks[0], end.operands, ())
+            machine.end_trip(trip, op, env)
+        trip = Trip(before.blocks[0], env) if trips and not trips % WATCH_EVERY else None
+        end, values = machine.run_region(before, env)
+        if not holds(end, env[end.operands[0]]):
+            break
+        bind(env, after.blocks[0].args, values, end, "yield")
+        end, values = machine.run_region(after, env)
+        trips += 1
+    heap.path[op] = (heap.step, "trips", trips)
+    bind(env, op.results, values, end, "yield")
 
-    return step
+
+def holds(op: Op, condition: Any) -> bool:
+    if type(condition) is Unknown:
+        raise stop_for(condition, op)
+    return bool(condition)
 
 
 def _points(spans: Sequence[range]) -> Iterator[tuple[int, ...]]:
@@ -59,11 +67,13 @@ def _points(spans: Sequence[range]) -> Iterator[tuple[int, ...]]:
     return ((first, *rest) for first in spans[0] for rest in _points(spans[1:])) if spans else iter([()])
 
 
-def _trips(machine: Machine, op: Op, env: Env, spans: list[range]) -> Iterator[tuple[int, tuple[int, ...]]]:
-    """The number and the induction variables of each trip that has to run."""
-    heap, total = machine.heap, math.prod(map(trip_count, spans))
-    may_shorten = machine.lifetimes_only and total > 2 and not machine.relevance.matters(op)
-    for number, point in enumerate(_points(spans) if total else ()):
+def _needed_trips(
+    machine: Machine, op: Op, env: Env, spans: list[range]
+) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """The number and the induction variables of each trip that has to run, if the loop only computes."""
+    heap = machine.heap
+    may_shorten = True
+    for number, point in enumerate(_points(spans)):
         if may_shorten and heap.step > PATIENCE:
             may_shorten = False
             if not machine.relevance.users_of_dead_buffers(op, env):
@@ -76,6 +86,20 @@ def _trips(machine: Machine, op: Op, env: Env, spans: list[range]) -> Iterator[t
         yield number, point
 
 
+def run_on_arrays(
+    machine: Machine, op: Op, env: Env, spans: list[range], values: list[Any], steps_ahead: int
+) -> list[Any] | None:
+    """The results of running the remaining trips on arrays, if that is worthwhile and possible."""
+    failures = machine.failed_batches.get(op, 0)
+    if steps_ahead < WORTH_A_SURVEY << failures:
+        return None
+    from memlab.interpreter.ops.batched.nests import run_nest
+
+    results = run_nest(machine, op, env, spans, values)
+    machine.failed_batches[op] = 0 if results is not None else failures + 1
+    return results
+
+
 def _loop(machine: Machine, op: Op) -> Step:
     heap, region, loop = machine.heap, op.regions[0], loop_of(op)
     assert loop is not None
@@ -84,18 +108,6 @@ def _loop(machine: Machine, op: Op) -> Step:
     shared = arguments[len(loop.axes) :] if loop.is_parallel else []  # the outputs of an scf.forall
     combine = _reducer(machine, op, loop) if loop.is_parallel and op.results and not shared else None
     wraps = fitter(arguments[0].type) if loop.is_unsigned else None
-    failures = 0
-
-    def batch(env: Env, spans: list[range], values: list[Any], steps_ahead: int) -> list[Any] | None:
-        """The results of running the remaining trips on arrays, if that is worthwhile and possible."""
-        nonlocal failures
-        if steps_ahead < _WORTH_A_SURVEY << failures:
-            return None
-        from memlab.interpreter.ops.batched.nests import run_nest
-
-        results = run_nest(machine, op, env, spans, values)
-        failures = 0 if results is not None else failures + 1
-        return results
 
     def run_trip(
         env: Env, number: int, point: Sequence[int], end: Op, values: list[Any]
@@ -120,12 +132,15 @@ def _loop(machine: Machine, op: Op) -> Step:
         total, started = math.prod(map(trip_count, spans)), machine.work
         row = math.prod(map(trip_count, spans[1:]))
         may_batch = not machine.lifetimes_only and machine.moments is None
-        for number, point in _trips(machine, op, env, spans):
+        trips: Iterator[tuple[int, tuple[int, ...]]] = enumerate(_points(spans) if total else ())
+        if may_shorten := machine.lifetimes_only and total > 2 and not machine.relevance.matters(op):
+            trips = _needed_trips(machine, op, env, spans)
+        for number, point in trips:
             if may_batch and number and not number % row and machine.work > PATIENCE:
                 may_batch = False
                 rest = [range(point[0], spans[0].stop, spans[0].step), *spans[1:]]
                 steps_ahead = (machine.work - started) * (total - number) // number
-                if (results := batch(env, rest, values, steps_ahead)) is not None:
+                if (results := run_on_arrays(machine, op, env, rest, values, steps_ahead)) is not None:
                     values = results
                     break
             if number != expected:
@@ -134,6 +149,14 @@ def _loop(machine: Machine, op: Op) -> Step:
                 machine.give_up_soon(f"this loop has {total:,} trips, more than the budget has steps", op)
             expected = number + 1
             end, values = run_trip(env, number, point, end, values)
+            if (
+                heap.step > PATIENCE
+                and not (may_batch or may_shorten)
+                and (generated := machine.hot_code(op))
+            ):
+                count = min(-expected % _GENERATED_TRIPS, total - expected)
+                end, values = generated(env, islice(trips, count), end, values)
+                expected += count
         heap.path[op] = (heap.step, "trips", total)
         bind(env, op.results, values, end, "yield")
 

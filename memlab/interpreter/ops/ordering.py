@@ -23,6 +23,7 @@ def held_value(value: Any) -> Any:
 def with_ordering(machine: Machine, op: Op, ordering: Ordering, step: Step) -> Step:
     heap, late = machine.heap, machine.outside.witness.schedule
     schedule = heap.schedule = heap.schedule or Schedule(heap, lambda: not machine.unfollowed)
+    heap.settle_uses()
     is_late = late is None or machine.outside.keys.op(op) in late
 
     def work_of(values: Iterable[Value], env: Env) -> list[Work]:

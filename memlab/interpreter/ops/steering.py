@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from memlab.interpreter.numeric.arithmetic import numbers
 from memlab.interpreter.numeric.scalars import fitter
@@ -15,9 +16,7 @@ from memlab.semantics.definition import AffineBound, Choice, Loop, Size
 def chosen(choice: Choice, env: Env) -> int:
     """The number of the successor or region that runs."""
     if choice.affine_set:
-        condition = affine_map(choice.affine_set)
-        values = condition.apply([env[operand] for operand in choice.operands])
-        return 0 if all(v == 0 if exact else v >= 0 for v, exact in zip(values, condition.equalities)) else 1
+        return 0 if all(constraints(choice, env)) else 1
     selector = choice.operands[0]
     if choice.cases is None:
         return 0 if env[selector] else 1
@@ -26,7 +25,14 @@ def chosen(choice: Choice, env: Env) -> int:
     return next((number for number, case in enumerate(choice.cases, 1) if fit(case) == flag), 0)
 
 
-def _bound(bound: Size | AffineBound, pick: Callable[[list[int]], int], env: Env) -> int:
+def constraints(choice: Choice, env: Env) -> list[Any]:
+    """Whether each constraint of the affine set holds."""
+    condition = affine_map(choice.affine_set)
+    values = condition.apply([env[operand] for operand in choice.operands])
+    return [value == 0 if exact else value >= 0 for value, exact in zip(values, condition.equalities)]
+
+
+def bound_of(bound: Size | AffineBound, pick: Callable[[list[Any]], Any], env: Env) -> Any:
     if isinstance(bound, AffineBound):
         return pick(affine_map(bound.map).apply([env[value] for value in bound.operands])[bound.results])
     return bound if isinstance(bound, int) else env[bound]
@@ -37,7 +43,7 @@ def spans_of(op: Op, loop: Loop, env: Env) -> list[range]:
     spans = []
     for axis, variable in zip(loop.axes, op.regions[0].blocks[0].args):
         kit = numbers(variable.type)
-        bounds = _bound(axis.lower, max, env), _bound(axis.upper, min, env), _bound(axis.step, max, env)
+        bounds = bound_of(axis.lower, max, env), bound_of(axis.upper, min, env), bound_of(axis.step, max, env)
         low, high, stride = map(kit.u if loop.is_unsigned else kit.s, bounds)
         if stride <= 0 and low < high:
             raise Stop(f"{op.name} has step {stride}, and so never ends", op)

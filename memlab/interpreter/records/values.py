@@ -91,7 +91,7 @@ class Allocation:
     __slots__ = (
         *("address", "allocator", "born", "bytes", "constant", "data", "ended", "fill", "free_name"),
         *("free_op", "grows", "last_name", "last_use", "number", "objects", "op", "stack", "unknown"),
-        *("backing", "owner_is_unknown", "unset", "value"),
+        *("backing", "late_use", "owner_is_unknown", "unset", "value"),
     )
 
     def __init__(self, number: int, op: Op, value: Value, allocator: str, size: int, born: int) -> None:
@@ -104,6 +104,8 @@ class Allocation:
         self.ended: int | None = None
         self.free_op: Op | None = None
         self.last_use: int | None = None
+        # The kind, op and name of that access. While it is set, these two are all that an access changes.
+        self.late_use: tuple[str, Op, Value] | None = None
         self.address = 0
         self.constant = False
         self.owner_is_unknown = False  # it came out of memory or a cast, and may be the program's to free

@@ -77,7 +77,7 @@ def outcome(program, seed, **options):
 def test_random_nests(lanes, monkeypatch, seeds=range(120)):
     ran, run_nest = [], nests.run_nest
     monkeypatch.setattr(loops, "PATIENCE", 0)
-    monkeypatch.setattr(loops, "_WORTH_A_SURVEY", 0)
+    monkeypatch.setattr(loops, "WORTH_A_SURVEY", 0)
     monkeypatch.setattr(nests, "LANE_BUDGET", lanes)
     monkeypatch.setattr(nests, "run_nest", lambda *args: ran.append(run_nest(*args)) or ran[-1])
     program = memlab.load("".join(map(random_nest, seeds)))
@@ -87,7 +87,7 @@ def test_random_nests(lanes, monkeypatch, seeds=range(120)):
 
 def test_a_nest_that_carries_its_buffer_runs_trip_by_trip(monkeypatch):
     monkeypatch.setattr(loops, "PATIENCE", 0)
-    monkeypatch.setattr(loops, "_WORTH_A_SURVEY", 0)
+    monkeypatch.setattr(loops, "WORTH_A_SURVEY", 0)
     program = memlab.load("""
     func.func @f(%a: memref<4xindex>) -> index {
       %r = affine.for %i = 0 to 4 iter_args(%s = %a) -> memref<4xindex> {

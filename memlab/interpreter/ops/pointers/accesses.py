@@ -36,7 +36,7 @@ def _bytes_of(op: Op, attribute: str) -> int:
     return form.bytes if form else 0
 
 
-def _offset(address: llvm.Address) -> Callable[[Env], int]:
+def offset_of(address: llvm.Address) -> Callable[[Env], int]:
     _, constant, indices = address
     if len(indices) == 1:
         ((index, scale),) = indices
@@ -46,7 +46,7 @@ def _offset(address: llvm.Address) -> Callable[[Env], int]:
 
 def _locator(machine: Machine, op: Op, type_: Type, kind: str) -> Callable[[Env], tuple[Allocation, int]]:
     address = llvm.address_of(op)
-    base, offset = address.base, _offset(address)
+    base, offset = address.base, offset_of(address)
     size = stored_bytes(type_)
     return lambda env: (
         env[base].allocation,
@@ -54,7 +54,7 @@ def _locator(machine: Machine, op: Op, type_: Type, kind: str) -> Callable[[Env]
     )
 
 
-def _is_computed(machine: Machine, op: Op, type_: Type) -> bool:
+def is_computed(machine: Machine, op: Op, type_: Type) -> bool:
     """Pointers and integers always are, since descriptors in memory consist of them."""
     return type_.is_buffer or type_.is_integer or machine.computes(op)
 
@@ -62,9 +62,7 @@ def _is_computed(machine: Machine, op: Op, type_: Type) -> bool:
 def _load(machine: Machine, op: Op) -> Step:
     result, unknown = op.results[0], Unknown(op)
     locate = _locator(machine, op, result.type, "read")
-    read = (
-        memory.reader(machine, op, result) if _is_computed(machine, op, result.type) else lambda *_: unknown
-    )
+    read = memory.reader(machine, op, result) if is_computed(machine, op, result.type) else lambda *_: unknown
 
     def step(env: Env) -> None:
         env[result] = read(*locate(env))
@@ -75,7 +73,7 @@ def _load(machine: Machine, op: Op) -> Step:
 def _store(machine: Machine, op: Op) -> Step:
     stored, unknown = op.operands[0], Unknown(op)
     locate, write = _locator(machine, op, stored.type, "write"), memory.writer(machine, op, stored.type)
-    if _is_computed(machine, op, stored.type):
+    if is_computed(machine, op, stored.type):
         return lambda env: write(*locate(env), env[stored])
     return lambda env: write(*locate(env), unknown)
 
@@ -118,7 +116,7 @@ def _masked(machine: Machine, op: Op) -> Step:
 
 def _element_pointer(machine: Machine, op: Op) -> Step:
     address, result = llvm.address_of(op), op.results[0]
-    base, offset = address.base, _offset(address)
+    base, offset = address.base, offset_of(address)
     return lambda env: env.update(
         {result: memory.moved(env[base], result, op, env[base].shift + offset(env))}
     )

@@ -64,6 +64,10 @@ def _allocation_at(machine: Machine, address: int) -> Allocation | None:
     return found if found and (found.grows or address <= found.address + found.bytes) else None
 
 
+def may_be_address(machine: Machine, number: int) -> bool:
+    return number >= _LOWEST_ADDRESS and _allocation_at(machine, number) is not None
+
+
 def pointer_to(machine: Machine, address: int, value: Value, op: Op) -> Buffer:
     """Addresses that lie in no allocation, as null does, all count from one that has no bytes."""
     if (allocation := _allocation_at(machine, address)) and allocation.last_name:
