@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.scaling import DRAW
-from harness import models, workloads
+from harness import models, scalar_loops, workloads
 from harness.processes import MEMLAB, Timing, timed
 
 ROOT = Path(__file__).parents[1]
@@ -31,45 +31,7 @@ _SLOW_SECONDS = 1
 _QUICK_SECONDS, _MORE_QUICK_REPEATS = 0.2, 5
 _FAULTY = ROOT / "tests" / "cases" / "faulty" / "zero_trip_result_is_init.mlir"
 _SMALL = ROOT / "tests" / "cases" / "passes" / "refuse_cf_loop.mlir"
-# Counts the elements of a table of pseudo-random numbers that are odd, and sums the others.
-_LOOP = """
-func.func @main() {
-  %c0 = arith.constant 0 : index
-  %c1 = arith.constant 1 : index
-  %size = arith.constant 1000 : index
-  %rounds = arith.constant 1400 : index
-  %zero = arith.constant 0 : i32
-  %one = arith.constant 1 : i32
-  %factor = arith.constant 7919 : i32
-  %modulus = arith.constant 1009 : i32
-  %table = memref.alloc() : memref<1000xi32>
-  scf.for %i = %c0 to %size step %c1 {
-    %n = arith.index_cast %i : index to i32
-    %product = arith.muli %n, %factor : i32
-    %x = arith.remui %product, %modulus : i32
-    memref.store %x, %table[%i] : memref<1000xi32>
-  }
-  %total = scf.for %round = %c0 to %rounds step %c1 iter_args(%outer = %zero) -> i32 {
-    %sum = scf.for %i = %c0 to %size step %c1 iter_args(%inner = %outer) -> i32 {
-      %x = memref.load %table[%i] : memref<1000xi32>
-      %low = arith.andi %x, %one : i32
-      %is_odd = arith.cmpi ne, %low, %zero : i32
-      %next = scf.if %is_odd -> i32 {
-        %counted = arith.addi %inner, %one : i32
-        scf.yield %counted : i32
-      } else {
-        %added = arith.addi %inner, %x : i32
-        scf.yield %added : i32
-      }
-      scf.yield %next : i32
-    }
-    scf.yield %sum : i32
-  }
-  vector.print %total : i32
-  memref.dealloc %table : memref<1000xi32>
-  return
-}
-"""
+_LOOPS = [("odd count", "scf"), ("collatz", "scf"), ("stencil", "scf"), ("bubble sort", "llvm")]
 
 
 class Contest(NamedTuple):
@@ -168,9 +130,10 @@ def real_models(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:
 
 
 def loop(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:
-    path = _saved(folder, "loop", _LOOP)
-    ours = [*MEMLAB, "run", path, "--max-steps=100000000"]
-    yield Contest("run 1.4 million trips that branch on loaded data", ours, "ASan", [*ASAN, path])
+    for kernel, level in _LOOPS:
+        path = _saved(folder, "loop", scalar_loops.program(kernel, 1_400_000, level))
+        name = f"run 1.4 million trips: {kernel}" + (", lowered to LLVM" if level == "llvm" else "")
+        yield Contest(name, [*MEMLAB, "run", path], "ASan", [*ASAN, path])
 
 
 def workbench(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:

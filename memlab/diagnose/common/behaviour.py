@@ -118,7 +118,7 @@ def keys_of(program: Program) -> Keys:
 
 
 def attempt(
-    program: Program, trial: Trial, keys: Keys | None = None, max_steps: int = MAX_STEPS, **options: Any
+    program: Program, trial: Trial, keys: Keys | None = None, max_work: int = MAX_STEPS, **options: Any
 ) -> TrialResult | None:
     """Run a trial. None if the function does not take such inputs."""
     keys = keys or keys_of(program)
@@ -129,7 +129,7 @@ def attempt(
             return None
         values = [calling.argument(*pair, i) for i, pair in enumerate(zip(trial.types, trial.seeds))]
         passed = calling.as_passed(values, counts, parameters)
-        run = program.run(function, *passed, max_steps=max_steps, max_bytes=_MAX_BYTES, keys=keys, **options)
+        run = program.run(function, *passed, max_work=max_work, max_bytes=_MAX_BYTES, keys=keys, **options)
     except MemlabError:
         return None
     # Bufferization may reuse a tensor's memory, so what an argument holds counts only once no tensor is left.

@@ -205,7 +205,7 @@ class _SameWrongResult(_SameMiscompile):
     def _outcomes(self, candidate: Program, stage: Program) -> list[TrialResult]:
         """The results of the candidate and of the stage; empty unless the candidate runs to its end."""
         right, other = (
-            attempt(p, self._trial(candidate), max_steps=self._inputs.steps) for p in (candidate, stage)
+            attempt(p, self._trial(candidate), max_work=self._inputs.steps) for p in (candidate, stage)
         )
         return (
             [right, other] if right and right.is_complete and other and not lasting(other.run.faults) else []

@@ -68,7 +68,7 @@ class Soundness:
 
 def _outcomes(program: Program, steps: int, most: int | None = None) -> Iterator[tuple[Trial, TrialResult]]:
     for trial in islice(trials(program), most):
-        if outcome := attempt(program, trial, max_steps=steps):
+        if outcome := attempt(program, trial, max_work=steps):
             yield trial, outcome
 
 
