@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from memlab.checker import CheckResult
@@ -12,6 +13,7 @@ from memlab.checker.replay.replays import MENDABLE
 from memlab.diagnose.blaming.comparisons import Comparisons
 from memlab.diagnose.blaming.hazards import newly_shared, parallel_owners
 from memlab.diagnose.common.behaviour import (
+    MAX_STEPS,
     MOST_ENTRIES,
     Trial,
     TrialResult,
@@ -110,6 +112,7 @@ class Judge:
         self._owners: dict[int, list[int]] = {}
         self._race = ""
         self._failed_proofs = 0
+        self._budget: dict[str, int] = {}  # for checks, once a replay has used up the usual one
         self._bounded: int | None = None  # the latest stage whose accesses are all accounted for
         self._needs: list[Need] = []  # of the stages up to that one
 
@@ -175,6 +178,8 @@ class Judge:
             self.statuses[number] = _status(stage, of_main)._replace(bounds=SHOWN_BY_A_RUN)
             return self._new_result(number, outcomes) or self._new_leak(number, of_main)
         checked, bounds = self._check(stage, is_settled)
+        if any(question.reason.endswith(" steps") for question in checked.questions):
+            self._budget = {"max_steps": MAX_STEPS}  # lowering makes runs longer still
         # Made-up arguments may break a function's own rules, so such a run counts only if it once went well.
         trusted = [
             outcome for trial, outcome in outcomes.items() if trial.types and trial in self._references
@@ -197,11 +202,12 @@ class Judge:
         has_pointers = stage.program.followed is not stage.program
         skips_bounds = is_settled or has_pointers or self._failed_proofs >= _MOST_FAILED_PROOFS
         latest = next(reversed(self.statuses.values()), Status(SAFE))
+        check = partial(stage.program.check, leaks_pending=stage.leaks_pending, **self._budget)
         if skips_bounds or latest.verdict == UNDECIDED:
-            checked = stage.program.check(leaks_pending=stage.leaks_pending, lifetimes_only=True)
+            checked = check(lifetimes_only=True)
             if skips_bounds or checked.lifetimes == UNDECIDED:
                 return checked, SHOWN_BY_A_RUN if is_settled else ONLY_RUN
-        checked = stage.check()
+        checked = check() if self._budget else stage.check()
         self._failed_proofs += checked.bounds == UNDECIDED and checked.lifetimes != UNDECIDED
         return checked, checked.bounds or ONLY_RUN
 
