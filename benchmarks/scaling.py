@@ -100,9 +100,11 @@ COMMANDS = {
     "report": "report RAW -o OUT",
     "widget": "RAW",
 }
-# The kernel's part in drawing the deallocated stage with the IR and all three pictures open.
-DRAW = """import sys, memlab
-memlab.Workbench(sys.argv[1], stage=-1, panes=["ir", "origins", "ownership", "timeline"])._repr_mimebundle_()
+# The kernel's part in a cell that shows a workbench: the passes, the answers for the panes that are open,
+# and the saved picture. A kernel does not exit, so freeing all that is not counted.
+DRAW = """import os, sys, memlab
+memlab.Workbench(sys.argv[1])._ipython_display_()
+os._exit(0)
 """
 
 

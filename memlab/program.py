@@ -226,6 +226,13 @@ class Program:
         with room_to_work():
             return Ownership(ModuleFacts(form.module, form.contracts))
 
+    def forget(self) -> None:
+        """Drop the analyses and checks that were kept, to save memory. They are made again if needed."""
+        self._checked.clear()
+        for form in (self, self.followed):
+            for kept in ("analysis", "ownership"):
+                vars(form).pop(kept, None)
+
     def run(self, entry: Any = "main", *args: Any, **options: Any) -> RunResult:
         """Interpret a function on a checked heap, or replay a witness."""
         from memlab.interpreter import run

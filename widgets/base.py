@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 from bisect import bisect_left
 from collections.abc import Container, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from html import escape
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
@@ -16,15 +15,16 @@ import traitlets
 from memlab.errors import InputError, MemlabError
 from memlab.files import write_text
 from memlab.ir import Block, Op, Value
+from memlab.ir.memory import collector_paused
 from memlab.program import Program
 from memlab.trace import Trace
 from memlab.widgets.draw.assets import script, style
 from memlab.widgets.draw.svg import Picture, first_lines, stacked
-from memlab.widgets.export.report import Progress, report_page
+from memlab.widgets.export.report import Beside, Progress, report_page
 from memlab.widgets.export.still import SVG, KeepsStill, image
 from memlab.widgets.panes import PANES
 from memlab.widgets.session.place import ids_of, names_of, position_of, step_at
-from memlab.widgets.session.requests import Focus, Session
+from memlab.widgets.session.requests import Focus, Session, as_json
 from memlab.widgets.session.stage_model import StageModel
 from memlab.widgets.session.subjects import Subject
 
@@ -66,7 +66,7 @@ class View(KeepsStill, anywidget.AnyWidget):
     height = traitlets.Int(400).tag(sync=True)
     embed_source = traitlets.Bool(False)
     _outline = traitlets.Dict().tag(sync=True)
-    _known: Any = traitlets.List().tag(sync=True)
+    _known = traitlets.Unicode("[]").tag(sync=True)
 
     def __init__(self, subject: Subject, other: Subject | None = None, **traits: Any) -> None:
         self._session = Session(subject, other, PANES.values(), traits.pop("sources", ()))
@@ -214,21 +214,22 @@ class View(KeepsStill, anywidget.AnyWidget):
         request = content["request"]
         answer: Any = {"error": "Interrupted. Run the cell again to see this."}
         try:
+            self._session.make_room(request)
             answer = self._session.answer(request)
         except Exception as error:
             answer = {"error": f"memlab failed here, which is a bug: {error!r}"}
             raise
         finally:
-            # As text, because Jupyter's server and client would each walk through a large answer.
-            self.send({"request": request, "answer": json.dumps(answer, separators=(",", ":"))})
+            self.send({"request": request, "answer": as_json(answer)})
 
+    @collector_paused()
     def _repr_mimebundle_(self, **options: Any) -> Any:
         # What the first draw needs goes ahead, because a kernel that is running cells may not answer.
         requests = [
             ["listing", "main", self._outline["stages"][self.stage]["listed"]],
             *(each for pane in self.panes for each in self._session.panes[pane].first_requests(self._focus)),
         ]
-        self._known = [[request, self._session.answer(request)] for request in requests]
+        self._known = as_json([[request, self._session.answer(request)] for request in requests])
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         return (data if SVG in (options.get("exclude") or ()) else {**data, SVG: self.to_svg()}), metadata
 
@@ -250,6 +251,7 @@ class View(KeepsStill, anywidget.AnyWidget):
         except MemlabError as error:
             return [first_lines([(line, "ml-warning") for line in str(error).split("\n")])]
 
+    @collector_paused()
     def _pictures(self) -> list[tuple[str, Picture]]:
         """Those of the open panes, each with its pane's name. They are kept until a trait changes."""
         state = [getattr(self, name) for name in SHARED_TRAITS]
@@ -275,9 +277,10 @@ class View(KeepsStill, anywidget.AnyWidget):
             f"<p><b>Decision {number + 1:,} of {len(steps):,}.</b> {escape(steps[number].reason)}</p>{panes}"
         )
 
-    def to_html(self, progress: Progress = iter) -> str:
+    def to_html(self, progress: Progress = iter, beside: Beside = nullcontext) -> str:
         """The workbench as a page that needs no kernel and no network."""
-        return report_page(self._session, {name: getattr(self, name) for name in SHARED_TRAITS}, progress)
+        traits = {name: getattr(self, name) for name in SHARED_TRAITS}
+        return report_page(self._session, traits, progress, beside)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .svg or .html file."""

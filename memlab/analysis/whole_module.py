@@ -104,12 +104,14 @@ class Analysis:
         return summaries
 
     def _analyse(self, function: Op, summaries: dict[Op, FunctionSummary]) -> Origins:
+        calls = self.calls  # a flow that referred to this analysis would keep it alive
+
         def summary_of(call: Op) -> FunctionSummary | None:
-            callee = self.calls.callee.get(call)
-            if targets := self.calls.targets.get(call):
+            callee = calls.callee.get(call)
+            if targets := calls.targets.get(call):
                 return of_indirect_call([summaries.get(target, NOTHING_YET) for target in targets])
             return summaries.get(callee, NOTHING_YET) if callee else None
 
-        ops = self.calls.ops[function]
+        ops = calls.ops[function]
         ops = [op for op in ops if op not in self._without] if self._without else ops
         return Origins(Flow(function, ops, self.contracts, summary_of))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
 import shlex
+import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from memlab.cli import DONE
@@ -21,6 +24,7 @@ from memlab.passes.registry import PASSES
 from memlab.program import load
 from memlab.widgets import Workbench
 from memlab.widgets.draw.graphviz_engine import warm_up
+from memlab.widgets.export.report import Work
 from memlab.widgets.session.subjects import Subject, as_subject, through_passes
 
 
@@ -47,9 +51,39 @@ def run(args: Namespace) -> int:
     refuse_to_replace(args.output, args, args.file, *([args.input] if args.input else []), *args.source)
     warm_up()
     view = Workbench(_subject(args), sources=args.source, embed_source=args.embed_source or bool(args.source))
-    page = view.to_html(lambda stages: progress(iterable=stages, unit="stage"))
+    page = view.to_html(lambda stages: progress(iterable=stages, unit="stage"), _in_second_process)
     write_text(args.output, page)
     return DONE
+
+
+@contextmanager
+def _in_second_process(work: Work) -> Iterator[Work]:
+    """Only a fork has the stages without loading them again, and only on Linux is it safe."""
+    if sys.platform != "linux":
+        yield work
+        return
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+
+    def send() -> None:
+        receiver.close()
+        with suppress(BaseException):
+            sender.send(work())
+
+    def receive() -> list[str]:
+        """If the worker has failed, the work is done here, where an error is reported as usual."""
+        with suppress(EOFError, OSError):
+            return list(receiver.recv())
+        return work()
+
+    worker = multiprocessing.get_context("fork").Process(target=send)
+    worker.start()
+    sender.close()
+    try:
+        yield receive
+    finally:
+        receiver.close()
+        worker.terminate()
+        worker.join()
 
 
 def _subject(args: Namespace) -> Subject:

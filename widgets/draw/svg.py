@@ -13,6 +13,7 @@ from unicodedata import east_asian_width
 
 from memlab.widgets.draw.assets import static_text
 
+MOST_LINES = 60  # of text in a picture
 CHARACTER = 7.25  # the width of one, in the 12 px monospace of picture.css
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _THEMED = re.compile(r"(--[\w-]+): light-dark\((#\w+), (#\w+)\);")
@@ -133,8 +134,8 @@ def text_lines(lines: Iterable[tuple[str, str]], room: float = 900, wrap: bool =
     return Picture(body, room, 17 * len(cut))
 
 
-def first_lines(lines: Sequence[tuple[str, str]], most: int = 60) -> Picture:
-    """The first `most` lines, and a count of the rest."""
-    if len(lines) > most:
-        lines = [*lines[:most], (f"… {len(lines) - most:,} more lines", "ml-dim")]
+def first_lines(lines: Sequence[tuple[str, str]], most: int = MOST_LINES, further: int = 0) -> Picture:
+    """The first `most` lines, and a count of the rest and of those `further` on."""
+    if more := max(len(lines) - most, 0) + further:
+        lines = [*lines[:most], (f"… {more:,} more lines", "ml-dim")]
     return text_lines(lines)

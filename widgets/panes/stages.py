@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from memlab.frontend.listing import Line
-from memlab.widgets.draw.svg import Picture, first_lines
+from memlab.widgets.draw.svg import MOST_LINES, Picture, first_lines
 from memlab.widgets.draw.wording import made_by
 from memlab.widgets.session.listing import ADDED, CHANGED, LEFT, MOVED, REMOVED, as_of
 from memlab.widgets.session.pipeline_model import PipelineModel
@@ -79,20 +79,28 @@ class ComparePane(Pane):
     about = "This pipeline beside another"
 
     def answer_outline(self, side: str) -> Answer:
-        return self.session.side(side).outline()
+        """The first `shared` stages are the main pipeline's first, which answers for them."""
+        pipeline, main = self.session.side(side), self.session.main
+        outline, shared = pipeline.outline(), 0
+        if main.input and pipeline.input is main.input:
+            stages = zip(outline["stages"], pipeline.stages)
+            shared = sum(not x["twin"] and s.leaks_pending == main.stages[0].leaks_pending for x, s in stages)
+        return {**outline, "shared": shared}
 
     def answer_total(self, side: str, stage: int) -> Answer:
         """The listing as a diff against the first stage."""
         return self.session.side(side).listing(stage, base=0)
 
     def pack_last(self, ask: Ask) -> None:
-        stages, others = len(self.session.main.stages), len(ask(["outline", "other"]).get("stages", ()))
-        for back in range(1, max(stages, others) + 1):
-            if back <= stages:
-                ask(["total", "main", stages - back])
-            if back <= others:
-                for topic in ("total", "summary", "verdict"):
-                    ask([topic, "other", others - back])
+        for stage in reversed(self.session.main.outline()["stages"]):
+            ask(["total", "main", stage["twin"]])
+
+    def pack_apart(self, ask: Ask) -> None:
+        outline = ask(["outline", "other"])
+        for stage in reversed(range(outline.get("shared", 0), len(outline.get("stages", ())))):
+            ask(["total", "other", outline["stages"][stage]["twin"]])
+            ask(["summary", "other", stage])
+            ask(["verdict", "other", stage])
 
     def still(self, focus: Focus) -> list[Picture]:
         sides = self.session.main, self.session.other
@@ -110,13 +118,15 @@ def _listing(pipeline: PipelineModel, stage: int, focus: Focus, base: int | None
     if base is None and focus.decision is not None:
         rows = as_of(focus.decision, rows, old_lines, pipeline.model(stage).progress)
     function = pipeline.model(stage).functions.get(focus.function)
-    lines = [(f"{_MARKS[change]} {x.text}", f"ml-{change}") for x, change in rows]
-    wanted = [focus.subject, *([function.id] if function else [])]
+    wanted = filter(None, [focus.subject, function.id if function else 0])
     at = next((i for id_ in wanted for i, row in enumerate(rows) if _shows(row.line, id_)), 0)
-    if at > _MOST_LINES_ABOVE:
-        lines[: at - _CONTEXT] = [(f"… {at - _CONTEXT:,} lines above", "ml-dim")]
+    start = at - _CONTEXT if at > _MOST_LINES_ABOVE else 0
+    lines = [(f"… {start:,} lines above", "ml-dim")] if start else []
+    lines += [
+        (f"{_MARKS[change]} {x.text}", f"ml-{change}") for x, change in rows[start : start + MOST_LINES]
+    ]
     heading = f"{pipeline.model(stage).program.name} · {pipeline.stages[stage].name}"
-    return first_lines([(heading, "ml-bold"), *lines])
+    return first_lines([(heading, "ml-bold"), *lines], further=max(len(rows) - start - MOST_LINES, 0))
 
 
 def _shows(line: Line, id_: int) -> bool:

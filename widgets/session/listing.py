@@ -39,6 +39,8 @@ def merged(
     lines: Sequence[Line], old_lines: Sequence[Line], changed: dict[int, str], left: Collection[int] = ()
 ) -> list[Row]:
     """The new lines, with those of removed ops, and of the moved ops in `left`, back where they stood."""
+    if not changed and (lines is old_lines or not old_lines):
+        return list(map(Row, lines))
     removed_before: dict[tuple[int, int] | None, list[Row]] = {}
     new_keys = _keys(lines)
     present = set(new_keys)
@@ -107,7 +109,7 @@ def listing_rows(
     functions: Mapping[Op, str],
 ) -> list[dict[str, Any]]:
     """The rows as the front end takes them. static/core/types.js describes the fields."""
-    was = _first_lines(old_lines)
+    was = _first_lines(old_lines) if any(change for _, change in rows) else {}
     last_row = {line.op: i for i, (line, _) in enumerate(rows)}
     function_names = {function.id: name for function, name in functions.items()}
     folded = _scalar_bodies(program) if len(rows) > _SHORT_LISTING else set()
@@ -116,9 +118,11 @@ def listing_rows(
         op, node = line.op, line.block or line.op
         row: dict[str, Any] = {"text": _pieces(line, program), "id": node.id if node else 0}
         if op and line.starts_op:
-            facts = {"made": made_by(op), "span": last_row[op] - i, "folded": op in folded}
-            facts |= {"function": function_names.get(op.id), **source_fields(op)}
-            row |= {"line": op.line, **{key: fact for key, fact in facts.items() if fact}}
+            row["line"] = op.line
+            if op.generated or op.location or op.regions or last_row[op] > i:
+                facts = {"made": made_by(op), "span": last_row[op] - i, "folded": op in folded}
+                facts |= {"function": function_names.get(op.id), **source_fields(op)}
+                row |= {key: fact for key, fact in facts.items() if fact}
         if op and change:
             row["change"] = change
             if progress:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -9,9 +10,11 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Any
+from weakref import WeakSet
 
 from memlab.analysis.peaks import Peak
 from memlab.diagnose import Log
+from memlab.display import size_in_words
 from memlab.errors import MemlabError
 from memlab.frontend.listing import Line
 from memlab.ir import Op, Value
@@ -20,15 +23,16 @@ from memlab.passes.bufferization.reasons import CONFLICT, INSERT
 from memlab.passes.framework.rewriter import is_support
 from memlab.passes.framework.steps import Step
 from memlab.passes.registry import OWNERSHIP, PASSES
+from memlab.program import Program
 from memlab.semantics import Role
 from memlab.trace import INPUT, Stage
-from memlab.widgets.draw.wording import size_in_words
 from memlab.widgets.session.listing import Row, changes_by_id, listing_rows, merged, source_fields
-from memlab.widgets.session.stage_model import StageModel
+from memlab.widgets.session.stage_model import StageModel, forget
 from memlab.widgets.session.subjects import Subject, through_passes
 from memlab.widgets.session.verdicts import verdict_on
 
 _STAGES_KEPT = 16  # a log may have hundreds
+_LARGE = 25_000  # ops; what is worked out for each stage then takes some 100 MB
 _DEALLOCATING = ("expand-realloc", OWNERSHIP)
 
 
@@ -39,9 +43,28 @@ class PipelineModel:
         self.model = lru_cache(_STAGES_KEPT)(self._model)
         # A stage's steps are its decisions and then the pass as a whole.
         self.last_steps = [total - 1 for total in accumulate(len(stage.steps) + 1 for stage in self.stages)]
+        self._programs: WeakSet[Program] = WeakSet()  # those that have had a model
+        self._task = self._stage_outlines[subject.stage]["twin"], False
+
+    @cached_property
+    def is_large(self) -> bool:
+        with suppress(MemlabError):
+            return len(self.stages[self.subject.stage].program.module.walk()) > _LARGE
+        return False
+
+    def turn_to(self, index: int, is_check: bool) -> None:
+        """Of a large program, keep only what serves the task at hand: to draw one stage, or to check it."""
+        task = self._stage_outlines[index]["twin"], is_check
+        if self.is_large and task != self._task:
+            self._task = task
+            self.model.cache_clear()
+            for program in self._programs:
+                forget(program)
+            gc.collect()
 
     def _model(self, index: int) -> StageModel:
         subject, stage = self.subject, self.stages[index]
+        self._programs.add(stage.program)
         before = self._before(index) if stage.steps else None
         if index == subject.stage:
             return StageModel(stage, before, subject.faults, subject.run)
@@ -63,8 +86,13 @@ class PipelineModel:
         return [f"--{stage.name}={stage.options}" if stage.options else f"--{stage.name}" for stage in passes]
 
     @property
+    def input(self) -> Program | None:
+        """None for a log, whose first dump may be slow or impossible to read."""
+        return None if isinstance(self.subject.trace, Log) else self.stages[0].program
+
+    @property
     def input_folder(self) -> str | None:
-        return None if isinstance(self.subject.trace, Log) else self.stages[0].program.module.source.folder
+        return self.input.module.source.folder if self.input else None
 
     @cached_property
     def peak_report(self) -> PeakReport:
@@ -90,13 +118,15 @@ class PipelineModel:
         return {
             "name": name,
             "label": "MLIR" if self.is_upstream else "memlab" if flags or refusal else "as written",
-            "stages": self._stage_outlines(),
+            "stages": self._stage_outlines,
+            "isLarge": self.is_large,
             "command": shlex.join([*command, name, *flags]) if flags and not isinstance(trace, Log) else "",
             "summary": subject.summary,
             "refusal": str(refusal or ""),
             "refused": [[d.line, d.message] for d in diagnostics if d.severity == "error"],
         }
 
+    @cached_property
     def _stage_outlines(self) -> list[dict[str, Any]]:
         """`twin` and `listed` name the first stage with the same program and the same listing."""
         outlines: list[dict[str, Any]] = []

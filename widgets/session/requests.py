@@ -5,14 +5,17 @@ A request is a list: a topic, then arguments. The session or a pane answers it i
 
 from __future__ import annotations
 
+import json
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from memlab.errors import MemlabError
 from memlab.ir import Value
+from memlab.ir.memory import collector_paused
 from memlab.program import PathLike
 from memlab.widgets.draw.svg import Picture
 from memlab.widgets.session.pipeline_model import PipelineModel
@@ -36,6 +39,11 @@ def table(rows: Any, **options: Any) -> Table:
     import pandas as pd
 
     return pd.DataFrame(rows, **options)
+
+
+def as_json(data: Any) -> str:
+    """Answers travel as text, because ipywidgets and Jupyter would each walk through a large one."""
+    return json.dumps(data, separators=(",", ":"), check_circular=False)
 
 
 class Focus(NamedTuple):
@@ -94,6 +102,9 @@ class Pane(ABC):
     def pack_last(self, ask: Ask) -> None:  # noqa: B027
         """Called once, after all stages."""
 
+    def pack_apart(self, ask: Ask) -> None:  # noqa: B027
+        """Called once, for work that owes little to the stages. Another process may do it meanwhile."""
+
 
 class Session:
     """The state of one view in the kernel. A `side` is "main", or "other" for the compared pipeline.
@@ -128,11 +139,18 @@ class Session:
     def answer(self, request: Request) -> Answer:
         method = f"answer_{request[0]}"
         owner = next((pane for pane in self.panes.values() if hasattr(pane, method)), self)
-        with _ENGINE:
+        with _ENGINE, collector_paused():
             try:
                 return dict(getattr(owner, method)(*request[1:]))
             except MemlabError as error:
                 return {"error": str(error)}
+
+    def make_room(self, request: Request) -> None:
+        """Call this before answering a browser, which goes from stage to stage."""
+        topic, *details = request
+        if topic in ("listing", "total", "summary", "verdict"):
+            with _ENGINE, suppress(MemlabError):
+                self.side(details[0]).turn_to(details[1], is_check=topic == "verdict")
 
     def answer_listing(self, side: str, stage: int) -> Answer:
         return self.side(side).listing(stage)

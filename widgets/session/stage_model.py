@@ -24,6 +24,12 @@ _DEEPEST_CALL = 3  # to which a peak follows each decision in a callee
 _LINES: WeakKeyDictionary[Program, list[Line]] = WeakKeyDictionary()
 
 
+def forget(program: Program) -> None:
+    """Drop all that has been worked out about a program."""
+    _LINES.pop(program.followed, None)
+    program.forget()
+
+
 class StageModel:
     """`faults` and `run` are set if the view was opened on a fault or a run of this stage.
 
@@ -121,10 +127,10 @@ class StageModel:
     def progress(self) -> Progress:
         return Progress((self.before or self).written, self.written, self.stage.steps)
 
-    @property
+    @cached_property
     def moved(self) -> Collection[int]:
         """The ids of the ops that this stage's decisions moved."""
-        return self.progress.moved_at if any(step.moved for step in self.stage.steps) else ()
+        return dict.fromkeys(op.id for step in self.stage.steps for top in step.moved for op in top.walk())
 
     def earlier(self, function: Op) -> Op | None:
         """The function as it was before the first decision, if it was there."""

@@ -15,7 +15,7 @@ function render(panes, { model, el }) {
     answers.loseKernel();
     root.prepend(staleNotice());
   });
-  const answers = new Answers((request) => kernel.send({ request }), model.get("_known"));
+  const answers = new Answers((request) => kernel.send({ request }), JSON.parse(model.get("_known")));
   const bench = new Bench(panes, model.get("_outline"), traits, answers, (changes) => {
     if (kernel.isGone) return;
     for (const [name, value] of Object.entries(changes)) model.set(name, value);

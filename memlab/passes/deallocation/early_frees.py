@@ -120,13 +120,13 @@ def _helpers(context: PassContext, function: Op, frees: dict[Op, Value]) -> dict
     ):
         return {op: [] for op in frees}
     uses = Counter([operand for op in context.ops(function) for operand in op.operands])
+    return {op: _serving(op, uses) for op in frees}
 
-    def serving(op: Op) -> list[Op]:
-        found: list[Op] = []
-        for operand in op.operands:
-            source = operand.op
-            if source and source.operands and is_support(source) and source.block is op.block:
-                found += [*serving(source), source] if sum(uses[r] for r in source.results) == 1 else []
-        return found
 
-    return {op: serving(op) for op in frees}
+def _serving(op: Op, uses: Counter[Value]) -> list[Op]:
+    found: list[Op] = []
+    for operand in op.operands:
+        source = operand.op
+        if source and source.operands and is_support(source) and source.block is op.block:
+            found += [*_serving(source, uses), source] if sum(uses[r] for r in source.results) == 1 else []
+    return found

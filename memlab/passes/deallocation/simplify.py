@@ -13,7 +13,6 @@ After:
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -65,20 +64,6 @@ class _Simplifier:
         self._op = function
         self._parts: list[_Dealloc] = []
         self._known_true: set[Pending] = set()
-        self._local: list[Callable[[_Dealloc], object]] = [
-            self._skip_metadata_of_allocation,
-            self._drop_never_freed,
-            self._remove_unused_allocations,
-        ]
-        self._comparing: list[Callable[[_Dealloc], object]] = [
-            self._merge_duplicate_entries,
-            self._merge_duplicate_retained,
-            self._drop_unrelated_retained,
-            self._drop_entries_that_are_retained,
-            self._settle_always_retained,
-            self._split_unrelated_entries,
-            self._erase_if_empty,
-        ]
 
     def _origins(self) -> Origins:
         return self._context.analysis.origins(self._function)
@@ -113,10 +98,17 @@ class _Simplifier:
         steps, seen = self._context.steps, -1
         while seen < len(steps):
             seen = len(steps)
-            for pattern in self._local:
-                pattern(part)
-            for pattern in self._comparing if part.retained or len(part.entries) != 1 else ():
-                pattern(part)
+            self._skip_metadata_of_allocation(part)
+            self._drop_never_freed(part)
+            self._remove_unused_allocations(part)
+            if part.retained or len(part.entries) != 1:
+                self._merge_duplicate_entries(part)
+                self._merge_duplicate_retained(part)
+                self._drop_unrelated_retained(part)
+                self._drop_entries_that_are_retained(part)
+                self._settle_always_retained(part)
+                self._split_unrelated_entries(part)
+                self._erase_if_empty(part)
             if not part.entries:
                 break
 

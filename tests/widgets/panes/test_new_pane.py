@@ -1,5 +1,6 @@
 """A new pane needs only its class, its script and one registration."""
 
+import json
 import shutil
 
 import pytest
@@ -52,7 +53,7 @@ def view(monkeypatch, tmp_path):
 def test_a_new_pane_has_its_first_answer_a_still_and_a_table(view):
     view.panes, ops = ["size"], len(view.program.module.walk())
     bundle, _ = view._repr_mimebundle_()
-    assert [["size", 0], {"ops": ops}] in view._known
+    assert [["size", 0], {"ops": ops}] in json.loads(view._known)
     assert "sizePane" in view._esm
     assert f"{ops} ops" in bundle["image/svg+xml"]
     assert view.to_frame().ops.tolist() == [ops]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from typing import Any
 
+from memlab.display import size_in_words
 from memlab.errors import InputError
 from memlab.interpreter import Fault, RunResult
 from memlab.interpreter.records.faults import BAD_LAYOUT, OUT_OF_BOUNDS
@@ -14,7 +15,7 @@ from memlab.ir import I1
 from memlab.program import Program
 from memlab.semantics import GLOBAL, STACK
 from memlab.widgets.draw.svg import shortened
-from memlab.widgets.draw.wording import full_place, size_in_words
+from memlab.widgets.draw.wording import full_place
 from memlab.widgets.panes.faults.life import life
 
 _MOST_FRAMES = 1500

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from memlab.analysis.lanes import Lifetimes
 from memlab.analysis.peaks import Peak
+from memlab.display import size_in_words
 from memlab.errors import InputError
-from memlab.ir.memory import collector_paused
 from memlab.widgets.draw.svg import Picture, stacked, text_lines
-from memlab.widgets.draw.wording import size_in_words
 from memlab.widgets.panes.timeline import runs
 from memlab.widgets.panes.timeline.model import TimelineModel
 from memlab.widgets.panes.timeline.still import StillTimeline
@@ -44,9 +43,7 @@ class TimelinePane(Pane):
     def _model(self, stage: int, function: str, inputs: Inputs, by_decision: bool) -> TimelineModel:
         model = self.session.main.model(stage)
         phases = model.lane_phases(model.function(function)) if by_decision else None
-        lifetimes = self._found(stage, function, inputs).lifetimes
-        with collector_paused():
-            timeline = TimelineModel(lifetimes, phases)
+        timeline = TimelineModel(self._found(stage, function, inputs).lifetimes, phases)
         if not by_decision and model.keys.gaps.orderings.has_deferred_work:
             with suppress(InputError):  # in program order, the default inputs need not fit the function
                 run = model.cached(runs.run_with, function, runs.typed(inputs) or ())

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from memlab.display import counted
+from memlab.display import counted, size_in_words
 from memlab.widgets.draw.svg import CHARACTER, Picture, element, shortened, text
-from memlab.widgets.draw.wording import size_in_words
 from memlab.widgets.panes.timeline.model import ENDINGS, Bar, TimelineModel, byte_totals, holds
 from memlab.widgets.session.progress import ALWAYS
 

@@ -20,6 +20,7 @@ export class Answers {
     /** @type {KernelRequest[]} */ this.needed = [];
     /** @type {KernelRequest[]} */ this.wished = [];
     this.underWay = "";
+    /** @type {string[] | undefined} if set, wishes for other topics are ignored */ this.wishable = undefined;
     this.onAnswer = () => {};
     /** What stands for an answer that cannot be asked for. */
     this.missing = LEFT_OUT;
@@ -47,7 +48,7 @@ export class Answers {
 
   /** The same, but asked only when nothing is needed. */
   wish(/** @type {KernelRequest} */ ...request) {
-    return this.peek(...request) ?? void this.wished.push(request);
+    return this.peek(...request) ?? void (this.wishable?.includes(request[0]) !== false && this.wished.push(request));
   }
 
   /** Ask for the most urgent of what `update` wants. Says how busy that leaves us. */

@@ -26,6 +26,8 @@
  * @property {string} summary of a diagnosis
  * @property {string} refusal why the pipeline stopped
  * @property {[line: number, message: string][]} refused
+ * @property {boolean} isLarge so that the kernel keeps one stage at a time, and nothing is drawn ahead
+ * @property {number} [shared] how many stages of a compared pipeline are the main one's first
  * @property {boolean} tabs whether the user may choose panes
  *
  * @typedef {object} Row one line of IR

@@ -43,12 +43,13 @@ class Column {
     if (changed.outline(outline)) fill(this.menu, outline.stages?.map((/** @type {{name: string}} */ stage, /** @type {number} */ i) => h("option", { value: i }, stage.name)));
     const stage = this.last - this.back;
     this.menu.value = String(stage);
+    const [source, judged, twin] = stage < outline.shared ? ["main", 0, 0] : [side, stage, outline.stages?.[stage].twin];
     const error = outline.error ?? (side === "other" && !this.back && outline.refusal);
-    const answer = error ? { error } : bench.answers.get("total", side, stage);
+    const answer = error ? { error } : bench.answers.get("total", source, twin);
     if (!answer) return;
     if (changed.body(answer.error)) fill(this.body, answer.error ? problem(answer.error) : this.listing.element);
     if (answer.rows) this.show(answer.rows);
-    const [summary, checked] = ["summary", "verdict"].map((topic) => (answer.error ? null : bench.answers.get(topic, side, stage)));
+    const [summary, checked] = ["summary", "verdict"].map((topic) => (answer.error ? null : bench.answers.get(topic, source, judged)));
     this.summary = summary;
     if (!changed.facts(summary, checked)) return;
     fill(this.counts, countsLine(summary, undefined));

@@ -11,9 +11,11 @@ import { warningLine } from "./warning_line.js";
 /** @import { Bench } from "../core/bench.js" */
 
 const FEW_STAGES = 12; // so few that all are fetched ahead
+const STAGE_FACTS = ["summary", "verdict"];
 
 export function workbench(/** @type {Bench} */ bench) {
   const { outline, answers } = bench;
+  if (outline.isLarge) answers.wishable = STAGE_FACTS;
   // The classes keep MathJax away from "$" in names.
   const root = h("div.root", { tabindex: 0, role: "application", "aria-label": "memlab workbench" });
   root.classList.add("tex2jax_ignore", "mathjax_ignore");
@@ -39,7 +41,9 @@ export function workbench(/** @type {Bench} */ bench) {
       grid.prefetch(twin);
       if (bench.traits.selection.length) answers.wish("buffers", twin, bench.traits.function);
     }
-    for (const stage of [bench.stage, ...all]) for (const topic of ["summary", "verdict"]) answers.wish(topic, "main", stage);
+    // The kernel then works on one thing at a time, and idle stages share that work.
+    if (outline.isLarge) { for (const topic of STAGE_FACTS) for (const stage of [bench.stage, ...all]) answers.wish(topic, "main", stage); }
+    for (const stage of [bench.stage, ...all]) for (const topic of STAGE_FACTS) answers.wish(topic, "main", stage);
   }
 
   function update() {
