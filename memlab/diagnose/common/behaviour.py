@@ -66,7 +66,8 @@ class TrialResult(NamedTuple):
 
     @property
     def is_long(self) -> bool:
-        return is_out_of_steps(self.run) or (self.is_complete and self.run.steps > _STEPS_OF_A_LONG_RUN)
+        has_many_steps = is_out_of_steps(self.run) or self.run.steps > _STEPS_OF_A_LONG_RUN
+        return has_many_steps and not lasting(self.run.faults)
 
     @property
     def witness(self) -> Witness:
