@@ -17,6 +17,7 @@ from memlab.ir.memory import room_to_work
 from memlab.ir.symbols import has_body
 from memlab.semantics import Contract, Contracts, Role
 from memlab.semantics.fitting import require_fit
+from memlab.semantics.ordering.plain_forms import plain_form
 
 if TYPE_CHECKING:
     from memlab.analysis import Analysis, Answer
@@ -147,11 +148,16 @@ class Program:
 
         With them it is a copy, under the same ids, in which each pointer is a buffer.
         """
-        if self.written is not self or not any(op.name.startswith("llvm.") for op in self.module.walk()):
+        if self.written is not self:
             return self
-        from memlab.semantics.pointers.following import follow
+        module, contracts, stand_ins = plain_form(self.module), self.contracts, dict[int, Value]()
+        if any(op.name.startswith("llvm.") for op in module.walk()):
+            from memlab.semantics.pointers.following import follow
 
-        module, contracts, stand_ins = follow(self.fitted().module, self.contracts)
+            module, contracts, stand_ins = follow(module, contracts)
+        if module is self.module:
+            return self
+        self.fitted()
         followed = Program(module, contracts, self.tool)
         followed.written, followed.stand_ins, followed._is_fitted = self, stand_ins, True
         followed._checked = self._checked

@@ -1,6 +1,8 @@
 """Compares `check` with an enumeration of schedules, on generated programs with asynchronous work.
 
-Half are mutated. With `--runtime`, those of the async dialect are first turned into coroutines.
+Half are mutated. With `--runtime`, those of the async dialect are first turned into coroutines, and with
+`--functions` their tasks into calls of an `async.func`.
+`--implicit` takes OpenMP, `nvgpu` and DMA in their place.
 """
 
 from __future__ import annotations
@@ -13,14 +15,17 @@ from tqdm import tqdm
 
 import memlab
 from harness import native
-from harness.token_graphs import generate
+from harness.schedules import implicit_waits
+from harness.schedules.token_graphs import generate
 
 
-def verdicts(seed: int, as_coroutines: bool = False) -> tuple[str, str]:
+def verdicts(seed: int, form: str = "") -> tuple[str, str]:
     """What the enumeration says, and what `check` says. A fault counts only if its witness replays."""
-    graph = generate(seed)
+    graph = implicit_waits.generate(seed) if form == "implicit" else generate(seed)
+    if form == "functions" and graph.dialect == "async":
+        graph.dialect = "async.func"
     program = memlab.load(graph.text(), opt_tool="mlir-opt-22")
-    if as_coroutines and graph.dialect == "async":
+    if form == "runtime" and graph.dialect == "async":
         program = program.apply("--async-to-async-runtime")[-1].program
     result = program.check()
     for fault in result.faults[:1]:
@@ -49,13 +54,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("--runtime", action="store_true")
+    for form in ("runtime", "functions", "implicit"):
+        parser.add_argument(f"--{form}", dest="form", action="store_const", const=form, default="")
     parser.add_argument("--native", action="store_true", help="compare with native runs of the async dialect")
     options = parser.parse_args()
     seeds = list(range(options.first, options.first + options.count))
-    if options.native:
+    if options.native or options.form == "functions":
         seeds = [seed for seed in seeds if generate(seed).dialect == "async"]
-    compare = native_verdict if options.native else partial(verdicts, as_coroutines=options.runtime)
+    compare = native_verdict if options.native else partial(verdicts, form=options.form)
     found = {seed: compare(seed) for seed in tqdm(seeds, disable=None)}
     sides = ("check", "native run") if options.native else ("schedules", "check")
     for (first, second), count in sorted(Counter(found.values()).items()):

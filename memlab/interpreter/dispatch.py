@@ -187,7 +187,10 @@ def uses_inputs(machine: Machine, op: Op) -> bool:
 
 def build(machine: Machine, op: Op) -> Step:
     step = _step(machine, op)
-    if order := machine.outside.keys.gaps.orderings.of.get(op):
+    orderings = machine.outside.keys.gaps.orderings
+    if orderings.of and (lent := orderings.queues.lent.get(op)):
+        step = ordering.lending(machine, op, lent, step)
+    if order := orderings.of.get(op):
         step = ordering.with_ordering(machine, op, order, step)
     if (gap := machine.outside.keys.gaps.at(op)) and not calls.python_function(machine, op):
         step = past_gap(machine, gap, step)

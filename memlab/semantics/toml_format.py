@@ -109,7 +109,7 @@ def _contract(facts: object) -> Contract:
     if unknown := [field for field in facts if field not in _FIELDS]:
         raise ValueError(f"there is no fact '{unknown[0]}'; choose from {', '.join(_FIELDS)}")
     facts = {field: value for field, value in facts.items() if value != [] or field in SELECTOR_FIELDS}
-    fields = {field: () if value == [] else value for field, value in facts.items()}
+    fields: dict[str, Any] = {field: () if value == [] else value for field, value in facts.items()}
     for field, value in facts.items():
         if field in MAPPING_FIELDS and isinstance(value, dict):
             fields[field] = {int(k) if k.lstrip("-").isdigit() else k: v for k, v in value.items()}

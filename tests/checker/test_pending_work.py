@@ -5,7 +5,7 @@ from support import CASES, require
 
 import memlab
 from benchmarks.checker.token_graphs import native_verdict, verdicts
-from harness.token_graphs import generate
+from harness.schedules.token_graphs import generate
 from memlab.errors import Refusal
 from memlab.semantics import Contracts
 
@@ -19,6 +19,8 @@ WORDS = {
     "FREE": "memref.dealloc %a : T",
     "AWAIT": "async.await %t : !async.token",
     "END": "async.yield }",
+    "IN ": "depend(taskdependin -> %a : T) ",
+    "OUT ": "depend(taskdependinout -> %a : T) ",
     "DONE": "omp.terminator }",
     "VALUE": "!async.value<T>",
     ": T": ": memref<4xf32>",
@@ -52,7 +54,14 @@ func.func private @spawn(%a: T, %g: !async.group) {
 END
 %r = async.add_to_group %t, %g : !async.token
 return }
+func.func private @taskwait() { omp.taskwait
+return }
+func.func private @dma_wait(%tag: memref<1xi32>, %c1: index) { affine.dma_wait %tag[0], %c1 : memref<1xi32>
+return }
 """
+CALLED_WAIT = "func.call @dma_wait(%tag, %c1) : (memref<1xi32>, index) -> ()\n"
+ALIAS = START.replace("%tag", "%alias")
+NEXT_GROUP = "%h = nvgpu.device_async_create_group %g\n"
 SPAWN = "%g = async.create_group %c1 : !async.group\nfunc.call @spawn(%a, %g) : (T, !async.group) -> ()\n"
 FINISH = "func.call @finish(%g) : (!async.group) -> ()\n"
 RELEASE = "func.call @release(%a) : (T) -> ()\n"
@@ -90,7 +99,21 @@ OTHER_DIALECTS = {
     "each thread frees": ("undecided", "omp.parallel { FREE\nDONE"),
     "a copy is awaited": ("safe", COPY + "nvgpu.device_async_wait %g\nFREE"),
     "a copy is awaited late": ("fault", COPY + "FREE\nnvgpu.device_async_wait %g"),
-    "a wait leaves a group under way": ("undecided", COPY + "nvgpu.device_async_wait %g {numGroups = 1 : i32}\nFREE"),
+    "a wait leaves a group under way": ("fault", COPY + "nvgpu.device_async_wait %g {numGroups = 1 : i32}\nFREE"),
+    "a wait leaves only a later group": ("safe", COPY + NEXT_GROUP + "nvgpu.device_async_wait %g {numGroups = 1 : i32}\nFREE"),
+    "a copy is in no group": ("undecided", COPY.rpartition("%g =")[0] + "nvgpu.device_async_wait %t\nFREE"),
+    "a writer frees after a reader": ("safe", "omp.parallel { omp.single { omp.task IN { USE\nDONE\nomp.task OUT { FREE\nDONE\nDONE\nDONE"),
+    "a reader frees beside a reader": ("fault", "omp.task IN { USE\nDONE\nomp.task IN { FREE\nDONE"),
+    "a task is deferred on one path": ("fault", "omp.task if(%p) { USE\nDONE\nFREE"),
+    "a task is awaited if deferred": ("safe", "omp.task if(%p) untied { USE\nDONE\nscf.if %p { omp.taskwait }\nFREE"),
+    "a callee waits for tasks": ("safe", f"{OMP_TASK}func.call @taskwait() : () -> ()\nFREE"),
+    "another thread waits for tasks": ("fault", f"{OMP_TASK}%t = async.execute {{ omp.taskwait\nEND\nAWAIT\nFREE"),
+    "a thread's stack ends before its barrier": ("fault", "FREE\nomp.parallel { %b = memref.alloca() : T\nomp.task { memref.store %x, %b[%c0] : T\nDONE\nDONE"),
+    "a callee waits for a transfer": ("safe", DMA + START + CALLED_WAIT + "FREE"),
+    "a callee waits for one of two transfers": ("undecided", DMA + START * 2 + CALLED_WAIT + "FREE\n" + CALLED_WAIT),
+    "a tag has a view": ("undecided", f"{DMA}%alias = memref.cast %tag : memref<1xi32> to memref<1xi32>\n{START}{ALIAS.replace('%a[', '%b[')}{WAIT}FREE\n{WAIT}"),
+    "a tag is selected": ("undecided", f"{DMA}%alias = arith.select %p, %tag, %tag : memref<1xi32>\n{START}{ALIAS.replace('%a[', '%b[')}{WAIT}FREE\n{WAIT}"),
+    "each wait is for the trip before": ("undecided", f"{DMA}affine.for %i = 0 to 2 {{ {START}%c = arith.cmpi sgt, %i, %c0 : index\nscf.if %c {{ {WAIT} }} }}\nFREE\n{WAIT}"),
     "a transfer is awaited": ("safe", DMA + START + WAIT + "FREE"),
     "a transfer is awaited late": ("fault", DMA + START + "FREE\n" + WAIT),
     "transfers overlap in a loop": ("safe", f"{DMA}{START}scf.for %i = %c0 to %n step %c1 {{ {START}{WAIT} }}\n{WAIT}FREE"),
@@ -103,11 +126,11 @@ def load(source, **options):
     return memlab.load(source, opt_tool="mlir-opt-22", **options)
 
 
-def function(body, **options):
+def function(body, before="", **options):
     used = [
         f"func.func{part}" for part in OTHERS.split("func.func")[1:] if part.split()[1].split("(")[0] in body
     ]
-    text = f"{''.join(used)}func.func @f(%p: i1, %n: index) {{\n{PRELUDE}{body}\nreturn }}"
+    text = f"{before}{''.join(used)}func.func @f(%p: i1, %n: index) {{\n{PRELUDE}{body}\nreturn }}"
     for word, meaning in WORDS.items():
         text = text.replace(word, meaning)
     return load(text, **options)
@@ -133,8 +156,61 @@ def test_coroutines_keep_the_verdict_of_their_tasks(name):
 @pytest.mark.parametrize("seed", range(16))
 def test_verdicts_agree_with_an_enumeration_of_schedules(seed):
     require("mlir-opt-22")
-    expected, verdict = verdicts(seed, as_coroutines=seed > 11)
+    expected, verdict = verdicts(seed, "runtime" if seed > 11 else "")
     assert verdict == expected
+
+
+@pytest.mark.parametrize(
+    ("form", "seed"), [*(("implicit", n) for n in range(15)), ("functions", 6), ("functions", 7)]
+)
+def test_other_forms_agree_with_an_enumeration_of_schedules(form, seed):
+    require("mlir-opt-22")
+    expected, verdict = verdicts(seed, form)
+    assert verdict == expected
+
+
+@pytest.mark.parametrize(
+    ("callee", "caller", "verdict"),
+    [
+        ("AWAIT\nCOPY", "async.await %u : !async.token\nFREE", "safe"),
+        ("AWAIT\nCOPY", "FREE", "fault"),
+        ("COPY\nAWAIT", "FREE", "undecided"),
+        ("AWAIT\ncf.br ^last\n^last:\nFREE", "", "safe"),
+    ],
+)
+def test_an_async_function_goes_on_after_its_first_await(callee, caller, verdict):
+    body = callee.replace("COPY", "memref.copy %a, %a : T to memref<4xf32>")
+    before = f"async.func private @g(%a: T, %t: !async.token) -> !async.token {{ {body}\nreturn }}\n"
+    call = "%t = async.execute { END\n%u = async.call @g(%a, %t) : (T, !async.token) -> !async.token\n"
+    assert function(call + caller, before).check().verdict == verdict
+
+
+FIRSTPRIVATE = """omp.private {type = firstprivate} @p : !llvm.ptr copy {
+^bb0(%from: !llvm.ptr, %to: !llvm.ptr):
+  %v = llvm.load %from : !llvm.ptr -> !llvm.ptr
+  llvm.store %v, %to : !llvm.ptr, !llvm.ptr
+  omp.yield(%to : !llvm.ptr) }
+llvm.func @malloc(i64) -> !llvm.ptr
+llvm.func @free(!llvm.ptr)
+"""
+
+
+@pytest.mark.parametrize(("freed", "verdict"), [("%slot", "safe"), ("%data", "fault")])
+def test_a_task_has_its_own_copy_of_a_firstprivate_pointer(freed, verdict):
+    other = {"%slot": "%data", "%data": "%slot"}[freed]
+    body = f"""FREE
+    %size = llvm.mlir.constant(8 : i64) : i64
+    %data = llvm.call @malloc(%size) : (i64) -> !llvm.ptr
+    %slot = llvm.call @malloc(%size) : (i64) -> !llvm.ptr
+    llvm.store %data, %slot : !llvm.ptr, !llvm.ptr
+    omp.task private(@p %slot -> %own : !llvm.ptr) {{
+      %loaded = llvm.load %own : !llvm.ptr -> !llvm.ptr
+      llvm.store %size, %loaded : i64, !llvm.ptr
+    DONE
+    llvm.call @free({freed}) : (!llvm.ptr) -> ()
+    omp.taskwait
+    llvm.call @free({other}) : (!llvm.ptr) -> ()"""
+    assert function(body, FIRSTPRIVATE).check().verdict == verdict
 
 
 @pytest.mark.parametrize(

@@ -182,7 +182,7 @@ class Executor:
 
     def _call(self, op: Op, callee: Op, arguments: Sequence[Value]) -> None:
         state, entered = self.state, self.state.path
-        arguments, results = state.facts.interface(callee, arguments, op.results)
+        arguments, results = state.facts.interface(callee, arguments, op.results, op)
         # Only by following it can one see what a callee does with an array of pointers.
         over_pointers = self._has_cells(arguments, of_pointers=True)
         must_inline = over_pointers or (self.summaries.inlines and callee not in state.facts.recursive)

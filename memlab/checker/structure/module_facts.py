@@ -162,13 +162,15 @@ class ModuleFacts:
             )
         return self._graphs[function]
 
-    def interface(self, function: Op, given: Sequence[Value], results: Sequence[Value]) -> _Interface:
+    def interface(
+        self, function: Op, given: Sequence[Value], results: Sequence[Value], call: Op | None = None
+    ) -> _Interface:
         """The arguments and results of a call, with the variables of pending work that go with them."""
         if self.pending is None or function not in self.pending.functions:
             return given, results
         passed, returned = (
-            self.pending.passed(function, given),
-            self.pending.returned(function, given, results),
+            self.pending.passed(function, given, call),
+            self.pending.returned(function, given, results, call),
         )
         return [*given, *passed], [*results, *returned]
 

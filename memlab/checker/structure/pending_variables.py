@@ -30,7 +30,10 @@ class PendingVariables:
     ) -> None:
         """`calls` has the functions that each call may reach."""
         self.of, self._contracts, self._ops = orderings.of, contracts, ops
-        self._coroutines = orderings.coroutines
+        self._coroutines, self._implicit = (
+            orderings.coroutines,
+            orderings.queues.inherited | orderings.queues.lent,
+        )
         owner = next(iter(self.of))
         self.watched, self.never = Value(_POINTER, owner, "watched"), Value(I1, owner, "never")
         self.functions = self._involved(calls)
@@ -76,7 +79,8 @@ class PendingVariables:
 
     def _queues(self, calls: dict[Op, list[Op]]) -> list[Value]:
         named = [v for o in self.of.values() for v in o.values if not v.type.is_token or v in o.joins]
-        ops = (op for f in self._ops if f in self.functions for op in (f, *self._ops[f]))
+        ops = [op for f in self._ops if f in self.functions for op in (f, *self._ops[f])]
+        named += (queue for op in ops for queue in self._implicit.get(op, ()))
         named += (value for op in ops for value in op.defined_values if value.type in self._queue_types)
         passed: dict[Value, list[Value]] = {}
         for call, callees in calls.items():
@@ -90,24 +94,27 @@ class PendingVariables:
             ops = self._ops[function]
             values = [value for op in (function, *ops) for value in op.defined_values]
             values += (value for op in ops if op in self.of for value in self.of[op].values)
+            values += (queue for op in (function, *ops) for queue in self._implicit.get(op, ()))
             flags = [self.flags[value] for value in dict.fromkeys(values) if value in self.flags]
             depth = max(map(self.depth, ops))
             self._variables[function] = [self.watched, *self.outer[:depth], *self.touched[:depth], *flags]
         return self._variables[function]
 
     def _travels(self, queue: Value) -> bool:
-        """Whether it takes its flag to another name. A tag does not, since its waits are counted by name."""
+        """Whether it takes its flag along an edge. A tag does not, since its waits are counted by name."""
         return queue in self.flags and not queue.type.is_memref
 
-    def passed(self, function: Op, arguments: Sequence[Value]) -> list[Value]:
-        """What goes into a function beside these arguments."""
-        queues = (given for given, name in zip(arguments, _parameters(function)) if self._travels(name))
-        return [self.watched, *(self.flags[queue] for queue in queues)]
+    def passed(self, function: Op, arguments: Sequence[Value], call: Op | None = None) -> list[Value]:
+        """What goes into a function beside these arguments. With a `call`, by the names that it has there."""
+        queues = [given for given, name in zip(arguments, _parameters(function)) if name in self.flags]
+        return [self.watched, *(self.flags[q] for q in (*queues, *self._implicit[call or function]))]
 
-    def returned(self, function: Op, arguments: Sequence[Value], results: Sequence[Value]) -> list[Value]:
+    def returned(
+        self, function: Op, arguments: Sequence[Value], results: Sequence[Value], call: Op | None = None
+    ) -> list[Value]:
         """What comes out of it beside these results."""
         queues = (value for value in results if value.type in self._queue_types)
-        return [*self.passed(function, arguments), *(self.flags[queue] for queue in queues)]
+        return [*self.passed(function, arguments, call), *(self.flags[queue] for queue in queues)]
 
     def is_returned(self, result: Value, function: Op) -> bool:
         """Whether the function gives this result of a call its flag."""

@@ -60,6 +60,10 @@ class PendingWork:
             self._unwatch(self._covered_by(ordering.awaits))
         if ordering.starts and not op.regions:
             self._start(self.variables.depth(op) - 1, ordering)
+        elif not op.regions:
+            values, flags = self._state.frame.values, self.variables.flags
+            values.update((flags[queue], FALSE) for queue in ordering.opens)
+            values.update([(flags[queue], values[flags[source]]) for queue, source in ordering.moves])
 
     def after(self, op: Op) -> None:
         state, variables = self._state, self.variables
@@ -145,6 +149,9 @@ class PendingWork:
             values[value if value.type.is_token else flags[value]] = covers
         for queue in ordering.joins:
             values[flags[queue]] = self._state.d.either(values[flags[queue]], covers)
+        for value, wanted in (pair for pair in ordering.blocks_if if pair[0] in values):
+            d, holds = self._state.d, self._state.condition(value)
+            self._unwatch(d.both(covers, holds if wanted else d.negate(holds)))
 
     def _covered_by(self, awaited: Sequence[Value]) -> int:
         values, flags = self._state.frame.values, self.variables.flags

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.faults import Fault, Launch
 from memlab.interpreter.records.values import Allocation, Buffer, Stop
-from memlab.interpreter.records.work import Use, Work
+from memlab.interpreter.records.work import Signal, Use, Work
 from memlab.ir import Op, Value
 from memlab.semantics import STACK
 
@@ -34,21 +34,24 @@ class Schedule:
     """`running` has the tasks under way, innermost last, and `history` the first work that was launched.
 
     `is_certain` says whether the run has followed everything so far. A race that is not certain, because
-    something may have waited unseen, leaves its reason in `doubt`.
+    something may have waited unseen, leaves its reason in `doubt`. `lent` are the queues that the function
+    under way took over from its caller.
     """
 
     def __init__(self, heap: FaultLog, is_certain: Callable[[], bool]) -> None:
         self.running: list[Work] = []
         self.history: list[Work] = []
         self.doubt: Stop | None = None
+        self.lent: list[Signal] = []
         self._heap, self._is_certain = heap, is_certain
         self._pending: dict[Allocation, list[Work]] = {}
         self._races: dict[Work, list[tuple[Fault, Use]]] = {}
         self._finished = 0
         self._possible_wait: tuple[int, Op] | None = None
 
-    def start(self, op: Op, after: list[Work], is_late: bool) -> None:
+    def start(self, op: Op, after: list[Work], is_late: bool, is_eager: bool = False) -> None:
         work = Work(op, self._heap.step, after, is_late)
+        work.is_eager = is_eager
         self.running.append(work)
         if len(self.history) < _MOST_KEPT:
             self.history.append(work)
@@ -67,15 +70,15 @@ class Schedule:
         return work
 
     def note_use(self, op: Op, value: Value, buffer: Buffer, kind: str) -> None:
-        if self.running:
-            self.running[-1].uses.setdefault(
-                buffer.allocation, Use(op, value, buffer, kind, self._heap.calls)
-            )
+        if task := next((task for task in reversed(self.running) if not task.is_eager), None):
+            task.uses.setdefault(buffer.allocation, Use(op, value, buffer, kind, self._heap.calls))
 
     def wait(self, op: Op, awaited: list[Work]) -> None:
         """A task that waits only orders its own later ops. The host's wait ends the work."""
         if self.running:
-            self.running[-1].after += awaited
+            task = self.running[-1]
+            task.is_eager = task.is_eager and all(work.is_eager or self._has_ended(work) for work in awaited)
+            task.after += awaited
             return
         unmarked, races = list(awaited), list[tuple[Fault, Use]]()
         while unmarked:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from memlab.interpreter.core.machine import Machine, bind
@@ -14,16 +14,35 @@ from memlab.semantics import Role
 from memlab.semantics.dialects.concurrent import omp, tasks
 from memlab.semantics.flow import entry_operands
 from memlab.semantics.ordering import Ordering
+from memlab.semantics.ordering.queues import Dependence
 
 
 def held_value(value: Any) -> Any:
     return value.held if type(value) is Signal else value
 
 
+def _schedule(machine: Machine) -> Schedule:
+    heap = machine.heap
+    if heap.schedule is None:
+        heap.settle_uses()
+        heap.schedule = Schedule(heap, lambda: not machine.unfollowed)
+    return heap.schedule
+
+
+def lending(machine: Machine, call: Op, queues: Sequence[Value], step: Step) -> Step:
+    """The callee takes over these queues."""
+    schedule = _schedule(machine)
+
+    def lend(env: Env) -> None:
+        own, schedule.lent = schedule.lent, [_signal(machine, call, queue, env) for queue in queues]
+        step(env)
+        schedule.lent = own
+
+    return lend
+
+
 def with_ordering(machine: Machine, op: Op, ordering: Ordering, step: Step) -> Step:
-    heap, late = machine.heap, machine.outside.witness.schedule
-    schedule = heap.schedule = heap.schedule or Schedule(heap, lambda: not machine.unfollowed)
-    heap.settle_uses()
+    schedule, late = _schedule(machine), machine.outside.witness.schedule
     is_late = late is None or machine.outside.keys.op(op) in late
 
     def work_of(values: Iterable[Value], env: Env) -> list[Work]:
@@ -34,12 +53,22 @@ def with_ordering(machine: Machine, op: Op, ordering: Ordering, step: Step) -> S
         if ordering.may_await:
             schedule.may_wait(op)
 
+    def holds(condition: Value | None, wanted: bool, env: Env) -> bool:
+        return (
+            condition is not None and type(env[condition]) is not Unknown and bool(env[condition]) is wanted
+        )
+
     def ordered(env: Env) -> None:
         if not op.regions:
             wait(env)
         if ordering.starts or (ordering.is_deferred and not ordering.ends):
-            schedule.start(op, work_of(ordering.after, env), is_late)
+            schedule.start(op, work_of(ordering.after, env), is_late, ordering.is_eager)
             env.update((queue, Signal()) for queue in ordering.opens)
+        for queue, source in ordering.moves:
+            _signal(machine, op, queue, env).work = work_of([source], env)
+        is_included = ordering.siblings is not None and _signal(machine, op, ordering.siblings, env).is_final
+        if ordering.siblings and ordering.starts:
+            env[ordering.opens[0]].is_final = is_included or holds(ordering.is_final_if, True, env)
         try:
             step(env)
         except CANNOT_COMPUTE as error:  # the work is under way all the same
@@ -48,7 +77,11 @@ def with_ordering(machine: Machine, op: Op, ordering: Ordering, step: Step) -> S
             wait(env)
         if ordering.is_deferred or ordering.ends:
             _note_uses(schedule, op, ordering, env)
-            _publish(machine, op, ordering, schedule.finish(), env)
+            _publish(machine, op, ordering, work := schedule.finish(), env)
+            if is_included or any(holds(value, wanted, env) for value, wanted in ordering.blocks_if):
+                schedule.wait(op, [work])
+            elif any(type(env[value]) is Unknown for value, _ in ordering.blocks_if):
+                schedule.may_wait(op)
 
     return ordered
 
@@ -72,18 +105,35 @@ def _publish(machine: Machine, op: Op, ordering: Ordering, work: Work, env: Env)
 
 def _signal(machine: Machine, op: Op, value: Value, env: Env) -> Signal:
     """What a token or queue stands for. One that the run has lost track of may stand for any work."""
+    implicit = machine.outside.keys.gaps.orderings.queues
+    if dependence := implicit.dependences.get(value):
+        return _of_dependence(machine, op, dependence, env)
     found = env.get(value)
     if type(found) is Signal:
         return found
-    if value not in env:  # the queue of an OpenMP construct
-        queue = env[value] = Signal()
+    if value not in env:
+        taken_over = dict(zip(implicit.inherited.get(value.op or op, ()), _schedule(machine).lent))
+        queue = env[value] = taken_over.get(value) or Signal()
         return queue
     is_made_outside = type(found) is Unknown and machine.contracts.effects(found.op).role is not Role.FUNCTION
     if is_made_outside and value.type.stands_for_work and machine.heap.schedule:
         machine.heap.schedule.may_wait(op)
     if type(found) is Buffer:
-        return machine.queues.setdefault((found.allocation, found.shift), Signal())
+        return machine.queues.setdefault(
+            (found.allocation, not value.type.is_memref and found.shift), Signal()
+        )
     return machine.queues.setdefault(id(found) if type(found) is Unknown else found, Signal())
+
+
+def _of_dependence(machine: Machine, op: Op, dependence: Dependence, env: Env) -> Signal:
+    siblings, buffer = _signal(machine, op, dependence.siblings, env), env[dependence.address]
+    if type(buffer) is not Buffer or type(buffer.offset) is not int or type(buffer.shift) is not int:
+        _schedule(machine).may_wait(op)
+        return Signal()
+    address = buffer.shift + buffer.offset * (dependence.address.type.element.bytes or 1)
+    queues: dict[object, Signal] = siblings.held or {}
+    siblings.held = queues
+    return queues.setdefault((buffer.allocation, address, dependence.kind), Signal())
 
 
 def _task(machine: Machine, op: Op) -> Step:
@@ -125,7 +175,7 @@ BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
     **{f"async.{name}": _bookkeeping for names in tasks.OPS for name in names.split()},
     **dict.fromkeys(("omp.taskwait", "omp.barrier", "omp.taskyield"), _bookkeeping),
     **dict.fromkeys(("nvgpu.device_async_create_group", "nvgpu.device_async_wait"), _bookkeeping),
-    **dict.fromkeys((tasks.EXECUTE, omp.TASK, "omp.taskgroup"), _task),
+    **dict.fromkeys((tasks.EXECUTE, omp.TASK, omp.GROUP, omp.ONE_THREAD), _task),
     **dict.fromkeys((tasks.AWAIT, tasks.LOAD), _unwrap),
     tasks.STORE: _store,
     tasks.IS_ERROR: lambda machine, op: lambda env: env.update({op.results[0]: 0}),

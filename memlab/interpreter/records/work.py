@@ -23,26 +23,30 @@ class Work:
 
     `after` is the work that ends before it does, and `uses` has its first use of each allocation.
     `wait` is the host's first wait that covers it, at step `awaited`. `number` rises along `after`.
+    While it `is_eager`, whatever launched it is still blocked.
     """
 
-    __slots__ = ("after", "awaited", "is_late", "number", "op", "started", "uses", "wait")
+    __slots__ = ("after", "awaited", "is_eager", "is_late", "number", "op", "started", "uses", "wait")
 
     def __init__(self, op: Op, started: int, after: list[Work], is_late: bool) -> None:
         self.op, self.started, self.after, self.is_late = op, started, after, is_late
         self.uses: dict[Allocation, Use] = {}
-        self.number = 0
+        self.number, self.is_eager = 0, False
         self.wait: Op | None = None
         self.awaited: int | None = None
 
 
 class Signal:
-    """A token or queue: the work that it stands for. An `!async.value` also holds a value."""
+    """A token or queue: the work that it stands for. An `!async.value` also holds a value.
 
-    __slots__ = ("held", "work")
+    The queue of an OpenMP task's children holds their queues of dependences, and knows if it `is_final`.
+    """
+
+    __slots__ = ("held", "is_final", "work")
 
     def __init__(self, work: list[Work] | None = None, held: Any = None) -> None:
         self.work = work or []
-        self.held = held
+        self.held, self.is_final = held, False
 
     def __repr__(self) -> str:
         return f"the work of line {self.work[-1].op.line}" if self.work else "no work"

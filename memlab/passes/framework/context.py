@@ -14,6 +14,7 @@ from memlab.passes.framework.rewriter import Rewriter
 from memlab.passes.framework.steps import Step
 from memlab.semantics import Role
 from memlab.semantics.dialects import BUILTIN_DIALECTS
+from memlab.semantics.dialects.concurrent import omp, tasks
 from memlab.semantics.table import how_to_declare
 
 if TYPE_CHECKING:
@@ -135,6 +136,8 @@ class PassContext:
             message = f"the memory effects of '{op.name}' are unknown; {how_to_declare(op, self.contracts)}"
             if self.contracts.effects(op).declared and op.dialect in BUILTIN_DIALECTS:
                 message = f"a buffer passes through '{op.name}' in a way that cannot be followed"
+            elif op.name in (tasks.FUNC, tasks.CALL, omp.PRIVATIZER):
+                message = f"memlab's passes cannot rewrite '{op.name}'; write the frees, and check them"
             diagnostics.append(self.module.source.error(op, message))
         if diagnostics:
             raise Refusal(*diagnostics)

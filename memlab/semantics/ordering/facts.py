@@ -23,9 +23,14 @@ class Ordering(NamedTuple):
     uses: Sequence[Value] = ()  # the operands and results that its work uses
     awaits: Sequence[Value] = ()  # the work that the host, or the enclosing task, blocks for
     may_await: bool = False  # it may block for other work too, so that no race across it is certain
-    opens: Sequence[Value] = ()  # the queues that are empty when the task starts
+    opens: Sequence[Value] = ()  # the queues that are empty when the op starts
+    moves: Sequence[tuple[Value, Value]] = ()  # queues that first come to stand for what another does
     starts: bool = False
     ends: bool = False
+    blocks_if: Sequence[tuple[Value, bool]] = ()  # it is not deferred if an `i1` has this value
+    is_final_if: Value | None = None  # then no task within it is deferred, nor one in what it calls
+    siblings: Value | None = None  # the queue of its parent's tasks, which for the latter is `opens[0]`
+    is_eager: bool = False  # the task runs at once, until it awaits work that has not ended
 
     @property
     def is_deferred(self) -> bool:
@@ -34,7 +39,14 @@ class Ordering(NamedTuple):
     @property
     def values(self) -> list[Value]:
         """Its tokens and queues."""
-        return [*self.after, *self.signals, *self.joins, *self.awaits, *self.opens]
+        return [
+            *self.after,
+            *self.signals,
+            *self.joins,
+            *self.awaits,
+            *self.opens,
+            *(queue for move in self.moves for queue in move),
+        ]
 
 
 def selected(selector: Selector, op: Op, values: Sequence[Value]) -> list[Value]:

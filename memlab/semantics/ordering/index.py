@@ -10,8 +10,12 @@ from memlab.ir.symbols import has_body
 from memlab.semantics.dialects.concurrent import nvgpu, omp, tasks
 from memlab.semantics.flow import enclosing_function
 from memlab.semantics.model import Contract, Effects, Role
-from memlab.semantics.ordering import coroutines, openmp, tags
+from memlab.semantics.ordering import coroutines
+from memlab.semantics.ordering.copy_groups import order_groups
 from memlab.semantics.ordering.facts import Ordering, by_contract, by_handles
+from memlab.semantics.ordering.openmp import TaskOrder
+from memlab.semantics.ordering.queues import ImplicitQueues
+from memlab.semantics.ordering.tags import Tags
 from memlab.semantics.table import Contracts
 
 # The GPU runtimes' functions that block for the stream in their one argument.
@@ -23,12 +27,13 @@ _MAY_WAIT = re.compile(r"(?i:sync|wait|barrier|finish|fence|join)")
 class Orderings:
     """`of` has the ops that start, order or await work, and is empty for most modules.
 
-    `coroutines` are the functions that are tasks.
+    `coroutines` are the functions that are tasks, and `queues` those that no value names.
     """
 
     def __init__(self, root: Op, contracts: Contracts, symbols: Symbols) -> None:
         self.of: dict[Op, Ordering] = {}
         self.coroutines: set[Op] = set()
+        self.queues = ImplicitQueues((), ())
         self._contracts, self._symbols = contracts, symbols
         ops = root.walk()
         names = {op.name for op in ops}
@@ -52,13 +57,23 @@ class Orderings:
         }
         found = {op: self._ordering(op, contracts.effects(op), queues) for op in ops}
         self.of = {op: ordering for op, ordering in found.items() if any(ordering)}
-        tags.count_waits(self.of)
-        if omp.TASK in names:
-            self.of |= openmp.task_orderings(ops, contracts)
         for function in (enclosing_function(op, contracts) for op in ops if op.name == tasks.END):
             if task := coroutines.task_of(function):
                 self.of |= task
                 self.coroutines.add(function)
+        calls = [op for op in ops if contracts.effects(op).role is Role.CALL]
+        functions = [op for op in ops if contracts.effects(op).role is Role.FUNCTION]
+        callees = {op: f for op in calls if (f := self._symbols.callee(op)) and has_body(f)}
+        if any(queue.type.is_memref for queue in queues):
+            Tags(ops, self.of, callees, contracts).count_waits()
+        launches = {op for op, callee in callees.items() if callee in self.coroutines}
+        self.queues = ImplicitQueues(
+            [op for op in calls if op in callees or not op.attr("callee")], functions, launches
+        )
+        if omp.TASK in names:
+            TaskOrder(ops, self.queues, contracts).add_to(self.of)
+        if nvgpu.WAIT in names:
+            order_groups(ops, self.of, self.queues, contracts)
         if not any(ordering.values for ordering in self.of.values()):
             self.of = {}
 
@@ -68,7 +83,7 @@ class Orderings:
         if callee and has_body(callee):
             return Ordering()
         if _orders(effects.contract):
-            return by_contract(op, effects)._replace(may_await=op.name == nvgpu.WAIT)
+            return by_contract(op, effects)._replace(is_eager=tasks.EAGER in op.attributes)
         if callee and callee.symbol in STREAM_WAITS and len(op.operands) == 1:
             return Ordering(awaits=op.operands)
         if contracts.declared_keys(op, self._symbols) and op.name not in contracts.builtin.keys() - _CALLS:

@@ -1,23 +1,16 @@
-"""The asynchronous copies of the `nvgpu` dialect."""
+"""The asynchronous copies of the `nvgpu` dialect. `ordering.copy_groups` says which waits cover them."""
 
 from __future__ import annotations
 
-from memlab.ir import Op, attributes
 from memlab.semantics.definition import READS, Ops
 from memlab.semantics.model import Contract
 
-WAIT = "nvgpu.device_async_wait"
-
-
-def _awaited_group(op: Op) -> list[int]:
-    """A wait that lets some groups stay under way may return before the one that it names has ended."""
-    return [] if attributes.integer(op.attr("numGroups") or "0") else [0]
-
+COPY, GROUP, WAIT = (f"nvgpu.device_async_{name}" for name in ("copy", "create_group", "wait"))
 
 OPS: Ops = {
     "device_async_copy": Contract(reads="segment 2", writes="segment 0", signals=0),
     "device_async_create_group": Contract(after="all", signals=0),
-    "device_async_wait": Contract(awaits=_awaited_group),
+    "device_async_wait": Contract(awaits=0),
     "ldmatrix": READS,
 }
 DIALECTS = {"nvgpu": OPS}

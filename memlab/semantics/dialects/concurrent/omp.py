@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from memlab.ir import Op
+import re
+
+from memlab.ir import Op, Value
 from memlab.semantics.definition import (
     BODY,
     HAS_SCOPED_BODY,
@@ -18,7 +20,30 @@ from memlab.semantics.definition import (
 )
 from memlab.semantics.model import PARENT, Contract, RegionFlow
 
-TASK = "omp.task"
+TASK, GROUP, WAIT, PARALLEL = "omp.task", "omp.taskgroup", "omp.taskwait", "omp.parallel"
+# In the followed form, a parallel region of which one thread runs all.
+ONE_THREAD = "omp.parallel.single"
+PRIVATIZER, OUT = "omp.private", "out"
+# The groups of a task's operands, since LLVM 20.
+_CLAUSES = ("allocate", "allocator", "depend", "final", "if", "in_reduction", "priority", "private", "detach")
+_FOLLOWED = ("depend", "final", "if", "priority")
+
+
+def clause(op: Op, name: str) -> list[Value]:
+    """The operands of one clause of a task, and none for any other op."""
+    groups = op.segments() if op.name == TASK else []
+    return groups[_CLAUSES.index(name)] if len(groups) == len(_CLAUSES) else []
+
+
+def dependences(op: Op) -> list[tuple[str, Value]]:
+    """The kind and the address of each. "inout" orders tasks just as "out" does."""
+    kinds = re.findall(r"taskdepend(\w+)", op.attr("depend_kinds") or "")
+    addresses = op.operands if op.name == WAIT else clause(op, "depend")
+    return [(OUT if kind == "inout" else kind, address) for kind, address in zip(kinds, addresses)]
+
+
+def _has_other_clauses(op: Op) -> bool:
+    return len(op.operands) > sum(len(clause(op, name)) for name in _FOLLOWED)
 
 
 def _loop_nest(op: Op) -> Loop:
@@ -27,10 +52,10 @@ def _loop_nest(op: Op) -> Loop:
     return Loop(list(map(Axis, *bounds)), is_parallel=True)
 
 
-_CLAUSES = Unfollowed(
-    "has clauses, such as depend or if, whose effect on the order of tasks is not followed",
-    "order the tasks with omp.taskwait or omp.taskgroup",
-    lambda op: bool(op.operands),
+_OTHER_CLAUSES = Unfollowed(
+    "has a clause that is not followed: allocate, detach, a reduction, or a privatizer with its own code",
+    "check the program without that clause",
+    _has_other_clauses,
 )
 _INCLUSIVE = Unfollowed(
     "includes its upper bound, which is not followed",
@@ -42,14 +67,15 @@ _INCLUSIVE = Unfollowed(
 _BY_SOME_THREAD = RegionFlow("graph", edges=((PARENT, 0), (PARENT, PARENT), (0, PARENT)))
 
 OPS: Ops = {
-    "parallel teams wsloop distribute simd sections": UPDATES._replace(regions=BODY),
+    "parallel teams": HAS_SCOPED_BODY._replace(reads="all", writes="all"),
+    "wsloop distribute simd sections": UPDATES._replace(regions=BODY),
     "loop_nest": Definition(HAS_SCOPED_BODY, loop=_loop_nest, unfollowed=_INCLUSIVE),
     "single master masked section": UPDATES._replace(regions=_BY_SOME_THREAD),
     "critical ordered.region": Contract(regions=RegionFlow("once")),
-    "taskgroup": Definition(Contract(regions=RegionFlow("once")), unfollowed=_CLAUSES),
-    "task": Definition(Contract(regions=RegionFlow("once", scopes_stack=True)), unfollowed=_CLAUSES),
-    "taskwait": Definition(PURE, unfollowed=_CLAUSES),
-    "barrier taskyield critical.declare": PURE,
+    "taskgroup": Definition(Contract(regions=RegionFlow("once")), unfollowed=_OTHER_CLAUSES),
+    "task": Definition(Contract(regions=RegionFlow("once", scopes_stack=True)), unfollowed=_OTHER_CLAUSES),
+    "parallel.single": Contract(regions=RegionFlow("once", scopes_stack=True)),
+    "taskwait barrier taskyield critical.declare": PURE,
     "flush": READS,
     "terminator yield": YIELD,
 }

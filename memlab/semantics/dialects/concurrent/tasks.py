@@ -10,6 +10,9 @@ CREATE, STORE, LOAD = "async.runtime.create", "async.runtime.store", "async.runt
 RESUME, SUSPEND, END = "async.runtime.resume", "async.coro.suspend", "async.coro.end"
 SET_AVAILABLE, SET_ERROR = "async.runtime.set_available", "async.runtime.set_error"
 IS_ERROR, AWAIT_AND_RESUME = "async.runtime.is_error", "async.runtime.await_and_resume"
+FUNC, CALL, RETURN = "async.func", "async.call", "async.return"
+# Marks the task that stands for the body of an `async.func`.
+EAGER = "memlab.eager"
 # The successor of a suspension at which the coroutine goes on.
 RESUMED = 1
 

@@ -48,7 +48,7 @@ class Statement:
 
 @dataclass
 class Graph:
-    dialect: str  # "gpu" or "async"
+    dialect: str  # "gpu", "async", or "async.func", in which a task that is one op is a call
     body: list[Statement]
 
     def text(self) -> str:
@@ -72,7 +72,7 @@ class Graph:
         return any(self.fails_on(*given) for given in inputs)
 
     def fails_on(self, p: bool, q: bool, trips: int) -> bool:
-        events = _Events()
+        events = Events(has_functions=self.dialect == "async.func")
         events.run(self.body, {"%p": p, "%q": q, "%n": trips}, 0)
         return events.some_schedule_fails()
 
@@ -198,23 +198,30 @@ def _mutated(graph: Graph, rng: random.Random) -> Graph:
     return mutant
 
 
-class _Events:
+class Events:
     """The uses and frees of one run. Each has the set of those that must come before it, as bits."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_functions: bool = False) -> None:
         self.events: list[tuple[str, object, int]] = []
+        self.has_functions = has_functions
+
+    def note(self, kind: str, buffer: object, past: int) -> int:
+        self.events.append((kind, buffer, past))
+        return past | 1 << len(self.events) - 1
 
     def run(self, body: list[Statement], env: dict[str, Any], past: int) -> int:
         """`past` is what has happened for the thread that runs the body. Gives that at its end."""
         for s in body:
             if s.kind in ("use", "free"):
                 for buffer in s.buffers:
-                    self.events.append((s.kind, env[buffer], past))
-                    past |= 1 << len(self.events) - 1
+                    past = self.note(s.kind, env[buffer], past)
             elif s.kind == "wait":
                 past = _union(past, s.tokens, env)
             elif s.kind == "launch":
-                env[s.results[0]] = self.run(s.bodies[0], env, _union(past, s.tokens, env))
+                start = _union(past, s.tokens, env)
+                env[s.results[0]] = self.note("end", None, self.run(s.bodies[0], env, start))
+                if self.has_functions and _is_one_op(s) and start == past:  # the call has nothing to wait for
+                    past = env[s.results[0]]
             elif s.bodies:
                 past = self._run_regions(s, env, past)
             elif s.kind == "add":
@@ -236,8 +243,8 @@ class _Events:
 
     def some_schedule_fails(self) -> bool:
         """Try each order of each buffer's events that the tokens allow. Orders with the same past are one."""
-        for buffer in {buffer for _, buffer, _ in self.events}:
-            own = {1 << i: event for i, event in enumerate(self.events) if event[1] is buffer}
+        for buffer in {buffer for _, buffer, _ in self.events if buffer}:
+            own = {1 << i: event for i, event in enumerate(self.events) if event[1] == buffer}
             seen, unexplored, mask = {0}, [0], sum(own)
             while unexplored:
                 done = unexplored.pop()
@@ -250,6 +257,10 @@ class _Events:
         return False
 
 
+def _is_one_op(launch: Statement) -> bool:
+    return [s.kind for s in launch.bodies[0]] in (["use"], ["free"])
+
+
 def _union(past: int, tokens: list[str], env: dict[str, Any]) -> int:
     for token in tokens:
         past |= env[token]
@@ -258,7 +269,7 @@ def _union(past: int, tokens: list[str], env: dict[str, Any]) -> int:
 
 class _Printer:
     def __init__(self, dialect: str, late: Collection[str] = ()) -> None:
-        self._late = late
+        self._late, self._has_functions = late, dialect == "async.func"
         self.is_gpu, self.functions = dialect == "gpu", list[str]()
         self._loops = itertools.count()
         self.token = "!gpu.async.token" if self.is_gpu else "!async.token"
@@ -267,11 +278,11 @@ class _Printer:
         main = self.function("@f(%p: i1, %q: i1, %n: index)", body, "return")
         return "\n".join([*self.functions, main]) + "\n"
 
-    def function(self, signature: str, body: list[Statement], end: str) -> str:
+    def function(self, signature: str, body: list[Statement], end: str, dialect: str = "func") -> str:
         constants = [f"%c{i} = arith.constant {i} : index" for i in (0, 1)] + [
             "%x = arith.constant 1.0 : f32"
         ]
-        return "\n".join([f"func.func {signature} {{", *constants, *self.block(body), end, "}"])
+        return "\n".join([f"{dialect}.func {signature} {{", *constants, *self.block(body), end, "}"])
 
     def block(self, body: list[Statement]) -> list[str]:
         lines = (getattr(self, f"_{s.kind}")(s) for s in body)
@@ -312,10 +323,21 @@ class _Printer:
 
     def _launch(self, s: Statement) -> str:
         after, body = f"[{', '.join(s.tokens)}]" if s.tokens else "", s.bodies[0]
+        if self._has_functions and _is_one_op(s):
+            return self._async_call(s)
         if not self.is_gpu:
             delay = [_SLEEP.format(s.results[0][1:])] if s.results[0] in self._late else []
             return "\n".join([f"async.execute {after} {{", *delay, *self.block(body), "async.yield", "}"])
         return getattr(self, f"_{body[0].kind}")(body[0], f"async {after}") if body else "gpu.wait async"
+
+    def _async_call(self, s: Statement) -> str:
+        given = dict.fromkeys(s.tokens, self.token) | dict.fromkeys(s.bodies[0][0].buffers, BUFFER)
+        name, parameters = f"@{s.results[0][1:]}", ", ".join(map(": ".join, given.items()))
+        body = [*(Statement("wait", tokens=[token]) for token in s.tokens), *s.bodies[0]]
+        self.functions.append(
+            self.function(f"private {name}({parameters}) -> {self.token}", body, "return", "async")
+        )
+        return f"async.call {name}({', '.join(given)}) : ({', '.join(given.values())}) -> {self.token}"
 
     def _group(self, s: Statement) -> str:
         return "async.create_group %n : !async.group"

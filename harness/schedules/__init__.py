@@ -1,0 +1,1 @@
+"""Generators of asynchronous programs, with verdicts from an enumeration of schedules."""
