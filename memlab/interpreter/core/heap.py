@@ -68,6 +68,8 @@ class Heap:
         self.step = 0
         self.calls: Any = None
         self.path: dict[Op, tuple[int, str, int]] = {}
+        # Generated code is quicker to overwrite a list of step and number, which it has for each decision.
+        self.hot_path: list[tuple[Op, str, list[int]]] = []
         self.allocations: list[Allocation] = []
         self.faults: dict[tuple[Any, ...], Fault] = {}
         self.count = self.live_bytes = self.generated_bytes = self.peak_bytes = self.peak_step = 0
@@ -109,7 +111,7 @@ class Heap:
     def _note_stack_peak(self) -> None:
         """The run carries on after an overflow, to show how much stack it would need."""
         if self.is_full_run and self.peak_stack_bytes <= STACK_LIMIT < self.stack_bytes:
-            largest, message = overflow(self.stack, self.path)
+            largest, message = overflow(self.stack, self._latest_path())
             fault = self.record(faults.STACK_OVERFLOW, message, largest.op, calls=largest.stack)
             fault.value, fault.allocation, fault.allocation_op = largest.value, largest, largest.op
         self.peak_stack_bytes = self.stack_bytes
@@ -296,8 +298,14 @@ class Heap:
         fault.path = self._decisions([op, *stack[:_DECISIONS_KEPT]])
         return fault
 
+    def _latest_path(self) -> dict[Op, tuple[int, str, int]]:
+        for op, kind, (step, number) in self.hot_path:
+            if step > self.path.get(op, (0,))[0]:
+                self.path[op] = (step, kind, number)
+        return self.path
+
     def _decisions(self, story: list[Op]) -> list[Decision]:
-        path = self.path
+        path = self._latest_path()
         if self._recent[0] != self.step:
             self._recent = (self.step, heapq.nlargest(_DECISIONS_KEPT, path, key=path.__getitem__))
         around = [outer for op in story for outer in op.ancestors() if outer in path]

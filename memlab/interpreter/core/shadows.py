@@ -66,9 +66,9 @@ def note_marked(allocation: Allocation, shadow: Shadow, count: int, are_set: boo
     """Drop the shadow once nothing in it is unset, so that later accesses cost nothing."""
     shadow.has_copies |= not are_set
     shadow.until_review -= count
-    if shadow.until_review <= 0 and not shadow.has_copies:
+    if shadow.until_review <= 0:
         shadow.until_review = allocation.bytes // _REVIEWS
-        if shadow.marks.find(bytes([NEVER_WRITTEN]), 0) < 0:
+        if not shadow.has_copies and shadow.marks.find(bytes([NEVER_WRITTEN]), 0) < 0:
             allocation.unset = None
 
 

@@ -132,10 +132,9 @@ class Accesses:
         """Leaves the position of the element's first byte in `at`."""
         frame, (_, start, *rest) = self._frame, self._parts[found.buffer]
         indices = list(map(lifted, access.indices_of(frame.machine, op)[1](frame.operands(op))))
-        frame.examine(
-            [frame.expression(v) for v in op.operands if is_plain(v.type) and v is not found.moved],
-            [index + 0 for index in indices],
-        )
+        used = {text for index in indices for text in (index.text, *index.examined)}
+        numbers = [frame.expression(value) for value in op.operands[op.operands.index(found.buffer) + 1 :]]
+        frame.examine(number for number in numbers if number.text not in used)
         texts = [index.text if index.text.isidentifier() else frame.fresh() for index in indices]
         frame.add(*(f"{text} = {index}" for text, index in zip(texts, indices) if text != index.text))
         frame.require(
@@ -181,4 +180,12 @@ class Accesses:
         encode = _BYTE.pack_into if type_ is I1 else codec(type_).store
         frame.add(f"{frame.refer(encode)}({allocation}.data, at, {stored})")
         with frame.under(f"if {allocation}.unset is not None"):
-            frame.add(f"{frame.refer(mark_bytes)}({allocation}, at, {type_.bytes}, {SET})")
+            self._mark_set(allocation, type_.bytes or 0)
+
+    def _mark_set(self, allocation: str, width: int) -> None:
+        frame, shadow = self._frame, f"{allocation}.unset"
+        with frame.under(f"if {shadow}.until_review > {width}"):
+            fill, marks = frame.refer(struct.Struct(f"{width}s").pack_into), frame.refer(bytes([SET]) * width)
+            frame.add(f"{fill}({shadow}.marks, at, {marks})", f"{shadow}.until_review -= {width}")
+        with frame.under("else"):
+            frame.add(f"{frame.refer(mark_bytes)}({allocation}, at, {width}, {SET})")

@@ -17,6 +17,9 @@ from memlab.interpreter.records.values import Env, Unknown, Unsupported
 from memlab.ir import Op, Value
 from memlab.semantics import Role
 
+_SMALL = (1 << 30) - 1  # Python compares integers up to this several times as fast
+_EXACT_IN_A_DOUBLE = 1 << 53
+
 
 def write_computation(frame: Frame, op: Op, position: int, builder: dispatch.Builder) -> bool:
     """Whether the op is one of those."""
@@ -72,13 +75,19 @@ def _fit(frame: Frame, op: Op, result: Value, expression: Expression) -> None:
         frame.add(f"{local} = 1 if {expression} else 0")
     elif is_of_floats and type_.text == "f64":
         frame.add(f"{local} = {expression}")
-    elif is_of_floats and type_.text == "f32":
+    elif type_.text == "f64" and found:
+        frame.add(f"{local} = {expression} + 0.0")
+    elif type_.text == "f32" and (is_of_floats or (found and max(map(abs, found)) <= _EXACT_IN_A_DOUBLE)):
         cell = frame.refer(memoryview(bytearray(4)).cast("f"))
         frame.add(f"{cell}[0] = {expression}", f"{local} = {cell}[0]")
     elif wanted and (found or op.name in indexing.BUILDERS):
         low, high = wanted
-        tests = [f"{local} < {low}"] * (not found or found[0] < low)
-        tests += [f"{local} > {high}"] * (not found or found[1] > high)
+        tests = [f"{local} < {-_SMALL} and " * (high > _SMALL) + f"{local} < {low}"] * (
+            not found or found[0] < low
+        )
+        tests += [f"{local} > {_SMALL} and " * (high > _SMALL) + f"{local} > {high}"] * (
+            not found or found[1] > high
+        )
         # The closures of affine ops do not wrap.
         remedy = "raise TypeError" if op.name in indexing.BUILDERS else f"{local} = {fit}({local})"
         frame.add(f"{local} = {expression}", *[f"if {' or '.join(tests)}: {remedy}"] * bool(tests))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from memlab.interpreter.generated.source import Source, Unsuitable
-from memlab.interpreter.numeric.arithmetic import Numbers, numbers
+from memlab.interpreter.numeric.arithmetic import Numbers, in_python, numbers
 from memlab.ir import Type
 
 Range = tuple[int, int]  # the least and the greatest value
@@ -42,7 +43,7 @@ _RANGES: dict[str, Callable[[Range, Range], Range | None]] = {
     "|": _bitwise,
     "^": _bitwise,
 }
-_FOLDED = {"&": operator.and_, "%": operator.mod}
+_FOLDED = {"&": operator.and_, "%": operator.mod, "<": operator.lt}
 
 
 def _binary(symbol: str) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
@@ -50,13 +51,20 @@ def _binary(symbol: str) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any]
         a, b = lifted(left), lifted(right)
         if a.is_test and b.is_test and symbol in ("&", "|"):
             return Expression(f"({a} {'and' if symbol == '&' else 'or'} {b})", (0, 1), a.examined, True)
-        if symbol in _FOLDED and a.constant is not None and b.constant:
-            return lifted(_FOLDED[symbol](a.constant, b.constant))
+        if (
+            symbol in _FOLDED
+            and a.constant is not None
+            and b.constant is not None
+            and (b.constant or symbol != "%")
+        ):
+            return lifted(int(_FOLDED[symbol](a.constant, b.constant)))
+        if (symbol, b.constant) in (("+", 0), ("*", 1)) and a.range:
+            return a
         is_test = symbol not in _RANGES
         known = (0, 1) if is_test else a.range and b.range and _RANGES[symbol](a.range, b.range)
         return Expression(f"({a} {symbol} {b})", known, _examined(a) | _examined(b), is_test)
 
-    return apply, lambda right, left: apply(left, right)
+    return apply, lambda right, left: apply(right, left) if symbol in "+*" else apply(left, right)
 
 
 def _examined(operand: Expression) -> frozenset[str]:
@@ -118,7 +126,7 @@ def lifted(number: Expression | float) -> Expression:
 
 
 def call_of(source: Source, function: Callable[..., Any], *arguments: Any) -> Expression:
-    texts = [source.refer(x) if isinstance(x, str) else lifted(x).text for x in arguments]
+    texts = [lifted(argument).text for argument in arguments]
     return Expression(f"{source.refer(function)}({', '.join(texts)})", None)
 
 
@@ -140,6 +148,6 @@ class Expressions(Numbers):
         return call_of(self._source, function, *xs)
 
     def call(self, name: str, *xs: Any) -> Any:
-        called = call_of(self._source, numbers(self.type).call, name, *xs)
+        called = call_of(self._source, in_python(name) or partial(numbers(self.type).call, name), *xs)
         called.is_test = name == "signbit"
         return called

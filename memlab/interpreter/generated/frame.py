@@ -17,7 +17,7 @@ from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.generated import builders
 from memlab.interpreter.generated.expressions import Expression, lifted, range_of
 from memlab.interpreter.generated.source import Source, listed
-from memlab.interpreter.numeric.scalars import literal
+from memlab.interpreter.numeric.scalars import literal, struct_of
 from memlab.interpreter.ops.constants import constant
 from memlab.interpreter.records.values import CANNOT_COMPUTE, Buffer, Env
 from memlab.ir import Op, Type, Value
@@ -40,9 +40,9 @@ class Boxed:
 
 def is_plain(type_: Type) -> bool:
     """Whether generated code computes with values of this type."""
-    return type_.is_float or (
-        type_.is_integer and 0 < type_.integer_bits <= _MOST_BITS and not type_.is_unsigned
-    )
+    if type_.is_float:
+        return struct_of(type_) is not None
+    return type_.is_integer and 0 < type_.integer_bits <= _MOST_BITS and not type_.is_unsigned
 
 
 def boxer(type_: Type) -> Callable[[Any], Any]:
@@ -126,8 +126,13 @@ class Frame(Source):
             self.add(f"s += {self.ahead}")
             self.ahead = 0
 
-    def decide(self, op: Op, kind: str, number: object) -> None:
-        self.add(f"path[{self.refer(op)}] = ({self.now}, {self.refer(kind)}, {number})")
+    def decide(self, op: Op, kind: str, number: int | str) -> None:
+        latest = [0, number if isinstance(number, int) else 0]
+        self.machine.heap.hot_path.append((op, kind, latest))
+        self.catch_up()
+        self.add(f"{self.refer(latest)}[0] = s")
+        if isinstance(number, str):
+            self.add(f"{self.refer(latest)}[1] = {number}")
 
     def hand_over(
         self, action: Callable[..., Any], inputs: Sequence[Value], outputs: Sequence[Value], *more: str
@@ -200,4 +205,4 @@ class Frame(Source):
             self.add(f"{self.local(value)} = {self.refer(boxer(value.type))}(env.get({self.refer(value)}))")
             self.define([value])
         self.lines += body
-        return self.function(parameters, machine=machine, heap=machine.heap, path=machine.heap.path)
+        return self.function(parameters, machine=machine, heap=machine.heap)

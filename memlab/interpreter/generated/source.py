@@ -25,7 +25,7 @@ class Source:
         self.lines: list[str] = []
         self.level = 1
         self._loops = 0
-        self._objects: dict[str, Any] = {"UNUSUAL": CANNOT_COMPUTE}
+        self._objects: dict[str, Any] = {"UNUSUAL": (*CANNOT_COMPUTE, ArithmeticError, ValueError)}
         self._names: dict[int, str] = {}
         self._numbers = count()
 

@@ -48,12 +48,17 @@ class Numbers:
     def call(self, name: str, *xs: Any) -> Any:
         """A function of floats, by its name in NumPy."""
         try:
-            return (_NOT_IN_MATH.get(name) or getattr(math, name))(*xs)
-        except (ArithmeticError, ValueError, AttributeError, TypeError):
+            return in_python(name)(*xs)
+        except (ArithmeticError, ValueError, TypeError):
             # Python raises where IEEE gives an infinity or a NaN.
             from memlab.interpreter.numeric.arrays import float_function
 
             return float_function(name, self.type, *xs).item()
+
+
+def in_python(name: str) -> Any:
+    """Python's own function of floats, or None. It raises where the result is not finite."""
+    return _NOT_IN_MATH.get(name) or getattr(math, name, None)
 
 
 def fused_multiply_add(a: float, b: float, c: float) -> float:
@@ -85,7 +90,7 @@ _NOT_IN_MATH: dict[str, Callable[..., Any]] = {
 
 def _truncating(k: Numbers, a: Any, b: Any) -> Any:
     floor = a // k.divisor(b)
-    return floor + ((floor * b != a) & ((a < 0) != (b < 0)))
+    return floor + (((a < 0) != (b < 0)) & (floor * b != a))
 
 
 def _extreme(k: Numbers, a: Any, b: Any, a_wins: Any, if_nan: Any) -> Any:

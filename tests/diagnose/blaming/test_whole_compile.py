@@ -28,11 +28,11 @@ SCALES = """func.func @scale(%m: memref<3xf32>) {
 LONG_ONCE_LOWERED = """func.func @main() {
   %c0 = arith.constant 0 : index
   %one = arith.constant 1 : i32
-  %m = memref.alloc() : memref<400x400xi32>
-  linalg.fill ins(%one : i32) outs(%m : memref<400x400xi32>)
-  %x = memref.load %m[%c0, %c0] : memref<400x400xi32>
+  %m = memref.alloc() : memref<1000x1000xi32>
+  linalg.fill ins(%one : i32) outs(%m : memref<1000x1000xi32>)
+  %x = memref.load %m[%c0, %c0] : memref<1000x1000xi32>
   vector.print %x : i32
-  memref.dealloc %m : memref<400x400xi32>
+  memref.dealloc %m : memref<1000x1000xi32>
   return
 }"""
 
