@@ -54,9 +54,8 @@ def with_ordering(machine: Machine, op: Op, ordering: Ordering, step: Step) -> S
             schedule.may_wait(op)
 
     def holds(condition: Value | None, wanted: bool, env: Env) -> bool:
-        return (
-            condition is not None and type(env[condition]) is not Unknown and bool(env[condition]) is wanted
-        )
+        value = None if condition is None else env[condition]
+        return value is not None and type(value) is not Unknown and bool(value) is wanted
 
     def ordered(env: Env) -> None:
         if not op.regions:
@@ -119,9 +118,8 @@ def _signal(machine: Machine, op: Op, value: Value, env: Env) -> Signal:
     if is_made_outside and value.type.stands_for_work and machine.heap.schedule:
         machine.heap.schedule.may_wait(op)
     if type(found) is Buffer:
-        return machine.queues.setdefault(
-            (found.allocation, not value.type.is_memref and found.shift), Signal()
-        )
+        shift = 0 if value.type.is_memref else found.shift  # the views of a tag are one queue
+        return machine.queues.setdefault((found.allocation, shift), Signal())
     return machine.queues.setdefault(id(found) if type(found) is Unknown else found, Signal())
 
 
