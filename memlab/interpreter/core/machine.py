@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
@@ -87,6 +88,7 @@ class Machine:
         self.closures_run = 0
         self.has_unset_values = False
         self.output: list[str] = []
+        self.clock = itertools.count(1)  # its readings, so that two runs tell the same times
         self.running: list[Op] = []  # the functions under way
         self.assumptions: dict[str, None] = {}
         self.globals: dict[Op, Any] = {}

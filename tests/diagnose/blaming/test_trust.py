@@ -88,3 +88,21 @@ def test_a_long_run_is_not_repeated_on_other_contents(trips, runs, monkeypatch):
     monkeypatch.setattr(first_broken_stage, "attempt", lambda p, t, k: tried.add(t) or attempt(p, t, k))
     assert memlab.blame(program, "--lower-affine").is_complete
     assert len(tried) == runs
+
+
+def test_a_program_that_prints_its_time_is_compared():
+    program = memlab.load("""func.func private @rtclock() -> f64
+    func.func private @now() -> f64 {
+      %t = call @rtclock() : () -> f64
+      return %t : f64
+    }
+    func.func @main() {
+      %start = call @now() : () -> f64
+      %end = call @now() : () -> f64
+      %time = arith.subf %end, %start : f64
+      vector.print %time : f64
+      return
+    }""")
+    assert program.run().output == "0.001\n"
+    result = memlab.blame(program, "--inline")
+    assert result.verdict == "safe" and result.is_complete

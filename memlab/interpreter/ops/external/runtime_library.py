@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -116,7 +115,7 @@ def helper(machine: Machine, op: Op, name: str) -> Step | None:
             raise Unsupported(f"@{name} can print only buffers and dense tensors")
     if machine.outside.has_defaults and op.results and not op.operands:
         return None  # the witness sets the clock, but a math function has one answer
-    if (function := _scalar_helper(op, name)) is None:
+    if (function := _scalar_helper(machine, op, name)) is None:
         return None
 
     def step(env: Env) -> None:
@@ -130,7 +129,7 @@ def helper(machine: Machine, op: Op, name: str) -> Step | None:
     return step
 
 
-def _scalar_helper(op: Op, name: str) -> Callable[..., Any] | None:
+def _scalar_helper(machine: Machine, op: Op, name: str) -> Callable[..., Any] | None:
     """Gives the result, or the text to print if the call has no result."""
     shape = (len(op.operands), len(op.results))
     if not all(is_number(value.type) for value in (*op.operands, *op.results)):
@@ -142,7 +141,7 @@ def _scalar_helper(op: Op, name: str) -> Callable[..., Any] | None:
     if shape == (1, 0) and name == "printFlops":
         return lambda x: ""  # it goes to standard error
     if shape == (0, 1) and name == "rtclock":
-        return time.time
+        return lambda: next(machine.clock) / 1000
     if shape in ((1, 1), (2, 1)) and all(value.type.is_float for value in (*op.operands, *op.results)):
         for stem in (name, name.removesuffix("f")):
             function = FUNCTIONS.get(_C_NAMES.get(stem, f"math.{stem}"))
