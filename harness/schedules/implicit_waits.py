@@ -50,13 +50,19 @@ def generate(seed: int) -> Program:
     return Program(dialect, getattr(maker, dialect)())
 
 
+def _has_loop(body: list[Step]) -> bool:
+    return any(step.kind == "for" or _has_loop(step.body) for step in body)
+
+
 class _Maker:
     def __init__(self, rng: random.Random) -> None:
         self.rng = rng
 
     def wrapped(self, body: list[Step], kinds: tuple[str, ...] = ("if", "for", "call", "call")) -> list[Step]:
         while self.rng.random() < 0.35:
-            body = [Step(self.rng.choice(kinds), body=body, flag=self.rng.choice(FLAGS))]
+            kind = self.rng.choice(kinds)
+            if kind != "for" or not _has_loop(body):  # nested loops have too many schedules to enumerate
+                body = [Step(kind, body=body, flag=self.rng.choice(FLAGS))]
         return body
 
     def omp(self) -> list[Step]:

@@ -54,7 +54,7 @@ def _like(cause: Op, name: str, operands: list[Value], *types: Type, properties:
     op = Op(name, operands, properties)
     op.id, op.line, op.column, op.location = cause.id, cause.line, cause.column, cause.location
     for type_ in types:
-        op.add_result(type_)
+        op.add_result(type_, operands[0].name if operands else "")
     return op
 
 
