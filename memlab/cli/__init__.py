@@ -65,8 +65,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def entry_point() -> NoReturn:
     command = "".join(sys.argv[1:2])
     # A command builds large graphs of objects, and `opt` just one, so looking for garbage is time lost.
-    # `report` keeps most of what it builds.
-    gc.set_threshold({"opt": 0, "report": 4_000_000}.get(command, 1_000_000))
+    # `report` keeps most of what it builds, and `check` looks between programs.
+    gc.set_threshold({"opt": 0, "check": 0, "report": 4_000_000}.get(command, 1_000_000))
     unwind_on_termination()
     status = main()
     if command in ("check", "opt"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from argparse import Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from memlab.checker import CheckResult
 
 SAFE, SKIPPED = "safe", "skipped"
+_OBJECTS_PER_COLLECTION = 1_000_000
 # Of the values that the parts have for one of these keys, the file has the first in this order.
 _GRAVEST_FIRST = {
     "verdict": (FAULT, ERROR, UNDECIDED, SAFE, SKIPPED),
@@ -40,10 +42,20 @@ class Outcome(NamedTuple):
 
 def check_file(file: str, args: Namespace) -> Outcome:
     name = display_name(file)
+    _collect_garbage()
     parts = parts_in(read_bytes(file), name, args)
-    outcomes = [_check_part(part, name, args) for part in parts]
+    outcomes = [_check_part(parts[0], name, args)]
+    for part in parts[1:]:
+        _collect_garbage()
+        outcomes.append(_check_part(part, name, args))
     outcome = outcomes[0] if len(parts) == 1 else _joined(parts, outcomes, name)
     return outcome if args.format == "text" and not args.baseline else _with_fingerprints(outcome)
+
+
+def _collect_garbage() -> None:
+    """Before a program and not after it, so that the last one costs no collection."""
+    if gc.get_count()[0] > _OBJECTS_PER_COLLECTION:
+        gc.collect()
 
 
 def failure(file: str, error: MemlabError) -> Outcome:
