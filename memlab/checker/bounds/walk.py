@@ -4,12 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from functools import reduce
-from typing import Any, Protocol
+from typing import Any
 
+from memlab.checker.bounds.calls import Callees, Calls
 from memlab.checker.bounds.loops import Edge, LoopHead
-from memlab.checker.bounds.ops import accesses, arithmetic, kernels, pointers, shapes, structured
+from memlab.checker.bounds.ops import (
+    accesses,
+    arithmetic,
+    constants,
+    kernels,
+    pointers,
+    shapes,
+    structured,
+    vectors,
+)
 from memlab.checker.bounds.paths import ASSERTION, BRANCH, LOOP, STEP, Obligation, Path, Trips, join
-from memlab.checker.bounds.state import Call, State
+from memlab.checker.bounds.state import State
 from memlab.checker.bounds.terms import (
     TRUE,
     Formula,
@@ -25,7 +35,7 @@ from memlab.checker.bounds.terms import (
     quotient,
     symbol,
 )
-from memlab.checker.bounds.values import Shape, either, unknown
+from memlab.checker.bounds.values import Shape, either
 from memlab.checker.structure.branch_operands import branch_selector
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.ir import Block, Op, Region, Value
@@ -34,11 +44,12 @@ from memlab.ir.graphs import reverse_postorder
 from memlab.semantics import Effects, Role
 from memlab.semantics.definition import AffineBound, Axis, Loop, Size
 from memlab.semantics.dialects import BUILTIN_DIALECTS, choice_of, definition_of, loop_of
-from memlab.semantics.execution import never_returns
 from memlab.semantics.flow import entry_operands, forwarded, successor_operands
 
 _HANDLERS: dict[str, Callable[[State, Op], None]] = {
     **arithmetic.HANDLERS,
+    **constants.HANDLERS,
+    **vectors.HANDLERS,
     **shapes.HANDLERS,
     **accesses.HANDLERS,
     **kernels.HANDLERS,
@@ -48,13 +59,6 @@ _HANDLERS: dict[str, Callable[[State, Op], None]] = {
 # They touch the whole of a buffer, or only its address.
 _WHOLE = ("gpu.memset", "gpu.host_register", "gpu.printf", "vector.print", "bufferization.dealloc")
 _PICKING = ("tensor.gather", "tensor.scatter")
-_OPS_FOR_RESULTS = 300  # how many ops of callees a walk goes through only to learn their results
-
-
-class Callees(Protocol):
-    allowance: int
-
-    def is_settled(self, function: Op) -> bool: ...
 
 
 class Walk:
@@ -63,20 +67,12 @@ class Walk:
     ) -> None:
         """What is loaded from the `overwritten` inputs is not taken to be the caller's."""
         self.state = state = State(facts, entry)
-        self._overwritten = overwritten
-        self._callees = callees
-        self._running = [entry]
-        self._allowance = _OPS_FOR_RESULTS + len(facts.ops[entry])
+        self._calls = Calls(state, callees, overwritten, self._region, self._leave)
         for parameter in entry.regions[0].blocks[0].args:
-            self._define_input(parameter)
+            self._calls.define_input(parameter)
         state.parameters = [state.get(parameter) for parameter in entry.regions[0].blocks[0].args]
         kernels.enter_unlaunched(state, entry)
         self._region(entry.regions[0])
-
-    def _define_input(self, value: Value) -> None:
-        self.state.set(value, unknown(value.type, value))
-        if value not in self._overwritten:
-            self.state.inputs.add(value)
 
     def _region(self, region: Region) -> list[Edge]:
         """Walks it from the current path, and gives the edges that leave it."""
@@ -176,7 +172,7 @@ class Walk:
             structured.structured(state, op, self._body_once)
             return True
         elif effects.role is Role.CALL or op.name == "gpu.launch_func":
-            return self._call(op)
+            return self._calls.follow(op)
         elif effects.role is Role.ASSERT and op.operands:
             state.assertions.append(Obligation(op, state.path, state.get(op.operands[0]), kind=ASSERTION))
             state.assume(state.get(op.operands[0]))
@@ -330,84 +326,8 @@ class Walk:
         is_call = effects.role is Role.CALL
         return is_call or effects.touches_buffers or any(value.type.is_tensor for value in op.operands)
 
-    def _call(self, op: Op) -> bool:
-        facts = self.state.facts
-        if op in facts.targets:
-            return self._indirect_call(op)
-        callee = kernels.launched(facts, op) or facts.callee.get(op)
-        return self._call_of(op, callee, op.operands) if callee else self._external_call(op)
-
-    def _indirect_call(self, op: Op) -> bool:
-        """Unless a constant names the callee, it may be any function of its type whose address is taken."""
-        state, before, (pointer, *arguments) = self.state, self.state.path, op.operands
-        targets = state.facts.targets[op]
-        if pointer.op and pointer.op.name == "func.constant":
-            named = state.facts.symbols.lookup(pointer.op, pointer.op.attr("value") or "")
-            return self._call_of(op, named, arguments) if named in targets else self._external_call(op)
-        for target in targets:
-            state.assume(at_most(1, symbol(0, 1)), BRANCH)
-            self._call_of(op, target, arguments)
-            state.path = before
-        state.values.update(dict.fromkeys(op.results))
-        return self._external_call(op)
-
-    def _call_of(self, op: Op, callee: Op, arguments: Sequence[Value]) -> bool:
-        state = self.state
-        size, is_recursive = len(state.facts.ops[callee]), callee in self._running
-        if is_recursive:
-            state.recursive_calls.append(Call(op, callee, state.path, list(map(state.get, arguments))))
-        elif self._callees.is_settled(callee):
-            if size <= self._allowance and any(map(_tells_more_than_its_type, op.results)):
-                self._allowance -= size
-                return self._enter(op, callee, arguments, is_settled=True)
-        elif size <= self._callees.allowance:
-            self._callees.allowance -= size
-            return self._enter(op, callee, arguments, is_settled=False)
-        else:
-            state.unsupported[op] = f"@{callee.symbol} is called in too many ways to follow each"
-        self._note_writes(op)
-        return True
-
-    def _enter(self, call: Op, callee: Op, arguments: Sequence[Value], is_settled: bool) -> bool:
-        state = self.state
-        values, grid, before = state.values, state.grid, state.path
-        counts = len(state.obligations), len(state.recursive_calls)
-        is_launch = call.name == "gpu.launch_func"
-        passed = list(map(state.get, kernels.enter_launch(state, call) if is_launch else arguments))
-        state.values = {}
-        state.bind(callee.regions[0].blocks[0].args, passed)
-        self._running.append(callee)
-        edges = self._region(callee.regions[0])
-        self._running.pop()
-        state.values, state.grid = values, grid
-        if is_settled:
-            del state.obligations[counts[0] :], state.recursive_calls[counts[1] :]
-        if is_launch or callee in state.facts.orderings.coroutines:
-            state.path = before
-            return True
-        return self._leave(call, edges)
-
-    def _note_writes(self, call: Op) -> None:
-        for position in self.state.effects(call).writes:
-            self.state.note_write(call.operands[position])
-
-    def _external_call(self, op: Op) -> bool:
-        self._note_writes(op)
-        for result in op.results if op.attr("callee") else ():
-            self._define_input(result)
-        return not never_returns(op, self.state.facts.symbols)
-
 
 def _takes_a_handle(op: Op, effects: Effects) -> bool:
     """Whether an op may read or write through a dialect's handle."""
     is_foreign = op.dialect not in (*BUILTIN_DIALECTS, "llvm") and effects.role is Role.PLAIN
     return is_foreign and any(v.type.is_of_a_dialect and not v.type.is_token for v in op.operands)
-
-
-def _tells_more_than_its_type(value: Value) -> bool:
-    type_ = value.type
-    return (
-        type_.is_integer
-        or type_.is_resource
-        or ((type_.is_memref or type_.is_tensor) and type_.shaped.element_count is None)
-    )

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from memlab.checker.bounds.ops.arithmetic import affine_results, vector_sizes
+from memlab.checker.bounds.ops.arithmetic import affine_results
+from memlab.checker.bounds.ops.vectors import vector_sizes
 from memlab.checker.bounds.paths import LOOP, Trips
 from memlab.checker.bounds.state import State
 from memlab.checker.bounds.terms import TRUE, Formula, Term, all_of, equal, high, less, within

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import operator
-import re
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
-from memlab import weights
 from memlab.checker.bounds.paths import Path
 from memlab.checker.bounds.state import State
 from memlab.checker.bounds.terms import (
-    FALSE,
-    TRUE,
     Formula,
     Term,
     all_of,
     at_most,
     choice,
     equal,
-    high,
     less,
     low,
     maximum,
@@ -31,21 +26,17 @@ from memlab.checker.bounds.terms import (
     wrapped,
 )
 from memlab.checker.bounds.values import (
-    Contents,
     Lanes,
     Shape,
     either,
     element_bytes,
-    unknown,
     unknown_number,
 )
-from memlab.ir import Op, Type, Value, attributes
+from memlab.ir import Op, Value
 from memlab.ir.affine import affine_map, evaluate
 from memlab.semantics.dialects import predicate_of
 from memlab.semantics.geometry import mixed
 
-_LONGEST_LITERAL = 1 << 16
-_LONGEST_TABLE = 16
 MOST_VECTOR_SCALE = 16
 _RELATIONS: dict[str, Callable[[Term, Term], Formula]] = {
     "==": equal,
@@ -241,66 +232,6 @@ def same_shape(state: State, op: Op) -> None:
         state.set(result, Shape(shapes[0].sizes))
 
 
-def literal_numbers(text: str, element: Type) -> list[int] | None:
-    """The integers of a dense attribute, or just one if they are all the same."""
-    text = weights.restored(text, _LONGEST_LITERAL)
-    body = text.removeprefix("dense<").rpartition("> : ")[0]
-    if not (text.startswith("dense<") and element.is_integer and 0 < len(body) < _LONGEST_LITERAL):
-        return None
-    if not body.startswith('"0x'):
-        numbers = map(attributes.integer, re.findall(r"-?\d+|true|false", body))
-        return [low(wrapped(number, element.integer_bits)) for number in numbers]
-    data, width = bytes.fromhex(body[3:-1]), element.bytes or 1
-    if element.bits != 8 * width:
-        return None
-    return [int.from_bytes(data[i : i + width], "little", signed=True) for i in range(0, len(data), width)]
-
-
-def _constant(state: State, op: Op) -> None:
-    result, type_ = op.results[0], op.results[0].type
-    if not type_.element.is_integer or type_.is_resource:
-        return
-    text = op.attr("value", lifted=True) or ""
-    if type_.is_integer and re.match(r"-?\d+( |$)|true|false", text):
-        number = attributes.integer(text)
-        bits = type_.integer_bits
-        state.set(result, (TRUE if number else FALSE) if bits == 1 else wrapped(number, bits))
-    elif numbers := literal_numbers(text, type_.element):
-        if type_.is_vector:
-            state.set(result, _constant_lanes(numbers, type_))
-        elif shape := unknown(type_):
-            state.set(result, shape._replace(contents=constant_contents(numbers, type_)))
-
-
-def constant_contents(numbers: list[int], type_: Type) -> Contents | None:
-    least, most = min(numbers), max(numbers)
-
-    def element(indices: Sequence[Term] | None) -> Any:
-        if indices is not None and len(numbers) <= _LONGEST_TABLE:
-            return _constant_lanes(numbers, type_)(tuple(indices))
-        return least if least == most else symbol(least, most)
-
-    return element if type_.element.integer_bits > 1 else None
-
-
-def _constant_lanes(numbers: list[int], type_: Type) -> Lanes:
-    def number_at(lane: tuple[Term, ...]) -> Term:
-        position: Term = 0
-        for index, size in zip(lane, type_.shaped.shape or ()):
-            position = position * (size or 1) + index
-        step = numbers[1] - numbers[0] if numbers[1:] else 0
-        if numbers == [numbers[0] + step * i for i in range(len(numbers))]:
-            return position * step + numbers[0]
-        if isinstance(position, int) and 0 <= position < len(numbers):
-            return numbers[position]
-        found: Term = numbers[-1]
-        for i in reversed(range(len(numbers) - 1)):
-            found = found if numbers[i] == numbers[i + 1] else choice(at_most(position, i), numbers[i], found)
-        return found
-
-    return (lambda lane: less(number_at(lane), 0)) if type_.element.integer_bits == 1 else number_at
-
-
 def affine_results(state: State, text: str, operands: Sequence[Any]) -> list[Term]:
     """The results of an affine map, whose operands are values or terms."""
     machine = Machine(state, 64)
@@ -346,50 +277,6 @@ def _linearize(state: State, op: Op) -> None:
     state.set(op.results[0], total)
 
 
-def vector_sizes(state: State, type_: Type) -> list[Term]:
-    sizes = (type_.shaped.shape or ()) if type_.is_vector else ()
-    scalable = type_.scalable_axes if sizes else ()
-    return [
-        (size or 0) * (_vector_scale(state) if axis in scalable else 1) for axis, size in enumerate(sizes)
-    ]
-
-
-def _vector_scale(state: State) -> Term:
-    state.has_vector_scale = True
-    return state.grid.setdefault("vscale", symbol(1, MOST_VECTOR_SCALE))
-
-
-def _mask(state: State, op: Op) -> None:
-    ends = [state.signed(value) for value in op.operands]
-    if not op.operands:
-        full = zip(op.results[0].type.shaped.shape or (), vector_sizes(state, op.results[0].type))
-        ends = [n if end == size else end for end, (size, n) in zip(op.integers("mask_dim_sizes"), full)]
-    state.set(op.results[0], lambda lane: all_of(map(less, lane or (0,), ends)))
-
-
-def _broadcast(state: State, op: Op) -> None:
-    source = op.operands[0]
-    if not source.type.element.is_integer:
-        return
-    known, sizes = state.get(source), vector_sizes(state, source.type)
-
-    def lanes(lane: tuple[Term, ...]) -> Any:
-        own = zip(lane[len(lane) - len(sizes) :], sizes)
-        return known(tuple(0 if size == 1 else i for i, size in own)) if source.type.is_vector else known
-
-    state.set(op.results[0], lanes)
-
-
-def _extract(state: State, op: Op) -> None:
-    result = op.results[0]
-    if result.type.element.is_integer:
-        lanes = state.get(op.operands[0])
-        outer = tuple(map(state.signed, mixed(op.integers("static_position"), op.operands[1:])))
-        sizes = vector_sizes(state, op.operands[0].type)
-        if all(low(index) >= 0 and high(index) < low(size) for index, size in zip(outer, sizes)):
-            state.set(result, (lambda lane: lanes(outer + lane)) if result.type.is_vector else lanes(outer))
-
-
 def _absolute(state: State, op: Op) -> None:
     if op.results[0].type.integer_bits > 1:
         number = state.signed(op.operands[0])
@@ -398,18 +285,10 @@ def _absolute(state: State, op: Op) -> None:
 
 HANDLERS: dict[str, Callable[[State, Op], None]] = {
     **dict.fromkeys((*_BINARY, *_CASTS, *_SELECTS, "arith.cmpi", "index.cmp"), _elementwise),
-    **dict.fromkeys(("arith.constant", "index.constant", "index.bool.constant"), _constant),
     "affine.apply": _affine(None),
     "affine.min": _affine(minimum),
     "affine.max": _affine(maximum),
     "affine.delinearize_index": _delinearize,
     "affine.linearize_index": _linearize,
     "math.absi": _absolute,
-    "vector.create_mask": _mask,
-    "vector.constant_mask": _mask,
-    "vector.broadcast": _broadcast,
-    "vector.splat": _broadcast,
-    "vector.extract": _extract,
-    "vector.step": lambda state, op: state.set(op.results[0], lambda lane: lane[0]),
-    "vector.vscale": lambda state, op: state.set(op.results[0], _vector_scale(state)),
 }

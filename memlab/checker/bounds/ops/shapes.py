@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from memlab.checker.bounds.ops.arithmetic import constant_contents, literal_numbers
+from memlab.checker.bounds.ops.constants import constant_contents, literal_numbers
 from memlab.checker.bounds.state import State
 from memlab.checker.bounds.terms import (
     Formula,
