@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from functools import partial
@@ -20,9 +21,9 @@ def load_program(file: str, args: Namespace, modules: Sequence[str] = ()) -> Pro
 
 
 def chosen_tool(args: Namespace, modules: Sequence[str]) -> OptTool:
-    """The `modules` that the command will need are imported while the opt tool starts."""
+    """The `modules` that the command will need are imported while the opt tool runs."""
     tool = OptTool(args.opt_tool)
-    tool.meanwhile = [partial(import_module, name) for name in modules]
+    tool.meanwhile = [partial(import_module, name) for name in modules if name not in sys.modules]
     return tool
 
 

@@ -53,9 +53,11 @@ class LiveDiagrams:
         self._mention([node.selector, *(x for edge in node.edges for x in (edge.target, *edge.values))])
 
     def _mention(self, subjects: Iterable[Value | FlowNode | None]) -> None:
+        now, first, last = len(self.position), self._first, self._last
         for subject in filter(None, subjects):
-            self._last[subject] = now = len(self.position)
-            self._first.setdefault(subject, now)
+            last[subject] = now
+            if subject not in first:
+                first[subject] = now
 
     def fewest_live(self, start: int) -> int:
         """The position with the fewest live values and waiting paths, from here to the next loop or call."""

@@ -71,7 +71,9 @@ class Diagrams:
     def leaf(self, value: Hashable, marks: int = 0) -> int:
         node = self._leaves.get(value)
         if node is None:
-            node = self._leaves[value] = self._append(_LEAF, 0, 0, marks)
+            node = self._leaves[value] = len(self.marks)
+            for column, entry in zip((self.variable, self.low, self.high, self.marks), (_LEAF, 0, 0, marks)):
+                column.append(entry)
             self.value[node] = value
         return node
 
@@ -81,15 +83,13 @@ class Diagrams:
         key = (variable, low, high)
         node = self._nodes.get(key)
         if node is None:
-            node = self._nodes[key] = self._append(variable, low, high, self.marks[low] | self.marks[high])
+            marks = self.marks
+            node = self._nodes[key] = len(marks)
+            self.variable.append(variable)
+            self.low.append(low)
+            self.high.append(high)
+            marks.append(marks[low] | marks[high])
         return node
-
-    def _append(self, variable: int, low: int, high: int, marks: int) -> int:
-        self.variable.append(variable)
-        self.low.append(low)
-        self.high.append(high)
-        self.marks.append(marks)
-        return len(self.marks) - 1
 
     def ite(self, f: int, g: int, h: int) -> int:
         """`g` where the condition `f` holds, and `h` elsewhere."""
@@ -210,18 +210,22 @@ class Diagrams:
         return self._map(table, change, f) if result is None else result
 
     def _map(self, table: dict[int, int], change: Callable[[Any], int], f: int) -> int:
-        result = table.get(f)
-        if result is None:
-            self.spend(1)
-            if self.variable[f] == _LEAF:
-                result = int(change(self.value[f]))
-            else:
-                low, high = self._map(table, change, self.low[f]), self._map(table, change, self.high[f])
-                if self.variable[f] >= _FIRST_STAND_IN and (self.marks[low] | self.marks[high]) <= VAGUE:
-                    result = self.ite(self.test(f), high, low)
-                else:
-                    result = self.node(self.variable[f], low, high)
-            table[f] = result
+        """For a diagram that is not in the table."""
+        self.spend(1)
+        variable = self.variable[f]
+        if variable == _LEAF:
+            result = table[f] = int(change(self.value[f]))
+            return result
+        low, high = self.low[f], self.high[f]
+        low = table[low] if low in table else self._map(table, change, low)
+        high = table[high] if high in table else self._map(table, change, high)
+        if low == high:
+            result = low
+        elif variable >= _FIRST_STAND_IN and (self.marks[low] | self.marks[high]) <= VAGUE:
+            result = self.ite(self.test(f), high, low)
+        else:
+            result = self.node(variable, low, high)
+        table[f] = result
         return result
 
     def among(self, f: int, values: tuple[Hashable, ...]) -> int:
