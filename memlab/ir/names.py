@@ -98,7 +98,7 @@ class _Namer:
             elif not name or name[0] == "?" or name in visible:
                 name = value.name = self._fresh(name.removeprefix("?") or _default_name(value))
             previous = name
-            base = name.partition("#")[0]
+            base = name.partition("#")[0] if "#" in name else name
             visible.add(base)
             defined.append(base)
 

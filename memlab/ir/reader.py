@@ -145,9 +145,13 @@ class _Reader:
         if tail.properties:
             op.properties = tail.properties
         op.attributes = tail.attributes
-        if results:
+        if results and len(tail.results) == 1:
+            value = self._values[results] = Value(tail.results[0], op)
+            op.results.append(value)
+            scope.defined.append(results)
+        elif results:
             op.results = [Value(type_, op) for type_ in tail.results]
-            names = [results] if len(op.results) == 1 else _result_names(results)
+            names = _result_names(results)
             scope.defined += names
             self._values.update(zip(names, op.results))
 

@@ -311,14 +311,15 @@ class Diagrams:
 
     def _reachable(self, roots: Iterable[int]) -> set[int]:
         seen = set(roots)
-        work = list(seen)
-        while work:
-            node = work.pop()
-            if self.variable[node] != _LEAF:
-                for child in (self.low[node], self.high[node]):
-                    if child not in seen:
-                        seen.add(child)
-                        work.append(child)
+        work, variable, low, high = list(seen), self.variable, self.low, self.high
+        for node in work:
+            if variable[node] != _LEAF:
+                if (child := low[node]) not in seen:
+                    seen.add(child)
+                    work.append(child)
+                if (child := high[node]) not in seen:
+                    seen.add(child)
+                    work.append(child)
         self.spend(len(seen) // 4)
         return seen
 

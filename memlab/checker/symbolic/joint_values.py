@@ -37,17 +37,16 @@ def _row_sets(d: Diagrams, nodes: Row, hidden: Collection[int], known: dict[Row,
     result = known.get(nodes)
     if result is None:
         d.spend(1)
-        variables = [d.variable[node] for node in nodes]
-        top = max(variables)
+        variable = d.variable
+        top = max(map(variable.__getitem__, nodes))
         if top < 0:
             result = d.leaf(frozenset([nodes]))
         else:
-            low, high = [
-                _row_sets(
-                    d, tuple([side[n] if v == top else n for n, v in zip(nodes, variables)]), hidden, known
-                )
-                for side in (d.low, d.high)
-            ]
+            clear, set_ = list(nodes), list(nodes)
+            for i, node in enumerate(nodes):
+                if variable[node] == top:
+                    clear[i], set_[i] = d.low[node], d.high[node]
+            low, high = _row_sets(d, tuple(clear), hidden, known), _row_sets(d, tuple(set_), hidden, known)
             if top in hidden:
                 result = d.combine("union", lambda f, g: d.leaf(d.value[f] | d.value[g]), low, high)
             else:
