@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from contextlib import nullcontext, suppress
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from memlab.analysis import Analysis
-from memlab.errors import Diagnostic, InputError, ToolCrash, ToolError
+from memlab.errors import Diagnostic, InputError, Refusal, ToolCrash, ToolError
 from memlab.frontend.tagged import are_same, errors_on_source, run_tool
 from memlab.frontend.tool import OptTool
-from memlab.ir import Module, Op
+from memlab.ir import Module, Op, Symbols
 from memlab.ir.copying import copy_module
 from memlab.ir.memory import collector_paused
 from memlab.ir.names import name_values
@@ -21,8 +21,9 @@ from memlab.passes.framework.generated_locations import verify_generated_allocat
 from memlab.passes.framework.steps import Step
 from memlab.passes.pass_list import DEFAULT, LOWER, MLIR_PIPELINE, Pass, PassLike, expand
 from memlab.passes.proof_gate import ProofGate
-from memlab.passes.registry import ONE_SHOT_BUFFERIZE, PASSES, parse_options
-from memlab.semantics import Contracts, Role
+from memlab.passes.registry import ONE_SHOT_BUFFERIZE, OWNERSHIP, PASSES, parse_options
+from memlab.semantics import MANUAL, Contracts, Role
+from memlab.semantics.resources.types import resource_values, resources_for_passes, with_resources
 
 if TYPE_CHECKING:
     from memlab.interpreter import Fault
@@ -42,6 +43,8 @@ class PassInput(Protocol):
     def with_module(self: P, module: Module) -> P: ...
 
     def function(self, name: str) -> Op: ...
+
+    def check(self, **options: Any) -> CheckReport: ...
 
     def check_as_written(self, leaks_pending: bool) -> CheckReport: ...
 
@@ -151,14 +154,19 @@ def _run_in_memlab(
     one: Pass, analysis: Analysis, program: PassInput, function: str | None, gate: ProofGate
 ) -> tuple[Analysis, list[Step]]:
     """Run a pass on the analysed module, in place. The same analysis is returned if nothing changed."""
-    with collector_paused():
-        run = _PassRun(one.name, analysis, function and function.removeprefix("@"), program)
+    module, contracts = analysis.module, analysis.contracts
+    if one.name == OWNERSHIP:
+        _refuse_leaking_pointers(program.with_module(module))
+    resources = nullcontext(contracts) if one.function else with_resources(module, contracts)
+    with collector_paused(), resources as table:
+        given = analysis if table is contracts else Analysis(module, table)
+        run = _PassRun(one.name, given, function and function.removeprefix("@"), program)
         context = run.context
         if one.function:
             gate.close()
             one.function(context)
         else:
-            gate.before_pass(analysis)
+            gate.before_pass(given)
             PASSES[one.name].run(context, **parse_options(one.name, one.options))
         context.commit()
         run.verify_new_allocations()
@@ -166,7 +174,27 @@ def _run_in_memlab(
             _verify_with_tool(context, program)
         else:
             gate.after_pass(context)
-    return context.analysis, context.steps
+    if table is contracts:
+        return context.analysis, context.steps
+    return analysis if context.analysis is given else Analysis(module, contracts), context.steps
+
+
+def _refuse_leaking_pointers(program: PassInput) -> None:
+    """Among LLVM ops the passes free no pointer, so one that a contract allocates must not need it."""
+    module, contracts, symbols = program.module, program.contracts, Symbols()
+    followed = set(resources_for_passes(module, contracts))
+    left_out = (value for value in resource_values(module, contracts) if value not in followed)
+    made = [value for value in left_out if value.op and contracts.declared_keys(value.op, symbols)]
+    leaking = (
+        {op.id for op in program.check(leaks_pending=True, lifetimes_only=True).unsettled} if made else ()
+    )
+    if pointer := next((v for v in made if v.op and v.op.id in leaking and v.op.attr(MANUAL) is None), None):
+        message = (
+            f"{pointer!r} may leak, and the passes free no pointer in a module whose LLVM ops use pointers"
+        )
+        raise Refusal(
+            module.source.error(pointer, f"{message}; free it yourself, or deallocate before lowering")
+        )
 
 
 class _PassRun:

@@ -18,6 +18,7 @@ from memlab.ir.symbols import has_body
 from memlab.semantics import Contract, Contracts, Role
 from memlab.semantics.fitting import require_fit
 from memlab.semantics.ordering.plain_forms import plain_form
+from memlab.semantics.resources.following import follow, with_declared_resources
 
 if TYPE_CHECKING:
     from memlab.analysis import Analysis, Answer
@@ -144,20 +145,15 @@ class Program:
 
     @cached_property
     def followed(self) -> Program:
-        """The program that analyses, checks and runs work on. Without LLVM ops, it is this one.
+        """The program that analyses, checks and runs work on. If it has only memrefs, it is this one.
 
-        With them it is a copy, under the same ids, in which each pointer is a buffer.
+        Otherwise it is a copy, under the same ids, in which each pointer or other resource is a buffer.
         """
         if self.written is not self:
             return self
-        module, contracts, stand_ins = plain_form(self.module), self.contracts, dict[int, Value]()
-        if any(op.name.startswith("llvm.") for op in module.walk()):
-            from memlab.semantics.pointers.following import follow
-
-            module, contracts, stand_ins = follow(module, contracts)
+        module, contracts, stand_ins = follow(plain_form(self.fitted().module), self.contracts)
         if module is self.module:
             return self
-        self.fitted()
         followed = Program(module, contracts, self.tool)
         followed.written, followed.stand_ins, followed._is_fitted = self, stand_ins, True
         followed._checked = self._checked
@@ -247,10 +243,11 @@ class Program:
         return self._adopt(run(form.module, form.contracts, entry, *args, **options))
 
     def check_as_written(self, leaks_pending: bool) -> CheckResult:
-        """The check that passes ask for. They rewrite memrefs alone, and know a pointer only as a handle."""
+        """The check that passes ask for. They know LLVM's pointers and sparse tensors only as handles."""
         from memlab.checker import check
 
-        return self._adopt(check(self.fitted().module, self.contracts, leaks_pending, lifetimes_only=True))
+        module, contracts = with_declared_resources(self.fitted().module, self.contracts)
+        return self._adopt(check(module, contracts, leaks_pending, lifetimes_only=True))
 
     def _adopt(self, result: Result) -> Result:
         """Set `program` on a result and its faults, so that a workbench can open on either."""

@@ -48,6 +48,8 @@ def _how_exposed(op: Op, contracts: Contracts) -> str | None:
         return "goes on using a buffer after it ends"
     if effects.handles:
         return f"makes a {op.results[effects.handles[0]].type} that refers to a buffer"
+    if resource := next((v for v in (*op.operands, *op.results) if v.type.is_resource), None):
+        return f"works on a {resource.type}"
     if effects.contract.access:
         return None  # a value of a dialect's type is only an element here
     types = (value.type for value in (*op.operands, *op.results))

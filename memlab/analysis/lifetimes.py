@@ -31,7 +31,7 @@ from memlab.ir import Block, Op, Value, attributes
 from memlab.ir.graphs import postorder, reverse_postorder
 from memlab.ir.memory import collector_paused
 from memlab.semantics import GLOBAL, STACK, Contracts, Role
-from memlab.semantics.dialects.llvm import static_bytes
+from memlab.semantics.resources.sizes import static_bytes
 
 _FOUND: WeakKeyDictionary[Analysis, dict[Op, Footprint]] = WeakKeyDictionary()
 
@@ -257,7 +257,10 @@ class _Facts:
         """A callee knows the size of the allocation of which its result may be only a view."""
         call = value.op
         returned = self._called[call].results.get(call.results.index(value)) if call in self._called else None
-        return static_bytes(value) if returned is None else returned
+        if returned is None and value.type.is_resource and value not in self.flow.entries:
+            sizes = [self._size(origin.value) for origin in self.flow.origins(value) if origin.is_local]
+            return None if None in sizes else max(filter(None, sizes), default=None)
+        return static_bytes(value, self.contracts) if returned is None else returned
 
     def _lifetime(self, value: Value, allocator: str) -> Lifetime:
         start, uses = self._start(value), self._uses.get(value, [])
@@ -320,7 +323,7 @@ class _Facts:
         return self.last.get(scope, self.finish) if scope else self.finish
 
     def _slot(self, view: Value) -> Lifetime | None:
-        op, arena, size = view.op, self.origins.root(view), static_bytes(view)
+        op, arena, size = view.op, self.origins.root(view), static_bytes(view, self.contracts)
         if not (
             op and op in self.first and size and self.effects(op).views and self.origins.is_allocation(arena)
         ):

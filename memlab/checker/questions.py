@@ -13,6 +13,7 @@ from memlab.interpreter.records import faults
 from memlab.ir import Op
 from memlab.semantics.flow import enclosing_function
 from memlab.semantics.gaps import Gap
+from memlab.semantics.resources import sparse
 from memlab.semantics.table import how_to_declare
 
 UNKNOWN_OP, LIMIT = "unknown-op", "limit"
@@ -179,6 +180,10 @@ def assumptions(facts: ModuleFacts) -> list[str]:
         ),
         (facts.addresses, "different allocations never have the same address, even after one is freed"),
         (facts.has_pointers, "no allocation fails, so none is null"),
+        (
+            any(map(sparse.shows_storage, facts.all_ops())),
+            "no view of a sparse tensor's storage is used after an insertion into that tensor",
+        ),
         *_about_pending_work(facts),
     ]
     return [text for applies, text in candidates if applies]

@@ -17,6 +17,7 @@ _TOPICS = (
     "functions",
     "memory",
     "tensors",
+    "resources",
     "miscompiles",
     "faults",
     "refusals",

@@ -45,6 +45,7 @@ from memlab.interpreter.records.values import (
 from memlab.ir import Op
 from memlab.semantics import Role
 from memlab.semantics.dialects import definition_of
+from memlab.semantics.resources import sparse
 from memlab.semantics.table import has_unknown_regions, how_to_declare
 
 Builder = Callable[[Machine, Op], Step]
@@ -151,6 +152,10 @@ def _builder(machine: Machine, op: Op) -> Builder | None:
 
         if op.name in accesses.BUILDERS:
             return accesses.BUILDERS[op.name]
+        if sparse.called_function(op):
+            from memlab.interpreter.ops.external import sparse_runtime
+
+            return sparse_runtime.build
     if effects.role in (Role.CALL, Role.YIELD, Role.RETURN):
         return BY_ROLE[effects.role]
     if function := calls.python_function(machine, op):

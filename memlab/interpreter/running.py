@@ -200,7 +200,7 @@ def _check_exit(machine: Machine, function: Op, end: Op, values: Sequence[Any]) 
     is_program = function.symbol == "main" and not function.regions[0].blocks[0].args
     for name, buffer in returned:
         allocation = buffer.allocation
-        if is_program and allocation.ended is None:
+        if (is_program or name.type.is_sparse) and allocation.ended is None:
             continue
         if allocation.owner_is_unknown:
             raise stop_for_owner(name, end)

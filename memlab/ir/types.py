@@ -70,6 +70,7 @@ class Type:
     is_buffer: bool
     is_memref: bool
     is_tensor: bool
+    is_sparse: bool
     is_vector: bool
     is_integer: bool
     is_float: bool
@@ -84,6 +85,7 @@ class Type:
             kind = self.kind = _kind_of(text)
             self.is_buffer = self.is_memref = kind is TypeKind.MEMREF
             self.is_tensor, self.is_vector = kind is TypeKind.TENSOR, kind is TypeKind.VECTOR
+            self.is_sparse = self.is_tensor and "#sparse" in text
             self.is_integer, self.is_float = kind is TypeKind.INTEGER, kind is TypeKind.FLOAT
             width = _WIDTH.fullmatch(text)
             self.bits = 64 if text == "index" else int(width[1]) if width else None
@@ -103,13 +105,30 @@ class Type:
         if self.is_buffer:
             return self
         twin = object.__new__(Type)
-        vars(twin).update(vars(self), is_buffer=True, element=I8, shaped=Shaped("memref", None, I8))
-        vars(twin)["_written"] = self  # keeps the twin the only one
+        vars(twin).update(vars(self), is_buffer=True, is_tensor=False, payload=twin, _written=self)
+        vars(twin).update(element=I8, shaped=Shaped("memref", None, I8))
         return twin
 
     @property
+    def written(self) -> Type:
+        """The type of which this is the `as_resource`, or else itself."""
+        return vars(self).get("_written", self)  # type: ignore[no-any-return]
+
+    @cached_property
+    def family(self) -> str:
+        """The type's name without its parameters."""
+        return self.text.partition("<")[0]
+
+    @property
+    def parameter_bytes(self) -> int | None:
+        """The size of the shape that its parameters start with, as in `!ttg.memdesc<64x32xf16, #smem>`."""
+        first = "".join(split_list(self.text[len(self.family) + 1 : -1])[:1])
+        shaped = Type(first if Type(first).is_shaped else f"tensor<{first}>")
+        return shaped.shaped.total_bytes if first else None
+
+    @property
     def is_resource(self) -> bool:
-        """Whether it is a buffer but no memref. Only the `followed` form of a program has such types."""
+        """Whether it is a buffer but no memref. Only the engines' forms of a program have such types."""
         return self.is_buffer and not self.is_memref
 
     @property
@@ -133,10 +152,6 @@ class Type:
     def payload(self) -> Type:
         """What an `!async.value` holds. Any other type is its own payload."""
         return Type(self.text[len(_ASYNC_VALUE) : -1]) if self.text.startswith(_ASYNC_VALUE) else self
-
-    @property
-    def is_sparse(self) -> bool:
-        return self.is_tensor and "#sparse" in self.text
 
     @property
     def is_raw(self) -> bool:

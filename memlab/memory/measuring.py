@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from memlab.analysis import Analysis
 from memlab.analysis.lanes import Call, Lifetimes
 from memlab.analysis.lifetimes import lifetimes
-from memlab.analysis.peaks import EXACT, PARALLEL, TENSORS, UNSEEN, Peak
+from memlab.analysis.peaks import DYNAMIC, EXACT, PARALLEL, TENSORS, UNSEEN, Peak
 from memlab.errors import InputError
+from memlab.interpreter.records.result import UNMANAGED
 from memlab.ir import Op, Value
 from memlab.trace import Stage
 
@@ -74,6 +75,9 @@ def measure_statically(analysis: Analysis, function: Op) -> Measurement:
 def measure_run(run: RunResult, static: Lifetimes) -> Measurement:
     doubts = {share.doubt for share in static.shares or ()}
     doubt = next((doubt for doubt in _LEFT_OUT_OF_RUNS if doubt in doubts), "")
+    resources = (a for a in run.buffers if a.value.type.is_resource and a.allocator not in UNMANAGED)
+    unsized = list({a.value: None for a in resources if a.grows})
+    doubt = DYNAMIC if unsized else doubt
     peak = Peak(run.peak_bytes, run.peak_bytes, None if doubt else run.peak_bytes, doubt)
     held = [
         Held(a.value, a.bytes, a.ended is None or max(a.last_use or 0, a.born) >= run.peak_step)
@@ -81,7 +85,7 @@ def measure_run(run: RunResult, static: Lifetimes) -> Measurement:
     ]
     latest = max(run.at_peak, key=lambda a: a.born, default=None)
     sizes = {a.op.id: a.bytes for a in sorted(run.buffers, key=lambda a: a.bytes)}
-    return Measurement(peak, held, latest.op if latest else None, True, sizes)
+    return Measurement(peak, held, latest.op if latest else None, True, sizes, unsized)
 
 
 def _under_way(analysis: Analysis, entry: Op) -> list[tuple[Lifetimes, tuple[Op, ...]]]:

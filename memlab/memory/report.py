@@ -141,7 +141,10 @@ class PeakReport:
         if self.peak.doubt == DYNAMIC:
             names = ", ".join(f"{value!r} ({_place(value)})" for value in self.measured.unsized[:_MOST_NAMES])
             such_as = f", such as {names}" if names else ""
-            lines.append(f"Give its arguments, as in --arg zeros:4x8, to count those buffers{such_as}.")
+            remedy = "Give its arguments, as in --arg zeros:4x8,"
+            if any(value.type.is_resource for value in self.measured.unsized):
+                remedy = "Give its arguments, and `bytes` in the contracts of resources,"
+            lines.append(f"{remedy} to count those buffers{such_as}.")
         if self.op:
             lines.append(f"The peak is reached at {_place(self.op)}. Arguments and globals are not counted.")
         if self.unneeded:

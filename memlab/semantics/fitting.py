@@ -12,12 +12,14 @@ from memlab.ir.types import TypeKind
 from memlab.semantics.control_fitting import control_problem
 from memlab.semantics.dialects import BUILTIN
 from memlab.semantics.model import Contract, Role, Selector
+from memlab.semantics.resources import sizes
 from memlab.semantics.selectors import positions
 from memlab.semantics.table import Contracts, type_list
 
 _OF_OPERANDS = ("reads", "writes", "frees", "captures", "lingers")
 _ORDERING = ("after", "awaits", "stream", "joins")
 _ON_ANY_TYPE = ("forwards", "regions.operands", *_ORDERING)
+_OF_LIFETIMES = ("fresh", "frees", "views", "overwrites", "aliases")
 
 
 class _Fact(NamedTuple):
@@ -51,6 +53,33 @@ def require_fit(module: Module, contracts: Contracts) -> None:
             raise ContractError(place._replace(message=message), note)
 
 
+def resource_types(key: str, contract: Contract, op: Op) -> Iterator[Type]:
+    """The types that a contract takes for buffers at one op, though they are no memrefs.
+
+    A fact such as `reads = "all"` says nothing about a type, nor does any that finds a memref to be about.
+    """
+    for fact in () if key.endswith(".*") else _facts(contract, op):
+        if fact.name in _OF_LIFETIMES or (fact.name in _OF_OPERANDS and isinstance(fact.item, int)):
+            types = _selected_types(fact, op)
+            if not any(type_.is_memref for type_ in types):
+                yield from filter(_can_be_a_resource, types)
+
+
+def _can_be_a_resource(type_: Type) -> bool:
+    return type_.kind in (TypeKind.POINTER, TypeKind.OPAQUE) and not type_.stands_for_work
+
+
+def _size_problem(contract: Contract, op: Op) -> str:
+    made = [op.results[i] for i in positions(contract.fresh, op, op.results)]
+    resources = [result for result in made if _can_be_a_resource(result.type)]
+    try:
+        for result in resources:
+            sizes.factors(contract, op, result)
+    except ValueError as error:
+        return f"bytes {error}"
+    return "" if resources else "bytes is for fresh results that are no memrefs, and it has none"
+
+
 def _problems(key: str, ops: list[Op], contracts: Contracts, symbols: Symbols) -> Iterator[tuple[Op, str]]:
     """A dialect's contract is for ops of many shapes, so its selectors need not select anything."""
     contract, is_named = contracts.declared[key], not key.endswith(".*")
@@ -62,6 +91,8 @@ def _problems(key: str, ops: list[Op], contracts: Contracts, symbols: Symbols) -
             if problem := _range_problem(fact, op) or _type_problem(fact, op, key):
                 yield op, f"{fact} {problem}"
             is_used[fact] = is_used.get(fact, False) or _is_used(fact, op, key)
+        if is_named and contract.bytes is not None and (problem := _size_problem(contract, op)):
+            yield op, problem
         if not key.startswith("@") and (problem := control_problem(op, contracts, symbols, is_named)):
             yield op, problem
     # A list of any length may be empty in one op, so it is enough that a fact applies to some op.
@@ -100,7 +131,7 @@ def _applies_to(name: str, type_: Type, key: str) -> bool:
     if name == "handles":
         return not type_.is_buffer
     is_about_lifetime = name == "frees" or (name == "fresh" and not key.startswith("@"))
-    return type_.is_buffer or type_.kind is TypeKind.POINTER or (type_.is_tensor and not is_about_lifetime)
+    return type_.is_buffer or _can_be_a_resource(type_) or (type_.is_tensor and not is_about_lifetime)
 
 
 def _segment(fact: _Fact) -> int | None:
@@ -113,8 +144,8 @@ def _range_problem(fact: _Fact, op: Op) -> str:
     if isinstance(fact.item, int) and not -count <= fact.item < count:
         return f"is out of range: the op has {count} {fact.side}{'' if count == 1 else 's'}"
     segment = _segment(fact)
-    if segment is not None and not -len(sizes := op.integers(SEGMENTS)) <= segment < len(sizes):
-        return f"is out of range: the op has {len(sizes)} groups in {SEGMENTS}"
+    if segment is not None and not -len(groups := op.integers(SEGMENTS)) <= segment < len(groups):
+        return f"is out of range: the op has {len(groups)} groups in {SEGMENTS}"
     return ""
 
 
@@ -129,7 +160,11 @@ def _type_problem(fact: _Fact, op: Op, key: str) -> str:
     if not must_apply or not types or any(_applies_to(fact.name, type_, key) for type_ in types):
         return ""
     what = {"handles": "a buffer", "signals": "no token"}.get(fact.name, "no buffer")
-    return f"selects a value of type {types[0]}, which is {what}"
+    is_plain = fact.name in ("frees", "fresh") and types[0].is_integer
+    hint = (
+        "; an integer cannot be followed, so give the resource a type such as !rt.handle" if is_plain else ""
+    )
+    return f"selects a value of type {types[0]}, which is {what}{hint}"
 
 
 def _is_used(fact: _Fact, op: Op, key: str) -> bool:

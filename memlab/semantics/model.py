@@ -18,6 +18,10 @@ PARENT = -1
 # "segment 2" (a group of operandSegmentSizes), a list of those, or a function of the op.
 Selector = int | str | Sequence[int | str] | Callable[[Op], Sequence[int]]
 
+# A size: a number, "shape", "operand 1", "attribute size", a list of those to multiply, or a function of
+# the op that gives one of these or None.
+Bytes = int | str | Sequence[int | str] | Callable[[Op], Any] | None
+
 ORDERING_FACTS = ("signals", "after", "awaits", "stream", "joins")
 
 _NOTHING: Mapping[Any, Any] = {}
@@ -121,6 +125,7 @@ class Contract(NamedTuple):
     # The hooks of the ownership pass; docs/contracts.md describes their arguments.
     deallocate: Callable[[Op, Any], None] | None = None
     indicator: Callable[[Op, Any], Any] | None = None
+    bytes: Bytes = None  # the size of each fresh result that is no memref
 
     @property
     def orders(self) -> bool:

@@ -33,6 +33,11 @@ def sound_tensor_frees(root: Op, contracts: Contracts) -> set[Op]:
     return sound
 
 
+def _allocates(op: Op | None) -> bool:
+    is_densifying = op is not None and op.name == "sparse_tensor.convert" and op.operands[0].type.is_sparse
+    return is_densifying or (op is not None and op.name in _ALLOCATING)
+
+
 def _tensors(values: Iterable[Value]) -> list[Value]:
     return [value for value in values if value.type.is_tensor]
 
@@ -77,7 +82,7 @@ class _Sharing:
             for pair in zip(written, defined):
                 self._unite(list(pair))
             yield from defined
-        elif defined and op.name not in _ALLOCATING:
+        elif defined and not _allocates(op):
             sources = _tensors(value for inner in op.walk() for value in inner.operands)
             self._unite([*defined, *sources])
             if sources and op.dialect in ("tensor", "arith", "math", "scf"):
@@ -90,10 +95,8 @@ class _Sharing:
     def allows(self, free: Op) -> bool:
         tensor = free.operands[0]
         group = self._classes.find(tensor)
-        origin, *others = (
-            [tensor] if tensor.op and tensor.op.name in _ALLOCATING else self._origins[group] or [tensor]
-        )
-        if others or group in self._exposed or not origin.op or origin.op.name not in _ALLOCATING:
+        origin, *others = [tensor] if _allocates(tensor.op) else self._origins[group] or [tensor]
+        if others or group in self._exposed or not _allocates(origin.op):
             return False
         user = free
         while self._last_use.get((group, user.block)) is user:

@@ -16,7 +16,7 @@ _KEY_AT_START = re.compile(r"""\s*(\[?)((?:"(?:[^"\\]|\\.)*"|'[^']*'|[\w\s.-])+)
 _KEY_OF = {"ops": "{}", "dialects": "{}.*", "functions": "@{}"}
 _ROLES = {"yield": Role.YIELD, "return": Role.RETURN, "branch": Role.BRANCH}
 _ROLES |= {"function": Role.FUNCTION, "call": Role.CALL, "module": Role.MODULE}
-_FIELDS = (*SELECTOR_FIELDS, *MAPPING_FIELDS, "allocator", "shifts", "regions", "role")
+_FIELDS = (*SELECTOR_FIELDS, *MAPPING_FIELDS, "allocator", "bytes", "shifts", "regions", "role")
 
 
 def read_contracts(text: str, file: str) -> tuple[dict[str, Contract], dict[str, Diagnostic]]:
@@ -61,7 +61,11 @@ def read_contracts(text: str, file: str) -> tuple[dict[str, Contract], dict[str,
                 problem = find_problem(key, contracts[key])
             except (ValueError, TypeError) as error:
                 problem = str(error)
-            if not problem and version == 1 and (newer := [f for f in ORDERING_FACTS if f in facts]):
+            if (
+                not problem
+                and version == 1
+                and (newer := [f for f in (*ORDERING_FACTS, "bytes") if f in facts])
+            ):
                 problem = f"'{newer[0]}' is a fact of version 2; put version = 2 at the top of the file"
             if problem:
                 raise fail(path, f"the contract of '{name}': {problem}")

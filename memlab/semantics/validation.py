@@ -16,6 +16,13 @@ SELECTOR_FIELDS = (
 MAPPING_FIELDS = ("views", "overwrites", "aliases", "in_place")
 _KEY = re.compile(r"@.+|[^\s*.@]+(\.\*|[^\s*]*)", re.S)
 _SELECTOR_FORMS = 'a position, "all", a slice such as "1:", "segment N", or a list of those'
+_FACTOR = re.compile(r"shape|operand -?\d+|attribute \S+")
+SIZE_FORMS = 'a number, "shape", "operand N", "attribute NAME", or a list of those to multiply'
+
+
+def is_size(size: object) -> bool:
+    items = size if isinstance(size, list | tuple) and size else [size]
+    return all(_FACTOR.fullmatch(x) if isinstance(x, str) else type(x) is int and x >= 0 for x in items)
 
 
 def check_contract(name: str, contract: object) -> None:
@@ -39,6 +46,10 @@ def find_problem(name: str, contract: object) -> str | None:
             return f"{field} must map positions to operands, as in {{ 0 = 1 }}"
     if not isinstance(contract.allocator, str) or not isinstance(contract.shifts, bool):
         return "allocator must be a name, and shifts true or false"
+    if contract.bytes is not None and not (callable(contract.bytes) or is_size(contract.bytes)):
+        return f"bytes must be {SIZE_FORMS}"
+    if contract.bytes is not None and contract.fresh == ():
+        return "bytes is the size of what is fresh, and nothing is"
     if contract.regions and contract.orders and contract.regions.kind not in ("once", "body"):
         return 'the regions of an op with ordering facts must be "once" or "body"'
     flow = contract.regions

@@ -19,7 +19,7 @@ TRUST = {
     "malloc_wrapped": ("fault", "use-after-free"),
     "pointer_linalg_yield": ("undecided", "raw pointer"),
     "set_csr_pointers": ("undecided", "gpu.set_csr_pointers"),
-    "sparse_leak": ("undecided", "sparse_tensor.convert"),
+    "sparse_leak": ("fault", "leak"),
     "wait_that_does_not_block": ("fault", "use-after-free"),
 }
 T = "memref<4xi32>"

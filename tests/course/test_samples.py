@@ -10,7 +10,8 @@ import memlab
 from memlab.course import catalogue
 
 SAMPLES = catalogue()
-SOUND = [name for name, each in SAMPLES.items() if each.topic not in ("faults", "refusals", "tensors")]
+NOT_RUN_NATIVELY = ("faults", "refusals", "tensors", "resources")
+SOUND = [name for name, each in SAMPLES.items() if each.topic not in NOT_RUN_NATIVELY]
 PIPELINE = "--buffer-deallocation-pipeline"
 OWNERSHIP = "ownership-based-buffer-deallocation"
 CLAIMS = {}
@@ -311,6 +312,16 @@ def accelerator_ops(program):
     assert stage.verdict == "safe" and [op.operands[0].name for op in ops(stage.program, "npu.free")] == [
         "scratch"
     ]
+
+
+@claim
+def shared_memory_tiles(program):
+    assert {fault.kind for fault in program.check().faults} == {"leak"}
+    result = program.deallocate().result
+    in_loop, after_loop = ops(result, "ttg.local_dealloc")
+    assert comes_after(result, in_loop, ops(result, "ttg.async_wait")[0])
+    assert (guard_of(in_loop).name, guard_of(after_loop).name) == ("tile_owned", "last_owned")
+    assert result.check().verdict == "safe" and program.peak().peak_bytes == 2 * 4096
 
 
 @claim

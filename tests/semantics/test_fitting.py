@@ -103,8 +103,8 @@ def test_a_function_that_ends_in_a_yield_is_not_excused_its_leak():
     assert memlab.load(text, contracts=declared("my.yield", 'role = "yield"')).check().verdict != "safe"
 
 
-@pytest.mark.parametrize(("name", "line"), [("contract_mismatch", 4), ("custom_type_contract", 3)])
-def test_the_command_refuses(name, line):
+def test_the_command_refuses():
+    name, line = "contract_mismatch", 4
     file = CASES / "trust" / f"{name}.mlir"
     done = memlab_command("check", file, "--contracts", file.with_suffix(".toml"))
     assert done.returncode == 2 and f"{name}.toml:3:" in done.stderr and f"{name}.mlir:{line}:" in done.stderr

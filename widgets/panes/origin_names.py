@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from memlab.analysis import Edge
 from memlab.analysis.flow import Origin
 from memlab.ir import Value
+from memlab.semantics.resources.sizes import static_bytes
 from memlab.widgets.draw.wording import full_place, made_by, source_in_words
 from memlab.widgets.session.progress import ALWAYS, Progress, Span
 from memlab.widgets.session.requests import Table, table
@@ -18,6 +19,7 @@ class Name(NamedTuple):
 
     value: Value
     origin: Origin | None
+    size: int | None  # in bytes, if it is a constant
     span: Span = ALWAYS
 
     @property
@@ -35,6 +37,7 @@ class OriginNames:
     """`values` are in program order."""
 
     def __init__(self, stage: StageModel, function: str) -> None:
+        self._contracts = stage.program.contracts
         self._origins = stage.program.analysis.origins(stage.function(function))
         self._flow = flow = self._origins.flow
         self.edges = {(e.source.id, e.target.id, e.kind): e for e in flow.edges}
@@ -45,7 +48,7 @@ class OriginNames:
 
     def name(self, value: Value) -> Name:
         entries = self._flow.entries.get(value)
-        return Name(value, entries[0] if entries else None)
+        return Name(value, entries[0] if entries else None, static_bytes(value, self._contracts))
 
     def whole(self) -> tuple[list[Name], list[Link]]:
         return [self.name(value) for value in self.values], [Link(edge) for edge in self.edges.values()]

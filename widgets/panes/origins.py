@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from memlab.ir import Value
-from memlab.semantics.dialects.llvm import static_bytes
 from memlab.widgets.draw.graph_layout import Arrow, Box, draw_graph
 from memlab.widgets.draw.svg import (
     Picture,
@@ -196,7 +195,7 @@ def _look(name: Name) -> tuple[str, str, str]:
 
 
 def _size(name: Name) -> str:
-    return size_in_words(static_bytes(name.value)) if name.origin and name.origin.is_local else ""
+    return size_in_words(name.size) if name.origin and name.origin.is_local else ""
 
 
 def _maker(value: Value) -> str:

@@ -8,7 +8,8 @@ from functools import partial
 from itertools import accumulate
 
 from memlab.checker.ownership import MAYBE, OWNED, OWNED_IF
-from memlab.semantics.dialects.llvm import static_bytes
+from memlab.semantics import Contracts
+from memlab.semantics.resources.sizes import static_bytes
 from memlab.widgets.draw.graph_layout import Arrow, Box, Cluster, LabelLine, draw_graph
 from memlab.widgets.draw.svg import Picture, during, element, shortened, small_width, text, text_width
 from memlab.widgets.draw.wording import place, size_in_words
@@ -63,7 +64,7 @@ def _cards(stage: StageModel, function: str) -> OwnershipCards:
 
 class OwnershipGraphs:
     def __init__(self, stage: StageModel, function: str, by_decision: bool) -> None:
-        built = stage.cached(_cards, function)
+        built, self._contracts = stage.cached(_cards, function), stage.program.contracts
         self._cards, self._transfers = built.cards, built.transfers
         self._changes = (
             ByDecision(stage.cached_before(_cards, function), built, stage.progress)
@@ -95,7 +96,7 @@ class OwnershipGraphs:
                 decisions = {span.since for i in run for row in self._kept[i] for span, _ in row}
                 sections.append(Drawing(ids, size * _ROW, partial(self._draw, run), sorted(decisions)))
                 for i in run:
-                    sections += _groups(self._summed_up[i], f"in {self._cards[i].title}")
+                    sections += _groups(self._summed_up[i], f"in {self._cards[i].title}", self._contracts)
                 start, size = end, 0
         return sections
 
@@ -182,11 +183,11 @@ def _split(rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
     return [rows[i] for i in kept], [row for i, row in enumerate(rows) if i not in kept]
 
 
-def _groups(rows: Sequence[Row], where: str) -> list[Group]:
+def _groups(rows: Sequence[Row], where: str, contracts: Contracts) -> list[Group]:
     alike: dict[tuple[str, str], list[tuple[Span, Words]]] = {}
     for span, entry in (phase for row in rows for phase in row):
         value = entry.value
-        size = size_in_words(static_bytes(value)) if value.type.is_buffer else ""
+        size = size_in_words(static_bytes(value, contracts)) if value.type.is_buffer else ""
         flagged = in_words(entry.holding) if entry.holding.flag else ""
         fates = dict.fromkeys(f"{fate}, {place(fate.op)}" for fate in entry.fates)
         facts = " · ".join(filter(None, [size, flagged, *fates]))

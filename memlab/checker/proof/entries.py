@@ -66,13 +66,15 @@ def _run(
 def _check_return(state: AbstractState, function: Op, op: Op, where: int, values: list[Value]) -> list[int]:
     """Check what the caller is left with, and list the pointers that it can reach."""
     d, heap, frame = state.d, state.heap, state.frame
-    results = [frame.values[value] for value in values if value.type.payload.is_buffer]
+    returned = [value for value in values if value.type.payload.is_buffer]
+    results = [frame.values[value] for value in returned]
     tables = [*state.shared_tables.values(), *(frame.descriptors.get(value) for value in values)]
     cells = [table.cells for table in tables if table and table.cells and table.holds_pointers]
     stored = [pointer for table in cells for pointer in table.values()]
     has_caller = not is_program(function)
-    for pointer in results:
-        foreign = heap.marked(pointer, FOREIGN) if has_caller else FALSE
+    for value, pointer in zip(returned, results):
+        # A sparse kernel returns the argument that it has updated in place.
+        foreign = heap.marked(pointer, FOREIGN) if has_caller and not value.type.is_sparse else FALSE
         borrowed = d.either(foreign, heap.having(pointer, _NOT_RETURNABLE))
         heap.alarm(d.both(where, borrowed), Alarm(ABI_VIOLATION, op))
         heap.use(pointer, where, op)

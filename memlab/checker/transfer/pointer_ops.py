@@ -139,7 +139,7 @@ _RULES: dict[str, Rule] = {
 def execute(state: AbstractState, op: Op, effects: Effects, otherwise: Transfer) -> None:
     """Run an op of a module that has pointers. `otherwise` runs it as in any module."""
     values = state.frame.values
-    for pointer in (op.operands[i] for i in effects.frees if op.operands[i].type.is_resource):
+    for pointer in (op.operands[i] for i in effects.frees if op.operands[i].type.is_raw):
         state.heap.alarm(
             state.d.both(state.path, _is_shifted(state, values[pointer])), Alarm(INVALID_FREE, op)
         )
@@ -153,7 +153,7 @@ def execute(state: AbstractState, op: Op, effects: Effects, otherwise: Transfer)
         return
     otherwise(state, op, effects)
     for result in (op.results[position] for position in effects.fresh):
-        if result.type.is_resource:
+        if result.type.is_raw:
             byte_cells.track(state, result, effects)
-        elif effects.role is Role.CALL or llvm.is_padded(op):
+        elif result.type.is_memref and (effects.role is Role.CALL or llvm.is_padded(op)):
             values[result] = state.heap.shifted(values[result], ALIGNED)

@@ -40,6 +40,7 @@ from memlab.interpreter import Fault, Witness
 from memlab.interpreter.records.faults import NEED_A_FULL_RUN, UNINITIALIZED_READ
 from memlab.interpreter.records.result import FAULT, SAFE, UNDECIDED
 from memlab.program import Program
+from memlab.semantics.resources import sparse
 from memlab.trace import INPUT, Stage, Trace
 
 UNREADABLE = "unreadable"
@@ -199,7 +200,7 @@ class Judge:
 
     def _check(self, stage: Stage, is_settled: bool) -> tuple[CheckResult, str]:
         """The check of a stage, and how its bounds stand. Those get no proof while lifetimes stay open."""
-        has_pointers = stage.program.followed is not stage.program
+        has_pointers = stage.program.followed.contracts.follows_pointers
         skips_bounds = is_settled or has_pointers or self._failed_proofs >= _MOST_FAILED_PROOFS
         latest = next(reversed(self.statuses.values()), Status(SAFE))
         check = partial(stage.program.check, leaks_pending=stage.leaks_pending, **self._budget)
@@ -332,7 +333,7 @@ class Judge:
     def _new_leak(self, number: int, leaks: Sequence[Fault]) -> Break | None:
         """A leak in a program that freed everything is a break now, unless bufferization has just made it.
 
-        Any other leak is a break only if deallocation runs and leaves it.
+        Any other leak is a break only if deallocation runs and leaves it. None frees a sparse tensor.
         """
         status, stage = self.statuses[number], self._trace[number]
         if not leaks:
@@ -344,7 +345,12 @@ class Judge:
         )
         earlier = next(telling, None)
         before = None if earlier is None else self.statuses[earlier]
-        found = _faulty(number, 0 if earlier is None else earlier + 1, leaks[0])
+        first = 0 if earlier is None else earlier + 1
+        if lost := next(
+            (f for f in leaks if f.allocation and f.allocation.allocator == sparse.ALLOCATOR), None
+        ):
+            return _faulty(number, first, lost)
+        found = _faulty(number, first, leaks[0])
         was_pending = earlier is not None and self._trace[earlier].leaks_pending
         # Frees count as new in the first stage that can be decided, as nothing is known of those before it.
         gained_frees = number > 0 and status.frees > (before.frees if before else 0) == 0

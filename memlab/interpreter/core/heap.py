@@ -328,6 +328,7 @@ class Heap:
                 by_site.setdefault(a.value, []).append(a)
         for value, lost in by_site.items():
             first, total = lost[0], counted(sum(a.bytes for a in lost), "byte")
+            total = "an unknown amount" if first.grows and not first.bytes else total
             amount = total if len(lost) == 1 else f"{len(lost):,} allocations, {total}"
             source = "" if first.allocator == HEAP else f" of {first.allocator} memory"
             assert first.last_name

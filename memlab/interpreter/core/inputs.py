@@ -48,6 +48,7 @@ class Outside:
         self.arguments: dict[int, Any] = {}
         self.kept: list[Allocation] = []  # captured by ops that have only a contract
         self.observed: dict[str, list[list[Any]]] = {}  # what Python externals returned
+        self.sparse_tensors: dict[Allocation, Any] = {}  # the runtime library's, if their entries are known
         self._used: Counter[tuple[str, str]] = Counter()
         self._foreign: set[Allocation] = set()
 
@@ -75,6 +76,7 @@ class Outside:
             parameter, spec = parameters[position], specs[position]
             if parameter.type.is_buffer:
                 self.arguments[position] = self._empty(function, parameter, parameter.type, spec, BORROWED)
+                self.arguments[position].allocation.owner_is_unknown |= parameter.type.is_sparse
             else:
                 self.arguments[position] = self.scalar(function, parameter, parameter.type, spec)
         for position in pending:
@@ -126,7 +128,15 @@ class Outside:
             self.write(op, value, buffer, given.contents, type_)
         return buffer
 
-    def _empty(self, op: Op, value: Value, type_: Type, given: Any, allocator: str) -> Buffer:
+    def resource(self, op: Op, value: Value, allocator: str, size: int) -> Buffer:
+        """One whose size its contract gives."""
+        if size < 0:
+            raise Stop(f"{op.name} asks for a negative size: {size}", op)
+        return self._empty(op, value, value.type, None, allocator, size)
+
+    def _empty(
+        self, op: Op, value: Value, type_: Type, given: Any, allocator: str, size: int | None = None
+    ) -> Buffer:
         spec = BufferInput() if given is None else given
         if not isinstance(spec, BufferInput):
             raise self._refusal(value, f"expected a buffer of type {type_}, not {given!r:.60}")
@@ -141,9 +151,12 @@ class Outside:
         if problem := mismatch(type_, sizes, *layout):
             raise self._refusal(value, f"the buffer is no {type_}: {problem}")
         if spec.same_as is None:
-            buffer = new_buffer(self.heap, op, value, allocator, sizes, type_, layout)
+            if type_.is_resource and not sizes:
+                buffer = self.heap.allocate(op, value, allocator, size or 0, (), ())
+            else:
+                buffer = new_buffer(self.heap, op, value, allocator, sizes, type_, layout)
             buffer.allocation.fill = lambda: None  # zeros, whatever the allocator
-            is_open = type_.shaped.element_count is None and spec.shape is None
+            is_open = type_.shaped.element_count is None and spec.shape is None and size is None
             buffer.allocation.grows = is_open and (allocator == BORROWED or type_.is_resource)
             self._foreign.add(buffer.allocation)
             return buffer

@@ -72,7 +72,8 @@ def _local_allocations(flow: Flow) -> list[tuple[Value, str, list[Value]]]:
     leaving.update(v for op in flow.ops if op is op.block.ops[-1] for v in op.operands)
     found = []
     for buffer, origins in flow.entries.items():
-        if buffer.op and len(origins) == 1 and origins[0].kind in _TOKENS and buffer not in flow.sources:
+        is_new = buffer.op and buffer.type.is_memref and buffer not in flow.sources
+        if is_new and len(origins) == 1 and origins[0].kind in _TOKENS:
             names = [value for value in flow.resolve(buffer) if value.type.is_buffer]
             stays = all(buffer.block.region.encloses(name.block.region) for name in names)
             if stays and leaving.isdisjoint(names) and not buffer.block.successors:

@@ -8,6 +8,8 @@ from itertools import count
 from memlab.ir import I1, INDEX, Block, Generated, Op, Shaped, Type, Value, attributes
 from memlab.ir.attributes import DYNAMIC
 from memlab.ir.nodes import SEGMENTS
+from memlab.ir.symbols import signature
+from memlab.ir.syntax import quote
 from memlab.ir.types import function_type_text
 from memlab.passes.framework.flags import FALSE, TRUE, Flag, flag_of, settled
 from memlab.passes.framework.rewriter import Rewriter
@@ -224,27 +226,41 @@ class Builder:
             table = rewriter.symbols.table(user.block.region.op)
             names = (f"free_if_{number}" for number in count(len(rewriter.freeing_functions)))
             name = rewriter.freeing_functions[key] = next(name for name in names if name not in table)
-            outside = Builder(
-                rewriter, rewriter.before(user), user.block, self._cause, self._mark, self._made
-            )
-            signature = f"function_type = {function_type_text([I1, type_], [])}"
-            function = table[name] = outside.op(
-                "func.func", (), f'{signature}, sym_name = "{name}", sym_visibility = "private"'
-            )
-            entry = function.add_region().add_block()
+            entry = self._declare(name, [I1, type_]).regions[0].add_block()
             owned, buffer = entry.add_argument(I1, "?owned"), entry.add_argument(type_, "?buffer")
             body = self.within(entry)
             body.free_if(flag_of(owned), buffer, allocator)
             body.op("func.return")
         return rewriter.freeing_functions[key]
 
+    def _declare(self, name: str, arguments: Sequence[Type]) -> Op:
+        """A private function with no body yet, before the one that is being changed."""
+        rewriter = self.rewriter
+        user = enclosing_function(self._cause, rewriter.contracts)
+        outside = Builder(rewriter, rewriter.before(user), user.block, self._cause, self._mark, self._made)
+        type_ = f"function_type = {function_type_text(arguments, [])}"
+        function = outside.op(
+            "func.func", (), f'{type_}, sym_name = {quote(name)}, sym_visibility = "private"'
+        )
+        function.add_region()
+        rewriter.symbols.table(user.block.region.op)[name] = function
+        return function
+
     def free(self, buffer: Value, allocator: str) -> None:
-        name = self.rewriter.contracts.freeing_op(allocator)
-        assert name is not None, "only buffers that can be freed are managed"
-        if name.startswith("@"):
-            self.op("func.call", [buffer], f"callee = {attributes.symbol_reference(name[1:])}")
+        rewriter = self.rewriter
+        if buffer.type.is_resource:
+            name = rewriter.resource_frees.choose(buffer, allocator, self._cause)
         else:
+            name = rewriter.contracts.freeing_op(allocator) or ""
+        assert name, "only buffers that can be freed are managed"
+        if not name.startswith("@"):
             self.op(name, [buffer])
+            return
+        callee = attributes.symbol_reference(name[1:])
+        function = rewriter.symbols.lookup(self._cause, callee) or self._declare(name[1:], [buffer.type])
+        call = self.op("func.call", [buffer], f"callee = {callee}")
+        for type_ in signature(function)[1]:
+            call.add_result(type_, "?status")
 
 
 def stem(value: Value) -> str:

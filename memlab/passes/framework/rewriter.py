@@ -7,6 +7,7 @@ from collections import Counter
 from memlab.ir import Block, Module, Op, Symbols, Type, Value
 from memlab.ir.editing import Editor
 from memlab.passes.framework.flags import Flag
+from memlab.passes.framework.resource_frees import ResourceFrees
 from memlab.semantics import Contracts, Role
 from memlab.semantics.dialects import BUILTIN_DIALECTS
 
@@ -37,6 +38,7 @@ class Rewriter(Editor):
         self.flag_values: dict[tuple[Block, Flag], Value] = {}
         self.freeing_functions: dict[tuple[Block, Type, str], str] = {}  # by module body, type and allocator
         self.symbols = Symbols()
+        self.resource_frees = ResourceFrees(module, contracts, self.symbols)
 
     def home_of_constants(self, block: Block) -> Block:
         """The function's entry, unless an op of the user's, which may be isolated, lies between."""

@@ -76,6 +76,10 @@ def address_of(op: Op) -> Address:
     return Address(base, int(op.attr("bytes") or 0), tuple(zip(indices, scales)))
 
 
+def mark(op: Op, name: str, text: str = "") -> None:
+    op.attributes = attributes.dictionary({**attributes.entries(op.attributes), name: text})
+
+
 def library_call(function: str) -> str:
     """The name that the followed form gives to the calls of a function with a built-in meaning."""
     return f"llvm.call @{function}"

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from memlab.ir import I1, Op, Type, Value, attributes
 from memlab.ir.llvm_types import I64, fields, layout
 from memlab.semantics.dialects import llvm
-from memlab.semantics.dialects.llvm import Address, constant_of
+from memlab.semantics.dialects.llvm import Address, constant_of, mark
 from memlab.semantics.model import HEAP
-from memlab.semantics.pointers.rewriting import Rewrite, Rule, made_by, mark
+from memlab.semantics.pointers.rewriting import Rewrite, Rule, made_by
 from memlab.semantics.predicates import Predicate
 
 _DYNAMIC_INDEX = -(2**31)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from memlab.ir import Op
 from memlab.semantics.definition import BODY, FUNCTION, PURE, READS, RETURN, UPDATES, VIEW
 from memlab.semantics.dialects import BUILTIN, llvm
 from memlab.semantics.dialects.control.func import CALL
-from memlab.semantics.model import GLOBAL, STACK, Contract, Effects, Role
-from memlab.semantics.selectors import buffers, positions
-from memlab.semantics.table import Contracts
+from memlab.semantics.model import GLOBAL, STACK, Contract, Role
+from memlab.semantics.resources.contracts import ResourceContracts
 
 _SHIFTED_VIEW = Contract(views={0: 0}, shifts=True)
 _FOREIGN = Contract(fresh=0, allocator=GLOBAL)
@@ -61,7 +59,7 @@ LIBRARY = {
 }
 
 
-class PointerContracts(Contracts):
+class PointerContracts(ResourceContracts):
     """The table that goes with the followed form of a module."""
 
     follows_pointers = True
@@ -71,25 +69,3 @@ class PointerContracts(Contracts):
         **_IDIOMS,
         **{llvm.library_call(name): contract for name, (contract, _) in LIBRARY.items()},
     }
-
-    def _apply(self, contract: Contract | None, op: Op, touches_buffers: bool) -> Effects:
-        """A user's contract may speak of memrefs alone, so its op is taken to use each resource it takes."""
-        effects = super()._apply(contract, op, touches_buffers)
-        if not touches_buffers or not any(contract is declared for declared in self.declared.values()):
-            return effects
-        assert contract
-        taken = tuple(i for i, value in enumerate(op.operands) if value.type.is_buffer)
-        named = {*effects.reads, *effects.writes, *effects.frees, *(source for _, source in effects.views)}
-        others = tuple(i for i in taken if op.operands[i].type.is_resource and i not in named)
-        if effects.role not in (Role.PLAIN, Role.CALL) or contract.regions:
-            others = ()
-        effects = effects._replace(reads=effects.reads + others, writes=effects.writes + others)
-        handles = [i for i in positions(contract.handles, op, op.results) if op.results[i].type.is_resource]
-        if not handles or not taken:
-            return effects
-        explained = {*effects.fresh, *handles, *(result for result, _ in (*effects.views, *effects.aliases))}
-        return effects._replace(
-            contract=contract._replace(shifts=True),
-            known=explained.issuperset(buffers("all", op, op.results)),
-            aliases=(*effects.aliases, *((result, taken) for result in handles)),
-        )

@@ -9,17 +9,16 @@ from __future__ import annotations
 from collections import Counter
 
 from memlab.ir import Module, Op, Region, Type, Value
-from memlab.ir.copying import copy_module
 from memlab.ir.graphs import reverse_postorder
 from memlab.ir.llvm_types import descriptor_rank, fields, is_unranked_descriptor
 from memlab.ir.memory import collector_paused
 from memlab.ir.symbols import has_body
 from memlab.ir.syntax import quote
 from memlab.semantics.dialects import llvm
-from memlab.semantics.dialects.llvm import constant_of
+from memlab.semantics.dialects.llvm import constant_of, mark
 from memlab.semantics.pointers import addresses, descriptors, functions, numbers, rewriting
 from memlab.semantics.pointers.contracts import PointerContracts
-from memlab.semantics.pointers.rewriting import Rewrite, made_by, mark
+from memlab.semantics.pointers.rewriting import Rewrite, made_by
 from memlab.semantics.table import Contracts
 
 _RULES = {**rewriting.RULES, **numbers.RULES, **addresses.RULES, **descriptors.RULES, **functions.RULES}
@@ -39,11 +38,11 @@ _DROPPED_IF_UNUSED = frozenset(
 )
 
 
-def follow(module: Module, contracts: Contracts) -> tuple[Module, Contracts, dict[int, Value]]:
-    """The followed form, its contracts, and by the id of each value that is gone the buffer that it was."""
+def follow_pointers(copy: Module, contracts: Contracts) -> tuple[Contracts, dict[int, Value]]:
+    """Rewrite a copy. Gives its contracts, and by the id of each value that is gone its buffer."""
     table = PointerContracts(contracts.declared, contracts.places)
     with collector_paused():
-        copy, rewrite = copy_module(module), Rewrite(table)
+        rewrite = Rewrite(table)
         for op in copy.walk():
             if op.name == "llvm.func" and functions.wraps_an_external(rewrite, op):
                 op.regions[0].blocks = []
@@ -57,7 +56,7 @@ def follow(module: Module, contracts: Contracts) -> tuple[Module, Contracts, dic
         for part in reversed(parts)
         if part.type.is_buffer and (part.op is None or part.op in kept)
     )
-    return copy, table, dict(buffers)
+    return table, dict(buffers)
 
 
 def _rewrite_region(rewrite: Rewrite, region: Region) -> None:

@@ -12,10 +12,11 @@ from memlab.ir.symbols import has_body, signature
 from memlab.ir.syntax import quote
 from memlab.ir.types import I8, TypeKind, function_type_text
 from memlab.semantics.dialects import llvm
-from memlab.semantics.dialects.llvm import constant_of
+from memlab.semantics.dialects.llvm import constant_of, mark
 from memlab.semantics.pointers import descriptors
 from memlab.semantics.pointers.contracts import LIBRARY
-from memlab.semantics.pointers.rewriting import Rewrite, Rule, made_by, mark
+from memlab.semantics.pointers.rewriting import Rewrite, Rule, made_by
+from memlab.semantics.resources import sparse
 
 _C_INTERFACE = "_mlir_ciface_"
 _PRINTS_MEMREF = re.compile(rf"({_C_INTERFACE})?printMemref(?:Shape)?(?:(\d)d)?([IF]\d+|BF16|Ind|C32|C64)")
@@ -103,6 +104,8 @@ def _call(rewrite: Rewrite, op: Op) -> None:
         rewrite.emit("cf.assert", [rewrite.integer(0, I1)], properties=f"msg = {message}")
     op.operands = _external_arguments(rewrite, name, rewrite.operands(op.operands))
     op.set_attr(SEGMENTS, None)
+    if sparse.is_runtime_function(name) and "p" in spelled:
+        return _sparse_call(rewrite, op, name)
     return _external_results(rewrite, op, name)
 
 
@@ -121,6 +124,13 @@ def _library_call(rewrite: Rewrite, op: Op, name: str) -> None:
         element = Type(f"i{8 * width}")
         op.operands = [descriptors.unranked_memref_at(rewrite, pointer, element) for pointer in pointers]
     op.become(llvm.library_call(name))
+    return rewrite.keep(op)
+
+
+def _sparse_call(rewrite: Rewrite, op: Op, name: str) -> None:
+    if name == "newSparseTensor" and sparse.action_of(op) is None:
+        return rewrite.give_up(op, f"@{name} is given an action that is no constant")
+    op.become(sparse.runtime_call(name))
     return rewrite.keep(op)
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from memlab.ir import Block, Op, Symbols, Type, Value, attributes
+from memlab.ir import Block, Op, Symbols, Type, Value
 from memlab.ir.llvm_types import I64, WORD, fields, fields_at
 from memlab.ir.nodes import SEGMENTS, Argument
 from memlab.ir.syntax import quote
 from memlab.ir.types import TypeKind
 from memlab.semantics.dialects import llvm
+from memlab.semantics.dialects.llvm import mark
 from memlab.semantics.flow import set_successor_operands, successor_operands
 from memlab.semantics.table import Contracts
 
@@ -22,10 +23,6 @@ def followed_type(type_: Type) -> Type:
 
 def made_by(value: Value, name: str) -> Op | None:
     return value.op if value.op and value.op.name == name else None
-
-
-def mark(op: Op, name: str, text: str = "") -> None:
-    op.attributes = attributes.dictionary({**attributes.entries(op.attributes), name: text})
 
 
 class Rewrite:

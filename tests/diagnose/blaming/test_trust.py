@@ -45,7 +45,7 @@ def test_a_pipeline_whose_parts_differ_is_taken_from_its_log():
 def test_storage_of_the_sparse_runtime_is_no_leak():
     file = CASES / "trust" / "sparsifier_runtime.mlir"
     log = log_of(file.read_text(), "--sparsifier", "--mlir-print-ir-after=sparsification-and-bufferization")
-    assert memlab.blame(log, program=file, opt_tool=TOOL).verdict == "undecided"
+    assert memlab.blame(log, program=file, opt_tool=TOOL).verdict == "safe"
 
 
 @pytest.mark.parametrize("name", ["main", "other"])

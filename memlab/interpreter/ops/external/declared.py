@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from memlab.interpreter.core.allocation import natural_layout, sizes_from
@@ -10,13 +11,23 @@ from memlab.interpreter.numeric.layout import mismatch
 from memlab.interpreter.numeric.scalars import is_data, is_dense_tensor
 from memlab.interpreter.ops.external.unfollowed import assume_set, follow_handles
 from memlab.interpreter.ops.steering import spans_of
-from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Unknown, element_width, unknown_part
+from memlab.interpreter.records.values import (
+    Buffer,
+    Env,
+    Step,
+    Stop,
+    Unknown,
+    element_width,
+    stop_for,
+    unknown_part,
+)
 from memlab.interpreter.records.witness import BufferInput
 from memlab.ir import INDEX, Op, Value
-from memlab.semantics import PARENT, RegionFlow
+from memlab.semantics import PARENT, Contract, RegionFlow
 from memlab.semantics.dialects import definition_of, loop_of
 from memlab.semantics.execution import is_open_to_witness, never_returns
 from memlab.semantics.flow import entry_operands
+from memlab.semantics.resources.sizes import factors
 
 
 def on_contract(machine: Machine, op: Op, lack: str) -> Step:
@@ -39,7 +50,10 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
         for position, result in enumerate(op.results):
             if position in effects.fresh:
                 spec = given.get(position) or _sized_by_operands(op, result, env)
-                env[result] = outside.buffer(op, result, spec, effects.allocator)
+                if (size := _declared_bytes(effects.contract, op, result, env)) is None:
+                    env[result] = outside.buffer(op, result, spec, effects.allocator)
+                else:
+                    env[result] = outside.resource(op, result, effects.allocator, size)
                 env[result].allocation.unknown = None if is_chosen else unknown
                 env[result].allocation.owner_is_unknown = definition_of(op).view is not None
                 if not is_chosen and not _takes_only_inputs(machine, op):
@@ -58,6 +72,8 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
         for position, source in shared:
             result = op.results[position]
             env[result] = _view(machine, op, result, env[op.operands[source]], given.get(position), unknown)
+            if not is_chosen and op.operands[source].type.is_resource:
+                _forget_dynamic_sizes(result, env[result], unknown)
         written = outside.take("writes", op) or {}
         for position in effects.writes:
             operand = op.operands[position]
@@ -93,6 +109,14 @@ def _may_run_no_trip(op: Op, env: Env) -> bool:
         return not all(spans_of(op, loop, env))
     shaped = (value.type.shaped for value in (*op.operands, *op.results) if value.type.is_shaped)
     return loop is not None or not all(type_.element_count for type_ in shaped)
+
+
+def _declared_bytes(contract: Contract, op: Op, result: Value, env: Env) -> int | None:
+    found = factors(contract, op, result)
+    numbers = [env[factor] if isinstance(factor, Value) else factor for factor in found or ()]
+    if unknown := next((number for number in numbers if type(number) is Unknown), None):
+        raise stop_for(unknown, op)
+    return None if found is None else math.prod(numbers)
 
 
 def _sized_by_operands(op: Op, result: Value, env: Env) -> BufferInput | None:

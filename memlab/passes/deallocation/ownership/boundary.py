@@ -39,6 +39,11 @@ def plan_returns(scope: Scope, plan: Plan, policy: str, verify: bool) -> None:
                 owned.append(_owned_through(op, op.operands[peer], flags[peer], value, actions, scope, plan))
             if policy == "clone" and not _can_copy(value):
                 message = f"{value!r} must be copied, but no new buffer has the layout of {value.type}"
+                if value.type.is_resource:
+                    message = (
+                        f"the caller will free {value!r}, which may be borrowed, and no op copies a "
+                        f"{value.type}; make the function private, or return only new resources"
+                    )
                 raise scope.context.refusal(op, message)
             if any_of(owned) is not TRUE and (policy == "clone" or verify):
                 actions.append(MakeOwned(op, i, any_of(owned), policy == "clone"))

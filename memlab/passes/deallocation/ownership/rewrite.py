@@ -21,6 +21,7 @@ from memlab.passes.deallocation.ownership.actions import (
     Within,
 )
 from memlab.passes.deallocation.ownership.boundary import emit_copy
+from memlab.passes.deallocation.ownership.resource_views import ResourceViews
 from memlab.passes.deallocation.ownership.scope import Scope
 from memlab.passes.deallocation.ownership.state import Merge
 from memlab.passes.framework.builder import Builder, stem
@@ -35,6 +36,7 @@ class Rewrite:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._context = scope.context
+        self._views = ResourceViews(scope)
         self._edge_branches: dict[tuple[Op, int | None], Op] = {}
 
     def apply(self, plans: Sequence[Plan]) -> None:
@@ -81,6 +83,8 @@ class Rewrite:
         return self._context.step(note.rule, note.op, note.sentence, **note.facts)
 
     def _apply(self, plan: Plan, action: Action) -> None:
+        if isinstance(action, Send):
+            self._views.refuse_owners(plan.function, action)
         match action:
             case Note():
                 self._step(action)
@@ -108,11 +112,11 @@ class Rewrite:
         build = self._builder(action.site, self._step(action.why))
         buffer = action.buffer
         may_be_view = not origins.is_plain_allocation(buffer) and buffer not in action.retained
-        if plan.allocator == HEAP:
+        if plan.allocator == HEAP and all(value.type.is_memref for value in (buffer, *action.retained)):
             entry = (build.base(buffer) if may_be_view else buffer, action.condition)
             kept = list(map(flag_of, build.conditional_free([entry], action.retained)))
         else:
-            # bufferization.dealloc knows only the heap, so other memory is freed directly.
+            # bufferization.dealloc knows only memrefs on the heap, so other memory is freed directly.
             address = partial(self._unshifted_address, origins.shifted)
             entries = [(buffer, action.condition)]
             kept = emit_frees(build, entries, action.retained, lambda: origins, address, plan.allocator)
@@ -120,6 +124,9 @@ class Rewrite:
             pending.meaning = flag_of(build.flag(flag)) if flag.kind != "value" else flag
 
     def _unshifted_address(self, shifted: set[Value], build: Builder, buffer: Value) -> Value:
+        if buffer.type.is_resource:
+            message = f"only a run can tell which resource {buffer!r} is, and a {buffer.type} has no address"
+            raise self._context.refusal(buffer, f"{message} to compare; free it yourself")
         if buffer in shifted:
             message = (
                 f"{buffer!r} may be a shifted view, which only for heap memory can be traced at run time"

@@ -42,9 +42,14 @@ class Scope:
 
     @property
     def allocators(self) -> list[str]:
+        """Those with an op that frees, and those of resources, for which a missing one is refused."""
+        contracts = self.context.contracts
         entries = (es for f in self.functions for es in self.analysis.flow(f).entries.values())
-        kinds = {origin.kind for origins in entries for origin in origins} - BORROWED - {HEAP}
-        return [HEAP, *sorted(kind for kind in kinds if self.context.contracts.freeing_op(kind))]
+        origins = [origin for each in entries for origin in each]
+        kinds = set(filter(contracts.freeing_op, {origin.kind for origin in origins}))
+        resources = ((o.kind, o.value.op) for o in origins if o.value.type.is_resource)
+        kinds.update(kind for kind, op in resources if op and kind == contracts.effects(op).allocator)
+        return [HEAP, *sorted(kinds - BORROWED - {HEAP})]
 
     def shows_every_flag(self, function: Op, allocator: str) -> bool:
         """Whether each buffer result gets a flag, needed or not, as with MLIR's dynamic ownership."""
@@ -158,13 +163,14 @@ class Scope:
             if not kinds or function in shared:
                 continue
             is_called = function in calls.calls_of
-            wanted = self._mode is True or (self._mode == "auto" and is_called)
+            returned = [value for op in self.analysis.flow(function).returns for value in op.operands]
+            cannot_clone = any(value.type.is_resource for value in returned)
+            wanted = self._mode is True or ((self._mode == "auto" or cannot_clone) and is_called)
             # A function's stack is gone when it returns, so that has to be cloned.
             if wanted and not only and STACK not in kinds and calls.is_internal(function):
                 self.dynamic.add(function)
             # One that nobody calls is an entry point, and obeys the ABI whatever its signature.
             if kinds & BORROWED and not (is_called and function in self.dynamic):
-                returned = [value for op in self.analysis.flow(function).returns for value in op.operands]
                 sites = [] if borrowed_returns is None else self._sites_behind(function, returned)
                 is_mixed = is_private(function) and is_called and any(map(self.manages, sites))
                 if borrowed_returns is None or function in borrowed_returns or is_mixed:
