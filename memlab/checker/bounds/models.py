@@ -117,9 +117,15 @@ class Solver:
 
     def __init__(self, effort: int) -> None:
         self.effort = effort
+        self._answers: dict[Formula, bool | None] = {}
 
     def is_satisfiable(self, formula: Formula) -> bool | None:
         """None if that is not known."""
+        if formula not in self._answers:
+            self._answers[formula] = self._decide(formula)
+        return self._answers[formula]
+
+    def _decide(self, formula: Formula) -> bool | None:
         if formula is FALSE or guess_model(formula):
             return formula is not FALSE
         found = self._ask(formula, wants_small=False)

@@ -57,6 +57,7 @@ def solve(integers: Integers, where: int) -> Model | bool:
     translation = _Translation(integers)
     solver = z3.Solver(ctx=translation.context)
     solver.set("rlimit", _EFFORT)
+    solver.set("ctrl_c", False)
     solver.add(translation.condition(where))
     numbers = {term: x for term, x in translation.unknowns.items() if term.bits > 1}
     solver.add([x >= 0 for term, x in numbers.items() if term.is_size])
@@ -87,6 +88,7 @@ def outcomes(integers: Integers, tests: Sequence[Term], given: Sequence[Term], m
     translation = as_numbers if all(map(is_linear, [*tests, *given])) else as_bits
     solver = z3.SimpleSolver(as_bits.context)
     solver.set("rlimit", _EFFORT)
+    solver.set("ctrl_c", False)
     row = z3.BitVec("row", len(tests), as_bits.context)
     solver.add([(z3.Extract(i, i, row) == 1) == translation.term(test) for i, test in enumerate(tests)])
     solver.add([translation.term(test) for test in given])
