@@ -22,7 +22,7 @@ from memlab.checker.bounds.terms import (
     wrapped,
 )
 
-_TRIES = 150
+_TRIES, _NUMBERS_TRIED = 150, 1500
 _MOST_LANDMARKS = 12
 
 
@@ -108,7 +108,9 @@ def _simplest(model: Model, formula: Formula) -> Model:
 
 
 def guess_model(formula: Formula) -> Model | None:
-    tries = islice(samples([formula]), 0 if formula is FALSE else _TRIES)
+    """The more symbols there are, the dearer a guess is and the less likely to be right."""
+    count = min(_TRIES, 1 + _NUMBERS_TRIED // max(1, len(symbols_of(formula))))
+    tries = islice(samples([formula]), 0 if formula is FALSE else count)
     return next((model for model in tries if model.holds(formula)), None)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, takewhile
 
 from memlab.checker.bounds.linear import Facts
 from memlab.checker.bounds.models import Solver
@@ -108,7 +108,9 @@ class Proof:
         goal = self.formula(goal)
         if self._follows(path, goal):
             return True
-        return solver is not None and solver.is_satisfiable(~goal & self.reaching(path)) is False
+        if solver is None or solver.effort <= 0:
+            return False
+        return solver.is_satisfiable(~goal & self.reaching(path)) is False
 
     def discharges(self, obligation: Obligation) -> bool:
         path, excuse = obligation.path, obligation.may_cross and obligation.in_allocation
@@ -169,13 +171,36 @@ class FunctionBounds:
 
     def thorough_proof(self, solver: Solver, assumed: Formula = TRUE) -> Proof:
         state = self.state
-        if (
-            assumed is TRUE
-            and not state.guesses
-            and len(self.quick_proof.invariants) == len(state.invariants)
-        ):
+        guesses = state.guesses if state.recursive_calls else self._useful_guesses
+        if assumed is TRUE and not guesses and len(self.quick_proof.invariants) == len(state.invariants):
             return self.quick_proof
-        return inductive([*state.invariants, *state.guesses], solver, assumed)
+        return inductive([*state.invariants, *guesses], solver, assumed)
+
+    @cached_property
+    def _useful_guesses(self) -> list[Invariant]:
+        """Those about carried numbers on which something open depends, be it through a test or a guess."""
+        proof = self.quick_proof
+
+        def carried(formula: Formula) -> list[Atom]:
+            return [atom for atom in symbols_of(proof.formula(formula)) if isinstance(atom, Carried)]
+
+        about: dict[Atom | None, list[Invariant]] = {}
+        for guess in self.state.guesses:
+            for atom in carried(guess.claim) or [None]:
+                about.setdefault(atom, []).append(guess)
+        useful, visited = set(about.pop(None, ())), set[Path]()
+        unproved = (each for each in self.state.invariants if each not in proof.invariants)
+        goals = [check for each in (*unproved, *useful) for check in each.checks]
+        goals += [(each.path, goal) for each in self.open for goal in (each.goal, each.in_allocation) if goal]
+        while goals:
+            path, goal = goals.pop()
+            steps = list(takewhile(lambda step: step not in visited, path.since()))
+            visited.update(steps)
+            for atom in chain(carried(goal), *(carried(step.fact) for step in steps)):
+                for guess in set(about.pop(atom, ())) - useful:
+                    useful.add(guess)
+                    goals += [*guess.checks, (path, guess.claim)]
+        return [guess for guess in self.state.guesses if guess in useful]
 
 
 class ModuleBounds:
