@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import workloads
-from harness.processes import MEMLAB, timed
+from harness.processes import MEMLAB, Timing, timed
 
 T = "memref<16xf32>"
 _MAIN = f"""func.func @main() {{
@@ -108,6 +108,11 @@ os._exit(0)
 """
 
 
+def growth(small: Timing, large: Timing) -> str:
+    seconds, megabytes = large.seconds / small.seconds, large.megabytes / small.megabytes
+    return f"{large.seconds:.1f} s ×{seconds:.0f}, {large.megabytes:.0f} MB ×{megabytes:.0f}"
+
+
 def chosen(description: str, commands: Iterable[str]) -> tuple[list[str], list[str]]:
     """The shapes and the commands that the command line asks for."""
     parser = argparse.ArgumentParser(description=description)
@@ -136,10 +141,7 @@ def main() -> None:
                 small, large = (
                     timed([*program, *(paths.get(word, word) for word in words)]) for paths in files
                 )
-                cells.append(
-                    f"{large.seconds:.1f} s ×{large.seconds / small.seconds:.0f}, "
-                    f"{large.megabytes:.0f} MB ×{large.megabytes / small.megabytes:.0f}"
-                )
+                cells.append(growth(small, large))
             print(f"| {name} {10 * size:,} | {' | '.join(cells)} |", flush=True)
 
 

@@ -12,7 +12,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from benchmarks.scaling import SHAPES, chosen
+from benchmarks.scaling import SHAPES, chosen, growth
 from harness.processes import MEMLAB, timed
 
 VIEW = "memref<2x2xi32, strided<[1, 2]>>"
@@ -50,9 +50,7 @@ def measure(command: str, small: dict[str, Path], large: dict[str, Path]) -> str
         timed([*MEMLAB, *(files.get(word, word) for word in line.split())], (status,))
         for files in (small, large)
     )
-    lines = f", {len(large['OUT'].read_text().splitlines())} lines" if "OUT" in line else ""
-    seconds, megabytes = after.seconds / before.seconds, after.megabytes / before.megabytes
-    return f"{after.seconds:.1f} s ×{seconds:.0f}, {after.megabytes:.0f} MB ×{megabytes:.0f}{lines}"
+    return growth(before, after)
 
 
 def main() -> None:
