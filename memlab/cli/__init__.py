@@ -82,6 +82,17 @@ def entry_point() -> NoReturn:
 def unwind_on_termination() -> None:
     """So that `kill` leaves no opt tool running and no half-written draft."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.unraisablehook = _signal_again
+
+
+def _signal_again(dropped: sys.UnraisableHookArgs) -> None:
+    """Python drops what a signal raises within a finaliser, such as those of z3's objects."""
+    from threading import Timer
+
+    if number := {SystemExit: signal.SIGTERM, KeyboardInterrupt: signal.SIGINT}.get(dropped.exc_type):
+        Timer(0.01, os.kill, (os.getpid(), number)).start()
+    else:
+        sys.__unraisablehook__(dropped)
 
 
 def _with_negatives_attached(words: Sequence[str]) -> list[str]:

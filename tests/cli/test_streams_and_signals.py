@@ -147,3 +147,18 @@ def test_a_killed_worker_does_not_hang_the_check(stuck_check):
     process, ids = stuck_check
     os.kill(ids[1], signal.SIGKILL)
     assert process.wait(60) == 2 and "a worker was killed" in process.stderr.readline()
+
+
+def test_a_signal_that_arrives_in_a_finaliser_is_not_lost():
+    script = """
+import signal, time
+from memlab.cli import unwind_on_termination
+unwind_on_termination()
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+Finalised()
+time.sleep(30)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGTERM, "")
