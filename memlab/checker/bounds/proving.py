@@ -181,7 +181,7 @@ class FunctionBounds:
         """Those about carried numbers on which something open depends, be it through a test or a guess."""
         proof = self.quick_proof
 
-        def carried(formula: Formula) -> list[Atom]:
+        def carried(formula: Formula) -> list[Atom | None]:
             return [atom for atom in symbols_of(proof.formula(formula)) if isinstance(atom, Carried)]
 
         about: dict[Atom | None, list[Invariant]] = {}
