@@ -9,11 +9,10 @@ from memlab.semantics.gaps.gap import EARLIER, Gap, gives_buffers
 from memlab.semantics.gaps.survey import Survey
 from memlab.semantics.model import Effects
 from memlab.semantics.ordering import limits
+from memlab.semantics.resources import sparse
 from memlab.semantics.table import (
     IN_A_FILE,
 )
-
-_SPARSIFIED = "check the program after --sparsification-and-bufferization"
 
 
 def beyond_pointers(op: Op) -> Gap:
@@ -34,11 +33,9 @@ def marked_in_its_dialect(survey: Survey, op: Op, effects: Effects) -> Gap | Non
 
 def sparse_storage(op: Op) -> Gap | None:
     """What `sparse_form` could not settle about an op on sparse tensors."""
-    if (reason := op.attr(llvm.UNFOLLOWED)) is None:
+    if (marked := sparse.OPEN.get(op.attr(llvm.UNFOLLOWED) or "")) is None:
         return None
-    return Gap(
-        op, f"{op.name} {unquote(reason)}", _SPARSIFIED, may_free=True, hides_buffers=gives_buffers(op)
-    )
+    return Gap(op, f"{op.name} {marked.reason}", marked.remedy, True, marked.hides_buffers)
 
 
 def sparse_tensor(survey: Survey, op: Op, effects: Effects) -> Gap | None:
@@ -49,7 +46,7 @@ def sparse_tensor(survey: Survey, op: Op, effects: Effects) -> Gap | None:
     if not is_hidden and (op.dialect != "sparse_tensor" or effects.declared):
         return None
     reason = f"{op.name} works on a sparse tensor, whose storage is not followed"
-    return Gap(op, reason, _SPARSIFIED, may_free=True, hides_buffers=gives_buffers(op))
+    return Gap(op, reason, sparse.LATER, may_free=True, hides_buffers=gives_buffers(op))
 
 
 def async_op(survey: Survey, op: Op, effects: Effects) -> Gap | None:

@@ -10,6 +10,7 @@ import re
 
 from memlab.ir import INDEX, Op
 from memlab.ir.nodes import SEGMENTS
+from memlab.semantics.definition import Unfollowed
 from memlab.semantics.dialects import llvm
 from memlab.semantics.model import GLOBAL, Contract
 from memlab.semantics.selectors import positions
@@ -17,6 +18,23 @@ from memlab.semantics.selectors import positions
 DIALECT = "sparse_tensor"
 PREFIX = "sparse "
 ALLOCATOR = "sparse"
+
+LATER = "check the program after --sparsification-and-bufferization"
+# What only the lowering decides. An op of the followed form is marked with one of these keys.
+OPEN = {
+    "unknown": Unfollowed(
+        "works on a sparse tensor in a way that only its lowering decides", LATER, hides_buffers=True
+    ),
+    "shared": Unfollowed(
+        "writes a sparse tensor that is needed again, so the sparsifier may allocate another",
+        LATER,
+        hides_buffers=True,
+    ),
+    "assembled": Unfollowed("copies its buffers with the runtime library, and shares them without it", LATER),
+    "temporary": Unfollowed(
+        "makes a temporary sparse tensor, for which the sparsifier may allocate nothing", LATER
+    ),
+}
 
 _READS = Contract(reads="all")
 _UPDATES = Contract(reads="all", writes=0)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from memlab.ir import Op, Value
 from memlab.ir.graphs import reachable
-from memlab.ir.syntax import quote
 from memlab.semantics.dialects import llvm
 from memlab.semantics.model import Role
 from memlab.semantics.resources import sparse
@@ -18,11 +17,6 @@ _OF_VALUES = ("arith", "math", "complex", "index", "linalg", "tensor", "sparse_t
 _WITH_EFFECTS = ("sparse_tensor.print", "sparse_tensor.out", "sparse_tensor.foreach")
 _IN_KERNELS = ("arith", "math", "complex", "index", "linalg", "sparse_tensor", "scf", "affine", "vector")
 
-_UNKNOWN = "works on a sparse tensor in a way that only its lowering decides"
-_ASSEMBLED = "copies its buffers with the runtime library, and shares them without it"
-_TEMPORARY = "makes a temporary sparse tensor, for which the sparsifier may allocate nothing"
-_SHARED = "writes a sparse tensor that is needed again, so the sparsifier may allocate another"
-
 
 def follow_sparse_tensors(ops: list[Op], contracts: Contracts) -> None:
     """`ops` are those of a copy, which this changes."""
@@ -32,7 +26,7 @@ def follow_sparse_tensors(ops: list[Op], contracts: Contracts) -> None:
     uses = _Uses(ops if own else [])
     for op, reason in [(op, uses.open_question(op)) for op in own]:
         if reason:
-            llvm.mark(op, llvm.UNFOLLOWED, quote(reason))
+            llvm.mark(op, llvm.UNFOLLOWED, reason)
         op.name, op.regions = op.name if op.dialect == sparse.DIALECT else sparse.PREFIX + op.name, []
 
 
@@ -56,19 +50,19 @@ class _Uses:
         return [op for op in self._users.get(value, ()) if op.name not in _SIZES]
 
     def open_question(self, op: Op) -> str | None:
-        """Why the op's contract may not hold once it is lowered."""
+        """The key in `sparse.OPEN` of why the op's contract may not hold once it is lowered."""
         contract = sparse.as_lowered(op.name, op)
         if contract is None or not all(map(_only_computes, op.walk()[1:])):
-            return _UNKNOWN
+            return "unknown"
         if op.name == "sparse_tensor.foreach" and any(result.type.is_buffer for result in op.results):
-            return _UNKNOWN
+            return "unknown"
         if op.name == "sparse_tensor.assemble":
-            return _ASSEMBLED
+            return "assembled"
         written = buffers(list(contract.overwrites.values()), op, op.operands)
         if op.dialect == "linalg" and any(self._is_needed_again(op.operands[i], op) for i in written):
-            return _SHARED
+            return "shared"
         made = [op.results[i] for i in buffers(contract.fresh, op, op.results)]
-        return _TEMPORARY if any(self._may_vanish(tensor) for tensor in made) else None
+        return "temporary" if any(self._may_vanish(tensor) for tensor in made) else None
 
     def _is_needed_again(self, tensor: Value, writer: Op) -> bool:
         others = (op for op in self._of(tensor) if op is not writer and op.name != _FREE)
