@@ -37,13 +37,13 @@ class TypeKind(Enum):
     OTHER = auto()  # function types, tuples and `none`
 
 
+POINTER_FAMILIES = ("!llvm.ptr", "!ptr.ptr")
 _KIND_BY_PREFIX = {
     "memref<": TypeKind.MEMREF,
     "tensor<": TypeKind.TENSOR,
     "vector<": TypeKind.VECTOR,
     "complex<": TypeKind.COMPLEX,
-    "!llvm.ptr": TypeKind.POINTER,
-    "!ptr.ptr": TypeKind.POINTER,
+    **dict.fromkeys(POINTER_FAMILIES, TypeKind.POINTER),
     "!llvm.": TypeKind.AGGREGATE,
     "!ptr.": TypeKind.AGGREGATE,
     "!": TypeKind.OPAQUE,
@@ -94,19 +94,24 @@ class Type:
         return self
 
     def __reduce__(self) -> tuple[Callable[[str], Type], tuple[str]]:
-        return _resource if self.is_resource else Type, (self.text,)
+        return Type if self.written is self else _resource, (self.text,)
 
     def __repr__(self) -> str:
         return self.text
 
     @cached_property
     def as_resource(self) -> Type:
-        """A twin with the same text that `is_buffer`. Having no shape, it passes for unranked bytes."""
-        if self.is_buffer:
+        """A twin with the same text that `is_buffer`. Having no shape, it passes for unranked bytes.
+
+        That of a memref has the twin of its element.
+        """
+        if self.written is not self:
             return self
         twin = object.__new__(Type)
         vars(twin).update(vars(self), is_buffer=True, is_tensor=False, payload=twin, _written=self)
-        vars(twin).update(element=I8, shaped=Shaped("memref", None, I8))
+        element = self.element.as_resource if self.is_memref else I8
+        shaped = self.shaped._replace(element=element) if self.is_memref else Shaped("memref", None, I8)
+        vars(twin).update(element=element, shaped=shaped)
         return twin
 
     @property

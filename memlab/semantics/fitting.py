@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from memlab.errors import ContractError, Diagnostic
@@ -12,6 +13,7 @@ from memlab.ir.types import TypeKind
 from memlab.semantics.control_fitting import control_problem
 from memlab.semantics.dialects import BUILTIN
 from memlab.semantics.model import Contract, Role, Selector
+from memlab.semantics.ordering.facts import selected
 from memlab.semantics.resources import sizes
 from memlab.semantics.selectors import positions
 from memlab.semantics.table import Contracts, type_list
@@ -45,15 +47,37 @@ def require_fit(module: Module, contracts: Contracts) -> None:
     for op in module.walk():
         for key in contracts.declared_keys(op, symbols):
             users.setdefault(key, []).append(op)
+    families = resource_families(module, contracts)
     for key, ops in users.items():
-        for op, problem in _problems(key, ops, contracts, symbols):
+        contract = contracts.declared[key]
+        for op, problem in chain(
+            _problems(key, ops, contracts, symbols), _as_tokens(contract, ops, families)
+        ):
             place = contracts.places.get(key, Diagnostic(""))
             message = f"the contract of '{key}' does not fit the op on line {op.line}: {problem}"
             note = module.source.note(op, f"this '{op.name}' has the type {type_list(op)}")
             raise ContractError(place._replace(message=message), note)
 
 
-def resource_types(key: str, contract: Contract, op: Op) -> Iterator[Type]:
+def resource_families(module: Module, contracts: Contracts) -> set[str]:
+    """The names of the types that the user's contracts make resources in this module."""
+    symbols = Symbols()
+    return {
+        type_.family
+        for op in (module.walk() if contracts.declared else ())
+        for key in contracts.declared_keys(op, symbols)
+        for type_ in _resource_types(key, contracts.declared[key], op)
+    }
+
+
+def _as_tokens(contract: Contract, ops: list[Op], families: set[str]) -> Iterator[tuple[Op, str]]:
+    for op in ops:
+        for token in selected(contract.signals, op, op.results):
+            if token.type.family in families:
+                yield op, f"signals selects a {token.type}, which is a resource and so cannot be a token"
+
+
+def _resource_types(key: str, contract: Contract, op: Op) -> Iterator[Type]:
     """The types that a contract takes for buffers at one op, though they are no memrefs.
 
     A fact such as `reads = "all"` says nothing about a type, nor does any that finds a memref to be about.

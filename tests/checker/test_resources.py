@@ -6,7 +6,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import CASES
+from support import CASES, require
 
 import memlab
 from harness import generator, mutations
@@ -23,7 +23,7 @@ TYPES = {
 }
 
 
-def load(body, arguments="", result="", before="", contracts=RUNTIME):
+def load(body, arguments="", result="", before="", contracts=RUNTIME, opt_tool=None):
     """`open`, `close` and their like stand for the runtime's ops, capitals for TYPES, and `;` ends a line."""
     text = f"""{before}
         func.func @f(%c: i1, %n: index{arguments}) {result} {{
@@ -31,7 +31,7 @@ def load(body, arguments="", result="", before="", contracts=RUNTIME):
     text = re.sub(r"= open", '= "rt.open"(%n) : (index) -> H', text)
     text = re.sub(r"\b(close|use|keep|mystery) (%\w+)", r'"rt.\1"(\2) : (H) -> ()', text)
     text = re.sub(r"\b[HBVTP]\b", lambda letter: TYPES[letter[0]], text)
-    return memlab.load(text.replace(";", "\n"), contracts=contracts)
+    return memlab.load(text.replace(";", "\n"), contracts=contracts, opt_tool=opt_tool)
 
 
 COPY = """%a = "ttg.local_alloc"() : () -> B; %v = "ttg.memdesc_index"(%a, %c0) : (B, index) -> V
@@ -158,6 +158,35 @@ def test_the_line_of_a_dialect_does_not_cover_an_op_that_may_free():
     contracts = RUNTIME | {"rt.*": Contract(reads="all")}
     program = load('%a = open; "rt.release"(%a) : (H) -> (); close %a; return', contracts=contracts)
     assert "may free" in program.check().questions[0].reason
+
+
+def test_a_memref_and_a_resource_of_one_allocator_each_get_their_own_free():
+    made, freed = Contract(fresh=0, allocator="pool"), Contract(frees=0, allocator="pool")
+    contracts = {"rt.open": made, "rt.close": freed, "npu.alloc": made, "npu.free": freed}
+    program = load('%a = open; %m = "npu.alloc"() : () -> memref<f32>; return', contracts=contracts)
+    frees = {op.operands[0].name: op.name for op in program.deallocate().result.module.walk() if op.generated}
+    assert frees == {"a": "rt.close", "m": "npu.free"}
+
+
+@pytest.mark.parametrize("other", ["", "%z = llvm.mlir.zero : P;"])
+@pytest.mark.parametrize(
+    ("ending", "verdict"),
+    [("USE(%b) CLOSE(%a)", "safe"), ("CLOSE(%b)", "safe"), ("CLOSE(%a) USE(%b)", "fault")],
+)
+def test_a_resource_is_followed_through_memory(other, ending, verdict):
+    require("mlir-opt-22")
+    pointer = "!ptr.ptr<#ptr.generic_space>"
+    ending = re.sub(
+        r"(\w+)(\(%.\))", lambda call: f'"rt.{call[1].lower()}"{call[2]} : ({pointer}) -> ();', ending
+    )
+    body = f"""{other} %m = memref.alloca() : memref<{pointer}>; %a = "rt.open"(%n) : (index) -> {pointer}
+        memref.store %a, %m[] : memref<{pointer}>; %b = memref.load %m[] : memref<{pointer}>; {ending} return"""
+    assert load(body, opt_tool="mlir-opt-22").check().verdict == verdict
+
+
+def test_a_resource_is_no_token():
+    with pytest.raises(memlab.InputError, match="a resource and so cannot be a token"):
+        load("%a = open; return", contracts={"rt.open": Contract(fresh=0, signals=0)})
 
 
 SIZED = '%k = arith.constant 5 : index; %a = "rt.new"(%k) {size = 7} : (index) -> B; return %a : B'

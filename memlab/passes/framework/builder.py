@@ -13,9 +13,11 @@ from memlab.ir.syntax import quote
 from memlab.ir.types import function_type_text
 from memlab.passes.framework.flags import FALSE, TRUE, Flag, flag_of, settled
 from memlab.passes.framework.rewriter import Rewriter
+from memlab.semantics import GPU, HEAP
 from memlab.semantics.flow import enclosing_function
 from memlab.semantics.geometry import Size
 from memlab.semantics.predicates import Predicate
+from memlab.semantics.resources.contracts import ResourceContracts
 
 _LOGIC = {"and": "arith.andi", "or": "arith.ori"}
 
@@ -248,7 +250,11 @@ class Builder:
 
     def free(self, buffer: Value, allocator: str) -> None:
         rewriter = self.rewriter
-        if buffer.type.is_resource:
+        is_among_resources = isinstance(rewriter.contracts, ResourceContracts) and allocator not in (
+            HEAP,
+            GPU,
+        )
+        if buffer.type.is_resource or is_among_resources:
             name = rewriter.resource_frees.choose(buffer, allocator, self._cause)
         else:
             name = rewriter.contracts.freeing_op(allocator) or ""

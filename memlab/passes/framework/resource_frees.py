@@ -27,7 +27,8 @@ class ResourceFrees:
         ]
         fits = {key: self._fits(key, resource.type, place) for key in named}
         untried = [key for key in named if fits[key] is None]
-        dialect = resource.type.family[1:].partition(".")[0]
+        maker = resource.op.name if resource.op and resource.type.is_memref else resource.type.family[1:]
+        dialect = maker.partition(".")[0]
         found = (
             [key for key in named if fits[key]]
             or [key for key in untried if key.startswith(f"{dialect}.")]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from memlab.ir import Module, Op, Value
 from memlab.ir.copying import copy_module
+from memlab.ir.types import POINTER_FAMILIES
 from memlab.semantics.resources import sparse
 from memlab.semantics.resources.contracts import ResourceContracts
 from memlab.semantics.resources.sparse_form import follow_sparse_tensors
-from memlab.semantics.resources.types import make_buffers, resource_values, resources_for_passes
+from memlab.semantics.resources.types import make_buffers, resource_values, resources_for_passes, values_of
 from memlab.semantics.table import Contracts
 
 
@@ -23,6 +24,8 @@ def follow(module: Module, contracts: Contracts) -> tuple[Module, Contracts, dic
         return module, contracts, {}
     copy = copy_module(module)
     make_buffers([v for v in resource_values(copy, contracts) if not (has_pointers and v.type.is_raw)])
+    if has_pointers:
+        make_buffers([value for value in values_of(copy, POINTER_FAMILIES) if value.type.is_memref])
     if has_sparse:
         follow_sparse_tensors(copy.walk(), contracts)
     if not has_pointers:

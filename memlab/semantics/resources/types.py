@@ -5,28 +5,29 @@ A contract speaks for a whole family: `!ttg.memdesc<64xf16>` makes every `!ttg.m
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 
-from memlab.ir import Module, Symbols, Value
-from memlab.semantics.fitting import resource_types
+from memlab.ir import Module, Type, Value
+from memlab.semantics.fitting import resource_families
 from memlab.semantics.resources.contracts import ResourceContracts
 from memlab.semantics.table import Contracts
 
 
 def resource_values(module: Module, contracts: Contracts) -> list[Value]:
-    """The values of those types, unless they are buffers already."""
-    if not contracts.declared:
-        return []
-    ops, symbols = module.walk(), Symbols()
-    families = {
-        type_.family
-        for op in ops
-        for key in contracts.declared_keys(op, symbols)
-        for type_ in resource_types(key, contracts.declared[key], op)
-    }
-    values = (value for op in (ops if families else ()) for value in op.defined_values)
-    return [value for value in values if value.type.family in families and not value.type.is_buffer]
+    """The values of those types and the memrefs that hold them, unless they have their twin types already."""
+    return values_of(module, families) if (families := resource_families(module, contracts)) else []
+
+
+def values_of(module: Module, families: Container[str]) -> list[Value]:
+    values = (
+        value for op in module.walk() for value in op.defined_values if value.type.written is value.type
+    )
+    return [value for value in values if held_type(value).family in families]
+
+
+def held_type(value: Value) -> Type:
+    return value.type.element if value.type.is_memref else value.type
 
 
 def make_buffers(values: list[Value]) -> None:
@@ -39,7 +40,7 @@ def resources_for_passes(module: Module, contracts: Contracts) -> list[Value]:
     values = resource_values(module, contracts)
     ops = (op for op in (module.walk() if values else ()) if op.dialect == "llvm")
     if any(value.type.is_raw for op in ops for value in (*op.operands, *op.defined_values)):
-        return [value for value in values if not value.type.is_raw]
+        return [value for value in values if not held_type(value).is_raw]
     return values
 
 
