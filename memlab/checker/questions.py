@@ -182,7 +182,7 @@ def assumptions(facts: ModuleFacts) -> list[str]:
         (facts.has_pointers, "no allocation fails, so none is null"),
         (
             any(map(sparse.shows_storage, facts.all_ops())),
-            "no view of a sparse tensor's storage is used after an insertion into that tensor",
+            "no view of a sparse tensor is used after an insertion into it by another function or iteration",
         ),
         *_about_pending_work(facts),
     ]

@@ -50,6 +50,7 @@ SAME = f"func.func @same(%x: {S}) -> {S} {{ return %x : {S} }}"
 CALL = f"%b = func.call @same(%a) : ({S}) -> {S}"
 VALUES = f"%v = sparse_tensor.values %a : {S} to memref<?xf64>"
 READ = "%x = memref.load %v[%c0] : memref<?xf64>\nvector.print %x : f64"
+INSERT = f"%f = arith.constant 1.0 : f64\n%b = tensor.insert %f into %a[%c0, %c0] : {S}"
 PRODUCT = main(empty("e"), square("b", "a", "e"), show("b"), free("a"), free("b"))
 
 
@@ -104,6 +105,7 @@ def test_a_dense_copy_may_be_freed():
             "temporary",
         ),
         ([empty("e"), square("b", "a", "e"), square("c", "a", "e"), *map(free, "abc")], "needed again"),
+        ([VALUES, INSERT, READ, free("b")], "may move the storage"),
     ],
 )
 def test_what_only_the_lowering_decides_is_undecided(lines, reason):

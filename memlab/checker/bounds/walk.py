@@ -45,6 +45,7 @@ from memlab.semantics import Effects, Role
 from memlab.semantics.definition import AffineBound, Axis, Loop, Size
 from memlab.semantics.dialects import BUILTIN_DIALECTS, choice_of, definition_of, loop_of
 from memlab.semantics.flow import entry_operands, forwarded, successor_operands
+from memlab.semantics.resources import sparse
 
 _HANDLERS: dict[str, Callable[[State, Op], None]] = {
     **arithmetic.HANDLERS,
@@ -57,7 +58,14 @@ _HANDLERS: dict[str, Callable[[State, Op], None]] = {
     "linalg.index": structured.index,
 }
 # They touch the whole of a buffer, or only its address.
-_WHOLE = ("gpu.memset", "gpu.host_register", "gpu.printf", "vector.print", "bufferization.dealloc")
+_WHOLE = (
+    "gpu.memset",
+    "gpu.host_register",
+    "gpu.printf",
+    "vector.print",
+    "bufferization.dealloc",
+    *sparse.WHOLE,
+)
 _PICKING = ("tensor.gather", "tensor.scatter")
 
 

@@ -76,7 +76,7 @@ class Gaps(Survey):
             reason = f"the contract of {op.attr('callee') or op.name} is still open"
             return Gap(op, reason, how_to_choose(choice), may_free=True, hides_buffers=gives_buffers(op))
         if sparse.is_followed(op) and op.name not in self.contracts.declared:
-            return sparse_storage(op)
+            return sparse_storage(self, op)
         if llvm.UNFOLLOWED in op.attributes:
             return beyond_pointers(op)
         effects = self.contracts.effects(op)

@@ -31,8 +31,11 @@ def marked_in_its_dialect(survey: Survey, op: Op, effects: Effects) -> Gap | Non
     return Gap(op, f"{op.name} {marked.reason}", marked.remedy, marked.may_free, marked.hides_buffers)
 
 
-def sparse_storage(op: Op) -> Gap | None:
-    """What `sparse_form` could not settle about an op on sparse tensors."""
+def sparse_storage(survey: Survey, op: Op) -> Gap | None:
+    """What the contract of an op on sparse tensors leaves open."""
+    if sparse.inserts(op) and (view := survey.insertions_after_views.get(op)):
+        reason = f"{op.name} may move the storage that line {view.line} has a view of"
+        return Gap(op, reason, "take the view after the last insertion")
     if (marked := sparse.OPEN.get(op.attr(llvm.UNFOLLOWED) or "")) is None:
         return None
     return Gap(op, f"{op.name} {marked.reason}", marked.remedy, True, marked.hides_buffers)

@@ -12,6 +12,7 @@ from memlab.semantics.gaps.gap import changes_lifetimes
 from memlab.semantics.model import Role
 from memlab.semantics.ordering import Orderings
 from memlab.semantics.ordering.allocations import DeferredAllocations
+from memlab.semantics.resources.stale_views import insertions_after_views
 from memlab.semantics.table import (
     Contracts,
 )
@@ -88,6 +89,10 @@ class Survey:
     @cached_property
     def sound_tensor_frees(self) -> set[Op]:
         return sound_tensor_frees(self.root, self.contracts)
+
+    @cached_property
+    def insertions_after_views(self) -> dict[Op, Op]:
+        return insertions_after_views(self.root, self.contracts)
 
     def external_name(self, op: Op) -> str | None:
         """The function that an op calls or takes the address of, if it has neither body nor contract."""

@@ -59,6 +59,12 @@ _BY_NAMES = {
 }
 _OPS = {name: contract for names, contract in _BY_NAMES.items() for name in names.split()}
 
+# They take no coordinates and no room for results, so nothing can be out of bounds.
+WHOLE = tuple(
+    f"{DIALECT}.{name}"
+    for name in ["new", "convert", "concatenate", "load", "number_of_entries", "print", "out", "foreach"]
+)
+
 # The functions of libmlir_c_runner_utils, less the suffixes that name their types.
 _RUNTIME = {
     "newSparseTensor": _NEW,
@@ -117,6 +123,10 @@ def contract_of(op: Op) -> Contract | None:
 def shows_storage(op: Op) -> bool:
     contract = contract_of(op)
     return contract is not None and contract.shifts
+
+
+def inserts(op: Op) -> bool:
+    return op.name == f"{PREFIX}tensor.insert" or called_function(op) in ("lexInsert", "expInsert")
 
 
 def _of_call(call: Op, function: str) -> Contract:

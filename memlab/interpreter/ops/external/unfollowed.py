@@ -18,13 +18,13 @@ _PASSING_ON = (Role.YIELD, Role.RETURN, Role.BRANCH, Role.SELECT)
 def past_gap(machine: Machine, gap: Gap, step: Step) -> Step:
     """The run goes on if it can, since a fault that it meets later is still a fault."""
     stop = Stop(f"{gap.reason}; to settle it, {gap.remedy}", gap.op)
-    takes_buffers = any(value.type.is_buffer for op in gap.op.walk() for value in op.operands)
+    has_buffers = any(value.type.is_buffer for op in gap.op.walk() for value in (*op.operands, *op.results))
 
     def noting(env: Env) -> None:
         if gap.hides_buffers:
             raise stop
         machine.unfollowed = machine.unfollowed or stop
-        if gap.may_free and (takes_buffers or machine.referred_to):
+        if gap.may_free and (has_buffers or machine.referred_to):
             machine.unseen_free = machine.unseen_free or stop
         step(env)
 
