@@ -145,9 +145,10 @@ class _Nest:
     def body(self, depth: int, types: list[str], end: str = "scf.yield", more: str = "") -> None:
         simple = [self.arithmetic] * 6 + [self.conversion, self.load, self.store] * 3
         simple += [self.select, self.affine, self.show, self.scratch, self.late_hazard]
+        nested = (self.choice, self.switch, self.loop, self.parallel, self.while_, self.call)
         for _ in range(self.random.randint(2, 7) + 2 * depth):
             if depth and self.random.random() < 0.25:
-                self.random.choice((self.choice, self.switch, self.loop, self.while_, self.call))(depth - 1)
+                self.random.choice(nested)(depth - 1)
             else:
                 self.random.choice(simple)()
         values, types = [*map(self.pick, types), *[more] * bool(more)], types + ["index"] * bool(more)
@@ -184,6 +185,28 @@ class _Nest:
         header = f"scf.for {variable} = {low} to {high} step {step} iter_args({carried})"
         self.lines.append(f"{', '.join(results)} = {header} -> ({', '.join(types)}) {{")
         self.body(depth, types)
+        self.lines.append("}")
+        self.scope = outer
+
+    def parallel(self, depth: int) -> None:
+        type_, is_affine = self.random.choice(("i32", "i64")), self.random.random() < 0.5
+        rows, zero, one = self.below(4, "index"), self.constant(0, "index"), self.constant(1, "index")
+        initial, result, outer = self.pick(type_), self.name(type_), list(self.scope)
+        self.scope.pop()
+        variables = f"({self.name('index')}, {self.name('index')})"
+        if is_affine:
+            self.lines.append(
+                f'{result} = affine.parallel {variables} = (0, 1) to (2, 3) reduce ("addi") -> {type_} {{'
+            )
+            self.body(depth, [type_], "affine.yield")
+        else:
+            bounds = f"({zero}, {zero}) to ({rows}, {rows}) step ({one}, {one})"
+            self.lines.append(
+                f"{result} = scf.parallel {variables} = {bounds} init ({initial}) -> {type_} {{"
+            )
+            self.body(depth, [type_], "scf.reduce(")
+            self.lines[-1] += f") {{ ^bb0(%p: {type_}, %q: {type_}):"
+            self.lines += [f"%both = arith.xori %p, %q : {type_}", f"scf.reduce.return %both : {type_} }}"]
         self.lines.append("}")
         self.scope = outer
 

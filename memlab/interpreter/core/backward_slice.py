@@ -33,7 +33,10 @@ def uses_from_outside(op: Op) -> list[tuple[Op, Value]]:
 
 
 def has_tensors(op: Op) -> bool:
-    return any(value.type.is_tensor for value in (*op.operands, *op.results))
+    for value in (*op.operands, *op.results):  # noqa: SIM110 - `any` takes twice as long, for every op
+        if value.type.is_tensor:
+            return True
+    return False
 
 
 def _is_mask(value: Value) -> bool:

@@ -1,23 +1,23 @@
-"""Writes blocks and the ops that hold or call them, with the steps and decisions that their closures make."""
+"""Writes blocks, choices and calls, with the steps and decisions that their closures make."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from memlab.interpreter.core import nontermination
 from memlab.interpreter.core.backward_slice import has_tensors
 from memlab.interpreter.core.machine import Code, Machine
 from memlab.interpreter.generated import builders
 from memlab.interpreter.generated.accesses import Accesses
 from memlab.interpreter.generated.branches import Branches, Receiver
 from memlab.interpreter.generated.computing import write_computation
-from memlab.interpreter.generated.expressions import Expression, call_of, lifted
-from memlab.interpreter.generated.frame import Frame, boxer, inputs_of, is_plain, unboxed
+from memlab.interpreter.generated.expressions import lifted
+from memlab.interpreter.generated.frame import Frame, boxer, is_plain
+from memlab.interpreter.generated.loops import write_loop, write_while
 from memlab.interpreter.generated.source import Unsuitable, listed
 from memlab.interpreter.numeric.scalars import fitter
 from memlab.interpreter.ops import calls, control, loops
-from memlab.interpreter.ops.steering import bound_of, constraints
+from memlab.interpreter.ops.steering import constraints
 from memlab.interpreter.ops.unset.uses import uses_of
 from memlab.interpreter.records.values import Buffer, Env
 from memlab.ir import Block, Op, Region, Value
@@ -72,9 +72,9 @@ class Writer:
         if builder is control.BUILDERS["cf.br"]:
             return self._choice(op, position)
         if builder is loops.BUILDERS["scf.while"]:
-            return self._while(op)
-        if builder is loops.BUILDERS["scf.for"]:
-            return self._loop(op, position)
+            return write_while(self, op)
+        if builder is loops.BUILDERS["scf.for"] and (loop := loop_of(op)):
+            return write_loop(self, op, loop, position)
         return write_computation(frame, op, position, builder) or self._accesses.write(op, position, builder)
 
     def region(self, region: Region, receive: Receiver) -> None:
@@ -177,129 +177,6 @@ class Writer:
         self.region(callee.regions[0], leave)
         self._functions.pop()
         return True
-
-    def carriers(self, values: Sequence[Value]) -> list[str]:
-        """Locals for the op that ended the last trip of a loop, and for the values that it passed on."""
-        return [self.frame.fresh() for _ in range(1 + len(values))]
-
-    def _carry(self, carried: Sequence[str]) -> Receiver:
-        return lambda end, values: self.frame.assign(carried, [end, *values])
-
-    def trip(self, op: Op, number: str, carried: Sequence[str], axes: int) -> None:
-        """One trip of a counted loop, whose induction variables are assigned."""
-        frame, arguments = self.frame, op.regions[0].blocks[0].args
-        frame.define(arguments[:axes])
-        frame.decide(op, "iteration", number)
-        frame.bind(arguments[axes:], carried[1:], carried[0], "yield")
-        effects = map(self.machine.contracts.effects, op.walk()[1:])
-        depth = frame.fresh() if any(each.fresh or not each.declared for each in effects) else None
-        frame.add(*[f"{depth} = len(heap.stack)"] * bool(depth))
-        self.region(op.regions[0], self._carry(carried))
-        if depth:
-            with frame.under(f"if len(heap.stack) > {depth}"):
-                frame.add("heap.step = s", f"heap.end_iteration({depth}, {carried[0]})")
-
-    def _loop(self, op: Op, position: int) -> bool:
-        frame, machine, loop = self.frame, self.machine, loop_of(op)
-        assert loop is not None
-        if len(loop.axes) != 1 or not is_simple(op) or not machine.computes(op):
-            return False
-
-        def pick(function: Callable[..., Any]) -> Callable[[list[Any]], Expression]:
-            return lambda bounds: call_of(frame, function, *bounds) if bounds[1:] else bounds[0]
-
-        env, carried = frame.operands(op), self.carriers(loop.initial)
-        bounds = [lifted(bound_of(b, pick(f), env)).text for b, f in zip(loop.axes[0], (max, min, max))]
-        span, total, number, started = (frame.fresh() for _ in range(4))
-        frame.catch_up()
-        with frame.attempt(op, position):
-            frame.examine(env[value] for value in op.operands[: len(op.operands) - len(loop.initial)])
-            frame.add(f"{span} = range({listed(bounds[:2])}{bounds[2]} if {bounds[2]} > 0 else None)")
-            frame.require(f"{span}.stop - {span}.start <= machine.max_steps")
-        with frame.under("else"):
-            frame.assign(carried, [frame.refer(op), *frame.texts(loop.initial)])
-            frame.add(f"{total}, {started} = len({span}), s + machine.extra_work")
-            variable = frame.local(op.regions[0].blocks[0].args[0])
-            with frame.under(f"for {number}, {variable} in enumerate({span})"):
-                if not machine.lifetimes_only:
-                    with frame.under(f"if {number} == 1"):
-                        self._batch(
-                            op, span, f"(s + machine.extra_work - {started}) * ({total} - 1)", carried
-                        )
-                self.trip(op, number, carried, 1)
-            frame.decide(op, "trips", total)
-            frame.bind(op.results, carried[1:], carried[0], "yield")
-        return True
-
-    def _batch(self, op: Op, span: str, steps_ahead: str, carried: Sequence[str]) -> None:
-        """After the first trip, the rest may run on arrays."""
-        frame, machine, boxers = self.frame, self.machine, [boxer(result.type) for result in op.results]
-
-        def batch(env: Env, given: tuple[Any, ...]) -> list[Any] | None:
-            span, steps, *values = given
-            found = loops.run_on_arrays(machine, op, env, [span[1:]], list(map(unboxed, values)), steps)
-            return found and [box(value) for box, value in zip(boxers, found)]
-
-        least = f"{loops.WORTH_A_SURVEY} << machine.failed_batches.get({frame.refer(op)}, 0)"
-        with frame.under(f"if {steps_ahead} >= {least}"):
-            found = frame.hand_over(batch, inputs_of(op), [], span, steps_ahead, *carried[1:])
-            with frame.under(f"if {found} is not None"):
-                frame.add(f"[{listed(carried[1:])}] = {found}", "break")
-
-    def trips_while(self, op: Op, trips: str, carried: Sequence[str], finish: Callable[..., None]) -> None:
-        """Write trips that stop one short of the machine's next watch. An `else` may follow, for then."""
-        frame, (before, after) = self.frame, op.regions
-        period, stop, again = nontermination.WATCH_EVERY, frame.fresh(), frame.fresh()
-        passed, end = self.carriers(op.results), before.blocks[0].ops[-1]
-        frame.add(f"{stop} = {trips} - {trips} % {period} + {period - 1}")
-        with frame.under(f"while {trips} < {stop}"):
-            frame.decide(op, "iteration", trips)
-            frame.bind(before.blocks[0].args, carried[1:], carried[0], "yield")
-            self.region(before, self._carry(passed))
-            (condition,) = frame.texts(end.operands[:1])
-            with frame.under("try"):
-                frame.add(f"{again} = 1 if {condition} else 0")
-            with frame.under("except UNUSUAL"):
-                if builders.sole_builder(self.machine, end):
-                    frame.run_closure(end, len(end.block.ops) - 1)
-                frame.add(f"{again} = {frame.refer(loops.holds)}({frame.refer(end)}, {condition}.value)")
-            with frame.under(f"if not {again}"):
-                finish(passed)
-            frame.bind(after.blocks[0].args, passed[1:], passed[0], "yield")
-            self.region(after, self._carry(carried))
-            frame.add(f"{trips} += 1")
-
-    def _while(self, op: Op) -> bool:
-        frame, machine, trips, carried = (
-            self.frame,
-            self.machine,
-            self.frame.fresh(),
-            self.carriers(op.operands),
-        )
-
-        def finish(passed: Sequence[str]) -> None:
-            frame.decide(op, "trips", trips)
-            frame.bind(op.results, passed[1:], passed[0], "yield")
-            frame.add("break")
-
-        def go_on(env: Env, given: tuple[Any, ...]) -> None:
-            loops.finish_while(machine, op, env, given[0], given[1], list(map(unboxed, given[2:])))
-
-        frame.catch_up()
-        frame.assign([trips, *carried], ["0", frame.refer(op), *frame.texts(op.operands)])
-        self.trips_while(op, trips, carried, finish)
-        with frame.under("else"):
-            frame.hand_over(go_on, inputs_of(op), op.results, trips, *carried)
-        return True
-
-
-def is_simple(op: Op) -> bool:
-    """Whether a counted loop hands each trip's values straight to the next, and counts in plain integers."""
-    loop = loop_of(op)
-    assert loop is not None
-    types = [argument.type for argument in op.regions[0].blocks[0].args[: len(loop.axes)]]
-    counts_plainly = not loop.is_unsigned and all(is_plain(t) and t.integer_bits > 1 for t in types)
-    return counts_plainly and not (loop.is_parallel and op.results)
 
 
 def _layout_check(machine: Machine, call: Op, value: Value) -> Callable[[Any, int], None]:

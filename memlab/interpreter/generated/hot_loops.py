@@ -10,8 +10,9 @@ from typing import Any
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.generated.branches import Branches
-from memlab.interpreter.generated.control import Writer, is_simple
+from memlab.interpreter.generated.control import Writer
 from memlab.interpreter.generated.frame import Frame, boxer, unboxed
+from memlab.interpreter.generated.loops import carriers, is_simple, trips_while, write_trip
 from memlab.interpreter.generated.source import Unsuitable, listed
 from memlab.ir import Block, Op, Value
 from memlab.semantics.dialects import loop_of
@@ -40,23 +41,27 @@ def _writer(machine: Machine, outermost: Sequence[Op]) -> Writer:
 
 def _counted(machine: Machine, op: Op) -> Callable[..., Any]:
     loop, arguments = loop_of(op), op.regions[0].blocks[0].args
-    if loop is None or not is_simple(op):
+    if loop is None or not is_simple(op, loop):
         raise Unsuitable
     writer, axes = _writer(machine, [op]), len(loop.axes)
-    frame, carried = writer.frame, writer.carriers(arguments[axes:])
-    _take(frame, carried, arguments[axes:])
+    frame, carried = writer.frame, carriers(writer.frame, op.results)
+    _take(frame, carried, op.results)
     with frame.under(f"for number, ({listed(map(frame.local, arguments[:axes]))}) in trips"):
-        writer.trip(op, "number", carried, axes)
+        write_trip(writer, op, loop, "number", carried)
     _give(frame, op, _passed(frame, carried))
     return frame.finish("env, trips, end, values")
 
 
 def _while(machine: Machine, op: Op) -> Callable[..., Any]:
     writer = _writer(machine, [op])
-    frame, carried = writer.frame, writer.carriers(op.operands)
+    frame, carried = writer.frame, carriers(writer.frame, op.operands)
     _take(frame, carried, op.operands)
-    writer.trips_while(
-        op, "trips", carried, lambda passed: _give(frame, op, f"False, trips, {_passed(frame, passed)}")
+    trips_while(
+        writer,
+        op,
+        "trips",
+        carried,
+        lambda passed: _give(frame, op, f"False, trips, {_passed(frame, passed)}"),
     )
     _give(frame, op, f"True, trips, {_passed(frame, carried)}")
     return frame.finish("env, trips, end, values")

@@ -274,7 +274,8 @@ def atomic_kind(text: str) -> str:
     return _ATOMIC_KINDS.split()[attributes.integer(text)]
 
 
+@cache
 def atomic_combiner(text: str, element: Type) -> Callable[[Any, Any], Any]:
     """The function for an `AtomicRMWKind` attribute, on Python numbers."""
-    function = combiner(atomic_kind(text), element)
-    return lambda old, new: fitter(element)(function(numbers(element), old, new))
+    function, fit, kit = combiner(atomic_kind(text), element), fitter(element), numbers(element)
+    return lambda old, new: fit(function(kit, old, new))

@@ -60,11 +60,11 @@ def holds(op: Op, condition: Any) -> bool:
     return bool(condition)
 
 
-def _points(spans: Sequence[range]) -> Iterator[tuple[int, ...]]:
+def points_of(spans: Sequence[range]) -> Iterator[tuple[int, ...]]:
     """Unlike `product`, this holds no axis in memory."""
     if len(spans) == 1:
         return zip(spans[0])
-    return ((first, *rest) for first in spans[0] for rest in _points(spans[1:])) if spans else iter([()])
+    return ((first, *rest) for first in spans[0] for rest in points_of(spans[1:])) if spans else iter([()])
 
 
 def _needed_trips(
@@ -73,7 +73,7 @@ def _needed_trips(
     """The number and the induction variables of each trip that has to run, if the loop only computes."""
     heap = machine.heap
     may_shorten = True
-    for number, point in enumerate(_points(spans)):
+    for number, point in enumerate(points_of(spans)):
         if may_shorten and heap.step > PATIENCE:
             may_shorten = False
             if not machine.relevance.users_of_dead_buffers(op, env):
@@ -104,7 +104,7 @@ def _loop(machine: Machine, op: Op) -> Step:
     heap, region, loop = machine.heap, op.regions[0], loop_of(op)
     assert loop is not None
     arguments = region.blocks[0].args
-    identities = [_identity(kind, result.type) for kind, result in zip(loop.reductions, op.results)]
+    identities = [identity(kind, result.type) for kind, result in zip(loop.reductions, op.results)]
     shared = arguments[len(loop.axes) :] if loop.is_parallel else []  # the outputs of an scf.forall
     combine = _reducer(machine, op, loop) if loop.is_parallel and op.results and not shared else None
     wraps = fitter(arguments[0].type) if loop.is_unsigned else None
@@ -132,7 +132,7 @@ def _loop(machine: Machine, op: Op) -> Step:
         total, started = math.prod(map(trip_count, spans)), machine.work
         row = math.prod(map(trip_count, spans[1:]))
         may_batch = not machine.lifetimes_only and machine.moments is None
-        trips: Iterator[tuple[int, tuple[int, ...]]] = enumerate(_points(spans) if total else ())
+        trips: Iterator[tuple[int, tuple[int, ...]]] = enumerate(points_of(spans) if total else ())
         if may_shorten := machine.lifetimes_only and total > 2 and not machine.relevance.matters(op):
             trips = _needed_trips(machine, op, env, spans)
         for number, point in trips:
@@ -163,7 +163,7 @@ def _loop(machine: Machine, op: Op) -> Step:
     return step
 
 
-def _identity(kind: str, type_: Type) -> Any:
+def identity(kind: str, type_: Type) -> Any:
     """The candidate that leaves all the other candidates as they are."""
     combine, fit = atomic_combiner(kind, type_), fitter(type_)
     top = 1 << ((type_.bits or 1) - 1)
@@ -171,12 +171,16 @@ def _identity(kind: str, type_: Type) -> Any:
     return next(c for c in candidates if all(combine(c, other) == other for other in candidates))
 
 
+def reduced(kind: str, type_: Type, total: Any, part: Any) -> Any:
+    if type(total) is Unknown or type(part) is Unknown:
+        return total if type(total) is Unknown else part
+    return combine_atomically(kind, type_, total, part)
+
+
 def _reducer(machine: Machine, op: Op, loop: Loop) -> Callable[[Env, list[Any], list[Any]], list[Any]]:
     def reduce_one(env: Env, position: int, pair: tuple[Any, Any]) -> Any:
         if loop.reductions:
-            unknown = next((x for x in pair if type(x) is Unknown), None)
-            kind, type_ = loop.reductions[position], op.results[position].type
-            return combine_atomically(kind, type_, *pair) if unknown is None else unknown
+            return reduced(loop.reductions[position], op.results[position].type, *pair)
         region = op.regions[0].blocks[0].ops[-1].regions[position]
         bind(env, region.blocks[0].args, pair, op, "yield")
         return machine.run_region(region, env)[1][0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -92,13 +93,23 @@ def _spread(data: Any, buffer: Buffer, type_: Type, space: Space, position: int)
 
 def _along_loops(buffer: Buffer, space: Space, position: int) -> Buffer | None:
     """The same as a descriptor, if the operand's indices are linear in the loops."""
-    mapping, loops = space.maps[position], len(space.extents)
-    forms = [form for e in mapping if (form := linear_form(e, loops))]
+    if not (found := _loop_layout(tuple(space.maps[position]), tuple(space.extents), tuple(buffer.strides))):
+        return None
+    start, sizes, strides = found
+    return Buffer(buffer.allocation, buffer.shift, buffer.offset + start, sizes, strides, buffer.name)
+
+
+@lru_cache(maxsize=1 << 10)
+def _loop_layout(
+    mapping: Map, extents: Sequence[int], strides: Sequence[int]
+) -> tuple[int, Sequence[int], Sequence[int]] | None:
+    """An offset, sizes and strides. The layers of a model have few different ones."""
+    forms = [form for e in mapping if (form := linear_form(e, len(extents)))]
     if len(forms) < len(mapping):
         return None
-    *strides, start = (sum(form[i] * s for form, s in zip(forms, buffer.strides)) for i in range(loops + 1))
-    sizes = [extent if any(form[i] for form in forms) else 1 for i, extent in enumerate(space.extents)]
-    return Buffer(buffer.allocation, buffer.shift, buffer.offset + start, sizes, strides, buffer.name)
+    *steps, start = (sum(form[i] * s for form, s in zip(forms, strides)) for i in range(len(extents) + 1))
+    sizes = [extent if any(form[i] for form in forms) else 1 for i, extent in enumerate(extents)]
+    return start, tuple(sizes), tuple(steps)
 
 
 def _clashes(views: dict[int, Any], written: int, parallel: set[int]) -> bool:
