@@ -204,6 +204,16 @@ def build(machine: Machine, op: Op) -> Step:
     return with_tensor_storage(machine, op, step) if has_tensors(op) else step
 
 
+def sole_builder(machine: Machine, op: Op) -> Builder | None:
+    """The op's builder, if `build` adds nothing to it that acts within a loop."""
+    gaps = machine.outside.keys.gaps
+    return None if op in gaps.orderings.of or gaps.at(op) or has_tensors(op) else _builder(machine, op)
+
+
+def is_left_out(machine: Machine, op: Op, builder: Builder) -> bool:
+    return not machine.computes(op) and _skipping(machine, op, builder) is not None
+
+
 def _step(machine: Machine, op: Op) -> Step:
     builder = _builder(machine, op)
     try:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from memlab.interpreter import dispatch
 from memlab.interpreter.core.shadows import mark_bytes
-from memlab.interpreter.generated import builders
 from memlab.interpreter.generated.expressions import lifted
 from memlab.interpreter.generated.frame import Boxed, Frame, is_plain
 from memlab.interpreter.generated.source import listed
@@ -85,13 +84,13 @@ class Accesses:
 
     def _decode(self, op: Op) -> _Access | None:
         machine = self._frame.machine
-        builder = builders.sole_builder(machine, op)
+        builder = dispatch.sole_builder(machine, op)
         if builder is access.load or builder is access.store:
             form = machine.contracts.effects(op).contract.access
             assert form is not None
             buffer, moved = op.operands[form.buffer], (op.results or op.operands[form.value :])[0]
             is_usual = is_plain(moved.type) and buffer.type.is_memref and buffer.type.element is moved.type
-            is_computed = not builders.is_left_out(machine, op, builder)
+            is_computed = not dispatch.is_left_out(machine, op, builder)
             return _Access(buffer, moved, is_computed, False) if is_usual else None
         if not machine.contracts.follows_pointers or op.name not in ("llvm.load", "llvm.store"):
             return None

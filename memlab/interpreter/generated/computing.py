@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from memlab.interpreter import dispatch
-from memlab.interpreter.generated import builders
 from memlab.interpreter.generated.expressions import Expression, Expressions, call_of, lifted, range_of
 from memlab.interpreter.generated.frame import Boxed, Frame, is_plain
 from memlab.interpreter.numeric.arithmetic import function_of, is_elementwise, numbers
@@ -30,7 +29,7 @@ def write_computation(frame: Frame, op: Op, position: int, builder: dispatch.Bui
         builder is constant or is_select or is_elementwise(op) or op.name in indexing.BUILDERS
     ):
         return False
-    if builders.is_left_out(frame.machine, op, builder):
+    if dispatch.is_left_out(frame.machine, op, builder):
         frame.assign(map(frame.local, op.results), [frame.refer(Boxed(Unknown(op)))] * len(op.results))
     elif builder is constant:
         env: Env = {}

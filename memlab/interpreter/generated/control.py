@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from memlab.interpreter import dispatch
 from memlab.interpreter.core.backward_slice import has_tensors
 from memlab.interpreter.core.machine import Code, Machine
-from memlab.interpreter.generated import builders
 from memlab.interpreter.generated.accesses import Accesses
 from memlab.interpreter.generated.branches import Branches, Receiver
 from memlab.interpreter.generated.computing import write_computation
@@ -59,7 +59,7 @@ class Writer:
     def _op(self, op: Op, position: int) -> bool:
         """Whether there is a better way to run the op than its closure."""
         frame, machine = self.frame, self.machine
-        if (builder := builders.sole_builder(machine, op)) is None:
+        if (builder := dispatch.sole_builder(machine, op)) is None:
             return False
         if machine.contracts.effects(op).role in (Role.YIELD, Role.RETURN):
             return not op.results
@@ -121,7 +121,7 @@ class Writer:
         """Run a branch. Gives the local that has the number of its successor."""
         frame, way, position = self.frame, self.frame.fresh(), len(op.block.ops) - 1
         chosen = f"{way} = env[{frame.refer(Machine.CHOSEN)}]"
-        if builders.sole_builder(self.machine, op) is not control.BUILDERS["cf.br"]:
+        if dispatch.sole_builder(self.machine, op) is not control.BUILDERS["cf.br"]:
             frame.run_closure(op, position)
             frame.add(chosen)
         elif choice_of(op):

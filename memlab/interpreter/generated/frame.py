@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
+from memlab.interpreter import dispatch
 from memlab.interpreter.core.backward_slice import uses_from_outside
 from memlab.interpreter.core.machine import Machine
-from memlab.interpreter.generated import builders
 from memlab.interpreter.generated.expressions import Expression, lifted, range_of
 from memlab.interpreter.generated.source import Source, listed
 from memlab.interpreter.numeric.scalars import literal, struct_of
@@ -87,7 +87,7 @@ class Frame(Source):
     def expression(self, value: Value) -> Expression:
         op = value.op
         is_integer = value.type.is_integer and is_plain(value.type)
-        if op and is_integer and builders.sole_builder(self.machine, op) is constant:
+        if op and is_integer and dispatch.sole_builder(self.machine, op) is constant:
             return lifted(literal((op.attr("value") or "").partition(" : ")[0], value.type))
         return Expression(self.local(value), range_of(value.type) if is_integer else None)
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from memlab.interpreter import dispatch
 from memlab.interpreter.core import nontermination
-from memlab.interpreter.generated import builders
 from memlab.interpreter.generated.branches import BlockWriter, Receiver
 from memlab.interpreter.generated.expressions import call_of, lifted
 from memlab.interpreter.generated.frame import Frame, boxer, inputs_of, is_plain, unboxed
@@ -150,7 +150,7 @@ def trips_while(
         with frame.under("try"):
             frame.add(f"{again} = 1 if {condition} else 0")
         with frame.under("except UNUSUAL"):
-            if builders.sole_builder(writer.frame.machine, end):
+            if dispatch.sole_builder(writer.frame.machine, end):
                 frame.run_closure(end, len(end.block.ops) - 1)
             frame.add(f"{again} = {frame.refer(loops.holds)}({frame.refer(end)}, {condition}.value)")
         with frame.under(f"if not {again}"):

@@ -133,6 +133,17 @@ def test_what_goes_wrong_in_a_late_trip(outcome, level):
     assert outcome in (run["faults"][0][0] if run["faults"] else run["end"][1])
 
 
+def test_a_hot_loop_in_a_task_leaves_its_uses_pending():
+    loop = LATE[LATE.index("  %total = scf.for") : LATE.index("  memref.dealloc %a")]
+    text = LATE.replace(
+        loop, f"{loop}%token = async.execute {{ {loop.replace('%total', '%again')} async.yield }}"
+    )
+    text = text.replace("  return %total", "async.await %token : !async.token\nreturn %total")
+    require("mlir-opt-22")
+    run, texts = compare(memlab.load(text.replace("HAZARD", LOAD), opt_tool="mlir-opt-22"))
+    assert len(texts) == 2 and "use-after-free" in run["faults"][0][0]
+
+
 def every_op(type_, values, forms):
     """Prints each form for every pair of values. A form gives its type after `=>` if that is another."""
     table = f"memref<{len(values)}x{type_}>"
