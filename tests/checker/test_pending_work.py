@@ -213,6 +213,24 @@ def test_a_task_has_its_own_copy_of_a_firstprivate_pointer(freed, verdict):
     assert function(body, FIRSTPRIVATE).check().verdict == verdict
 
 
+NEW_VALUE = "%t, %v = async.execute -> VALUE { %b = memref.alloc() : T\nasync.yield %b : T }\n"
+READ_VALUE = "%r = async.await %v : VALUE\nmemref.copy %r, %a : T to memref<4xf32>\n"
+PASS_ON = "%u, %z = async.execute(%v as %b: VALUE) -> VALUE { async.yield %b : T }\n"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        NEW_VALUE + READ_VALUE,
+        NEW_VALUE + PASS_ON,
+        YIELDING + PASS_ON,
+        f"scf.for %i = %c0 to %n step %c1 {{ {NEW_VALUE}AWAIT }}",
+    ],
+)
+def test_a_buffer_that_a_task_yields_is_freed(body):
+    assert load(str(function(body).deallocate().result)).check().verdict == "safe"
+
+
 @pytest.mark.parametrize(
     ("name", "kinds"),
     [

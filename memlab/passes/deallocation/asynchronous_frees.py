@@ -20,6 +20,7 @@ from collections.abc import Mapping, Sequence
 from memlab.analysis import Flow
 from memlab.ir import Block, Op, Type, Value
 from memlab.ir.graphs import reachable
+from memlab.passes.deallocation.async_values import yielded_allocations
 from memlab.passes.framework.builder import Builder, segments
 from memlab.passes.framework.context import PassContext
 from memlab.semantics import GPU, HEAP
@@ -34,9 +35,9 @@ _PENDING = "Work on {buffer} may still be pending when its block ends, so its fr
 
 def free_after_pending_work(context: PassContext) -> None:
     """Where tokens pass through regions or calls, a wait is trusted to cover them if the checker agrees."""
-    if not any(
-        handle.type.is_token for f in context.functions for handle in context.analysis.flow(f).handles
-    ):
+    flows = list(map(context.analysis.flow, context.functions))
+    has_tokens = any(handle.type.is_token for flow in flows for handle in flow.handles)
+    if not (has_tokens or any(op.name == tasks.EXECUTE for flow in flows for op in flow.ops)):
         return
     trial = context.on_copy()
     is_sure = not _add_frees(trial, is_hopeful=True)
@@ -51,17 +52,22 @@ def _add_frees(context: PassContext, is_hopeful: bool) -> bool:
     successors: dict[Value, Value] = {}  # the token that has taken the place of each
     has_guessed = False
     for flow in map(context.analysis.flow, context.functions):
-        for buffer, allocator, names in _local_allocations(flow):
+        yielded = {buffer: (buffer, HEAP, names) for buffer, names in yielded_allocations(flow)}
+        local = [found for found in _local_allocations(flow) if found[0] not in yielded]
+        for buffer, allocator, names in (*local, *yielded.values()):
             block = buffer.block
             if block not in blocks:
                 blocks[block] = _Tokens(block, orderings, True), _Tokens(block, orderings, False)
             surely, perhaps = (tokens.pending_on(names) for tokens in blocks[block])
             has_guessed |= bool(perhaps) and not surely
-            is_passed_on = not set(flow.resolve(buffer)).isdisjoint(block.ops[-1].operands)
+            is_passed_on = buffer in yielded or not set(flow.resolve(buffer)).isdisjoint(
+                block.ops[-1].operands
+            )
             if (surely or not is_hopeful) and {token.type for token in perhaps} == {_TOKENS[allocator]}:
                 _free_after(context, buffer, allocator, perhaps, successors)
             elif not surely and (perhaps or is_passed_on):
-                _builder(context, buffer, _AWAITED).op(_FREES[allocator], [buffer])
+                builder = _builder(context, buffer, _AWAITED)
+                builder.op(_FREES[allocator], [_unwrapped(builder, buffer)])
     context.commit()
     return has_guessed
 
@@ -117,6 +123,19 @@ class _Tokens:
         return [token for token in pending if token not in implied]
 
 
+def _unwrapped(builder: Builder, buffer: Value) -> Value:
+    """Its task has ended, so one more await does not block."""
+    if buffer.type.is_buffer:
+        return buffer
+    awaits = (op for op in buffer.block.ops if op.name == tasks.AWAIT and op.operands[0] is buffer)
+    known = next(awaits, None)
+    return (
+        known.results[0]
+        if known
+        else builder.value(tasks.AWAIT, [buffer], buffer.type.payload, wish="buffer")
+    )
+
+
 def _builder(context: PassContext, buffer: Value, sentence: str) -> Builder:
     """One for the end of the buffer's block."""
     assert buffer.op
@@ -137,8 +156,9 @@ def _free_after(
 
 
 def _task(builder: Builder, after: list[Value], buffer: Value) -> Op:
-    task = builder.op(tasks.EXECUTE, after, segments(len(after), 0))
-    body = builder.within(task.add_region().add_block())
-    body.op(_FREES[HEAP], [buffer])
+    values = [] if buffer.type.is_buffer else [buffer]
+    task = builder.op(tasks.EXECUTE, [*after, *values], segments(len(after), len(values)))
+    body = builder.within(block := task.add_region().add_block())
+    body.op(_FREES[HEAP], [block.add_argument(buffer.type.payload, "?buffer") if values else buffer])
     body.op("async.yield")
     return task
