@@ -127,3 +127,12 @@ def test_the_command_reads_folders_parts_and_logs_and_keeps_what_is_known(tmp_pa
         assert kept.read_text() == before
     assert main(["contracts", str(log), "--contracts", str(out)]) == 0
     assert capsys.readouterr().out == out.read_text()
+
+
+def test_an_op_on_a_type_of_its_dialect_is_asked_about_resources_and_tokens():
+    program = memlab.load("""func.func @f(%s: !rt.stream) {
+      %a, %done = "rt.upload"(%s) : (!rt.stream) -> (!rt.tile<4xf32>, !rt.event)
+      return
+    }""")
+    facts = tomllib.loads(memlab.draft_contracts(program))["ops"]["rt.upload"]
+    assert {"fresh", "bytes", "signals", "stream"} <= set(facts) and "regions" not in facts

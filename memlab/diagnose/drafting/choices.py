@@ -11,6 +11,7 @@ from memlab.ir import Op, Type, Value
 # The name of a type only decides which questions are asked.
 _LIKE_A_TOKEN = re.compile(r"(?i)![^<]*(event|timepoint|fence|semaphore|future|barrier|request)")
 _LIKE_A_STREAM = re.compile(r"(?i)![^<.]*\.[^<]*(stream|queue)")
+_SIZES = ("a number", '"shape"', '"operand N"', '"attribute NAME"')
 
 
 class Choice(NamedTuple):
@@ -31,6 +32,7 @@ QUESTIONS = {
     "lingers": "the operands that it goes on using until a later op",
     "fresh": "the results that are new allocations",
     "allocator": 'of fresh and frees; "heap" if deleted',
+    "bytes": "the size of a fresh result that is no memref; unknown if deleted",
     "views": "{ result = operand } of the same allocation",
     "aliases": "{ result = [operands] }, if it is any one of them",
     "handles": "the results that are no buffers but refer to the operands",
@@ -56,6 +58,7 @@ def choices_for(op: Op, is_call: bool) -> Iterator[Choice]:
         "allocator": ['"stack"', '"gpu"', '"global"', "your own"]
         if (taken or given) and not only_steers
         else [],
+        "bytes": _SIZES if any(not op.results[i].type.is_memref for i in given) else [],
         "views": given if taken else [],
         "aliases": given if len(taken) > 1 else [],
         "handles": handles if op.operands else [],
