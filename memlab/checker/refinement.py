@@ -16,6 +16,7 @@ from memlab.checker.structure.module_facts import ModuleFacts, is_program
 from memlab.checker.symbolic.decision_diagrams import Diagrams, Exhausted
 from memlab.checker.symbolic.quick_models import Model, search
 from memlab.interpreter import Witness
+from memlab.interpreter.records.faults import LEAK
 from memlab.ir import Op
 
 # How many iterations of each loop the later rounds follow one by one.
@@ -152,9 +153,16 @@ class Refinement:
                 d.fuel = work // (8 * len(failed)) + _WORK_PER_OP * len(self.facts.ops[entry])
             if not self._prove(entry, self.summaries):
                 failed.append(entry)
-            elif self._may_borrow(entry) and not self.states[entry].heap.alarms:
+            elif self._may_borrow(entry) and self._harms_no_caller(entry):
                 self.summaries.borrowers.add(entry)
         return failed
+
+    def _harms_no_caller(self, entry: Op) -> bool:
+        """Whether a proof raises no alarm but for leaks that are pending, which it lists for all callers."""
+        harmless = {LEAK}.intersection(self._ignored)
+        visits: Counter[AlarmGroup] = Counter()
+        items = (item for _, item in self.states[entry].heap.alarms)
+        return all(alarm.kind in harmless for item in items for alarm in unpack(item, visits))
 
     def _may_borrow(self, entry: Op) -> bool:
         """Whether a long function's proof as an entry can serve its callers in place of a summary."""

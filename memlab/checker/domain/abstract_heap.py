@@ -28,6 +28,9 @@ POINTER = LOCAL | INCOMING | OTHER | FOREIGN
 # The shift of an allocation's aligned pointer, if that need not be its allocated one.
 ALIGNED = "aligned"
 _MOST_POOLS = 4
+# The fast path puts off a pointer's shares, whose cost grows with the square of its history. Counting that
+# work brings compaction on while the history is still short.
+_WORK_PUT_OFF = 50
 
 
 class Pool:
@@ -216,6 +219,7 @@ class AbstractHeap:
                 if intact := watchers is not None:
                     watchers.append(pointer)
             elif intact := self._is_intact(d.low[pointer]) and self._is_intact(d.high[pointer]):
+                d.spend(_WORK_PUT_OFF)
                 for child in (d.low[pointer], d.high[pointer]):
                     self._parents.setdefault(child, []).append(pointer)
             self._intact[pointer] = intact

@@ -7,6 +7,7 @@ from support import cases
 
 import memlab
 from benchmarks.checker import scaling as checker_scaling
+from harness import workloads
 from harness.mutations import drop_free, flip_flag, repeat_free
 from memlab.checker.proof import state_compaction
 from memlab.checker.refinement import Refinement
@@ -110,3 +111,12 @@ def test_callers_of_a_long_entry_point_are_checked(callee, caller, kinds):
     ).check()
     assert {fault.kind for fault in result.faults} == kinds
     assert not result.questions
+
+
+def test_a_long_function_without_frees_is_proved_at_the_first_attempt():
+    program = memlab.load(workloads.program("ifs", 1600))
+    with room_to_work():
+        refinement = Refinement(ModuleFacts(program.module, program.contracts), True, 10**6, 0)
+        assert not refinement._prove_all(refinement.facts.entries, 0)
+    assert refinement.summaries.borrowers == {program.function("ifs")}
+    assert sum(alarm.kind == "leak" for alarm in refinement.remaining()) == 1600
