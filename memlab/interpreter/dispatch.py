@@ -191,6 +191,7 @@ def uses_inputs(machine: Machine, op: Op) -> bool:
 
 
 def build(machine: Machine, op: Op) -> Step:
+    """The op's closure. Generated code must not pass over what is added here: see `sole_builder`."""
     step = _step(machine, op)
     orderings = machine.outside.keys.gaps.orderings
     if orderings.of and (lent := orderings.queues.lent.get(op)):
@@ -204,10 +205,16 @@ def build(machine: Machine, op: Op) -> Step:
     return with_tensor_storage(machine, op, step) if has_tensors(op) else step
 
 
+def orders_work(machine: Machine, op: Op) -> bool:
+    """Whether the op starts, awaits or lends work. Its closure keeps tokens and queues in the environment."""
+    orderings = machine.outside.keys.gaps.orderings
+    return op in orderings.of or bool(orderings.queues.lent.get(op))
+
+
 def sole_builder(machine: Machine, op: Op) -> Builder | None:
     """The op's builder, if `build` adds nothing to it that acts within a loop."""
-    gaps = machine.outside.keys.gaps
-    return None if op in gaps.orderings.of or gaps.at(op) or has_tensors(op) else _builder(machine, op)
+    is_wrapped = orders_work(machine, op) or machine.outside.keys.gaps.at(op) or has_tensors(op)
+    return None if is_wrapped else _builder(machine, op)
 
 
 def is_left_out(machine: Machine, op: Op, builder: Builder) -> bool:

@@ -35,8 +35,8 @@ class Writer:
         self.machine, self.frame = machine, Frame(machine)
         self._accesses = Accesses(self.frame)
         self._functions = [enclosing_function(ops[0], machine.contracts)]
-        if any(op in machine.outside.keys.gaps.orderings.of for op in ops):
-            raise Unsuitable  # they keep tokens and queues in the environment
+        if any(dispatch.orders_work(machine, op) for op in ops):
+            raise Unsuitable
         self._accesses.prepare(ops)
 
     def block(self, block: Block) -> Code:
@@ -154,10 +154,10 @@ class Writer:
         callee = machine.symbols.callee(op) if op.attr("callee") else None
         if not callee or not has_body(callee) or callee in self._functions or uses_of(machine, op):
             return False
-        ops, orderings = callee.walk()[1:], machine.outside.keys.gaps.orderings.of
+        ops = callee.walk()[1:]
         if len(ops) > _LARGEST_CALLEE or not all(is_plain(result.type) for result in op.results):
             return False
-        if any(has_tensors(inner) or inner in orderings for inner in ops):
+        if any(has_tensors(inner) or dispatch.orders_work(machine, inner) for inner in ops):
             return False
         self._accesses.prepare(ops)
         frame.catch_up()

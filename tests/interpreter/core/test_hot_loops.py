@@ -144,6 +144,38 @@ def test_a_hot_loop_in_a_task_leaves_its_uses_pending():
     assert len(texts) == 2 and "use-after-free" in run["faults"][0][0]
 
 
+WAITS_IN_A_LATE_TRIP = """
+func.func private @wait() {
+  omp.taskwait
+  return
+}
+func.func private @wait_if(%is_due: i1) {
+  scf.if %is_due { func.call @wait() : () -> () }
+  return
+}
+func.func @main() {
+  %late = arith.constant 90 : index
+  %a = memref.alloc() : memref<index>
+  omp.task {
+    memref.store %late, %a[] : memref<index>
+    omp.terminator
+  }
+  affine.for %i = 0 to 100 {
+    %is_late = arith.cmpi eq, %i, %late : index
+    func.call @wait_if(%is_late) : (i1) -> ()
+  }
+  memref.dealloc %a : memref<index>
+  return
+}
+"""
+
+
+def test_a_call_within_a_hot_loop_waits_for_the_tasks_of_its_caller():
+    require("mlir-opt-22")
+    run, _ = compare(memlab.load(WAITS_IN_A_LATE_TRIP, opt_tool="mlir-opt-22"))
+    assert run["end"][0] == "safe"
+
+
 def every_op(type_, values, forms):
     """Prints each form for every pair of values. A form gives its type after `=>` if that is another."""
     table = f"memref<{len(values)}x{type_}>"
