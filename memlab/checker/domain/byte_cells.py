@@ -251,3 +251,16 @@ def store(state: AbstractState, op: Op) -> bool:
     table.holds_pointers |= d.marks[stored] & POINTER > 0
     table.cells[key] = d.pick(here, stored, old)
     return True
+
+
+def leave_unset(state: AbstractState, op: Op, pointer: Value) -> None:
+    """Nothing is known any more of what the cells hold."""
+    table = state.frame.descriptors.get(pointer)
+    if table is None or table.cells is None or not _is_private(table):
+        return buffer_cells.forget(state, table, op)
+    here = state.d.restrict(state.path, table.allocated_if)
+    while table.linked:
+        buffer_cells.forget(state, table.linked.popitem()[1], op)
+    for key, old in list((table.cells or {}).items()):
+        table.cells[key] = state.d.pick(here, _held(state, {}, key, table.types[key]), old)
+    return None

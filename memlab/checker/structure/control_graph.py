@@ -14,7 +14,7 @@ from memlab.checker.structure.branch_operands import (
 from memlab.ir import Block, Op, Region, Value
 from memlab.ir.graphs import components
 from memlab.semantics import PARENT, Contracts, RegionFlow, Role
-from memlab.semantics.dialects import definition_of
+from memlab.semantics.dialects import definition_of, llvm
 from memlab.semantics.flow import entry_operands, forwarded, successor_operands
 
 T = TypeVar("T", bound=Hashable)
@@ -97,6 +97,8 @@ class FlowLoop:
 def _is_passive(item: FlowNode | FlowLoop, contracts: Contracts) -> bool:
     if isinstance(item, FlowLoop):
         return item.passive
+    if any(op.name in llvm.LIFETIME_MARKERS for op in item.ops):
+        return False
     return not any(
         e.fresh or e.frees or e.captures or e.contract.handles != () or e.role is Role.CALL
         for e in map(contracts.effects, item.ops)

@@ -62,6 +62,7 @@ class PrivateMemory:
         if buffer not in self._accesses:
             names = reachable([buffer], self._parameters_given)
             uses = [use for name in names for use in self._uses.get(name, ()) if use[0] not in self._callee]
+            uses = [use for use in uses if use[0].name not in llvm.LIFETIME_MARKERS]
             others = [self._effects(op) for op, position in uses if not self._is_access(op, position)]
             is_private = all(effects.frees and not (effects.fresh or effects.views) for effects in others)
             self._accesses[buffer] = [op for op, i in uses if self._is_access(op, i)] if is_private else None

@@ -8,10 +8,11 @@ from memlab.checker.domain import buffer_cells, byte_cells
 from memlab.checker.domain.abstract_heap import ALIGNED, Pointer
 from memlab.checker.domain.alarms import ESCAPE, Alarm
 from memlab.checker.domain.state import AbstractState
+from memlab.checker.structure.statuses import DEAD
 from memlab.checker.symbolic.decision_diagrams import FALSE
 from memlab.interpreter.records.faults import INVALID_FREE
 from memlab.ir import Op
-from memlab.semantics import Effects, Role
+from memlab.semantics import STACK, Effects, Role
 from memlab.semantics.dialects import llvm
 
 # Gives False to leave the op to its contract.
@@ -120,12 +121,27 @@ def _stack_restore(state: AbstractState, op: Op) -> bool:
     return True
 
 
+def _lifetime_start(state: AbstractState, op: Op) -> bool:
+    d, heap = state.d, state.heap
+    for pool, at in heap.shares(state.frame.values[op.operands[0]]).items():
+        heap.set_status(pool, d.both(d.both(state.path, at), d.among(pool.status, (DEAD,))), d.leaf(STACK))
+    byte_cells.leave_unset(state, op, op.operands[0])
+    return True
+
+
+def _lifetime_end(state: AbstractState, op: Op) -> bool:
+    state.heap.end_scope([state.frame.values[op.operands[0]]], state.path, op)
+    return True
+
+
 _RULES: dict[str, Rule] = {
     **{f"llvm.intr.{name}": _on_bytes for name in ("memcpy", "memmove", "memset")},
     **dict.fromkeys((llvm.MEMREF, llvm.MEMREF_AT), _memref),
     llvm.ALIGN: _align,
     llvm.FIELDS: _fields,
     llvm.PAIR: _pair,
+    llvm.LIFETIME_START: _lifetime_start,
+    llvm.LIFETIME_END: _lifetime_end,
     "llvm.load": byte_cells.load,
     "llvm.store": byte_cells.store,
     "llvm.mlir.zero": _null,

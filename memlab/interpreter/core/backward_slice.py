@@ -15,12 +15,14 @@ from memlab.ir import I1, INDEX, Op, Value
 from memlab.ir.graphs import DisjointSets
 from memlab.ir.symbols import has_body
 from memlab.semantics import GLOBAL, Role
+from memlab.semantics.dialects.llvm import LIFETIME_MARKERS
 from memlab.semantics.flow import block_channels, entry_operands, exits, forwarded, region_channels
 from memlab.semantics.table import has_unknown_regions
 
 _IN_MEMORY = "the class of all buffers that are stored in other buffers"
 _HOLDERS = "the class of the buffers that hold them"
 _HIDE_POINTERS = ("llvm.load", "llvm.store", "llvm.inttoptr")
+_ALWAYS_BY_NAME = ("ub.unreachable", *LIFETIME_MARKERS)
 _ALWAYS = (Role.CALL, Role.BRANCH, Role.ASSERT)
 _COPIES_ON_DEMAND = (Role.CLONE, Role.REALLOC)
 
@@ -135,7 +137,7 @@ class Relevance:
 
     def _scan_op(self, op: Op) -> None:
         effects, contracts = self._effects(op), self._contracts
-        if effects.role in _ALWAYS or not effects.known or op.successors or op.name == "ub.unreachable":
+        if effects.role in _ALWAYS or not effects.known or op.successors or op.name in _ALWAYS_BY_NAME:
             self._pending.append(op)
         elif not self._lifetimes_only:
             self._note_observed(op)

@@ -28,6 +28,7 @@ from memlab.interpreter.records.values import (
 from memlab.interpreter.records.work import Use
 from memlab.ir import Op, Value
 from memlab.semantics import GLOBAL, HEAP, MANUAL, STACK, Contracts
+from memlab.semantics.dialects.llvm import LIFETIME_END
 from memlab.semantics.flow import enclosing_function
 
 _DETAILED_EVENTS = 100_000
@@ -137,7 +138,9 @@ class Heap:
             return
         if allocation.ended is not None:
             when = "its stack scope has ended" if allocation.allocator == STACK else "it was freed"
-            self.report(faults.USE_AFTER_FREE, f"{op.name} {kind}s {value!r} after {when}", op, buffer)
+            is_marked = allocation.free_op and allocation.free_op.name == LIFETIME_END
+            when = "outside the lifetime that its markers give it" if is_marked else f"after {when}"
+            self.report(faults.USE_AFTER_FREE, f"{op.name} {kind}s {value!r} {when}", op, buffer)
         is_logged = len(self._events) < _DETAILED_EVENTS or allocation.last_use is None
         allocation.last_use = self.step
         if is_logged:
@@ -194,8 +197,18 @@ class Heap:
     def end_iteration(self, depth: int, op: Op) -> None:
         """End those buffers but keep their bytes, since a lowered loop does not restore the stack."""
         for allocation in self.stack[depth:]:
-            if allocation.ended is None:
-                self._end(allocation, op, allocation.value)
+            self.end_lifetime(allocation, op)
+
+    def end_lifetime(self, allocation: Allocation, op: Op) -> None:
+        if allocation.ended is None:
+            self._end(allocation, op, allocation.value)
+
+    def restart(self, allocation: Allocation) -> None:
+        """Bring a stack buffer to life at its old address, with none of its old contents."""
+        if allocation.data is not None:
+            self.release(allocation.bytes)
+        allocation.ended = allocation.free_op = None
+        allocation.data = allocation.unset = allocation.objects = allocation.unknown = None
 
     def _end(self, allocation: Allocation, op: Op, value: Value) -> None:
         if allocation.late_use:

@@ -30,6 +30,7 @@ _ON_POINTERS = _named(
 MALLOC_ALIGNMENT = 16
 ALLOCATED_POINTER_OF_GLOBALS = 0xDEADBEEF
 HINTS = ("assume", "prefetch", "dbg.value", "dbg.declare")  # intrinsics that change nothing
+LIFETIME_MARKERS = LIFETIME_START, LIFETIME_END = "llvm.intr.lifetime.start", "llvm.intr.lifetime.end"
 
 # The ops that stand for one of the lowerings' idioms.
 ALIGN = "llvm.align"  # (pointer, bump, alignment): the bumped pointer, rounded down

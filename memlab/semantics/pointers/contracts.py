@@ -31,7 +31,7 @@ _OPS = {
     "store": Contract(writes=1, captures=0, role=Role.STORE),
     "atomicrmw cmpxchg": UPDATES._replace(captures="1:"),
     "intr.memcpy intr.memcpy.inline intr.memmove": _MOVES_BYTES,
-    "intr.memset intr.memset.inline": _FILLS,
+    "intr.memset intr.memset.inline intr.lifetime.start intr.lifetime.end": _FILLS,
     "intr.masked.load intr.masked.expandload intr.masked.gather": READS,
     "intr.masked.store intr.masked.compressstore intr.masked.scatter": Contract(writes="all"),
 }

@@ -16,12 +16,19 @@ from memlab.ir.symbols import has_body
 from memlab.ir.syntax import quote
 from memlab.semantics.dialects import llvm
 from memlab.semantics.dialects.llvm import constant_of, mark
-from memlab.semantics.pointers import addresses, descriptors, functions, numbers, rewriting
+from memlab.semantics.pointers import addresses, descriptors, functions, lifetime_markers, numbers, rewriting
 from memlab.semantics.pointers.contracts import PointerContracts
 from memlab.semantics.pointers.rewriting import Rewrite, made_by
 from memlab.semantics.table import Contracts
 
-_RULES = {**rewriting.RULES, **numbers.RULES, **addresses.RULES, **descriptors.RULES, **functions.RULES}
+_RULES = {
+    **rewriting.RULES,
+    **numbers.RULES,
+    **addresses.RULES,
+    **descriptors.RULES,
+    **functions.RULES,
+    **lifetime_markers.RULES,
+}
 _DROPPED_IF_UNUSED = frozenset(
     (
         *("arith.constant", "arith.addi", "arith.subi", "arith.muli", "arith.remui", "arith.index_cast"),
@@ -47,7 +54,7 @@ def follow_pointers(copy: Module, contracts: Contracts) -> tuple[Contracts, dict
             if op.name == "llvm.func" and functions.wraps_an_external(rewrite, op):
                 op.regions[0].blocks = []
         _rewrite_region(rewrite, copy.root.regions[0])
-        ops = _without_unused(copy.walk())
+        ops = lifetime_markers.end_until_started(_without_unused(copy.walk()))
         _mark_pointers_from_externals(rewrite, ops)
     kept = set(ops)
     buffers = (

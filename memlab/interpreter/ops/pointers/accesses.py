@@ -166,6 +166,18 @@ def _alloca(machine: Machine, op: Op) -> Step:
     return step
 
 
+def _lifetime_start(machine: Machine, op: Op) -> Step:
+    def step(env: Env) -> None:
+        machine.heap.restart(env[op.operands[0]].allocation)
+        leave_unset(machine.heap, env[op.operands[0]].allocation)
+
+    return step
+
+
+def _lifetime_end(machine: Machine, op: Op) -> Step:
+    return lambda env: machine.heap.end_lifetime(env[op.operands[0]].allocation, op)
+
+
 def _initial_bytes(machine: Machine, definition: Op, text: str) -> bytes:
     type_ = Type(definition.attr("global_type") or "")
     element = innermost(type_).element
@@ -244,6 +256,8 @@ BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
     "llvm.load": _load,
     "llvm.store": _store,
     "llvm.alloca": _alloca,
+    llvm.LIFETIME_START: _lifetime_start,
+    llvm.LIFETIME_END: _lifetime_end,
     "llvm.getelementptr": _element_pointer,
     "llvm.ptrtoint": _to_integer,
     "llvm.mlir.addressof": _address_of,
