@@ -112,6 +112,7 @@ OTHER_DIALECTS = {
     "a callee waits for a transfer": ("safe", DMA + START + CALLED_WAIT + "FREE"),
     "a callee waits for one of two transfers": ("undecided", DMA + START * 2 + CALLED_WAIT + "FREE\n" + CALLED_WAIT),
     "a tag has a view": ("undecided", f"{DMA}%alias = memref.cast %tag : memref<1xi32> to memref<1xi32>\n{START}{ALIAS.replace('%a[', '%b[')}{WAIT}FREE\n{WAIT}"),
+    "a wait is on another element of the tag": ("undecided", (DMA + START + WAIT.replace("[0]", "[1]")).replace("1xi32", "2xi32") + "FREE"),
     "a tag is selected": ("undecided", f"{DMA}%alias = arith.select %p, %tag, %tag : memref<1xi32>\n{START}{ALIAS.replace('%a[', '%b[')}{WAIT}FREE\n{WAIT}"),
     "each wait is for the trip before": ("undecided", f"{DMA}affine.for %i = 0 to 2 {{ {START}%c = arith.cmpi sgt, %i, %c0 : index\nscf.if %c {{ {WAIT} }} }}\nFREE\n{WAIT}"),
     "a transfer is awaited": ("safe", DMA + START + WAIT + "FREE"),

@@ -24,6 +24,7 @@ class _Event(NamedTuple):
     is_start: bool
     path: tuple[Hashable, ...]
     runs_once: bool  # for each time that its function does
+    element: Hashable  # of the tag, or None if that is no constant
 
 
 class _Uncountable(Exception):
@@ -102,7 +103,7 @@ class Tags:
             once &= all(block is tag.block or block.is_entry for block in blocks)
             ordering = self._orderings.get(op, Ordering())
             if tag in ordering.joins or tag in ordering.awaits:
-                events.append(_Event(op, tag in ordering.joins, path, once))
+                events.append(_Event(op, tag in ordering.joins, path, once, self._element(op, tag)))
             parameters = [
                 name for given, name in self._passed(op) if self._viewed(given) is tag and name in self._tags
             ]
@@ -117,6 +118,14 @@ class Tags:
                 raise _Uncountable
         return events
 
+    def _element(self, op: Op, tag: Value) -> Hashable:
+        if (written := op.attr("tag_map")) is not None:
+            return written if written.startswith("affine_map<() ->") else None
+        at = max(i for i, value in enumerate(op.operands) if self._viewed(value) is tag)
+        indices = [v.op for v in op.operands[at + 1 :][: len(op.operands[at].type.shaped.shape or ())]]
+        known = tuple(i.attr("value") for i in indices if i and i.name == "arith.constant")
+        return known if op.dialect == "memref" and len(known) == len(indices) else None
+
     def _is_within(self, op: Op, tag: Value) -> bool:
         return tag.block.region.encloses(op.block.region)
 
@@ -124,6 +133,9 @@ class Tags:
 def _are_final(events: Sequence[_Event]) -> list[bool]:
     starts = [event for event in events if event.is_start]
     waits = Counter(event.path for event in events if not event.is_start)
+    started, awaited = ({e.element for e in events if e.is_start is side} for side in (True, False))
+    if None not in started | awaited and not awaited <= started:
+        return [False] * len(events)
     if len(starts) == 1:
         start, at = starts[0], events.index(starts[0])
         is_each_awaited = all(_covers(start, path) and count == 1 for path, count in waits.items())
