@@ -142,7 +142,8 @@ class _Diary:
         if value.type.is_buffer or value.type is I1:
             shares = self._state.heap.shares(node)
             self._values.setdefault(value, []).append((self._clock, _Entry(self._state.path, node, shares)))
-        if value.type.is_buffer:
+        # The variables that follow pending work are none of the program's values.
+        if value.type.is_buffer and (value.op is None or value in value.op.results):
             self.buffers[value] = None
 
     def _note_pool(self, pool: Pool) -> None:

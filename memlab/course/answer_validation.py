@@ -17,6 +17,7 @@ from memlab.ir.symbols import is_private
 from memlab.program import Program
 from memlab.semantics import Role
 from memlab.semantics.flow import successor_operands
+from memlab.semantics.resources.following import with_declared_resources
 
 # None of these can trap, loop or touch the contents of a buffer.
 _BOOKKEEPING = (
@@ -30,7 +31,8 @@ _SIZES = (SEGMENTS, "case_operand_segments")
 
 def require_only_frees_added(given: Program, answer: Program) -> None:
     """Raises an InputError at the first line of the answer that breaks the rule."""
-    _Pairing(given, answer).run()
+    forms = (Program(*with_declared_resources(p.module, p.contracts), p.tool) for p in (given, answer))
+    _Pairing(*forms).run()
 
 
 class _Pairing:

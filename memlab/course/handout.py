@@ -12,6 +12,7 @@ from memlab.ir import Module, Op, attributes
 from memlab.ir.copying import copy_module
 from memlab.program import PathLike, Program, load
 from memlab.semantics import MANUAL, Contracts, Role
+from memlab.semantics.resources.types import with_resources
 
 ProgramLike = Program | PathLike | bytes
 MAX_OPS = 1000
@@ -28,7 +29,8 @@ def make_sheet(source: ProgramLike, function: str | None = None, without_frees: 
     if (size := len(module.walk())) > MAX_OPS:
         raise InputError(f"an exercise has at most {MAX_OPS:,} ops, not {size:,}; choose a smaller function=")
     if without_frees:
-        _erase(module, set(movable_frees(module, program.contracts)))
+        with with_resources(module, program.contracts) as contracts:
+            _erase(module, set(movable_frees(module, contracts)))
     return reread(sheet_text(Program(module, program.contracts, program.tool)), program, "exercise")
 
 

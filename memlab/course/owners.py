@@ -73,7 +73,7 @@ def candidates(program: Program, function: str | None) -> Iterator[tuple[Value, 
 
     yield from ((value, None) for value in sorted(values, key=interest, reverse=True))
     for op in (op for each in functions for op in each.walk()):
-        if (frees := program.contracts.effects(op).frees) and (point := _next_line(program, op)):
+        if (frees := program.followed.contracts.effects(op).frees) and (point := _next_line(program, op)):
             yield from ((op.operands[i], point) for i in frees)
 
 
@@ -96,7 +96,7 @@ class Examiner:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        has_frees = any(program.contracts.effects(op).frees for op in program.module.walk())
+        has_frees = any(program.followed.contracts.effects(op).frees for op in program.followed.module.walk())
         self.choices = (OWNED, BORROWED, DEPENDS, FREED) if has_frees else (OWNED, BORROWED, DEPENDS)
         self._ownership = program.check(leaks_pending=True, lifetimes_only=True).ownership
         self._sightings = cache(partial(sightings, program))

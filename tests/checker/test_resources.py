@@ -96,6 +96,16 @@ PROGRAMS = {
     ),
     "argument freed": (["close %h; return", HANDLE], {"invalid-free"}, "has this fault"),
     "argument returned": (["use %h; return %h : H", HANDLE, "-> H"], {"abi-violation"}, "no op copies"),
+    "argument returned to the module too": (
+        [
+            """%r = func.call @g(%h) : (H) -> H; "rt.launch"(%r, %h) : (H, H) -> ()
+            "rt.sync"(%r) : (H) -> (); return""",
+            *(HANDLE, ""),
+            "func.func @g(%h: H) -> H { return %h : H }",
+        ],
+        {"abi-violation"},
+        "no op copies",
+    ),
     "returned": (["%a = open; return %a : H", "", "-> H"], "safe", []),
     "from outside": (
         ["%r = func.call @g() : () -> H; use %r; return", "", "", "func.func private @g() -> H"],

@@ -23,7 +23,14 @@ def argument_channel(function: Op, analysis: Analysis) -> Channel:
 
 
 def result_types(function: Op) -> Sequence[Type]:
-    return signature(function)[1]
+    """Those of its signature, where a resource has the type that its values have in this module."""
+    twins = {
+        value.type.written: value.type
+        for block in function.blocks
+        for op in block.ops[-1:]
+        for value in op.operands
+    }
+    return [twins.get(type_, type_) for type_ in signature(function)[1]]
 
 
 def extend_signature(

@@ -41,7 +41,7 @@ def plan_returns(scope: Scope, plan: Plan, policy: str, verify: bool) -> None:
                 message = f"{value!r} must be copied, but no new buffer has the layout of {value.type}"
                 if value.type.is_resource:
                     message = (
-                        f"the caller will free {value!r}, which may be borrowed, and no op copies a "
+                        f"the caller will free this result, which may be borrowed, and no op copies a "
                         f"{value.type}; make the function private, or return only new resources"
                     )
                 raise scope.context.refusal(op, message)

@@ -181,7 +181,7 @@ def _share(context: PassContext, function: Op, witness: Op) -> Op:
     wrapper = context.builder(step, entry.ops, entry)
     reference = attributes.symbol_reference(name)
     inner_call = wrapper.op("func.call", arguments, f"callee = {reference}")
-    wrapper.op("func.return", [inner_call.add_result(type_, "?result") for type_ in result_types(function)])
+    wrapper.op("func.return", [inner_call.add_result(type_, "?result") for type_ in result_types(twin)])
     for call in calls.calls_of[function]:
         call.set_attr("callee", reference)
     return twin
