@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from memlab.ir import Op, Value
+from memlab.ir import Op, Value, attributes
 from memlab.ir.graphs import reachable
 from memlab.ir.symbols import is_private
 from memlab.semantics.model import Role
@@ -119,7 +119,7 @@ class Tags:
         return events
 
     def _element(self, op: Op, tag: Value) -> Hashable:
-        if (written := op.attr("tag_map")) is not None:
+        if (written := op.attr("tag_map") or attributes.entries(op.attributes).get("tag_map")) is not None:
             return written if written.startswith("affine_map<() ->") else None
         at = max(i for i, value in enumerate(op.operands) if self._viewed(value) is tag)
         indices = [v.op for v in op.operands[at + 1 :][: len(op.operands[at].type.shaped.shape or ())]]
