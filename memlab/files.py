@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from mmap import ACCESS_COPY, mmap
 from pathlib import Path
 
 from memlab.errors import Diagnostic, InputError
 from memlab.limits import MAX_FILE_BYTES
 
+Data = bytes | mmap
 STDIN_NAME = "<stdin>"
 _OPEN_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
@@ -37,6 +40,14 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
             return b"".join(chunks)
     except OSError as error:
         raise InputError(Diagnostic(f"cannot read the file: {error.strerror}", name)) from None
+
+
+def map_bytes(path: str) -> Data:
+    """As `read_bytes`, without a copy of a regular file. Nothing may write to it while the data is in use."""
+    if path != "-" and os.path.isfile(path) and 0 < os.path.getsize(path) <= MAX_FILE_BYTES:
+        with suppress(OSError), open(path, "rb") as stream:  # `read_bytes` words the error
+            return mmap(stream.fileno(), 0, access=ACCESS_COPY)
+    return read_bytes(path)
 
 
 def decode(data: bytes, name: str) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from memlab import weights
 from memlab.errors import InputError, Source
-from memlab.files import clean_text, display_name, read_bytes, write_text
+from memlab.files import Data, clean_text, display_name, read_bytes, write_text
 from memlab.frontend.parsing import parse_bytes, parse_text
 from memlab.frontend.tool import OptTool
 from memlab.ir import Module, Op, Value
@@ -54,7 +54,7 @@ def load(
     """
     tool = opt_tool if isinstance(opt_tool, OptTool) else OptTool(opt_tool)
     table = as_contracts(contracts)
-    if isinstance(source, bytes):
+    if isinstance(source, Data):
         module = parse_bytes(source, name, tool)
     elif isinstance(source, str) and not _is_file_name(source):
         module = parse_text(Source(name, clean_text(source)), tool)

@@ -13,6 +13,7 @@ import threading
 import zlib
 from collections.abc import Container, Iterator
 from itertools import count
+from mmap import mmap
 from weakref import WeakValueDictionary
 
 _RESOURCE = "memlab_weights_"
@@ -23,13 +24,13 @@ _KEY = "[0-9A-F]{24}"
 _STAND_IN = re.compile(rf"{DENSE_PREFIX}({_KEY})>|{_BLOB_MARK}({_KEY})")
 _DENSE_STAND_IN = re.compile(rf"{DENSE_PREFIX}{_KEY}>")
 _SAMPLE_DIGITS = 1024
-_CHUNK_DIGITS = 1 << 18
+_CHUNK_DIGITS = 1 << 16
 
 
 class Literal:
     """Upper-case hex digits, which stay in the bytes that they were read in. Bytecode has them raw."""
 
-    def __init__(self, data: bytes, start: int, end: int, is_raw: bool) -> None:
+    def __init__(self, data: bytes | mmap, start: int, end: int, is_raw: bool) -> None:
         self._data, self._start, self._is_raw = data, start, is_raw
         self._view = memoryview(data)[start:end]
         self.key = ""
@@ -60,21 +61,27 @@ class Literal:
 
     def repeats(self, digits: int) -> bool:
         """Whether it is its first `digits`, over and over."""
-        return self._data.startswith(self._view[digits >> self._is_raw :], self._start)
+        return self._starts_with(self._view[digits >> self._is_raw :])
 
     def equals(self, other: Literal) -> bool:
         """The other must be as long."""
         if self._is_raw != other._is_raw:
             return all(a == b for a, b in zip(self.chunks(), other.chunks()))
         is_same = self._data is other._data and self._start == other._start
-        return is_same or self._data.startswith(other._view, self._start)
+        return is_same or self._starts_with(other._view)
+
+    def _starts_with(self, view: memoryview) -> bool:
+        pieces = (
+            (self._start + at, view[at : at + _CHUNK_DIGITS]) for at in range(0, len(view), _CHUNK_DIGITS)
+        )
+        return all(self._data[at : at + len(piece)].startswith(piece) for at, piece in pieces)
 
 
 _literals: WeakValueDictionary[str, Literal] = WeakValueDictionary()
 _lock = threading.Lock()
 
 
-def intern(data: bytes, start: int, end: int, is_raw: bool = False) -> Literal:
+def intern(data: bytes | mmap, start: int, end: int, is_raw: bool = False) -> Literal:
     """The one `Literal` with these digits. Hashing only their ends spares a pass over them."""
     new = Literal(data, start, end, is_raw)
     ends = new.digits(0, _SAMPLE_DIGITS) + new.digits(len(new) - _SAMPLE_DIGITS, len(new))

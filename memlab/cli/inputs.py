@@ -16,8 +16,8 @@ from memlab.frontend.tool import OptTool
 from memlab.program import Program, load
 
 
-def load_program(file: str, args: Namespace, modules: Sequence[str] = ()) -> Program:
-    return load(Path(file), opt_tool=chosen_tool(args, modules), contracts=args.contracts)
+def load_program(file: str, args: Namespace) -> Program:
+    return load(Path(file), opt_tool=args.opt_tool, contracts=args.contracts)
 
 
 def chosen_tool(args: Namespace, modules: Sequence[str]) -> OptTool:

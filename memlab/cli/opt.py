@@ -6,12 +6,13 @@ import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 
 from memlab.cli import DONE
-from memlab.cli.inputs import load_program, pass_flags
+from memlab.cli.inputs import chosen_tool, pass_flags
 from memlab.cli.outputs import is_same_file, refuse_to_replace
-from memlab.files import write_text
+from memlab.files import display_name, map_bytes, read_bytes, write_text
 from memlab.passes.framework.steps import Step
 from memlab.passes.pass_list import DEFAULT, MLIR_PIPELINE
 from memlab.passes.registry import PASSES
+from memlab.program import load
 
 _PASS_MODULES = ("memlab.pipeline", "memlab.passes.deallocation.ownership", "memlab.frontend.printing")
 
@@ -42,7 +43,10 @@ def run(args: Namespace) -> int:
     flags = pass_flags(args)
     refuse_to_replace(args.output, args, *([args.file] if _replaces_log(args) else []))
     has_passes = bool(flags) or not args.no_passes
-    program = load_program(args.file, args, _PASS_MODULES if has_passes else ())
+    tool = chosen_tool(args, _PASS_MODULES if has_passes else ())
+    is_in_place = is_same_file(args.file, "/dev/stdout" if args.output == "-" else args.output)
+    data = read_bytes(args.file) if is_in_place else map_bytes(args.file)
+    program = load(data, opt_tool=tool, contracts=args.contracts, name=display_name(args.file))
     steps: list[Step] = []
     if has_passes:
         from memlab.pipeline import transform

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from memlab import weights
 from memlab.errors import Diagnostic, InputError, Source, ToolCrash
-from memlab.files import decode
+from memlab.files import Data, decode
 from memlab.frontend.location_text import split_mark
 from memlab.frontend.messages import place_in_input, tool_diagnostics
 from memlab.frontend.names.source_names import recover_names
@@ -34,9 +34,9 @@ _DIGITS_QUOTED = 256
 _BRACE = re.compile(rf"{STRING}|//[^\n]*|[{{}}]")
 
 
-def parse_bytes(data: bytes, name: str, tool: OptTool) -> Module:
+def parse_bytes(data: Data, name: str, tool: OptTool) -> Module:
     source = Source(name)
-    if not data.startswith(BYTECODE_MAGIC):
+    if data[: len(BYTECODE_MAGIC)] != BYTECODE_MAGIC:
         source.text = decode(lift(data, source.weights), name)
         return parse_text(source, tool)
     root, resources = _read_bytecode(data, source, tool)
@@ -46,7 +46,7 @@ def parse_bytes(data: bytes, name: str, tool: OptTool) -> Module:
     return Module(root, source, [resources])
 
 
-def _read_bytecode(data: bytes, source: Source, tool: OptTool) -> tuple[Op, str]:
+def _read_bytecode(data: Data, source: Source, tool: OptTool) -> tuple[Op, str]:
     """The top op and the resources. Only the tool tells which op has a literal, so it may take two tries."""
     from memlab.frontend.weights.bytecode import lift_bytecode, with_own_alignments
 

@@ -10,6 +10,7 @@ from support import require
 
 import memlab
 from harness.models import FORMS, model
+from harness.processes import MEMLAB
 from memlab import weights
 from memlab.frontend.listing import listing
 from memlab.frontend.tool import OptTool
@@ -183,6 +184,16 @@ def test_damaged_bytecode_is_left_to_the_tool():
     assert all(lift_bytecode(data[:end], set()) == data[:end] for end in range(4, 200))
     for at in [*range(4, 200), *range(len(data) - 300, len(data))]:
         assert lift_bytecode(data[:at] + rng.randbytes(1) + data[at + 1 :], set()).startswith(data[:4])
+
+
+@pytest.mark.parametrize("form", ["constants", "blobs", "bytecode"])
+@pytest.mark.parametrize("output", ["model.mlir", "other.mlir"])
+def test_the_command_prints_the_weights_of_a_file(form, output, tmp_path):
+    require("mlir-opt-22")
+    data = model(form, 0.2, layers=2)
+    (tmp_path / "model.mlir").write_bytes(data)
+    subprocess.run([*MEMLAB, "opt", "model.mlir", "--no-passes", "-o", output], cwd=tmp_path, check=True)
+    assert (tmp_path / output).read_text() == memlab.load(data).text()
 
 
 def test_a_reduced_program_has_no_weights_or_stand_ins():

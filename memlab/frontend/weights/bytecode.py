@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 
+from memlab.files import Data
 from memlab.frontend.weights import lifting
 from memlab.weights import Literal, intern
 
@@ -22,14 +23,14 @@ _INPUT_ALIGNMENT = 8
 _ALIGNMENT_FOLLOWS = b"memlab: the alignment follows"
 
 
-def lift_bytecode(data: bytes, kept: set[Literal], left: Container[Literal] = ()) -> bytes:
+def lift_bytecode(data: Data, kept: set[Literal], left: Container[Literal] = ()) -> bytes:
     """The data with stand-ins for all literals but those `left`, or as it is if it is not understood."""
     try:
         lifted = _Lifted(data, left)
     except (ValueError, LookupError):
-        return data
+        return data[:]
     kept |= lifted.literals
-    return lifted.joined() if lifted.literals or lifted.is_realigned else data
+    return lifted.joined() if lifted.literals or lifted.is_realigned else data[:]
 
 
 def with_own_alignments(resources: str) -> str:
@@ -52,7 +53,7 @@ def _varints(*numbers: int) -> bytes:
 class _Span:
     """The bytes from `at` to `end`, which are read from the front."""
 
-    def __init__(self, data: bytes, at: int, end: int) -> None:
+    def __init__(self, data: Data, at: int, end: int) -> None:
         self.data, self.at, self.end = data, at, end
 
     def __len__(self) -> int:
@@ -92,14 +93,15 @@ class _Span:
 class _Lifted:
     """`_changed` has the new content of sections."""
 
-    def __init__(self, data: bytes, left: Container[Literal]) -> None:
+    def __init__(self, data: Data, left: Container[Literal]) -> None:
         self.literals: set[Literal] = set()
         self.is_realigned = False
         self._left = left
         rest = _Span(data, _MAGIC_BYTES, len(data))
         if rest.varint() not in _VERSIONS:
             raise ValueError("an unknown version")
-        rest.at = data.index(b"\0", rest.at) + 1  # past the name of the producer
+        while rest.byte():  # the name of the producer
+            pass
         self._header = data[: rest.at]
         self._sections: dict[int, _Span] = {}
         while rest:

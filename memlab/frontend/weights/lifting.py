@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 
+from memlab.files import Data
 from memlab.ir import Op, Type
 from memlab.ir.syntax import STRING
 from memlab.weights import DENSE_PREFIX, Literal, intern, literals_in
@@ -33,7 +34,7 @@ def lift_text(text: str, kept: set[Literal]) -> str:
     return lift(text.encode(errors="surrogatepass"), kept).decode(errors="surrogatepass")
 
 
-def lift(data: bytes, kept: set[Literal], copies: bool = False) -> bytes:
+def lift(data: Data, kept: set[Literal], copies: bool = False) -> bytes:
     """The data with stand-ins, whose literals are added to `kept`. With `copies`, they hold no other data."""
     parts: list[bytes] = []
     done = end = 0
@@ -43,10 +44,10 @@ def lift(data: bytes, kept: set[Literal], copies: bool = False) -> bytes:
             parts += (data[done:first], stand_in.encode())
             done = last
             kept.add(literal)
-    return b"".join([*parts, data[done:]]) if parts else data
+    return b"".join([*parts, data[done:]]) if parts else data[:]
 
 
-def _stand_in(data: bytes, start: int, end: int, copies: bool) -> tuple[int, int, str, Literal] | None:
+def _stand_in(data: Data, start: int, end: int, copies: bool) -> tuple[int, int, str, Literal] | None:
     """For the digits from `start` to `end`: the span to replace, what replaces it, and the literal."""
     line_start = data.rfind(b"\n", max(start - _LONGEST_HEAD, 0), start) + 1
     if start - line_start > _LONGEST_HEAD:
@@ -84,7 +85,7 @@ def _element_digits(head: str, tail: str, digits: int) -> int | None:
     return bits // 4
 
 
-def _literal(data: bytes, start: int, end: int, copies: bool) -> Literal | None:
+def _literal(data: Data, start: int, end: int, copies: bool) -> Literal | None:
     """None unless there are only hex digits."""
     has_lower_case = False
     for at in range(start, end, _CHUNK_DIGITS):
