@@ -81,8 +81,14 @@ def entry_point() -> NoReturn:
 
 def unwind_on_termination() -> None:
     """So that `kill` leaves no opt tool running and no half-written draft."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _exit_once)
     sys.unraisablehook = _signal_again
+
+
+def _exit_once(number: int, _frame: object) -> None:
+    """A worker may be terminated twice, and the second time must not cut its cleaning up short."""
+    if not isinstance(sys.exc_info()[1], SystemExit):
+        sys.exit(128 + number)
 
 
 def _signal_again(dropped: sys.UnraisableHookArgs) -> None:

@@ -137,12 +137,12 @@ def guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]:
 def _not_only_printed(ops: Sequence[Op]) -> set[Value]:
     """The values that a run may depend on. A time that is only subtracted and printed is not one."""
 
-    def is_arithmetic(op: Op | None) -> bool:
-        return op is not None and op.dialect == "arith" and all(v.type.is_float for v in op.results)
+    def is_arithmetic(op: Op) -> bool:
+        return op.dialect == "arith" and all(v.type.is_float for v in op.results)
 
     users = (op for op in ops if op.name != "vector.print" and not is_arithmetic(op))
     roots = [value for op in users for value in op.operands if value.type.is_float]
-    return set(reachable(roots, lambda value: value.op.operands if is_arithmetic(value.op) else ()))
+    return set(reachable(roots, lambda v: v.op.operands if v.op and is_arithmetic(v.op) else ()))
 
 
 def long_guesses(entry: Op, facts: ModuleFacts, keys: Keys) -> Iterator[Witness]:
