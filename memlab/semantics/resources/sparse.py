@@ -16,6 +16,7 @@ from memlab.semantics.model import GLOBAL, Contract
 from memlab.semantics.selectors import positions
 
 DIALECT = "sparse_tensor"
+FOREACH = "sparse_tensor.foreach"
 PREFIX = "sparse "
 ALLOCATOR = "sparse"
 
@@ -126,6 +127,8 @@ def shows_storage(op: Op) -> bool:
 
 
 def inserts(op: Op) -> bool:
+    if op.name == FOREACH:
+        return bool(op.results) and op.results[0].type.is_buffer
     return op.name == f"{PREFIX}tensor.insert" or called_function(op) in ("lexInsert", "expInsert")
 
 
@@ -147,6 +150,8 @@ def as_lowered(name: str, op: Op) -> Contract | None:
     if name == "sparse_tensor.convert" and source.is_sparse and result.is_sparse:
         is_cast = (source.element, source.shaped.space) == (result.element, result.shaped.space)
         return _RENAMES if is_cast else _NEW
+    if name == FOREACH and result.is_sparse:
+        return Contract(reads=0, overwrites={0: 1})
     if name in ("tensor.dim", "sparse_tensor.lvl") and source.shaped.element_count is not None:
         return Contract()
     return _OPS.get(name)

@@ -14,7 +14,8 @@ from memlab.semantics.table import Contracts
 _FREE = "bufferization.dealloc_tensor"
 _SIZES = ("tensor.dim", "tensor.rank", "sparse_tensor.lvl")
 _OF_VALUES = ("arith", "math", "complex", "index", "linalg", "tensor", "sparse_tensor")
-_WITH_EFFECTS = ("sparse_tensor.print", "sparse_tensor.out", "sparse_tensor.foreach")
+_WITH_EFFECTS = ("sparse_tensor.print", "sparse_tensor.out", sparse.FOREACH)
+_INSERTING = ("tensor.insert", "scf.if", "scf.yield", "sparse_tensor.yield")
 _IN_KERNELS = ("arith", "math", "complex", "index", "linalg", "sparse_tensor", "scf", "affine", "vector")
 
 
@@ -52,9 +53,10 @@ class _Uses:
     def open_question(self, op: Op) -> str | None:
         """The key in `sparse.OPEN` of why the op's contract may not hold once it is lowered."""
         contract = sparse.as_lowered(op.name, op)
-        if contract is None or not all(map(_only_computes, op.walk()[1:])):
-            return "unknown"
-        if op.name == "sparse_tensor.foreach" and any(result.type.is_buffer for result in op.results):
+        carries = op.name == sparse.FOREACH and any(result.type.is_buffer for result in op.results)
+        if contract is None or not (
+            _only_inserts(op) if carries else all(map(_only_computes, op.walk()[1:]))
+        ):
             return "unknown"
         if op.name == "sparse_tensor.assemble":
             return "assembled"
@@ -94,6 +96,14 @@ class _Uses:
 
 def _is_pure(op: Op) -> bool:
     return op.dialect in _OF_VALUES and bool(op.results) and op.name not in _WITH_EFFECTS
+
+
+def _only_inserts(loop: Op) -> bool:
+    """Whether a `foreach` carries one tensor, and does nothing to memory but insert into that."""
+    inner = {value for op in loop.walk() for value in op.defined_values}
+    others = [op for op in loop.walk()[1:] if not _only_computes(op)]
+    taken = (v for op in others for v in op.operands if v.type.is_buffer or v.type.is_tensor)
+    return len(loop.results) == 1 and all(op.name in _INSERTING for op in others) and inner.issuperset(taken)
 
 
 def _only_computes(op: Op) -> bool:

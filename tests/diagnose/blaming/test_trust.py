@@ -42,6 +42,14 @@ def test_a_pipeline_whose_parts_differ_is_taken_from_its_log():
     assert frees[0] == frees[1] + 3
 
 
+def test_every_stage_of_the_sparsifier_is_proved():
+    file = CASES / "trust" / "sparsifier_clean.mlir"
+    log = log_of(
+        file.read_text(), "--sparsifier", "--mlir-print-ir-after-all", "--mlir-print-ir-after-change"
+    )
+    assert memlab.blame(log, program=file, opt_tool=TOOL).verdict == "safe"
+
+
 def test_storage_of_the_sparse_runtime_is_no_leak():
     file = CASES / "trust" / "sparsifier_runtime.mlir"
     log = log_of(file.read_text(), "--sparsifier", "--mlir-print-ir-after=sparsification-and-bufferization")
