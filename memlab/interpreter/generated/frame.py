@@ -8,7 +8,7 @@ The code's own locals are `env`, the run's clock `s`, and the `limit` at which i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -197,7 +197,7 @@ class Frame(Source):
 
         self.add(f"{self.refer(spill)}(env, locals())")
 
-    def finish(self, parameters: str, arguments: Sequence[Value] = ()) -> Callable[..., Any]:
+    def finish(self, parameters: str, arguments: Container[Value] = ()) -> Callable[..., Any]:
         """The function. It starts by fetching its `arguments`, and the values that it does not define."""
         machine, body, self.lines = self.machine, self.lines, []
         self.add("s = started = heap.step", "limit = machine.max_steps - machine.extra_work")

@@ -79,7 +79,9 @@ def _branches(machine: Machine, header: Block) -> Callable[..., Any]:
     _give(
         frame, header, f"{frame.refer(region.blocks)}[max({branches.at}, ~{branches.at})], {branches.jumps}"
     )
-    return frame.finish("env, jumps", header.args)
+    # A way out may lead to an outer loop's header, and so assign arguments that this loop has been reading.
+    exits = {target for block in cycle.blocks for target in block.successors}.difference(cycle.blocks)
+    return frame.finish("env, jumps", {value for block in (header, *exits) for value in block.args})
 
 
 def _take(frame: Frame, carried: Sequence[str], values: Sequence[Value]) -> None:

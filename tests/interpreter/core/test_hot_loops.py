@@ -176,6 +176,30 @@ def test_a_call_within_a_hot_loop_waits_for_the_tasks_of_its_caller():
     assert run["end"][0] == "safe"
 
 
+LEAVES_FOR_THE_OUTER_HEADER = """
+func.func @main() -> i32 {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %end = arith.constant 200 : i32
+  cf.br ^outer(%one : i32)
+^outer(%total: i32):
+  %is_first = arith.cmpi eq, %total, %one : i32
+  cf.cond_br %is_first, ^inner(%zero : i32), ^done
+^inner(%i: i32):
+  %next = arith.addi %i, %total : i32
+  %goes_on = arith.cmpi slt, %next, %end : i32
+  cf.cond_br %goes_on, ^inner(%next : i32), ^outer(%next : i32)
+^done:
+  return %total : i32
+}
+"""
+
+
+def test_an_inner_loop_reads_the_argument_that_its_way_out_assigns():
+    run, texts = compare(memlab.load(LEAVES_FOR_THE_OUTER_HEADER))
+    assert texts and run["end"][5] == "[200]"
+
+
 def every_op(type_, values, forms):
     """Prints each form for every pair of values. A form gives its type after `=>` if that is another."""
     table = f"memref<{len(values)}x{type_}>"
