@@ -18,7 +18,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.scaling import DRAW
+from benchmarks.scaling import DRAW, SHAPES
 from harness import models, scalar_loops, workloads
 from harness.processes import MEMLAB, Timing, timed
 
@@ -137,9 +137,10 @@ def loop(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:
 
 
 def workbench(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:
-    path = _saved(folder, "diamonds", workloads.program("diamonds", 10_000))
-    ours = [sys.executable, "-c", DRAW, path]
-    yield Contest("first draw of 110,000 ops", ours, "memlab opt", [*MEMLAB, "opt", path])
+    for shape in ("diamonds", "ifs", "loops", "wide", "functions"):
+        path = _saved(folder, shape, SHAPES[shape][0](10_000))
+        ours = [sys.executable, "-c", DRAW, path]
+        yield Contest(f"first draw of {shape} 10000", ours, "memlab opt", [*MEMLAB, "opt", path])
 
 
 def slow(folder: Path, args: argparse.Namespace) -> Iterator[Contest]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -160,8 +161,8 @@ def _run_in_memlab(
     resources = nullcontext(contracts) if one.function else with_resources(module, contracts)
     with collector_paused(), resources as table:
         given = analysis if table is contracts else Analysis(module, table)
-        run = _PassRun(one.name, given, function and function.removeprefix("@"), program)
-        context = run.context
+        run = _PassRun(program)
+        context = run.start(one.name, given, function and function.removeprefix("@"))
         if one.function:
             gate.close()
             one.function(context)
@@ -200,15 +201,19 @@ def _refuse_leaking_pointers(program: PassInput) -> None:
 class _PassRun:
     """One run of a pass. It is the `Checker` of the pass's context."""
 
-    def __init__(self, name: str, analysis: Analysis, only: str | None, program: PassInput) -> None:
+    def __init__(self, program: PassInput) -> None:
         self._program = program
         self._first_new_id = new_id()
-        self.context = PassContext(name, analysis, only, self)
+
+    def start(self, name: str, analysis: Analysis, only: str | None) -> PassContext:
+        context = PassContext(name, analysis, only, self)
+        self._context = weakref.proxy(context)  # without a cycle, its analyses are freed as the pass ends
+        return context
 
     def verify_new_allocations(self) -> None:
         first, self._first_new_id = self._first_new_id, new_id()
         if self._first_new_id > first + 1:
-            verify_generated_allocations(self.context, first)
+            verify_generated_allocations(self._context, first)
 
     def inevitable_faults(self, context: PassContext) -> Sequence[Fault]:
         from memlab.checker.replay.overrun_runs import inevitable_faults

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from memlab.analysis.lanes import RECEIVED
-from memlab.display import size_in_words as size_in_words
 from memlab.ir import Op, Value
 from memlab.semantics import GLOBAL, HEAP, STACK
 

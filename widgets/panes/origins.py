@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from memlab.display import size_in_words
 from memlab.ir import Value
 from memlab.widgets.draw.graph_layout import Arrow, Box, draw_graph
 from memlab.widgets.draw.svg import (
@@ -17,7 +18,7 @@ from memlab.widgets.draw.svg import (
     text,
     text_width,
 )
-from memlab.widgets.draw.wording import origin_look, place, size_in_words, source_in_words
+from memlab.widgets.draw.wording import origin_look, place, source_in_words
 from memlab.widgets.panes.graphs import Drawing, GraphPane, Group, Words
 from memlab.widgets.panes.origin_names import Link, Name, OriginNames, about
 from memlab.widgets.session.progress import Span, phases

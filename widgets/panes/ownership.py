@@ -8,11 +8,12 @@ from functools import partial
 from itertools import accumulate
 
 from memlab.checker.ownership import MAYBE, OWNED, OWNED_IF
+from memlab.display import size_in_words
 from memlab.semantics import Contracts
 from memlab.semantics.resources.sizes import static_bytes
 from memlab.widgets.draw.graph_layout import Arrow, Box, Cluster, LabelLine, draw_graph
 from memlab.widgets.draw.svg import Picture, during, element, shortened, small_width, text, text_width
-from memlab.widgets.draw.wording import place, size_in_words
+from memlab.widgets.draw.wording import place
 from memlab.widgets.panes.graphs import Drawing, GraphPane, Group, Words
 from memlab.widgets.panes.holdings import LOOKS, in_words
 from memlab.widgets.panes.ownership_cards import Card, Entry, HandOver, OwnershipCards, Transfer

@@ -1,3 +1,8 @@
+import base64
+import gzip
+import json
+import re
+
 import nbformat
 import pytest
 from nbclient import NotebookClient
@@ -50,6 +55,9 @@ def test_a_report_reads_standard_input_and_is_the_same_each_time(tmp_path):
     assert (first.returncode, first.stderr) == (0, "")
     assert first.stdout.startswith("<!doctype html>")
     assert first.stdout == second.stdout
+    packed = re.search(r'\.open\("(.*)"\)', first.stdout)[1]
+    known = json.loads(gzip.decompress(base64.b64decode(packed)))["known"]
+    assert ["outline", "other"] in [request for request, _ in known]  # from the second process
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def fields(stage: StageModel, function_name: str) -> list[Field]:
 
     If the view was opened on a run or a fault of this function, they are preset to its inputs.
     """
-    program, function, keys = stage.program, stage.function(function_name), stage.keys
+    function, keys = stage.function(function_name), stage.keys
     witnesses = [each.witness for each in (stage.given_run, *stage.given_faults) if each]
     preset = next((w for w in witnesses if keys.find(w.entry) is function), None)
     parameters = function.regions[0].blocks[0].args
@@ -66,16 +66,20 @@ def fields(stage: StageModel, function_name: str) -> list[Field]:
                     known.contents.get(i, 0) for i in range(min(max(known.contents, default=-1) + 1, 64))
                 ]
                 buffers.append(Field(f"{name} contents", "text", "0, 0, …", _listed(first)))
-    externals: dict[str, Field] = {}
-    for op in program.module.walk():
-        is_external = (
-            program.contracts.effects(op).role is Role.CALL and op not in program.analysis.calls.callee
-        )
-        if is_external and len(op.results) == 1 and op.results[0].type.is_integer:
-            key = keys.op(op)
-            results = [row[0] for row in (preset.results.get(key, ()) if preset else ())]
-            externals[key] = Field(key, "text", "results: 1, 0, …", _listed(results))
-    return [*numbers, *externals.values(), *buffers][:_MOST_FIELDS]
+    externals = []
+    for key in stage.cached(_external_results):
+        results = [row[0] for row in (preset.results.get(key, ()) if preset else ())]
+        externals.append(Field(key, "text", "results: 1, 0, …", _listed(results)))
+    return [*numbers, *externals, *buffers][:_MOST_FIELDS]
+
+
+def _external_results(stage: StageModel) -> list[str]:
+    """The keys of the external functions that give an integer."""
+    program = stage.program
+    calls = (op for op in program.module.walk() if program.contracts.effects(op).role is Role.CALL)
+    externals = (op for op in calls if op not in program.analysis.calls.callee)
+    keys = (stage.keys.op(op) for op in externals if len(op.results) == 1 and op.results[0].type.is_integer)
+    return list(dict.fromkeys(keys))[:_MOST_FIELDS]
 
 
 def witness(entry: str, function: Op, offered: Sequence[Field], inputs: Mapping[str, str]) -> Witness:
@@ -99,7 +103,7 @@ def run_with(stage: StageModel, name: str, inputs: Typed) -> RunResult:
     if run and not inputs and stage.keys.find(run.witness.entry) is function:
         return run
     given = witness(stage.function_names[function], function, fields(stage, name), dict(inputs))
-    return heap_history(stage.program, given)
+    return heap_history(stage.program, given, keys=stage.keys)
 
 
 def typed(inputs: Mapping[str, Any] | None) -> Typed | None:

@@ -39,7 +39,7 @@ export class Listing {
   }
 
   show(/** @type {Row[]} */ rows, /** @type {Listing["options"]} */ options = {}, /** @type {Listing["bounds"]} */ bounds = undefined) {
-    if (!this.hasChanged(rows, this.bench.traits.types, JSON.stringify(options), bounds)) return;
+    if (!this.hasChanged(rows, this.bench.traits.types, JSON.stringify(options), bounds && asText(bounds))) return;
     this.bounds = bounds;
     if (rows !== this.rows) this.opened.clear();
     this.options = options;
@@ -202,6 +202,14 @@ export class Listing {
 export function typesToggle(bench) {
   const element = button("Types", "Show every type and attribute", () => bench.set({ types: !bench.traits.types }));
   return { element, update: () => press(element, bench.traits.types) };
+}
+
+/** @type {WeakMap<object, string>} */ const TEXTS = new WeakMap();
+
+/** Each stage has marks of its own, but after an idle pass they read the same, and nothing needs drawing. */
+function asText(/** @type {object} */ bounds) {
+  if (!TEXTS.has(bounds)) TEXTS.set(bounds, JSON.stringify(bounds));
+  return TEXTS.get(bounds);
 }
 
 /** Only the first row of an op, or a label, has an identity of its own. */

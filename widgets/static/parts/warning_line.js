@@ -14,9 +14,10 @@ export function warningLine(bench) {
   function update() {
     const verdict = bench.answers.peek("verdict", "main", bench.stage);
     element.hidden = bench.traits.panes.some((pane) => pane === "faults" || pane === "compare");
-    if (!hasChanged(verdict)) return;
+    const warnings = warningsOf(verdict);
+    if (!hasChanged(JSON.stringify(warnings))) return;
     fill(element,
-      warningsOf(verdict).map(({ title, warning, notes: [[id, text]], count }) =>
+      warnings.map(({ title, warning, notes: [[id, text]], count }) =>
         h("div", {}, h("b.undecided", {}, `${warning} ${title}`), h("span.spacer", { "data-id": id || undefined, title: text }, text),
           button(count > 1 ? `All ${number(count)}` : "More", "Open the Faults pane", () => bench.openPane("faults", !bench.outline.tabs)))
       ));
