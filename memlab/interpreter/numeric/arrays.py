@@ -43,22 +43,28 @@ def fits_dtype(dtype: np.dtype[Any], element: Type) -> bool:
     return dtype == wanted or (is_signless and dtype.isnative and dtype.itemsize == wanted.itemsize)
 
 
+@lru_cache(maxsize=1 << 10)
+def _storage(type_: Type) -> tuple[np.dtype[Any], int]:
+    """The dtype, and how many of its bits only repeat the sign."""
+    dtype = dtype_of(type_)
+    return dtype, 8 * dtype.itemsize - type_.integer_bits if type_.is_integer and type_ is not I1 else 0
+
+
 def as_array(value: Any, type_: Type) -> Array:
     """Wrap or round numbers to an element type."""
-    array, dtype = np.asarray(value), dtype_of(type_)
+    array, (dtype, spare) = np.asarray(value), _storage(type_)
+    if array.dtype == dtype and not spare:
+        return array
     if not type_.is_integer:
-        if array.dtype == dtype:
-            return array
         with np.errstate(all="ignore"):
             # ml_dtypes converts by way of float32, which would round twice.
             is_wide = array.dtype.kind in "iuf" and array.dtype.itemsize >= 4 and array.dtype != np.float32
             return (_to_odd_single(array) if is_wide and type_.text not in _NATIVE else array).astype(dtype)
     if type_ is I1:
-        return array if array.dtype == dtype else (array.astype(np.int64) & 1).astype(dtype)
+        return (array.astype(np.int64) & 1).astype(dtype)
     if array.dtype == object:
         array = array.astype(np.int64)
     array = array.astype(dtype, copy=False)
-    spare = 8 * dtype.itemsize - (type_.bits or 0)
     return np.asarray(array << spare >> spare) if spare else array
 
 
@@ -86,6 +92,7 @@ def settled(array: Array, type_: Type) -> Any:
     return int(array) if type_.is_integer else array.item()
 
 
+@lru_cache(maxsize=1 << 10)
 def vector_shape(type_: Type) -> tuple[int, ...]:
     """Empty for a scalar. Scalable vectors have their least length."""
     return tuple(size or 0 for size in type_.shaped.shape or ()) if type_.is_vector else ()

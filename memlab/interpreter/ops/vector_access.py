@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,9 +10,9 @@ import numpy as np
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.core.shadow_arrays import all_marks, decoded, encode, marked
-from memlab.interpreter.core.shadows import note_marked, shadow_of
+from memlab.interpreter.core.shadows import mark_bytes, note_marked, shadow_of
 from memlab.interpreter.core.tensors import next_version
-from memlab.interpreter.numeric.arrays import Array, as_array, flat_view, settled, vector_shape
+from memlab.interpreter.numeric.arrays import Array, as_array, dtype_of, flat_view, settled, vector_shape
 from memlab.interpreter.ops import access
 from memlab.interpreter.ops.indexing import map_of
 from memlab.interpreter.ops.tensors.copies import as_dense
@@ -129,6 +130,48 @@ def _block(start: Array, buffer: Buffer, shape: Sequence[int]) -> Array:
     )
 
 
+def _with_shortcut(
+    machine: Machine, op: Op, stored: Value | None, general: Step, may_run_on: bool = True
+) -> Step:
+    """Neighbouring lanes that are all in bounds and set are one slice of bytes. `general` does the rest.
+
+    Unless the access `may_run_on` into the next row, it must also lie within the buffer's last axis.
+    """
+    value, find_indices = access.indices_of(machine, op)
+    moved, element, heap = stored or op.results[0], value.type.element, machine.heap
+    shape, width = vector_shape(moved.type), element_width(value.type)
+    if len(shape) != 1 or not value.type.is_memref or not value.type.shaped.shape:
+        return general
+    size, kind = shape[0] * width, "write" if stored else "read"
+
+    def step(env: Env) -> None:
+        buffer, indices = env[value], find_indices(env)
+        allocation = buffer.allocation
+        at = buffer.shift + sum(map(operator.mul, indices, buffer.strides), buffer.offset) * width
+        if not (
+            type(at) is int
+            and 0 <= at <= allocation.bytes - size
+            and allocation.data is not None
+            and env.get(GUARD) is None
+            and buffer.strides[-1] == 1
+            and (may_run_on or indices[-1] + shape[0] <= buffer.sizes[-1])
+        ):
+            general(env)
+        elif stored is None and allocation.unset is None and allocation.unknown is None:
+            heap.touch(op, value, buffer, kind)
+            env[moved] = np.ndarray(shape, dtype_of(element), allocation.data, at).copy()
+        elif stored and type(lanes := env[stored]) is np.ndarray and lanes.shape == shape:
+            heap.touch(op, value, buffer, kind)
+            access.writable(machine, op, allocation, True)[at : at + size] = as_array(
+                lanes, element
+            ).tobytes()
+            mark_bytes(allocation, at, size, SET)
+        else:
+            general(env)
+
+    return step
+
+
 def plain(machine: Machine, op: Op) -> Step:
     """An unmasked load or store, of a vector or of one element."""
     value, indices = access.indices_of(machine, op)
@@ -137,9 +180,10 @@ def plain(machine: Machine, op: Op) -> Step:
     if type_.is_vector and value.type.shaped.element is type_:
         return access.store(machine, op) if stored else access.load(machine, op)
     shape = vector_shape(type_)
-    return move(
+    general = move(
         machine, op, value, lambda env, b: (_block(start_of(b, indices(env)), b, shape), None), stored
     )
+    return _with_shortcut(machine, op, stored, general)
 
 
 def _masked(machine: Machine, op: Op) -> Step:
@@ -208,7 +252,10 @@ def _transfer(machine: Machine, op: Op) -> Step:
             _check_axes(machine, op, value, buffer, indices, active)
         return np.broadcast_to(start_of(buffer, indices), shape), active
 
-    return move(machine, op, value, lanes, stored, None if stored else op.segments()[2][0])
+    general = move(machine, op, value, lanes, stored, None if stored else op.segments()[2][0])
+    if mask or axes != [len(value.type.shaped.shape or ()) - 1]:
+        return general
+    return _with_shortcut(machine, op, stored, general, bool(promised[0]))
 
 
 BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {

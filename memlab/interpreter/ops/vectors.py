@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.core.shadow_arrays import marked
-from memlab.interpreter.numeric.arithmetic import FUNCTIONS, combiner
+from memlab.interpreter.numeric.arithmetic import FUNCTIONS, combiner, numbers
 from memlab.interpreter.numeric.array_arithmetic import apply, select
 from memlab.interpreter.numeric.arrays import Array, as_array, dtype_of, settled, vector_shape
+from memlab.interpreter.numeric.scalars import fitter, struct_of
 from memlab.interpreter.ops import vector_access
 from memlab.interpreter.ops.indexing import values_of
 from memlab.interpreter.ops.unset.spreading import selected
@@ -35,6 +37,8 @@ def _leading(op: Op, x: Array) -> tuple[int, ...]:
 
 
 def _broadcast(op: Op, x: Array) -> Array:
+    if not x.ndim:
+        return x.repeat(math.prod(_shape(op))).reshape(_shape(op))
     lead, own = _leading(op, x), vector_shape(op.operands[0].type)
     return np.broadcast_to(
         x.reshape(*lead, *[1] * (len(_shape(op)) - len(own)), *own) if _shape(op) else x, lead + _shape(op)
@@ -81,16 +85,31 @@ def _mask(op: Op, *bounds: Array) -> Array:
     return np.broadcast_to(inside, np.broadcast_shapes(np.shape(inside), shape))
 
 
-def _combiner(op: Op) -> Callable[[Array, Array], Array]:
+def _kind(op: Op) -> tuple[Callable[..., Any], Type]:
+    """The function of the arithmetic table by which the op combines lanes, and their type."""
     element = op.results[0].type.element
     kind = (op.attr("kind") or "<add>").rpartition("<")[2][:-1]
-    function = combiner(kind + "f" * (kind in ("add", "mul") and not element.is_integer), element)
-    return lambda a, b: apply(function, element, a, b)
+    return combiner(kind + "f" * (kind in ("add", "mul") and not element.is_integer), element), element
+
+
+def _combiner(op: Op) -> Callable[[Array, Array], Array]:
+    return partial(apply, *_kind(op))
 
 
 def _fold(op: Op, x: Array, start: Array | None, mask: Array | None) -> Array:
     """Combine along the last axis in order, as compiled code does."""
-    combine, seen = _combiner(op), np.asarray(start is not None)
+    function, element = _kind(op)
+    if (
+        mask is None
+        and x.ndim == 1
+        and np.ndim(start) == 0
+        and struct_of(element)
+        and not element.is_unsigned
+    ):
+        # Python is quicker than NumPy with one number at a time.
+        fit, kit, first = fitter(element), numbers(element), [] if start is None else [start.item()]
+        return reduce(lambda a, b: fit(function(kit, a, b)), first + x.tolist())
+    combine, seen = partial(apply, function, element), np.asarray(start is not None)
     if mask is None:
         return reduce(combine, [start] * (start is not None) + list(np.moveaxis(x, -1, 0)))
     total = x[..., 0] if start is None else start

@@ -15,7 +15,7 @@ from harness import random_loops, scalar_loops
 from memlab.interpreter.core import heap, machine, nontermination
 from memlab.interpreter.generated import hot_loops, source
 from memlab.interpreter.numeric.arithmetic import FUNCTIONS
-from memlab.interpreter.ops import loops
+from memlab.interpreter.ops import loops, vector_access
 
 # With these, a few thousand steps meet all that a long run does.
 SMALL = [
@@ -246,6 +246,35 @@ def test_arithmetic_on_floats(type_, nan):
     values = ["1.0", "0.1", "0.0", "-0.0", "-2.5", "60000.0", nan]
     run, texts = compare(memlab.load(every_op(type_, values, forms)))
     assert texts and run["end"][0] == "safe"
+
+
+MOVES_LANES = """
+func.func @main(%from: index, %to: index, %stride: index, %frees: i1) {
+  %c0 = arith.constant 0 : index
+  %pad = arith.constant -1 : i16
+  %lanes = arith.constant dense<[1, 2, 3, 4]> : vector<4xi16>
+  %whole = memref.alloc() : memref<12xi16>
+  vector.store %lanes, %whole[%c0] : memref<12xi16>, vector<4xi16>
+  vector.store %lanes, %whole[%to] : memref<12xi16>, vector<4xi16>
+  %view = memref.subview %whole[1][6][%stride] : memref<12xi16> to VIEW
+  scf.if %frees { memref.dealloc %whole : memref<12xi16> }
+  %read = vector.transfer_read %view[%from], %pad : VIEW, vector<4xi16>
+  vector.transfer_write %read, %view[%to] : vector<4xi16>, VIEW
+  %loaded = vector.load %whole[%from] : memref<12xi16>, vector<4xi16>
+  vector.print %read : vector<4xi16>
+  vector.print %loaded : vector<4xi16>
+  return
+}
+""".replace("VIEW", "memref<6xi16, strided<[?], offset: 1>>")
+
+
+@settings(max_examples=60)
+@given(st.integers(-1, 9), st.integers(-1, 9), st.integers(1, 2), st.booleans(), st.booleans())
+def test_lanes_that_move_as_a_slice_do_as_those_that_move_singly(source, target, stride, frees, keep_going):
+    program, arguments = memlab.load(MOVES_LANES), ("main", source, target, stride, frees)
+    sliced = history(program, math.inf, *arguments, keep_going=keep_going)
+    with patch.object(vector_access, "_with_shortcut", lambda machine, op, stored, general, *_: general):
+        assert sliced == history(program, math.inf, *arguments, keep_going=keep_going)
 
 
 def test_no_text_of_the_program_reaches_the_code():
