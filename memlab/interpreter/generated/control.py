@@ -14,6 +14,7 @@ from memlab.interpreter.generated.computing import write_computation
 from memlab.interpreter.generated.expressions import lifted
 from memlab.interpreter.generated.frame import Frame, boxer, is_plain
 from memlab.interpreter.generated.loops import write_loop, write_while
+from memlab.interpreter.generated.slices import write_slice
 from memlab.interpreter.generated.source import Unsuitable, listed
 from memlab.interpreter.numeric.scalars import fitter
 from memlab.interpreter.ops import calls, control, loops
@@ -75,7 +76,11 @@ class Writer:
             return write_while(self, op)
         if builder is loops.BUILDERS["scf.for"] and (loop := loop_of(op)):
             return write_loop(self, op, loop, position)
-        return write_computation(frame, op, position, builder) or self._accesses.write(op, position, builder)
+        return (
+            write_computation(frame, op, position, builder)
+            or write_slice(frame, op, position, builder)
+            or self._accesses.write(op, position, builder)
+        )
 
     def region(self, region: Region, receive: Receiver) -> None:
         frame, machine = self.frame, self.machine

@@ -114,6 +114,8 @@ func.func @main() -> i32 {
 LOAD = "%x = memref.load %a[%c0] : memref<1xi32>"
 HAZARDS = {
     "out-of-bounds": "%x = memref.load %a[%index] : memref<1xi32>",
+    "out-of-bounds: ": """%view = memref.subview %a[%index][1][1] : memref<1xi32> to VIEW
+        %x = memref.load %view[%c0] : VIEW""".replace("VIEW", "memref<1xi32, strided<[1], offset: ?>>"),
     "use-after-free": f"scf.if %is_late {{ memref.dealloc %a : memref<1xi32> }}\n{LOAD}",
     "uninitialized-read": """%b = arith.select %is_late, %unset, %a : memref<1xi32>
         %x = memref.load %b[%c0] : memref<1xi32>""",
