@@ -99,13 +99,8 @@ def _combiner(op: Op) -> Callable[[Array, Array], Array]:
 def _fold(op: Op, x: Array, start: Array | None, mask: Array | None) -> Array:
     """Combine along the last axis in order, as compiled code does."""
     function, element = _kind(op)
-    if (
-        mask is None
-        and x.ndim == 1
-        and np.ndim(start) == 0
-        and struct_of(element)
-        and not element.is_unsigned
-    ):
+    is_one_row = mask is None and x.ndim == 1 and (start is None or not start.ndim)
+    if is_one_row and struct_of(element) and not element.is_unsigned:
         # Python is quicker than NumPy with one number at a time.
         fit, kit, first = fitter(element), numbers(element), [] if start is None else [start.item()]
         return reduce(lambda a, b: fit(function(kit, a, b)), first + x.tolist())
