@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from memlab.display import counted, table
 from memlab.errors import InputError, MemlabError
 from memlab.ir import Op
+from memlab.ir.memory import collector_paused
 from memlab.passes.framework.steps import Step
 from memlab.passes.registry import OWNERSHIP
 from memlab.semantics import GLOBAL, STACK, Contracts, Role
@@ -156,6 +157,7 @@ class Trace:
         return pd.DataFrame(self._rows())
 
 
+@collector_paused()
 def record(program: Program, runs: Iterable[tuple[Pass, Program, Sequence[Step]]]) -> Trace:
     """Collect the runs of passes on `program`. If one raises an error, that gets the stages before it."""
     stages = [Stage(INPUT, program, leaks_pending=True)]
