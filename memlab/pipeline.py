@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from memlab.interpreter import Fault
 
 BUFFERIZE = f"{ONE_SHOT_BUFFERIZE}=bufferize-function-boundaries"
+_LOOPS_MAY_ALLOCATE = "allow-return-allocs-from-loops"
 _TO_LINALG = "convert-elementwise-to-linalg"
 P = TypeVar("P", bound="PassInput")
 
@@ -104,7 +105,8 @@ def bufferization_for(program: PassInput) -> list[str]:
     Beside buffers, tensors are left alone if the program has frees, or if the opt tool cannot bufferize it.
     """
     ops = program.module.walk()
-    flags = [_TO_LINALG, BUFFERIZE] if any(map(_is_arithmetic_on_tensors, ops)) else [BUFFERIZE]
+    flags = [_TO_LINALG] if any(map(_is_arithmetic_on_tensors, ops)) else []
+    flags.append(f"{BUFFERIZE} {_LOOPS_MAY_ALLOCATE}" if any(map(_carries_tensors, ops)) else BUFFERIZE)
     results = {result.type for op in ops for result in op.results}
     if any(t.is_tensor for t in results) and not any(t.is_buffer for t in results):
         return flags
@@ -120,6 +122,11 @@ def bufferization_for(program: PassInput) -> list[str]:
 def _is_arithmetic_on_tensors(op: Op) -> bool:
     """Bufferization takes such an op only once it is a linalg op."""
     return op.dialect in ("arith", "math") and bool(op.operands) and op.operands[0].type.is_tensor
+
+
+def _carries_tensors(op: Op) -> bool:
+    """Unless it is allowed to, bufferization refuses a loop that passes on another buffer than it got."""
+    return op.name in ("scf.for", "scf.while") and any(value.type.is_tensor for value in op.operands)
 
 
 def select_passes(

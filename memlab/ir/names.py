@@ -88,7 +88,7 @@ class _Namer:
         previous = ""
         for value in values:
             name = value.name
-            if "#" in name:
+            if "#" in name and name[0] != "?":
                 base, _, number = name.partition("#")
                 if number != "0" and previous == f"{base}#{int(number) - 1}":
                     previous = name

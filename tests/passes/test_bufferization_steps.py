@@ -114,3 +114,29 @@ def test_the_analysis_runs_only_when_the_steps_are_read(monkeypatch):
 def test_opt_prints_the_steps():
     done = memlab_command("opt", CASES / "memory/forall_needless_copy.mlir", f"--{BUFFERIZE}", "--steps")
     assert "%dst is a slice of %out" in done.stderr
+
+
+def test_the_peak_of_a_loop_that_swaps_its_tensors():
+    program = memlab.load(
+        """
+    func.func @f(%a: tensor<4xf32>, %b: tensor<4xf32>, %n: index, %v: f32) -> (f32, f32) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %r:3 = scf.while (%i = %c0, %x = %a, %y = %b) : (index, T, T) -> (index, T, T) {
+        %more = arith.cmpi slt, %i, %n : index
+        scf.condition(%more) %i, %x, %y : index, T, T
+      } do {
+      ^bb0(%i: index, %x: T, %y: T):
+        %next = arith.addi %i, %c1 : index
+        %w = tensor.insert %v into %x[%c0] : T
+        scf.yield %next, %y, %w : index, T, T
+      }
+      %p = tensor.extract %r#1[%c0] : T
+      %q = tensor.extract %r#2[%c0] : T
+      return %p, %q : f32, f32
+    }""".replace("T", "tensor<4xf32>")
+    )
+    report = program.peak()
+    assert report.peak_bytes >= 32
+    assert "loop-result" in {step.rule for step in report.trace.steps}
+    assert memlab.load(str(report.trace.result)).check().verdict == "safe"

@@ -99,7 +99,8 @@ def through_passes(program: Program, passes: str = "", upstream: bool = False, *
                 upstream=upstream,
                 progress=lambda todo: bars.enter_context(progress(iterable=todo, unit="pass", delay=2)),
             )
-        return Subject(trace, stage=flags.index(BUFFERIZE) + 1 if not passes and BUFFERIZE in flags else 0)
+        bufferized = (i for i, flag in enumerate(flags, 1) if not passes and flag.startswith(BUFFERIZE))
+        return Subject(trace, stage=next(bufferized, 0))
     except MemlabError as error:
         if error.trace is None or isinstance(error, InputError):
             raise
