@@ -32,7 +32,8 @@ def is_dense_tensor(type_: Type) -> bool:
 def stored_bytes(type_: Type) -> int:
     """How many bytes a store of such a value sets. The padding after a vector's last lane is left alone."""
     if type_.is_vector and len(type_.shaped.shape or ()) == 1:
-        return (type_.shaped.element_count or 0) * (type_.element.bytes or 0)
+        lanes, element = type_.shaped.element_count or 0, type_.element
+        return -(-lanes * (element.bits or 8 * (element.bytes or 0)) // 8)
     return type_.bytes or 0
 
 

@@ -22,7 +22,14 @@ _PUNCTUATION = {"newline": "\n", "comma": ", ", "open": "( ", "close": " )", "no
 _PRINTS_MEMREF = re.compile(r"(?:_mlir_ciface_)?printMemref(Shape)?(\dd)?(?:[IFC]\d+|BF16|Ind)")
 PRINTS_NUMBER = re.compile(r"print(?:[IUF]64|F32|F16|BF16)")
 _ELEMENTS_PER_STEP = 2
-_C_NAMES = {"fabs": "math.absf", "pow": "math.powf", "fmod": "arith.remf"}
+_C_NAMES = {
+    "fabs": "math.absf",
+    "pow": "math.powf",
+    "fmod": "arith.remf",
+    "fmax": "arith.maxnumf",
+    "fmin": "arith.minnumf",
+}
+_C_OPERANDS = {**dict.fromkeys(("pow", "fmod", "atan2", "copysign", "fmax", "fmin"), 2), "fma": 3}
 
 
 def number_text(value: Any) -> str:
@@ -142,9 +149,9 @@ def _scalar_helper(machine: Machine, op: Op, name: str) -> Callable[..., Any] | 
         return lambda x: ""  # it goes to standard error
     if shape == (0, 1) and name == "rtclock":
         return lambda: next(machine.clock) / 1000
-    if shape in ((1, 1), (2, 1)) and all(value.type.is_float for value in (*op.operands, *op.results)):
+    if shape[1] == 1 and all(value.type.is_float for value in (*op.operands, *op.results)):
         for stem in (name, name.removesuffix("f")):
             function = FUNCTIONS.get(_C_NAMES.get(stem, f"math.{stem}"))
-            if function and shape[0] == 1 + (stem in ("pow", "fmod", "atan2", "copysign")):
+            if function and shape[0] == _C_OPERANDS.get(stem, 1):
                 return lambda *xs: function(numbers(op.operands[0].type), *xs)
     return None

@@ -183,6 +183,8 @@ def _initial_bytes(machine: Machine, definition: Op, text: str) -> bytes:
     element = innermost(type_).element
     if text.startswith('"'):
         return unquote_bytes(text)
+    if text.endswith(">>") and "complex<" in (written := text.rpartition(" : ")[2]):
+        element = Type(written).element  # which is lowered to a struct of its two parts
     if element.bytes is None or element.is_raw:
         raise Unsupported(f"constants of type {type_} are not supported")
     if "<" in text:

@@ -93,7 +93,7 @@ def reach(machine: Machine, op: Op, value: Value, pointer: Buffer, offset: int, 
 
 
 def _require_bytes(type_: Type) -> None:
-    if type_.is_vector and (type_.element is I1 or (type_.element.bits or 0) % 8):
+    if type_.is_vector and type_.element is not I1 and (type_.element.bits or 0) % 8:
         raise Unsupported(f"memory holds a {type_} packed")
 
 
