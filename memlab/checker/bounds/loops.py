@@ -24,12 +24,15 @@ from memlab.checker.bounds.terms import (
     at_most,
     atoms_of,
     fits,
+    high,
+    low,
     signed_range,
 )
 from memlab.checker.bounds.values import Shape
 from memlab.ir import Value
 
 _MOST_GUESSES = 40
+_LARGEST_ALIGNMENT = 1 << 16  # the room around an aligned pointer is known only to within this
 
 
 class Edge(NamedTuple):
@@ -140,6 +143,8 @@ class LoopHead:
         for slot, terms in nexts.items():
             number, first = slot.atom.term, slot.first
             if slot.atom.closed_form is None:
+                if slot.part is not None and 0 < high(first) - low(first) < _LARGEST_ALIGNMENT:
+                    yield from (at_most(low(first), number), at_most(number, high(first)))
                 yield from (at_most(first, number), at_most(number, first), at_most(0, number))
                 steps = {1, *self.steps}
                 yield from (at_most(number, first + self.trips.term * step) for step in sorted(steps))

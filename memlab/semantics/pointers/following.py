@@ -18,6 +18,7 @@ from memlab.semantics.dialects import llvm
 from memlab.semantics.dialects.llvm import constant_of, mark
 from memlab.semantics.pointers import addresses, descriptors, functions, lifetime_markers, numbers, rewriting
 from memlab.semantics.pointers.contracts import PointerContracts
+from memlab.semantics.pointers.function_pointers import as_function_values
 from memlab.semantics.pointers.rewriting import Rewrite, made_by
 from memlab.semantics.table import Contracts
 
@@ -53,7 +54,10 @@ def follow_pointers(copy: Module, contracts: Contracts) -> tuple[Contracts, dict
         for op in copy.walk():
             if op.name == "llvm.func" and functions.wraps_an_external(rewrite, op):
                 op.regions[0].blocks = []
+        function_values = as_function_values(copy.walk(), rewrite.symbols)
         _rewrite_region(rewrite, copy.root.regions[0])
+        for value, function in function_values.items():
+            value.type = Type(function.attr("function_type") or "")
         ops = lifetime_markers.end_until_started(_without_unused(copy.walk()))
         _mark_pointers_from_externals(rewrite, ops)
     kept = set(ops)

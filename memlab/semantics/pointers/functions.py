@@ -15,6 +15,7 @@ from memlab.semantics.dialects import llvm
 from memlab.semantics.dialects.llvm import constant_of, mark
 from memlab.semantics.pointers import descriptors
 from memlab.semantics.pointers.contracts import LIBRARY
+from memlab.semantics.pointers.function_pointers import is_private
 from memlab.semantics.pointers.rewriting import Rewrite, Rule, made_by
 from memlab.semantics.resources import sparse
 
@@ -63,7 +64,7 @@ def _function(rewrite: Rewrite, op: Op) -> None:
     if op.name == "llvm.func":
         results = _field_types(function_results(op.attr("function_type") or ""))
         op.set_attr("function_type", function_type_text(inputs, results))
-        if op.attr("linkage") in ("#llvm.linkage<private>", "#llvm.linkage<internal>"):
+        if is_private(op):
             op.set_attr("sym_visibility", '"private"')
     else:
         results = _field_types(signature(op)[1])
