@@ -22,15 +22,24 @@ _READING_NO_ELEMENT = ("tensor.dim", "tensor.rank")
 
 
 def sound_tensor_frees(root: Op, contracts: Contracts) -> set[Op]:
+    return {free for free, sharing in _frees(root, contracts) if sharing.allows(free)}
+
+
+def freed_tensors(root: Op, contracts: Contracts) -> set[Value]:
+    """The results that a `dealloc_tensor` names, and that are on the heap however they are bufferized."""
+    named = ((free.operands[0], sharing) for free, sharing in _frees(root, contracts))
+    return {tensor for tensor, sharing in named if tensor.op and sharing.is_on_the_heap(tensor)}
+
+
+def _frees(root: Op, contracts: Contracts) -> Iterator[tuple[Op, _Sharing]]:
     ops, frees = root.walk(), defaultdict(list)
     for op in ops:
         if op.name == "bufferization.dealloc_tensor":
             frees[enclosing_function(op, contracts)].append(op)
     calls_may_expose = any(op.name in _EXPOSING and _tensors(op.operands) for op in ops)
-    sound: set[Op] = set()
     for function, own in frees.items():
-        sound.update(filter(_Sharing(function, contracts, calls_may_expose).allows, own))
-    return sound
+        sharing = _Sharing(function, contracts, calls_may_expose)
+        yield from ((free, sharing) for free in own)
 
 
 def _allocates(op: Op | None) -> bool:
@@ -91,6 +100,10 @@ class _Sharing:
     def _unite(self, values: list[Value]) -> None:
         for value in values[1:]:
             self._classes.unite(value, values[0])
+
+    def is_on_the_heap(self, tensor: Value) -> bool:
+        origins = [tensor] if _allocates(tensor.op) else self._origins[self._classes.find(tensor)] or [tensor]
+        return all(origin.op and origin.op.name == "bufferization.alloc_tensor" for origin in origins)
 
     def allows(self, free: Op) -> bool:
         tensor = free.operands[0]

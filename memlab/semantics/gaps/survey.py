@@ -16,7 +16,7 @@ from memlab.semantics.resources.stale_views import insertions_after_views
 from memlab.semantics.table import (
     Contracts,
 )
-from memlab.semantics.tensor_lifetimes import sound_tensor_frees
+from memlab.semantics.tensor_lifetimes import freed_tensors, sound_tensor_frees
 
 
 class Survey:
@@ -74,9 +74,7 @@ class Survey:
 
     @cached_property
     def freed_tensors(self) -> set[Value]:
-        """The results of `alloc_tensor` that a `dealloc_tensor` names."""
-        freed = (op.operands[0] for op in self.root.walk() if op.name == "bufferization.dealloc_tensor")
-        return {tensor for tensor in freed if tensor.op and tensor.op.name == "bufferization.alloc_tensor"}
+        return freed_tensors(self.root, self.contracts)
 
     def stores_an_address(self, op: Op) -> bool:
         """Whether an op may write the address of a buffer to memory."""
