@@ -71,3 +71,26 @@ def test_a_free_that_depends_on_bufferization_is_undecided(name):
 @pytest.mark.parametrize("kind", FAULTY)
 def test_a_fault_is_replayed(kind):
     assert [fault.kind for fault in program(FAULTY[kind]).check().faults] == [kind]
+
+
+@pytest.mark.parametrize(("made", "name"), [(NEW, "u"), (NEW + CARRIED, "v")])
+def test_a_tensor_that_was_written_is_used_after_its_free(made, name):
+    faulty = program(made + free(name) + show(name))
+    assert [fault.kind for fault in faulty.check().faults] == ["use-after-free"]
+    on_buffers = faulty.apply("upstream:one-shot-bufferize=bufferize-function-boundaries").result
+    assert on_buffers.check(leaks_pending=True).faults[0].kind == "use-after-free"
+
+
+@pytest.mark.parametrize(("row", "bounds"), [("3", "proved"), ("4", "fault"), ("-1", "fault")])
+@pytest.mark.parametrize(
+    "op",
+    [
+        f"tensor.gather %given[%at] gather_dims([0]) : ({T}, tensor<1x1xi32>) -> tensor<1xf32>",
+        f"tensor.scatter %one into %given[%at] scatter_dims([0]) unique : (tensor<1xf32>, {T}, tensor<1x1xi32>) -> {T}",
+    ],
+)
+def test_gathers_and_scatters_have_bounds(op, row, bounds):
+    start = (
+        f"%at = arith.constant dense<[[{row}]]> : tensor<1x1xi32>\n%one = tensor.splat %x : tensor<1xf32>\n"
+    )
+    assert program(f"{start}%r = {op}\n").check().bounds == bounds

@@ -66,7 +66,6 @@ _WHOLE = (
     "bufferization.dealloc",
     *sparse.WHOLE,
 )
-_PICKING = ("tensor.gather", "tensor.scatter")
 
 
 class Walk:
@@ -186,7 +185,7 @@ class Walk:
             state.assume(state.get(op.operands[0]))
         elif effects.touches_buffers:
             self._buffer_op(op, effects)
-        elif op.name in _PICKING or _takes_a_handle(op, effects):
+        elif _takes_a_handle(op, effects):
             state.trusted[op] = None
         elif op.dialect in ("arith", "math", "complex") and op.results and op.results[0].type.is_tensor:
             arithmetic.same_shape(state, op)

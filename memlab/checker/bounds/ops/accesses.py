@@ -114,6 +114,30 @@ def _tensor_element(state: State, op: Op) -> None:
         state.set(op.results[0], Shape(shape.sizes, contents=contents))
 
 
+def _picks_slices(state: State, op: Op) -> None:
+    """Each row of the last operand has the coordinates of a slice that is gathered or scattered."""
+    is_gather, (*_, tensor, table), before = op.name == "tensor.gather", op.operands, state.path
+    axes = op.integers("gather_dims" if is_gather else "scatter_dims")
+    whole, rows = state.shape(tensor) or Shape(()), state.shape(table) or Shape(())
+    outer, rank = rows.sizes[:-1], len((op.results if is_gather else op.operands)[0].type.shaped.shape or ())
+    inner = [1 if axis in axes else size for axis, size in enumerate(whole.sizes)]
+    if rank < len(outer) + len(inner):
+        inner = [size for axis, size in enumerate(inner) if axis not in axes]
+    if not is_gather and (parts := state.shape(op.operands[0])):
+        state.require(op, all_of(map(equal, parts.sizes, [*outer, *inner])), op.operands[0])
+    point = counters(state, outer)
+    for column, axis in enumerate(axes):
+        index = state.loaded(rows, table.type.element, [*point, column])
+        if isinstance(index, Formula):
+            state.unsupported[op] = "its coordinates have one bit"
+        else:
+            state.require(
+                op, within(state.wrap(index, table.type.element.integer_bits), whole.sizes[axis]), tensor
+            )
+    state.path = before
+    state.set(op.results[0], Shape([*outer, *inner] if is_gather else whole.sizes))
+
+
 def _masks(state: State, op: Op, own: Sequence[Value]) -> list[Lanes]:
     parent = op.block.region.op
     return [
@@ -222,6 +246,7 @@ def _materialize(state: State, op: Op) -> None:
 
 HANDLERS: dict[str, Callable[[State, Op], None]] = {
     **dict.fromkeys(("tensor.extract", "tensor.insert"), _tensor_element),
+    **dict.fromkeys(("tensor.gather", "tensor.scatter"), _picks_slices),
     **{f"vector.{name}": _masked for name in ("maskedload", "maskedstore", "expandload", "compressstore")},
     **dict.fromkeys(("vector.gather", "vector.scatter"), _gather),
     **dict.fromkeys(("vector.transfer_read", "vector.transfer_write"), _transfer),
