@@ -22,6 +22,16 @@ from memlab.ir.syntax import quote
 # A tag that a pass has given a child location to stays as it is.
 _BARE_TAG = re.compile(rf"{TAG_PATTERN.pattern}(?!\()")
 
+_NOT_BUFFERIZED = re.compile(r'op was not bufferized.*?see current operation: [^"]*"([\w.]+)"', re.S)
+_BEFORE_BUFFERIZATION = {
+    "ml_program.global_load_const": "write it as ml_program.global_load",
+    "linalg.pack": "lower it first, with transform.structured.lower_pack",
+    "linalg.unpack": "lower it first, with transform.structured.lower_unpack",
+    "tensor.gather": "write it as a linalg.generic with a tensor.extract",
+    "tensor.scatter": "write it as a loop of tensor.insert_slice",
+    "affine.for": "lower it first, with --lower-affine",
+}
+
 
 class ToolPassResult(NamedTuple):
     module: Module
@@ -44,8 +54,7 @@ def run_tool_pass(module: Module, tool: OptTool, flags: Sequence[str], pass_name
     if "Unknown command line argument" in outcome.errors:
         raise InputError(f"neither memlab nor {tool.name} has a pass --{pass_name}")
     if not outcome.ok:
-        hint = "the bundled tool lacks parts of MLIR; your own (--opt-tool, or opt_tool=) may accept this"
-        notes = [Diagnostic(hint, severity="note")] if tool.is_bundled else []
+        notes = [Diagnostic(hint, severity="note") for hint in _remedies(outcome.errors, tool)]
         raise ToolError(*errors_on_source(outcome.errors, module, tool), *notes)
     with collector_paused():
         tops = read_generic(outcome.output, module.source)
@@ -55,6 +64,19 @@ def run_tool_pass(module: Module, tool: OptTool, flags: Sequence[str], pass_name
         causes = _restore_identity(root, module, pass_name)
         name_values(root)
     return ToolPassResult(Module(root, module.source, module.resources), causes)
+
+
+def _remedies(errors: str, tool: OptTool) -> list[str]:
+    refused = _NOT_BUFFERIZED.search(errors)
+    if refused and refused[1] in _BEFORE_BUFFERIZATION:
+        return [f"{tool.name} cannot bufferize {refused[1]}; {_BEFORE_BUFFERIZATION[refused[1]]}"]
+    if not tool.is_bundled:
+        return []
+    if refused and refused[1].startswith("ml_program."):
+        return [
+            "the bundled tool cannot bufferize ml_program's globals; mlir-opt can (--opt-tool, or opt_tool=)"
+        ]
+    return ["the bundled tool lacks parts of MLIR; your own (--opt-tool, or opt_tool=) may accept this"]
 
 
 def _tag_of(location: str) -> int:

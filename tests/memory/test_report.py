@@ -160,3 +160,17 @@ def test_a_run_of_a_function_that_calls_itself_is_exact():
     assert not program.peak().exact and "calls itself" in program.peak().peak.caveat
     report = program.peak("f", 3, 1.0)
     assert (report.peak_bytes, report.exact) == (4096, True)
+
+
+@pytest.mark.parametrize(
+    ("load", "remedy"), [("global_load", "mlir-opt can"), ("global_load_const", "write it as ml_program")]
+)
+def test_a_global_that_cannot_be_bufferized_has_a_remedy(load, remedy):
+    program = memlab.load(f"""
+    ml_program.global private @g(dense<1.0> : tensor<4xf32>) : tensor<4xf32>
+    func.func @f() -> tensor<4xf32> {{
+      %t = ml_program.{load} @g : tensor<4xf32>
+      return %t : tensor<4xf32>
+    }}""")
+    with pytest.raises(memlab.MemlabError, match=remedy):
+        program.peak()
