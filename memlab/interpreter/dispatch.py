@@ -105,6 +105,7 @@ BY_ROLE: dict[Role, Builder] = {
     Role.COPY: access.copy,
     Role.ASSERT: control.assertion,
 }
+_RELAYOUTS = ("linalg.pack", "linalg.unpack")
 CONTROL_FLOW = {**control.BUILDERS, **loops.BUILDERS}
 BY_NAME: dict[str, Builder] = {
     **CONTROL_FLOW,
@@ -116,6 +117,7 @@ BY_NAME: dict[str, Builder] = {
     **dict.fromkeys(("memref.prefetch", "affine.prefetch", "gpu.wait", "gpu.barrier"), _nothing),
     **dict.fromkeys(("gpu.host_register", "gpu.host_unregister", "gpu.set_default_device"), _nothing),
     **dict.fromkeys(("affine.vector_load", "affine.vector_store"), _vector_op),
+    **{name: shapes.BUILDERS[name] for name in _RELAYOUTS},
     "memref.realloc": lifetimes.reallocate,
     "complex.constant": constant,
     "func.constant": calls.function_constant,
@@ -326,7 +328,7 @@ def _skipping(machine: Machine, op: Op, builder: Builder) -> Step | None:
         )
     if op.name == "vector.mask":
         return lambda env: env.update(zip(op.results, machine.run_region(op.regions[0], env)[1]))
-    if builder in (_vector_op, print_value):
+    if builder in (_vector_op, print_value) or op.name in _RELAYOUTS:
         return _left_out(machine, op, unknown)
     # Integers are cheap and may be indices, which lets bounds be checked.
     is_cheap = all(r.type.is_integer for r in op.results) and not any(o.type.is_vector for o in op.operands)

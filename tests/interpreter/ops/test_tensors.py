@@ -181,3 +181,21 @@ def test_a_tensor_that_outlives_its_buffer_is_undecided(use):
 def test_a_huge_splat_meets_the_budget():
     type_ = "tensor<1000000x1000000xf32>"
     assert "memory budget" in function("", type_, f"%r = arith.constant dense<1.0> : {type_}").run("f").reason
+
+
+def test_pack_and_unpack_give_the_same_on_buffers():
+    tiling = "outer_dims_perm = [1, 0] inner_dims_pos = [0, 1] inner_tiles = [2, 2]"
+    program = memlab.load(
+        f"""func.func @f(%t: P, %pad: i32) -> (T, P) {{
+      %e = tensor.empty() : T
+      %p = linalg.pack %t padding_value(%pad : i32) {tiling} into %e : P -> T
+      %o = tensor.empty() : P
+      %u = linalg.unpack %p {tiling} into %o : T -> P
+      return %p, %u : T, P
+    }}""".replace("T", "tensor<2x3x2x2xi32>").replace("P", "tensor<5x3xi32>")
+    )
+    on_buffers = program.apply("one-shot-bufferize=bufferize-function-boundaries").result
+    given = np.arange(15, dtype=np.int32).reshape(5, 3)
+    expected, found = (each.run("f", given, -1).results for each in (program, on_buffers))
+    assert found[0].tolist() == expected[0].tolist() and found[1].tolist() == given.tolist()
+    assert on_buffers.run("f", lifetimes_only=True).verdict == "safe"

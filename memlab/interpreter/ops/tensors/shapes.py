@@ -9,7 +9,7 @@ from itertools import product
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.core.tensors import new_tensor, next_version, part_of
 from memlab.interpreter.numeric.layout import mismatch
-from memlab.interpreter.ops.access import copy_contents, read_elements
+from memlab.interpreter.ops.access import check_whole, copy_contents, read_elements
 from memlab.interpreter.ops.indexing import values_of
 from memlab.interpreter.ops.tensors.copies import as_dense, copied, shape_text, splat, unset_tensor, window
 from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Tensor, Unknown, element_width
@@ -136,10 +136,24 @@ def _tiling(op: Op, packed: Buffer) -> tuple[list[int], Callable[[Tensor], Tenso
     return sizes, as_packed
 
 
-def _pack(machine: Machine, op: Op) -> Step:
-    (source, target), padding, result = op.operands[:2], op.segments()[2], op.results[0]
+def _relayout(machine: Machine, op: Op, compute: Callable[[Env], Tensor]) -> Step:
+    """On tensors the op gives what it computes, and on buffers it writes that to its second operand."""
+    if op.results:
+        return lambda env: env.update({op.results[0]: compute(env)})
 
     def step(env: Env) -> None:
+        machine.touch_operands(op, env)
+        for value in op.operands[:2]:
+            check_whole(machine, op, value, env[value])
+        copy_into(machine, op, op.operands[1], compute(env), env[op.operands[1]])
+
+    return step
+
+
+def _pack(machine: Machine, op: Op) -> Step:
+    (source, target), padding, result = op.operands[:2], op.segments()[2], (op.results or op.operands[1:])[0]
+
+    def packed(env: Env) -> Tensor:
         plain, (sizes, as_packed) = env[source], _tiling(op, env[target])
         if list(plain.sizes) != sizes:
             if padding:
@@ -150,23 +164,21 @@ def _pack(machine: Machine, op: Op) -> Step:
             part = _slice(machine, op, target, padded, ([0] * len(sizes), plain.sizes, ones))
             copy_contents(machine, op, result, plain, part)
             plain = padded
-        env[result] = as_packed(plain)
+        return as_packed(plain)
 
-    return step
+    return _relayout(machine, op, packed)
 
 
 def _unpack(machine: Machine, op: Op) -> Step:
-    (source, target), result = op.operands[:2], op.results[0]
+    (source, target), result = op.operands[:2], (op.results or op.operands[1:])[0]
 
-    def step(env: Env) -> None:
+    def unpacked(env: Env) -> Tensor:
         sizes, as_packed = _tiling(op, env[source])
         padded = new_tensor(machine.heap, op, result, sizes)
         copy_contents(machine, op, result, env[source], as_packed(padded))
-        env[result] = _slice(
-            machine, op, source, padded, ([0] * len(sizes), env[target].sizes, [1] * len(sizes))
-        )
+        return _slice(machine, op, source, padded, ([0] * len(sizes), env[target].sizes, [1] * len(sizes)))
 
-    return step
+    return _relayout(machine, op, unpacked)
 
 
 def _gather_or_scatter(machine: Machine, op: Op) -> Step:
