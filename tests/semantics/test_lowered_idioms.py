@@ -103,3 +103,17 @@ def test_a_loop_carries_aligned_buffers(index):
       memref.dealloc %r : M
       return }}""")
     assert (program.check().bounds == "proved") == (index == 3)
+
+
+@pytest.mark.parametrize("extra", [0, 1])
+def test_rows_of_a_size_that_is_an_argument(extra):
+    program = lower(f"""func.func @f(%n: index, %m: index, %x: f32) {{
+      %a = memref.alloc(%n, %m) : memref<?x?xf32>
+      affine.for %i = 0 to %n {{
+        affine.for %j = 0 to %m {{
+          affine.store %x, %a[%i, %j + {extra}] : memref<?x?xf32>
+        }}
+      }}
+      memref.dealloc %a : memref<?x?xf32>
+      return }}""")
+    assert (program.check().bounds == "proved") == (extra == 0)

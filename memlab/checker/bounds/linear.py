@@ -64,6 +64,10 @@ class Facts:
         known = self.bounds.get(atom, ())
         if bound not in known:
             self.bounds[atom] = (bound, *known[:_BOUNDS_PER_ATOM])
+            factor, rest = bound.split(atom)
+            # What a counter stays below is not negative, which gives its products their sign.
+            if factor == -1 and atom.low >= 0 and low(rest) < -1:
+                self._add(at_most(0, rest))
 
     def prove(self, goal: Formula) -> bool:
         return all(_Search(_STEPS_PER_GOAL).formula(part, self) for part in goal.conjuncts)
