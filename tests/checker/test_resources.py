@@ -84,7 +84,38 @@ PROGRAMS = {
     "view that outlives": (
         [f"%r = scf.execute_region -> V {{; {COPY} {WAIT} scf.yield %v : V }}; return"],
         {"leak"},
-        "may be a view that outlives its resource",
+        ["ttg.local_dealloc"],
+    ),
+    "view returned": ([COPY + WAIT + "return %v : V", "", "-> V"], "safe", "the caller cannot free it"),
+    "view of either type": (
+        [
+            """%r = scf.if %c -> memref<4xf32> {; %a = "ttg.local_alloc"() : () -> B
+              %m = "ttg.memdesc_index"(%a, %c0) : (B, index) -> memref<4xf32>; scf.yield %m : memref<4xf32>
+            } else {; %a = "ttg.local_alloc"() : () -> V
+              %m = "ttg.memdesc_index"(%a, %c0) : (V, index) -> memref<4xf32>; scf.yield %m : memref<4xf32>
+            }; %x = memref.load %r[%c0] : memref<4xf32>; return"""
+        ],
+        {"leak"},
+        ["ttg.local_dealloc", "ttg.local_dealloc"],
+    ),
+    "first or last returned": (
+        [
+            """%a = open; %r = scf.for %i = %c0 to %n step %c1 iter_args(%x = %a) -> H {
+            use %x; %b = open; scf.yield %b : H }; use %a; return %r : H""",
+            *("", "-> H"),
+        ],
+        {"leak"},
+        ["rt.close", "rt.close"],
+    ),
+    "kept or replaced by a callee": (
+        [
+            """%a = open; %r = scf.for %i = %c0 to %n step %c1 iter_args(%x = %a) -> H {
+            %y = func.call @g(%c, %n, %x) : (i1, index, H) -> H; scf.yield %y : H }; use %r; return""",
+            *("", ""),
+            f"func.func private @g(%c: i1, %n: index, %h: H) -> H {{; {EITHER} return %r : H }}",
+        ],
+        {"leak"},
+        ["rt.close", "rt.close"],
     ),
     "no contract": (["%a = open; mystery %a; close %a; return"], "undecided", "'rt.mystery' are unknown"),
     "captured": (["%a = open; keep %a; return"], "safe", "escapes"),
@@ -257,7 +288,7 @@ def test_generated_programs_fare_as_they_do_on_memrefs(seed, allocator, views):
     try:
         assert with_resources(program, allocator).deallocate().result.check().verdict == "safe"
     except memlab.Refusal as refusal:
-        assert re.search("has no address|no op copies|may be a view|must return a copy", str(refusal))
+        assert re.search("no op copies|the caller cannot free|must return a copy", str(refusal))
     freed = program.deallocate().result
     for each in (freed, memlab.load(next(mutations.mutated(freed, random.Random(seed)))[1])):
         if twin := with_resources(each, allocator):

@@ -57,4 +57,4 @@ def run(context: PassContext) -> None:
             for result, flag in zip(op.results, kept):
                 context.rewriter.replace(result, build.flag(flag, stem(result)))
             context.erase(op, step)
-    addresses.finish()
+    addresses.routes.finish()

@@ -8,6 +8,7 @@ from functools import partial
 from memlab.ir import I1, Op, Value
 from memlab.ir.graphs import reverse_postorder
 from memlab.ir.syntax import quote
+from memlab.passes.deallocation.companions import Routes
 from memlab.passes.deallocation.conditional_free import emit_frees
 from memlab.passes.deallocation.ownership.actions import (
     Action,
@@ -21,11 +22,12 @@ from memlab.passes.deallocation.ownership.actions import (
     Within,
 )
 from memlab.passes.deallocation.ownership.boundary import emit_copy
+from memlab.passes.deallocation.ownership.resource_identity import Identities
 from memlab.passes.deallocation.ownership.resource_views import ResourceViews
 from memlab.passes.deallocation.ownership.scope import Scope
 from memlab.passes.deallocation.ownership.state import Merge
 from memlab.passes.framework.builder import Builder, stem
-from memlab.passes.framework.flags import FALSE, TRUE, Flag, flag_of, settled
+from memlab.passes.framework.flags import FALSE, TRUE, Flag, any_of, flag_of, settled
 from memlab.passes.framework.signatures import extend_signature
 from memlab.passes.framework.steps import Step
 from memlab.semantics import HEAP
@@ -36,7 +38,9 @@ class Rewrite:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._context = scope.context
-        self._views = ResourceViews(scope)
+        self._routes = Routes(scope.context, scope.analysis, self._current)
+        self._views = ResourceViews(self._routes)
+        self._identities = Identities(self._routes)
         self._edge_branches: dict[tuple[Op, int | None], Op] = {}
 
     def apply(self, plans: Sequence[Plan]) -> None:
@@ -50,6 +54,7 @@ class Rewrite:
                 for action in ordered[plan]:
                     self._apply(plan, action)
                 self._complete_unreached_senders(plan, ordered[plan])
+            self._routes.finish()
         for op in self._scope.dropped_frees:
             sentence = "No added free can complete this one on every path, so memlab places them all itself."
             self._context.erase(op, self._context.step("replace-free", op, sentence))
@@ -83,8 +88,8 @@ class Rewrite:
         return self._context.step(note.rule, note.op, note.sentence, **note.facts)
 
     def _apply(self, plan: Plan, action: Action) -> None:
-        if isinstance(action, Send):
-            self._views.refuse_owners(plan.function, action)
+        if isinstance(action, Send) and action.merge is plan.results:
+            self._views.refuse_returning(plan.function, action)
         match action:
             case Note():
                 self._step(action)
@@ -111,8 +116,14 @@ class Rewrite:
         origins = self._scope.analysis.origins(plan.function)
         build = self._builder(action.site, self._step(action.why))
         buffer = action.buffer
-        may_be_view = not origins.is_plain_allocation(buffer) and buffer not in action.retained
-        if plan.allocator == HEAP and all(value.type.is_memref for value in (buffer, *action.retained)):
+        if any(value.type.is_resource or value in self._views for value in (buffer, *action.retained)):
+            same = [self._identities.of(buffer, value) for value in action.retained]
+            kept = [action.condition & flag for flag in same]
+            if (condition := action.condition & ~any_of(same)) is not FALSE:
+                for resource, when in self._views.resources(build, buffer, plan.allocator):
+                    build.free_if(condition & when, resource, plan.allocator)
+        elif plan.allocator == HEAP and all(value.type.is_memref for value in (buffer, *action.retained)):
+            may_be_view = not origins.is_plain_allocation(buffer) and buffer not in action.retained
             entry = (build.base(buffer) if may_be_view else buffer, action.condition)
             kept = list(map(flag_of, build.conditional_free([entry], action.retained)))
         else:
@@ -124,9 +135,6 @@ class Rewrite:
             pending.meaning = flag_of(build.flag(flag)) if flag.kind != "value" else flag
 
     def _unshifted_address(self, shifted: set[Value], build: Builder, buffer: Value) -> Value:
-        if buffer.type.is_resource:
-            message = f"only a run can tell which resource {buffer!r} is, and a {buffer.type} has no address"
-            raise self._context.refusal(buffer, f"{message} to compare; free it yourself")
         if buffer in shifted:
             message = (
                 f"{buffer!r} may be a shifted view, which only for heap memory can be traced at run time"
@@ -156,9 +164,12 @@ class Rewrite:
         step = self._context.step("pass-indicator", sender.op, sentence, buffer=buffer, flag=flag)
         if action.empty_region is not None:
             sender = Sender(self._terminator(sender.op, action.empty_region, step), ())
-        elif branch := self._edge_branches.get((sender.op, sender.successor)):
-            sender = Sender(branch, (), 0)
+        sender = self._current(sender)
         sender.append(self._context.before(sender.op, step).flag(flag, f"{stem(buffer)}_owned"))
+
+    def _current(self, sender: Sender) -> Sender:
+        branch = self._edge_branches.get((sender.op, sender.successor))
+        return Sender(branch, sender.values, 0) if branch else sender
 
     def _make_owned(self, action: MakeOwned) -> None:
         op, position, owned = action.op, action.position, settled(action.owned)
