@@ -11,6 +11,7 @@ from memlab.semantics.dialects import llvm
 from memlab.semantics.model import Role
 from memlab.semantics.table import Contracts
 
+_LOADS_THROUGH_AN_ADDRESS = ("xegpu.load", "xegpu.load_nd")
 _LOSSLESS = ("arith.index_cast", "arith.index_castui", "llvm.inttoptr", "llvm.ptrtoint")
 
 
@@ -29,7 +30,9 @@ def address_values(root: Op, contracts: Contracts, symbols: Symbols) -> set[Valu
             calls.setdefault(callee, []).append(op)
 
     def receivers(op: Op) -> Iterator[Value]:
-        yield from op.results
+        # What such an op reads through the address is data, unless it is wide enough to be an address.
+        is_load = op.name in _LOADS_THROUGH_AN_ADDRESS
+        yield from (value for value in op.results if not is_load or value.type.element.bytes in (8, None))
         yield from (value for block in (*op.successors, *op.blocks) for value in block.args)
         if (callee := symbols.callee(op)) and has_body(callee):
             yield from callee.blocks[0].args

@@ -189,13 +189,14 @@ DEFINITIONS = {
     "tensor": ["Tensor/IR/TensorOps"],
     "vector": ["Vector/IR/VectorOps"],
 }
+LISTED = {"xegpu": ["XeGPU/IR/XeGPUOps"]}  # they have no default
 
 
 def op_records(dialect):
     """The name of each op, its record, and the descriptions of its operand and result types."""
     require("llvm-config-22", "llvm-tblgen-22")
     include = Path(subprocess.check_output(["llvm-config-22", "--includedir"], text=True).strip())
-    for file in DEFINITIONS[dialect]:
+    for file in (DEFINITIONS | LISTED)[dialect]:
         command = ["llvm-tblgen-22", "--dump-json", "-I", include, include / "mlir/Dialect" / f"{file}.td"]
         records = json.loads(subprocess.check_output(command))
         for op in (records[name] for name in records["!instanceof"]["Op"]):
@@ -203,6 +204,35 @@ def op_records(dialect):
             parts = [records[part["constraint"]["def"]] if "constraint" in part else part for part in parts]
             types = [part["summary"] or "" for part in parts if "TypeConstraint" in part["!superclasses"]]
             yield f"{records[op['opDialect']['def']]['name']}.{op['opName']}", op, " ".join(types)
+
+
+def test_every_xegpu_op_has_a_contract_that_covers_its_memory():
+    for name, _, types in op_records("xegpu"):
+        contract = BUILTIN[name]
+        has_memory = bool(re.search("memref|TensorDesc|MemDesc", types, re.I))
+        assert has_memory == any(
+            fact != () for fact in (contract.reads, contract.writes, contract.handles)
+        ), name
+
+
+DESCRIPTOR = "!xegpu.tensor_desc<4xi32>"
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        f"%d = xegpu.create_nd_tdesc %a : {T} -> {DESCRIPTOR}\nFIRST%v = xegpu.load_nd %d[0] : {DESCRIPTOR} -> vector<4xi32>\n",
+        ADDRESS + "%t = arith.constant true\nFIRST%v = xegpu.load %i[%c0], %t : i64, index, i1 -> i32\n",
+    ],
+    ids=["descriptor", "address"],
+)  # fmt: skip
+def test_xegpu_uses_the_buffer_behind_its_operand(use):
+    assert main(ALLOC + use.replace("FIRST", "") + FREE).check().verdict == "safe"
+    assert main(ALLOC + use.replace("FIRST", FREE)).check().verdict != "safe"
+
+
+def test_a_leak_is_shown_where_a_size_is_that_of_an_unknown_grid():
+    assert main("%n = gpu.grid_dim x\n%a = memref.alloc(%n) : memref<?xi32>").check().verdict == "fault"
 
 
 def test_every_default_is_compared_with_its_definitions():

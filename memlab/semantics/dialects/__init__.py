@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from memlab.ir import Op
 from memlab.semantics.definition import Choice, Definition, Loop, Ops, Size
-from memlab.semantics.dialects import bufferization, gpu, linalg, llvm, memref, scalar, tensor, vector
+from memlab.semantics.dialects import bufferization, gpu, linalg, llvm, memref, scalar, tensor, vector, xegpu
 from memlab.semantics.dialects.concurrent import nvgpu, omp, tasks
 from memlab.semantics.dialects.control import affine, cf, func, scf
 from memlab.semantics.model import Contract
@@ -29,7 +29,7 @@ def register(dialects: dict[str, Ops]) -> None:
 
 for _module in (func, scalar, cf, scf, affine, memref, bufferization, linalg, vector, tensor, gpu, llvm):
     register(_module.DIALECTS)
-for _module in (tasks, nvgpu, omp):
+for _module in (tasks, nvgpu, omp, xegpu):
     register(_module.DIALECTS)
 BUILTIN_DIALECTS = frozenset(name.partition(".")[0] for name in BUILTIN)
 

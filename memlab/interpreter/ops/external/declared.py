@@ -29,6 +29,8 @@ from memlab.semantics.execution import is_open_to_witness, never_returns
 from memlab.semantics.flow import entry_operands
 from memlab.semantics.resources.sizes import factors
 
+_LAUNCH_SIZES = ("gpu.grid_dim", "gpu.block_dim")
+
 
 def on_contract(machine: Machine, op: Op, lack: str) -> Step:
     """`lack` says why the op cannot really be run."""
@@ -58,6 +60,8 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
                 env[result].allocation.owner_is_unknown = definition_of(op).view is not None
                 if not is_chosen and not _takes_only_inputs(machine, op):
                     _forget_dynamic_sizes(result, env[result], unknown)
+            elif op.name in _LAUNCH_SIZES and _is_launch_open(machine, op):
+                env[result] = 1
             elif not result.type.is_buffer:
                 is_free = is_chosen and (
                     is_data(result.type) or (is_dense_tensor(result.type) and position in given)
@@ -90,6 +94,13 @@ def on_contract(machine: Machine, op: Op, lack: str) -> Step:
             env[Machine.CHOSEN] = _choose(machine, op, len(op.successors))
 
     return step
+
+
+def _is_launch_open(machine: Machine, op: Op) -> bool:
+    """Whether the op is in the entry function, and nothing says with which sizes that is launched."""
+    around = list(op.ancestors())
+    is_given = any(o.name in ("gpu.launch", "gpu.func") or "gpu.known_" in o.attributes for o in around)
+    return len(machine.running) == 1 and not is_given
 
 
 def _takes_only_inputs(machine: Machine, op: Op) -> bool:
