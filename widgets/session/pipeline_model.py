@@ -78,7 +78,8 @@ class PipelineModel:
 
     @property
     def is_upstream(self) -> bool:
-        return all(stage.upstream for stage in self.stages[1:]) and len(self.stages) > 1
+        passes = self.stages[1:]
+        return all(stage.upstream for stage in passes) if passes else self.subject.is_upstream
 
     @property
     def _flags(self) -> list[str]:

@@ -38,6 +38,7 @@ class Subject(NamedTuple):
     refusal: MemlabError | None = None
     blame: Blame | None = None
     report: PeakReport | None = None
+    is_upstream: bool = False  # the passes that refused were MLIR's
 
 
 def as_subject(thing: Any, deallocate: bool = False, judge: bool = True) -> Subject:
@@ -108,7 +109,7 @@ def through_passes(program: Program, passes: str = "", upstream: bool = False, *
         while len(stages) > 1 and stages[-1].program is stages[-2].program:
             stages.pop()
         faults = tuple(error.faults) if isinstance(error, FaultyInput) else ()
-        return Subject(Trace(stages), len(stages) - 1, faults, refusal=error)
+        return Subject(Trace(stages), len(stages) - 1, faults, refusal=error, is_upstream=upstream)
 
 
 def _deallocation(program: Program, upstream: bool, options: Mapping[str, bool]) -> list[str]:
