@@ -236,11 +236,17 @@ class Program:
                 vars(form).pop(kept, None)
 
     def run(self, entry: Any = "main", *args: Any, **options: Any) -> RunResult:
-        """Interpret a function on a checked heap, or replay a witness."""
-        from memlab.interpreter import run
+        """Interpret a function on a checked heap, or replay a witness.
+
+        Unless `lifetimes_only` is given, a witness replays even where the values cannot be computed.
+        """
+        from memlab.interpreter import Witness, run
 
         form = self.fitted().followed
-        return self._adopt(run(form.module, form.contracts, entry, *args, **options))
+        result = run(form.module, form.contracts, entry, *args, **options)
+        if isinstance(entry, Witness) and result.verdict == "undecided" and "lifetimes_only" not in options:
+            result = run(form.module, form.contracts, entry, lifetimes_only=True, **options)
+        return self._adopt(result)
 
     def check_as_written(self, leaks_pending: bool) -> CheckResult:
         """The check that passes ask for. They know LLVM's pointers and sparse tensors only as handles."""

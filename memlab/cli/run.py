@@ -40,10 +40,9 @@ def run(args: Namespace) -> int:
     values = [argument_value(text) for text in args.arg]
     options = {name: getattr(args, name) for name in ("keep_going", "max_steps", "max_bytes")}
     program = load_program(args.file, args)
-    result = program.run(entry, *values, lifetimes_only=args.lifetimes_only, **options)
-    if args.witness and result.verdict == "undecided" and not args.lifetimes_only:
-        # A witness is about lifetimes, so it replays even where the values cannot be computed.
-        result = program.run(entry, lifetimes_only=True, **options)
+    result = program.run(
+        entry, *values, **options, **({"lifetimes_only": True} if args.lifetimes_only else {})
+    )
     if args.json:
         print(json.dumps(result.to_json()))
     else:

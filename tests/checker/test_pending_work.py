@@ -31,6 +31,7 @@ WORDS = {
 TASK = "%t = async.execute { USE\nEND\n"
 YIELDING = "%t, %v = async.execute -> VALUE { USE\nasync.yield %a : T }\n"
 OMP_TASK = "omp.task { USE\nDONE\n"
+NEST = "omp.loop_nest (%i) : index = (%c0) to (%n) step (%c1) {\n"
 COPY = """%w = memref.alloca() : memref<4xf32, 3>
 %t = nvgpu.device_async_copy %a[%c0], %w[%c0], 4 : T to memref<4xf32, 3>
 %g = nvgpu.device_async_create_group %t
@@ -96,6 +97,11 @@ OTHER_DIALECTS = {
     "a taskwait leaves grandchildren": ("fault", f"omp.task {{ {OMP_TASK}DONE\nomp.taskwait\nFREE"),
     "a taskgroup covers grandchildren": ("safe", f"omp.taskgroup {{ omp.task {{ {OMP_TASK}DONE\nDONE\nFREE"),
     "a taskgroup leaves earlier tasks": ("fault", f"{OMP_TASK}omp.taskgroup {{ DONE\nFREE"),
+    "a taskloop ends its tasks": ("safe", f"omp.taskloop {{ {NEST}{OMP_TASK}omp.yield }} }}\nFREE"),
+    "a taskloop has no group": ("undecided", f"omp.taskloop nogroup {{ {NEST}USE\nomp.yield }} }}\nFREE"),
+    "a taskloop's tasks wait": ("fault", f"{OMP_TASK}omp.taskloop {{ {NEST}omp.taskwait\nomp.yield }} }}\nFREE"),
+    "a task writes atomically": ("fault", "omp.task { omp.atomic.write %a = %x : memref<4xf32>, f32\nDONE\nFREE"),
+    "a wait is on another tag": ("fault", f"{DMA}%alias = memref.alloca() : memref<1xi32>\n{ALIAS}{WAIT}FREE"),
     "each thread frees": ("undecided", "omp.parallel { FREE\nDONE"),
     "a copy is awaited": ("safe", COPY + "nvgpu.device_async_wait %g\nFREE"),
     "a copy is awaited late": ("fault", COPY + "FREE\nnvgpu.device_async_wait %g"),
@@ -315,6 +321,39 @@ def test_device_memory_is_freed_asynchronously():
     freed = load(PENDING_ON_A_GPU.replace("DIALECT", "gpu")).deallocate()[-1].program
     assert "%freed = gpu.dealloc async [%t] %d : memref<4xf32>" in lines_of(freed)
     assert "scf.yield %freed : !gpu.async.token" in lines_of(freed) and freed.check().verdict == "safe"
+
+
+LOOP = "scf.for %i = %c0 to %n step %c1"
+NEW_USE = "%b = memref.alloc() : T\nTASK { memref.store %x, %b[%c0] : T\n"
+CARRYING = f"{TASK}AWAIT\n%r:2 = {LOOP} iter_args(%old = %a, %last = %t) -> (T, !async.token) {{\n"
+CARRYING += NEW_USE.replace("TASK", "%u = async.execute") + "END\n"
+CARRIED = "scf.yield %b, %u : T, !async.token }\nasync.await %r#1 : !async.token"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"{LOOP} {{ {NEW_USE.replace('TASK', 'omp.task')}DONE }}\nomp.taskwait",
+        f"{CARRYING}async.await %last : !async.token\n{CARRIED}",
+    ],
+    ids=["an OpenMP task frees", "a token is carried with its buffer"],
+)
+def test_a_buffer_of_each_trip_is_freed(body):
+    assert load(str(function(body).deallocate().result)).check().verdict == "safe"
+
+
+def test_a_task_that_frees_joins_the_group_of_the_one_before():
+    spawn = (
+        NEW_USE.replace("TASK", "%t = async.execute") + "END\n%k = async.add_to_group %t, %g : !async.token"
+    )
+    body = f"%g = async.create_group %n : !async.group\n{LOOP} {{ {spawn} }}\nasync.await_all %g"
+    joins = [line for line in lines_of(function(body).deallocate().result) if "add_to_group" in line]
+    assert joins == ["%k = async.add_to_group %freed, %g : !async.token"]
+
+
+def test_a_witness_replays_past_an_op_that_cannot_be_computed():
+    program = function(OTHER_DIALECTS["a transfer is awaited late"][1])
+    assert program.run(program.check().faults[0].witness).verdict == "fault"
 
 
 def test_host_memory_with_no_covering_wait_is_refused():

@@ -121,7 +121,7 @@ class Inputs:
         )
 
     def reads_unset_memory(self, candidate: Program) -> bool:
-        run = candidate.run(self._witness_for(candidate), max_steps=self.steps)
+        run = candidate.run(self._witness_for(candidate), lifetimes_only=False, max_steps=self.steps)
         return any(fault.kind == UNINITIALIZED_READ for fault in run.faults)
 
 

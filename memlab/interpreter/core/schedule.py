@@ -17,6 +17,7 @@ from memlab.ir import Op, Value
 from memlab.semantics import STACK
 
 _MOST_KEPT = 10_000
+_OWN_TAGS = "give each transfer a tag of its own, or wait for all that share one"
 
 
 class FaultLog(Protocol):
@@ -47,7 +48,7 @@ class Schedule:
         self._pending: dict[Allocation, list[Work]] = {}
         self._races: dict[Work, list[tuple[Fault, Use]]] = {}
         self._finished = 0
-        self._possible_wait: tuple[int, Op] | None = None
+        self._possible_waits: dict[Allocation | None, tuple[int, Op]] = {}  # the latest for each tag
 
     def start(self, op: Op, after: list[Work], is_late: bool, is_eager: bool = False) -> None:
         work = Work(op, self._heap.step, after, is_late)
@@ -91,8 +92,9 @@ class Schedule:
         if races and not self._heap.keep_going:
             raise Stop
 
-    def may_wait(self, op: Op) -> None:
-        self._possible_wait = (self._finished, op)
+    def may_wait(self, op: Op, tag: Allocation | None = None) -> None:
+        """A wait on a DMA's tag ends no transfer that has another."""
+        self._possible_waits[tag] = (self._finished, op)
 
     def end_run(self) -> None:
         """What nothing waits for runs last."""
@@ -110,11 +112,14 @@ class Schedule:
         if (work := next(late, None)) is None:
             return
         use = work.uses[allocation]
-        if self._possible_wait and work.number <= self._possible_wait[0]:
-            wait = self._possible_wait[1]
-            reason = f"{use.op.name} may still use {use.value!r} at its end, unless {wait.name} waits"
-            self.doubt = self.doubt or Stop(f"{reason}; say what that awaits in a contracts file", wait)
-        elif self._is_certain():
+        is_transfer = work.op.name.endswith(".dma_start")
+        for tag, (finished, wait) in self._possible_waits.items():
+            if work.number <= finished and (tag is None or tag in work.uses or not is_transfer):
+                reason = f"{use.op.name} may still use {use.value!r} at its end, unless {wait.name} waits"
+                remedy = _OWN_TAGS if tag else "say what that awaits in a contracts file"
+                self.doubt = self.doubt or Stop(f"{reason} for it; {remedy}", wait)
+                return
+        if self._is_certain():
             self._record(work, use)
 
     def _record(self, work: Work, use: Use) -> None:

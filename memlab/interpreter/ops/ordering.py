@@ -16,6 +16,8 @@ from memlab.semantics.flow import entry_operands
 from memlab.semantics.ordering import Ordering
 from memlab.semantics.ordering.queues import Dependence
 
+_TAG_WAITS = ("memref.dma_wait", "affine.dma_wait")
+
 
 def held_value(value: Any) -> Any:
     return value.held if type(value) is Signal else value
@@ -51,7 +53,8 @@ def with_ordering(machine: Machine, op: Op, ordering: Ordering, step: Step) -> S
     def wait(env: Env) -> None:
         schedule.wait(op, work_of(ordering.awaits, env))
         if ordering.may_await:
-            schedule.may_wait(op)
+            tag = env[op.operands[0]] if op.name in _TAG_WAITS else None
+            schedule.may_wait(op, tag.allocation if type(tag) is Buffer else None)
 
     def holds(condition: Value | None, wanted: bool, env: Env) -> bool:
         value = None if condition is None else env[condition]

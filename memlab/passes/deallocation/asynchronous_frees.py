@@ -24,12 +24,13 @@ from memlab.passes.deallocation.async_values import yielded_allocations
 from memlab.passes.framework.builder import Builder, segments
 from memlab.passes.framework.context import PassContext
 from memlab.semantics import GPU, HEAP
-from memlab.semantics.dialects.concurrent import tasks
+from memlab.semantics.dialects.concurrent import omp, tasks
 from memlab.semantics.ordering import Ordering, Orderings
 
 _TOKENS = {GPU: Type("!gpu.async.token"), HEAP: Type("!async.token")}
 _FREES = {GPU: "gpu.dealloc", HEAP: "memref.dealloc"}
 _AWAITED = "The work on {buffer} has been awaited when its block ends, so it is freed there."
+_IN_TASK = "Only this task still uses {buffer} when its block ends, so the task frees it."
 _PENDING = "Work on {buffer} may still be pending when its block ends, so its free is ordered after it."
 
 
@@ -37,7 +38,7 @@ def free_after_pending_work(context: PassContext) -> None:
     """Where tokens pass through regions or calls, a wait is trusted to cover them if the checker agrees."""
     flows = list(map(context.analysis.flow, context.functions))
     has_tokens = any(handle.type.is_token for flow in flows for handle in flow.handles)
-    if not (has_tokens or any(op.name == tasks.EXECUTE for flow in flows for op in flow.ops)):
+    if not (has_tokens or any(op.name in (tasks.EXECUTE, omp.TASK) for flow in flows for op in flow.ops)):
         return
     trial = context.on_copy()
     is_sure = not _add_frees(trial, is_hopeful=True)
@@ -56,6 +57,10 @@ def _add_frees(context: PassContext, is_hopeful: bool) -> bool:
         local = [found for found in _local_allocations(flow) if found[0] not in yielded]
         for buffer, allocator, names in (*local, *yielded.values()):
             block = buffer.block
+            if allocator == HEAP and (task := _task_that_outlives(context, buffer, names, orderings)):
+                step = context.step("free-after-work", task, _IN_TASK, buffer=buffer)
+                context.before(task.blocks[0].ops[-1], step).op(_FREES[HEAP], [buffer])
+                continue
             if block not in blocks:
                 blocks[block] = _Tokens(block, orderings, True), _Tokens(block, orderings, False)
             surely, perhaps = (tokens.pending_on(names) for tokens in blocks[block])
@@ -68,6 +73,8 @@ def _add_frees(context: PassContext, is_hopeful: bool) -> bool:
             elif not surely and (perhaps or is_passed_on):
                 builder = _builder(context, buffer, _AWAITED)
                 builder.op(_FREES[allocator], [_unwrapped(builder, buffer)])
+    for block in {token.block: None for token in successors}:
+        _join_in_place_of(context, block, successors)
     context.commit()
     return has_guessed
 
@@ -85,6 +92,23 @@ def _local_allocations(flow: Flow) -> list[tuple[Value, str, list[Value]]]:
             if stays and leaving.isdisjoint(names) and not buffer.block.successors:
                 found.append((buffer, origins[0].kind, names))
     return found
+
+
+def _task_that_outlives(
+    context: PassContext, buffer: Value, names: Sequence[Value], orderings: Mapping[Op, Ordering]
+) -> Op | None:
+    """The one OpenMP task that uses a buffer, if it is the last op to do so and its block does not wait."""
+    ops, named = buffer.block.ops, set(names)
+    if not (started := [op for op in ops if op.name == omp.TASK and len(op.blocks) == 1]):
+        return None
+    users = [op for op in ops if any(not named.isdisjoint(inner.operands) for inner in op.walk())]
+    if not users or users[-1] not in started:
+        return None
+    task = users[-1]
+    others = (inner for op in users for inner in op.walk() if inner is not task)
+    later = (inner for op in ops[ops.index(task) + 1 :] for inner in op.walk())
+    may_wait = any(orderings[op].awaits for op in later if op in orderings)
+    return None if may_wait or any(op.name == omp.TASK for op in others) else task
 
 
 class _Tokens:
@@ -153,6 +177,19 @@ def _free_after(
     freed = free.add_result(_TOKENS[allocator], "?freed")
     successors.update(dict.fromkeys(pending, freed))
     end.set_operands([freed if value in after else value for value in end.operands])
+
+
+def _join_in_place_of(context: PassContext, block: Block, successors: Mapping[Value, Value]) -> None:
+    """A free takes the place in a group of the task before it, so that a wait for the group covers both."""
+    used_later: set[Value] = set()
+    for op in reversed(block.ops):
+        is_last = op.name == tasks.ADD_TO_GROUP and used_later.isdisjoint((op.operands[1], *op.results))
+        if is_last and op.operands[0] in successors and not block.ops[-1].successors:
+            op.operands[0] = successors[op.operands[0]]
+            context.rewriter.erase(op)
+            context.rewriter.before(block.ops[-1]).append(op)
+        elif op.name != tasks.ADD_TO_GROUP:
+            used_later.update(value for inner in op.walk() for value in inner.operands)
 
 
 def _task(builder: Builder, after: list[Value], buffer: Value) -> Op:

@@ -15,9 +15,10 @@ from memlab.semantics.table import Contracts
 
 _WITH_A_BARRIER = ("omp.barrier", "omp.single", "omp.wsloop", "omp.sections")
 _TEAMS = (omp.PARALLEL, omp.ONE_THREAD)
+_GROUPS = (omp.GROUP, omp.TASK_LOOP)
 _CHILDREN, _GROUP, _TEAM = "children", "group", "team"
 # The ops that have a queue of each kind. A task joins the innermost one of each.
-_SCOPES = {_CHILDREN: (omp.TASK, *_TEAMS), _GROUP: (omp.GROUP, *_TEAMS), _TEAM: _TEAMS}
+_SCOPES = {_CHILDREN: (omp.TASK, omp.TASK_LOOP, *_TEAMS), _GROUP: (*_GROUPS, *_TEAMS), _TEAM: _TEAMS}
 
 
 class TaskOrder:
@@ -57,8 +58,8 @@ class TaskOrder:
             return self._deferred(op)._replace(opens=own, starts=True, ends=True, is_final_if=final)
         if op.name == omp.WAIT and op.operands:
             return Ordering(awaits=self._deferred(op).after) if blocks else self._deferred(op)
-        if op.name in (omp.GROUP, *_TEAMS):
-            return Ordering(awaits=[self._queues.of(op, _GROUP if op.name == omp.GROUP else _TEAM)])
+        if op.name in (*_GROUPS, *_TEAMS):
+            return Ordering(awaits=[self._queues.of(op, _GROUP if op.name in _GROUPS else _TEAM)])
         if blocks and op.name in (omp.WAIT, *_WITH_A_BARRIER):
             return Ordering(awaits=[self._current(op, _CHILDREN if op.name == omp.WAIT else _TEAM)])
         return None

@@ -69,8 +69,8 @@ def _run_again(program: Program, fault: Fault) -> tuple[RunResult, Fault]:
         "check_bounds": fault.kind in (OUT_OF_BOUNDS, BAD_LAYOUT),
         "max_steps": 2 * fault.step + 10_000,
     }
-    for way in ({"lifetimes_only": True}, {"lifetimes_only": True, "keep_going": True}, {"keep_going": True}):
-        run = program.run(fault.witness, **options, **way)
+    for is_quick, keep_going in ((True, False), (True, True), (False, True)):
+        run = program.run(fault.witness, **options, lifetimes_only=is_quick, keep_going=keep_going)
         if again := next((each for each in run.faults if each.identity == fault.identity), None):
             return run, again
     raise InputError(f"the fault did not recur in the replay{run.reason and ': ' + run.reason}")

@@ -271,9 +271,10 @@ class Planner:
             return loans if merge is self._plan.results or any(root(r) is r for r in receivers) else NO_LOANS
         if self._scope.input_has_frees and value.type is INDEX:
             self._plan.doubtful_addresses[sender.op] = None
-        else:
-            # A token or pointer may leave a function together with its buffer.
-            along = (v for v in sender.values if v.type.is_buffer and merge is self._plan.results)
+        elif merge is self._plan.results or not (value.type.is_token and _waits(sender.op.block)):
+            # A token may go on together with its buffer, and a pointer may leave a function so.
+            may_go = value.type.is_token or merge is self._plan.results
+            along = (v for v in sender.values if v.type.is_buffer and may_go)
             kept = {owner for v in along for owner, held in self._ledger.loans(v).items() if held is TRUE}
             ending = {owner: dying[owner] for owner in loans if owner in dying and owner not in kept}
             self._refuse_if_dying(
@@ -289,3 +290,9 @@ class Planner:
                         f"{owner!r} {problem}: '{op.name}' uses {value!r}, so there is no place to free it"
                     )
                     raise self._scope.context.refusal(op, message, (owner, f"{owner!r} is defined here"))
+
+
+def _waits(block: Block) -> bool:
+    """Whether an op takes a token and gives none. The proof of the result shows if that wait is enough."""
+    takers = (op for op in block.ops[:-1] if any(value.type.is_token for value in op.operands))
+    return any(not any(result.type.is_token for result in op.results) for op in takers)

@@ -23,6 +23,7 @@ from memlab.semantics.model import PARENT, Contract, RegionFlow
 TASK, GROUP, WAIT, PARALLEL = "omp.task", "omp.taskgroup", "omp.taskwait", "omp.parallel"
 # In the followed form, a parallel region of which one thread runs all.
 ONE_THREAD = "omp.parallel.single"
+TASK_LOOP = "omp.taskloop"
 PRIVATIZER, OUT = "omp.private", "out"
 # The groups of a task's operands, since LLVM 20.
 _CLAUSES = ("allocate", "allocator", "depend", "final", "if", "in_reduction", "priority", "private", "detach")
@@ -63,19 +64,34 @@ _INCLUSIVE = Unfollowed(
     lambda op: op.attr("loop_inclusive") is not None,
     hides_buffers=True,
 )
+_NO_GROUP = Unfollowed(
+    "does not wait for its tasks, which is not followed",
+    "leave out nogroup, or write a loop of omp.task",
+    lambda op: op.attr("nogroup") is not None,
+    may_free=True,
+)
+_ON_POINTERS = Unfollowed(
+    "works on pointers or buffers, which is not followed",
+    "check the program with a plain load and store in an omp.critical",
+    lambda op: not all(v.type.element.is_integer or v.type.element.is_float for v in op.operands),
+    may_free=True,
+)
 # Each thread runs a region of the team, and one of them runs such a region as this.
 _BY_SOME_THREAD = RegionFlow("graph", edges=((PARENT, 0), (PARENT, PARENT), (0, PARENT)))
 
 OPS: Ops = {
     "parallel teams": HAS_SCOPED_BODY._replace(reads="all", writes="all"),
     "wsloop distribute simd sections": UPDATES._replace(regions=BODY),
+    "taskloop": Definition(UPDATES._replace(regions=BODY), unfollowed=_NO_GROUP),
+    "atomic.read atomic.write": Definition(UPDATES, unfollowed=_ON_POINTERS),
+    "atomic.update": Definition(UPDATES._replace(regions=BODY), unfollowed=_ON_POINTERS),
     "loop_nest": Definition(HAS_SCOPED_BODY, loop=_loop_nest, unfollowed=_INCLUSIVE),
     "single master masked section": UPDATES._replace(regions=_BY_SOME_THREAD),
-    "critical ordered.region": Contract(regions=RegionFlow("once")),
+    "critical ordered.region atomic.capture": Contract(regions=RegionFlow("once")),
     "taskgroup": Definition(Contract(regions=RegionFlow("once")), unfollowed=_OTHER_CLAUSES),
     "task": Definition(Contract(regions=RegionFlow("once", scopes_stack=True)), unfollowed=_OTHER_CLAUSES),
     "parallel.single": Contract(regions=RegionFlow("once", scopes_stack=True)),
-    "taskwait barrier taskyield critical.declare": PURE,
+    "taskwait barrier taskyield ordered critical.declare": PURE,
     "flush": READS,
     "terminator yield": YIELD,
 }

@@ -6,6 +6,7 @@ from memlab.semantics.definition import PURE, YIELD, Definition, Ops
 from memlab.semantics.model import GLOBAL, Contract, RegionFlow
 
 EXECUTE, AWAIT, AWAIT_ALL = "async.execute", "async.await", "async.await_all"
+ADD_TO_GROUP = "async.add_to_group"
 CREATE, STORE, LOAD = "async.runtime.create", "async.runtime.store", "async.runtime.load"
 RESUME, SUSPEND, END = "async.runtime.resume", "async.coro.suspend", "async.coro.end"
 SET_AVAILABLE, SET_ERROR = "async.runtime.set_available", "async.runtime.set_error"
