@@ -108,7 +108,8 @@ def bufferization_for(program: PassInput) -> list[str]:
     flags = [_TO_LINALG] if any(map(_is_arithmetic_on_tensors, ops)) else []
     flags.append(f"{BUFFERIZE} {_LOOPS_MAY_ALLOCATE}" if any(map(_carries_tensors, ops)) else BUFFERIZE)
     results = {result.type for op in ops for result in op.results}
-    if any(t.is_tensor for t in results) and not any(t.is_buffer for t in results):
+    has_buffers = any(t.is_buffer for t in results) or resource_values(program.module, program.contracts)
+    if any(t.is_tensor for t in results) and not has_buffers:
         return flags
     computes = any(op.dialect != "bufferization" and v.type.is_tensor for op in ops for v in op.operands)
     if not computes or any(program.contracts.effects(op).frees for op in ops):

@@ -256,6 +256,12 @@ def test_a_contract_gives_the_size(size, expected):
     assert program.run("f", True, 0).peak_bytes == expected
 
 
+def test_a_peak_leaves_tensors_beside_resources_alone():
+    contracts = {"rt.new": Contract(fresh=0, bytes="shape"), "rt.load": Contract(reads=0)}
+    body = '%a = "rt.new"() : () -> B; %t = "rt.load"(%a) : (B) -> tensor<4xf16>; return %a : B'
+    assert load(body, "", "-> B", contracts=contracts).peak().peak_bytes == 32
+
+
 def test_a_peak_without_sizes_is_a_lower_bound():
     for report in (sized(None).peak(), sized(None).peak("f", True, 0)):
         assert not report.exact and "`bytes`" in report.text(advice=False)

@@ -136,3 +136,16 @@ def test_an_op_on_a_type_of_its_dialect_is_asked_about_resources_and_tokens():
     }""")
     facts = tomllib.loads(memlab.draft_contracts(program))["ops"]["rt.upload"]
     assert {"fresh", "bytes", "signals", "stream"} <= set(facts) and "regions" not in facts
+
+
+@pytest.mark.parametrize("handle", ["!llvm.ptr", "!rt.handle"])
+def test_the_functions_of_a_runtime_are_listed_whatever_their_names(handle):
+    text = """func.func private @rt_alloc() -> H
+    func.func private @rt_enqueue(H)
+    func.func private @rt_destroy(H)
+    func.func @f() { %h = call @rt_alloc() : () -> H
+      call @rt_enqueue(%h) : (H) -> ()
+      call @rt_destroy(%h) : (H) -> ()
+      return }"""
+    draft = memlab.draft_contracts(memlab.load(text.replace("H", handle)))
+    assert set(tomllib.loads(draft)["functions"]) == {"@rt_alloc", "@rt_enqueue", "@rt_destroy"}

@@ -72,18 +72,19 @@ def memory_function(survey: Survey, op: Op, effects: Effects) -> Gap | None:
     takes = not is_call or any(may_be_address(v.type) and not llvm.is_null(v) for v in op.operands)
     gives = any(may_be_address(value.type) for value in op.results)
     declare = f'say what "@{name}" does under [functions] {IN_A_FILE}'
-    remedy = declare if effects.touches_buffers else "allocate and free with memref.alloc and memref.dealloc"
+    can_declare = effects.touches_buffers or references([*op.operands, *op.results])
+    remedy = declare if can_declare else "allocate and free with memref.alloc and memref.dealloc"
     if takes and FREES.search(name):
         how = "a buffer, but has no contract" if effects.touches_buffers else _THROUGH_A_POINTER
         return Gap(op, f"@{name} may free {how}", remedy, may_free=True, hides_buffers=gives_buffers(op))
     if (takes or gives) and (_C_ALLOCATES if gives_buffers(op) else ALLOCATES).search(name):
         return Gap(op, f"@{name} may allocate memory that is not followed", remedy)
     if takes and _DEFERS.search(name):
-        remedy = declare if effects.touches_buffers else EARLIER
+        remedy = declare if can_declare else EARLIER
         return Gap(op, f"@{name} may go on using memory after it returns", remedy)
     if is_call and (given := references(op.results) + resources(op.results)):
         reason = f"@{name} returns a {given[0]}, which may refer to memory that is not followed"
-        return Gap(op, reason, f"if it allocates nothing, {declare}", hides_buffers=gives_buffers(op))
+        return Gap(op, reason, declare, hides_buffers=gives_buffers(op))
     if gives_buffers(op) and (taken := references(op.operands) + resources(op.operands)):
         reason = f"the buffer that @{name} returns may be part of its {taken[0]} argument"
         return Gap(op, reason, declare, hides_buffers=True)

@@ -28,6 +28,8 @@ def plan_returns(scope: Scope, plan: Plan, policy: str, verify: bool) -> None:
             if len(kinds_at[i]) > 1:
                 found = " or ".join(sorted(kinds_at[i]))
                 message = f"{value!r} may be {found} memory, so no caller knows how to free it"
+                if value.type.is_resource and kinds & BORROWED:
+                    message = _no_copy_of(value)
                 raise scope.context.refusal(op, message)
             if flags[i] is TRUE or not kinds & BORROWED or plan.function not in scope.enforced:
                 sentence = "{buffer} is returned, and the caller takes over the duty to free it."
@@ -40,13 +42,17 @@ def plan_returns(scope: Scope, plan: Plan, policy: str, verify: bool) -> None:
             if policy == "clone" and not _can_copy(value):
                 message = f"{value!r} must be copied, but no new buffer has the layout of {value.type}"
                 if value.type.is_resource:
-                    message = (
-                        f"the caller will free this result, which may be borrowed, and no op copies a "
-                        f"{value.type}; make the function private, or return only new resources"
-                    )
+                    message = _no_copy_of(value)
                 raise scope.context.refusal(op, message)
             if any_of(owned) is not TRUE and (policy == "clone" or verify):
                 actions.append(MakeOwned(op, i, any_of(owned), policy == "clone"))
+
+
+def _no_copy_of(resource: Value) -> str:
+    return (
+        f"the caller will free this result, which may be borrowed, and no op copies a {resource.type}; "
+        "return only new resources, or make the function private and call it from this module"
+    )
 
 
 def _owned_through(

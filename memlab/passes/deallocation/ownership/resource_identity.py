@@ -47,7 +47,7 @@ class Identities:
 
     def _carry(self, value: Value, other: Value) -> None:
         routes, op = self._routes, value.op
-        callee = self._analysis.calls.callee.get(op)
+        callee = self._analysis.calls.callee.get(op) if op else None
         if op and routes.role(value) is Role.SELECT:
             build = self._builder(self._context.after, op, value, other)
             self._same[value, other] = routes.select(

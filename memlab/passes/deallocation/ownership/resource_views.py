@@ -26,6 +26,8 @@ class _Resources(Companions):
 
     def make(self, build: Builder, buffer: Value) -> Value:
         """What stands for a buffer of another type is never freed."""
+        if buffer in self.accompanied:
+            raise self.refusal(buffer)
         return buffer if buffer.type is self.type else build.value("ub.poison", [], self.type, wish="none")
 
     def refusal(self, buffer: Value) -> Refusal:
@@ -75,7 +77,7 @@ class ResourceViews:
             yield from (r for r in call.results if not self._views.isdisjoint(self._returned_as(r)))
 
     def _returned_as(self, result: Value) -> list[Value]:
-        callee = self._analysis.calls.callee.get(result.op)
+        callee = self._analysis.calls.callee.get(result.op) if result.op else None
         return [end.operands[result.index] for end in self._analysis.flow(callee).returns] if callee else []
 
     def resources(self, build: Builder, owner: Value, allocator: str) -> Iterator[tuple[Value, Flag]]:
