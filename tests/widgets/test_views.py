@@ -194,6 +194,10 @@ def test_a_program_is_compared_with_mlirs_pipeline():
     assert table.verdict.to_dict() == {"memlab": "safe", "MLIR": "safe"}
 
 
+def test_mlirs_side_keeps_its_name_when_its_passes_refuse():
+    assert Compare(memlab.sample("shared_memory_tiles")).to_frame().index.tolist() == ["memlab", "MLIR"]
+
+
 def test_a_blamed_pass_opens_on_its_stage_and_fault():
     blamed = memlab.blame(LOG)
     view = Workbench(blamed)
