@@ -102,6 +102,7 @@ def run(
         heap.uninitialized, heap.is_full_run = uninitialized, not lifetimes_only
         outside = Outside(heap, keys, witness, has_defaults)
         machine = Machine(module, outside, build, recover, lifetimes_only, functions, steps)
+        machine.skips_scratch_trips = isinstance(entry, Witness) and not entry.check_bounds
         machine.track, machine.max_work = tracking, max_work if max_steps is None else 0
         machine.generate = _generate if build is dispatch.build and not record else lambda *_: None
         if record:

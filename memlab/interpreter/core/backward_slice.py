@@ -89,6 +89,10 @@ class Relevance:
             self._need_contents(_IN_MEMORY)
         self._close()
 
+    @property
+    def has_asynchronous_work(self) -> bool:
+        return bool(self._orderings)
+
     def matters(self, node: Op | Value) -> bool:
         return node in self._needed
 

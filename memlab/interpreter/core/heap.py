@@ -66,6 +66,7 @@ class Heap:
         self.max_bytes = max_bytes
         self.keep_going = keep_going
         self.check_bounds = check_bounds
+        self.undercounted: set[Op] = set()  # the loops whose allocations are missing for skipped trips
         self.step = 0
         self.calls: Any = None
         self.path: dict[Op, tuple[int, str, int]] = {}
@@ -343,6 +344,8 @@ class Heap:
             first, total = lost[0], counted(sum(a.bytes for a in lost), "byte")
             total = "an unknown amount" if first.grows and not first.bytes else total
             amount = total if len(lost) == 1 else f"{len(lost):,} allocations, {total}"
+            if any(first.op in loop.walk() for loop in self.undercounted):
+                amount = f"at least {amount}"
             source = "" if first.allocator == HEAP else f" of {first.allocator} memory"
             assert first.last_name
             lastly = Buffer(first, 0, 0, (), (), first.last_name)

@@ -6,7 +6,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memlab.display import counted
 from memlab.interpreter.core.backward_slice import Relevance
@@ -34,6 +34,9 @@ from memlab.ir import Block, Module, Op, Region, Value
 from memlab.semantics import Role
 from memlab.semantics.execution import sizing_operands
 from memlab.semantics.flow import forwarded, successor_operands
+
+if TYPE_CHECKING:
+    from memlab.interpreter.core.scratch_loops import ScratchLoops
 
 MAX_CALL_DEPTH = 200_000
 # Past this many steps, a full run tries loops on arrays, and a lifetimes-only run keeps just the first and
@@ -81,6 +84,7 @@ class Machine:
         self.build = build
         self.recover = recover
         self.lifetimes_only = lifetimes_only
+        self.skips_scratch_trips = False
         self.externals = externals
         self.max_steps = max_steps
         self.max_work = 0  # `max_steps` grows until the run has taken as long as this many closures do
@@ -112,6 +116,18 @@ class Machine:
     def relevance(self) -> Relevance:
         """A full run needs this only if it meets a long loop."""
         return self.slice()
+
+    def may_shorten(self, loop: Op) -> bool:
+        """Whether the first and the last trip of a loop are enough."""
+        return self.lifetimes_only and (
+            not self.relevance.matters(loop) or (self.skips_scratch_trips and loop in self._scratch_loops)
+        )
+
+    @cached_property
+    def _scratch_loops(self) -> ScratchLoops:
+        from memlab.interpreter.core.scratch_loops import ScratchLoops
+
+        return ScratchLoops(self.relevance, self.contracts)
 
     def call(self, function: Op, arguments: Sequence[Any], call: Op | None) -> tuple[Op, list[Any]]:
         """Run a function. Gives the op that returned and its values."""

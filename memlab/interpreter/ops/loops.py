@@ -77,6 +77,8 @@ def _needed_trips(
         if may_shorten and heap.step > PATIENCE:
             may_shorten = False
             if not machine.relevance.users_of_dead_buffers(op, env):
+                if machine.relevance.matters(op):
+                    heap.undercounted.add(op)
                 corners = product(*[sorted({span[0], span[-1]}) for span in spans])
                 for corner in (corner for corner in corners if corner >= point):
                     places = [span.index(index) for span, index in zip(spans, corner)]
@@ -133,7 +135,7 @@ def _loop(machine: Machine, op: Op) -> Step:
         row = math.prod(map(trip_count, spans[1:]))
         may_batch = not machine.lifetimes_only and machine.moments is None
         trips: Iterator[tuple[int, tuple[int, ...]]] = enumerate(points_of(spans) if total else ())
-        if may_shorten := machine.lifetimes_only and total > 2 and not machine.relevance.matters(op):
+        if may_shorten := total > 2 and machine.may_shorten(op):
             trips = _needed_trips(machine, op, env, spans)
         for number, point in trips:
             if may_batch and number and not number % row and machine.work > PATIENCE:
