@@ -20,7 +20,7 @@ SHOWN = {
     "05": ["Must have ownership", "UNSOUND", "Place the frees"],
     "06": ["heap-use-after-free", "Which pass breaks it?", "No pass breaks", "Reduced from"],
     "07": ["at most 768 bytes", "1280", "512"],
-    "08": ["npu.window", "1 error", "expected stride", "bad-layout", "vector.load"],
+    "08": ["npu.window", "1 error", "double-free", "expected stride", "bad-layout", "vector.load"],
     "09": ["npu.free", "optimize-allocation-liveness", "2 files: 1 safe, 1 fault", "Place the frees"],
     "10": ["Remove the copy", "@decode peaks at 260 B"],
     "11": ["the first wait that covers it", "no wait of the host covers it", "gpu.dealloc async"],
