@@ -13,6 +13,7 @@ from memlab.interpreter.ops import (
     access,
     calls,
     control,
+    dma,
     indexing,
     lifetimes,
     loops,
@@ -168,6 +169,8 @@ def _builder(machine: Machine, op: Op) -> Builder | None:
         return poison
     if op.name in borders.GLOBAL_BUILDERS and not effects.touches_buffers:
         return None if machine.lifetimes_only else borders.GLOBAL_BUILDERS[op.name]
+    if op.name in dma.BUILDERS:
+        return None if machine.lifetimes_only else dma.BUILDERS[op.name]
     if has_tensors(op) and op.name not in CONTROL_FLOW:
         return _tensor_builder(op)
     if is_elementwise(op):

@@ -200,6 +200,8 @@ class Op:
         """
         if "." in name or self.dialect not in attributes.UPSTREAM_DIALECTS:
             return True
+        if self.name.startswith("affine.dma_"):
+            return not self.properties  # they have none before LLVM 23
         return name in ("sym_name", "sym_visibility") and self.name.endswith(("func", "module"))
 
     def _entry(self, dictionary: str, name: str) -> str | None:

@@ -351,7 +351,7 @@ def test_a_task_that_frees_joins_the_group_of_the_one_before():
     assert joins == ["%k = async.add_to_group %freed, %g : !async.token"]
 
 
-def test_a_witness_replays_past_an_op_that_cannot_be_computed():
+def test_the_witness_of_a_late_wait_for_a_transfer_replays():
     program = function(OTHER_DIALECTS["a transfer is awaited late"][1])
     assert program.run(program.check().faults[0].witness).verdict == "fault"
 
