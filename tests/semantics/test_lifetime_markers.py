@@ -132,3 +132,24 @@ def test_a_run_agrees_with_asan(words):
     ran = native.run(text)
     assert ("use-after-scope" in ran.detail) == (outcome(memlab.load(text).run()) == "use-after-free")
     assert ran.verdict == "safe" or "use-after-scope" in ran.detail
+
+
+def test_a_marker_is_no_access():
+    assert not any("lifetime" in op.name for op in memlab.load(source("start write end")).check().trusted)
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [
+        (f"{OPS['restore']}\nllvm.store %one, %d : i64, P", "use-after-free"),
+        (
+            "%v = llvm.mlir.constant(dense<1> : vector<4xi64>) : vector<4xi64>\n"
+            "llvm.store %v, %d : vector<4xi64>, P",
+            "out-of-bounds",
+        ),
+    ],
+)
+def test_a_bad_store_to_a_descriptor_counts_though_nothing_reads_it(rest, expected):
+    slot = "%d = llvm.alloca %one x !llvm.struct<(ptr, ptr, i64)> : (i64) -> P"
+    text = "\n".join([HEAD, OPS["save"], slot, rest, "llvm.return\n}"])
+    assert outcome(memlab.load(text.replace("P", "!llvm.ptr")).check()) == expected

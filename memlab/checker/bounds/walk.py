@@ -44,6 +44,7 @@ from memlab.ir.graphs import reverse_postorder
 from memlab.semantics import Effects, Role
 from memlab.semantics.definition import AffineBound, Axis, Loop, Size
 from memlab.semantics.dialects import BUILTIN_DIALECTS, choice_of, definition_of, loop_of
+from memlab.semantics.dialects.llvm import LIFETIME_MARKERS
 from memlab.semantics.flow import entry_operands, forwarded, successor_operands
 from memlab.semantics.resources import sparse
 
@@ -64,6 +65,7 @@ _WHOLE = (
     "gpu.printf",
     "vector.print",
     "bufferization.dealloc",
+    *LIFETIME_MARKERS,
     *sparse.WHOLE,
 )
 

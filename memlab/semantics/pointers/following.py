@@ -93,8 +93,14 @@ def _rewrite_region(rewrite: Rewrite, region: Region) -> None:
 def _without_unused(ops: list[Op]) -> list[Op]:
     """Erase what only served an idiom or a struct, and return the ops that are left."""
     spills: dict[Value, list[Op]] = {}
-    for op in filter(_fills_a_descriptor, ops):
-        spills.setdefault(op.operands[1], []).append(op)
+    on_the_stack: set[Value] = set()
+    for op in ops:
+        if op.name == "llvm.alloca":
+            on_the_stack.add(op.results[0])
+        elif op.name == "llvm.intr.stackrestore":
+            on_the_stack.clear()
+        elif _fills_a_descriptor(op) and op.operands[1] in on_the_stack:
+            spills.setdefault(op.operands[1], []).append(op)
     uses = Counter(value for op in ops for value in op.operands)
     pending, gone = [value for op in ops for value in op.results], set[Op]()
     while pending:
@@ -123,7 +129,8 @@ def _fills_a_descriptor(op: Op) -> bool:
         return False
     type_ = Type(slot.attr("elem_type") or "")
     is_descriptor = descriptor_rank(type_) is not None or is_unranked_descriptor(type_)
-    return is_descriptor and any(field.offset == llvm.address_of(op).bytes for field in fields(type_) or ())
+    place = llvm.address_of(op).bytes, op.operands[0].type.bytes
+    return is_descriptor and any((field.offset, field.type.bytes) == place for field in fields(type_) or ())
 
 
 def _mark_pointers_from_externals(rewrite: Rewrite, ops: list[Op]) -> None:
