@@ -130,7 +130,8 @@ class Accesses:
     def _locate(self, op: Op, found: _Access) -> None:
         """Leaves the position of the element's first byte in `at`."""
         frame, (_, start, *rest) = self._frame, self._parts[found.buffer]
-        indices = list(map(lifted, access.indices_of(frame.machine, op)[1](frame.operands(op))))
+        # An index that has yet to wrap is out of bounds, and so is left to the closure.
+        indices = list(map(lifted, access.indices_of(frame.machine, op, lifted)[1](frame.operands(op))))
         used = {text for index in indices for text in (index.text, *index.examined)}
         numbers = [frame.expression(value) for value in op.operands[op.operands.index(found.buffer) + 1 :]]
         frame.examine(number for number in numbers if number.text not in used)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from memlab.interpreter import dispatch
-from memlab.interpreter.generated.expressions import Expression, Expressions, call_of, lifted, range_of
+from memlab.interpreter.generated.expressions import SMALL, Expression, Expressions, call_of, lifted, range_of
 from memlab.interpreter.generated.frame import Boxed, Frame, is_plain
 from memlab.interpreter.numeric.arithmetic import function_of, is_elementwise, numbers
 from memlab.interpreter.numeric.scalars import fitter
@@ -16,7 +16,6 @@ from memlab.interpreter.records.values import Env, Unknown, Unsupported
 from memlab.ir import Op, Value
 from memlab.semantics import Role
 
-_SMALL = (1 << 30) - 1  # Python compares integers up to this several times as fast
 _EXACT_IN_A_DOUBLE = 1 << 53
 
 
@@ -79,16 +78,11 @@ def _fit(frame: Frame, op: Op, result: Value, expression: Expression) -> None:
     elif type_.text == "f32" and (is_of_floats or (found and max(map(abs, found)) <= _EXACT_IN_A_DOUBLE)):
         cell = frame.refer(memoryview(bytearray(4)).cast("f"))
         frame.add(f"{cell}[0] = {expression}", f"{local} = {cell}[0]")
-    elif wanted and (found or op.name in indexing.BUILDERS):
+    elif wanted and found:
         low, high = wanted
-        tests = [f"{local} < {-_SMALL} and " * (high > _SMALL) + f"{local} < {low}"] * (
-            not found or found[0] < low
-        )
-        tests += [f"{local} > {_SMALL} and " * (high > _SMALL) + f"{local} > {high}"] * (
-            not found or found[1] > high
-        )
-        # The closures of affine ops do not wrap.
-        remedy = "raise TypeError" if op.name in indexing.BUILDERS else f"{local} = {fit}({local})"
+        tests = [f"{local} < {-SMALL} and " * (high > SMALL) + f"{local} < {low}"] * (found[0] < low)
+        tests += [f"{local} > {SMALL} and " * (high > SMALL) + f"{local} > {high}"] * (found[1] > high)
+        remedy = f"{local} = {fit}({local})"
         frame.add(f"{local} = {expression}", *[f"if {' or '.join(tests)}: {remedy}"] * bool(tests))
     else:
         frame.add(f"{local} = {fit}({expression})")

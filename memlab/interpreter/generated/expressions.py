@@ -12,6 +12,7 @@ from memlab.interpreter.numeric.arithmetic import Numbers, in_python, numbers
 from memlab.ir import Type
 
 Range = tuple[int, int]  # the least and the greatest value
+SMALL = (1 << 30) - 1  # Python compares integers up to this several times as fast
 _MOST_PARENTHESES = 150  # Python's parser takes 200 levels
 
 
@@ -96,6 +97,14 @@ class Expression:
 
     def __abs__(self) -> Expression:
         return Expression(f"abs({self})", None, _examined(self))
+
+    def wrapped(self) -> Expression:
+        """As a signed integer of 64 bits."""
+        half = 1 << 63
+        if self.range and -half <= self.range[0] and self.range[1] < half:
+            return self
+        text = f"(wide if {-SMALL} <= (wide := {self}) <= {SMALL} else (wide + {half}) % {2 * half} - {half})"
+        return Expression(text, (-half, half - 1), _examined(self))
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other

@@ -11,7 +11,7 @@ from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.core.shadows import INDEXES, copy_marks, mark_at, mark_bytes, report_read
 from memlab.interpreter.numeric.arithmetic import atomic_combiner, atomic_kind
 from memlab.interpreter.numeric.scalars import codec, is_data, stored_bytes
-from memlab.interpreter.ops.indexing import map_of
+from memlab.interpreter.ops.indexing import map_of, results_of, wrapped
 from memlab.interpreter.records import faults
 from memlab.interpreter.records.unset import SET, marked_number, marks_of
 from memlab.interpreter.records.values import (
@@ -37,13 +37,15 @@ PLAIN_VECTOR_OPS = ("vector.load", "vector.store", "affine.vector_load", "affine
 _TENSOR_ACCESSES = {"tensor.extract": Access(0), "tensor.insert": Access(1, 0)}
 
 
-def indices_of(machine: Machine, op: Op) -> tuple[Value, Callable[[Env], Sequence[Any]]]:
-    """The buffer that an op accesses, and how to get its indices."""
+def indices_of(
+    machine: Machine, op: Op, finish: Callable[[Any], Any] = wrapped
+) -> tuple[Value, Callable[[Env], Sequence[Any]]]:
+    """The buffer that an op accesses, and how to get its indices. `finish` takes each result of a map."""
     access = machine.contracts.effects(op).contract.access or _TENSOR_ACCESSES[op.name]
     buffer, rest = op.operands[access.buffer], op.operands[access.buffer + 1 :]
     if access.map:
-        apply = map_of(op, access.map).apply
-        return buffer, lambda env: apply([env[operand] for operand in rest])
+        mapping = map_of(op, access.map)
+        return buffer, lambda env: results_of(mapping, [env[operand] for operand in rest], finish)
     indices = rest[: len(buffer.type.shaped.shape or ())]
     return buffer, lambda env: [env[index] for index in indices]
 

@@ -1,23 +1,45 @@
-"""The affine dialect's index arithmetic. It works on integers and on arrays of them alike."""
+"""The affine dialect's index arithmetic. It wraps at 64 bits, on integers and on arrays of them alike."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memlab.interpreter.records.values import Env, Step
 from memlab.ir import Op
+from memlab.ir.affine import OPERATORS as EXACT
+from memlab.ir.affine import AffineMap, affine_map, evaluate
 from memlab.semantics.geometry import Size, mixed
 
-if TYPE_CHECKING:
-    from memlab.ir.affine import AffineMap
+_HALF = 1 << 63
 
 
 def map_of(op: Op, name: str) -> AffineMap:
-    from memlab.ir.affine import affine_map
-
     return affine_map(op.attr(name) or "")
+
+
+def wrapped(number: Any) -> Any:
+    """Arrays wrap by themselves, and an expression of generated code knows how to."""
+    if type(number) is int:
+        return number if -_HALF <= number < _HALF else (number + _HALF) % (2 * _HALF) - _HALF
+    return number.wrapped() if hasattr(type(number), "wrapped") else number
+
+
+# A sum or product is right in its lowest bits, so only a division has to wrap its operands.
+OPERATORS = {
+    **EXACT,
+    **{
+        name: lambda a, b, divide=EXACT[name]: divide(wrapped(a), wrapped(b))
+        for name in ("floordiv", "ceildiv", "mod")
+    },
+}
+
+
+def results_of(
+    mapping: AffineMap, inputs: Sequence[Any], finish: Callable[[Any], Any] = wrapped
+) -> list[Any]:
+    return [finish(evaluate(result, inputs, OPERATORS)) for result in mapping.results]
 
 
 def values_of(sizes: Sequence[Size], env: Env) -> list[Any]:
@@ -29,7 +51,7 @@ def _from_map(pick: Callable[[Any, Any], Any]) -> Callable[[Op], Step]:
         mapping, result = map_of(op, "map"), op.results[0]
 
         def step(env: Env) -> None:
-            env[result] = reduce(pick, mapping.apply([env[operand] for operand in op.operands]))
+            env[result] = reduce(pick, results_of(mapping, [env[operand] for operand in op.operands]))
 
         return step
 
@@ -56,7 +78,7 @@ def _linearize(op: Op) -> Step:
         basis, total = values_of(sizes, env), env[indices[0]]
         for index, size in zip(indices[1:], basis[len(basis) - len(indices) + 1 :]):
             total = total * size + env[index]
-        env[op.results[0]] = total
+        env[op.results[0]] = wrapped(total)
 
     return step
 

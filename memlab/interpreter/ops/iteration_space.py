@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.ops.access import check_whole
-from memlab.interpreter.records.values import Buffer, Env, Unknown, has_descriptor, unknown_part
+from memlab.interpreter.records.values import Buffer, Env, Stop, Unknown, has_descriptor, unknown_part
 from memlab.ir import Op
+from memlab.ir.affine import OPERATORS, Expression, evaluate, linear_form
 from memlab.semantics.dialects.linalg import Map, indexing_maps
 
-if TYPE_CHECKING:
-    from memlab.ir.affine import Expression
+_MOST_POINTS = 1 << 25
 
 
 class Space(NamedTuple):
@@ -47,28 +49,36 @@ def check_operands(machine: Machine, op: Op, env: Env) -> Space | None:
     if 0 in space.extents:
         return space
     for position, value, buffer in buffers:
-        sizes = [_highest(expression, space.extents) + 1 for expression in maps[position]]
-        reached = Buffer(buffer.allocation, buffer.shift, buffer.offset, sizes, buffer.strides, buffer.name)
-        for axis, (needed, size) in enumerate(zip(reached.sizes, buffer.sizes)):
-            if needed > size:
-                problem = (
-                    f"{op.name} reaches index {needed - 1} on axis {axis} of {value!r}, whose size is {size}"
-                )
+        sizes = []
+        for axis, (expression, size) in enumerate(zip(maps[position], buffer.sizes)):
+            if (ends := _ends(expression, tuple(space.extents))) is None and machine.heap.check_bounds:
+                raise Stop(f"{op.name} has too many iterations to try its map of {value!r} on each", op)
+            lowest, highest = ends or (0, size - 1)
+            if lowest < 0 or highest >= size:
+                index = lowest if lowest < 0 else highest
+                problem = f"{op.name} reaches index {index} on axis {axis} of {value!r}, whose size is {size}"
                 machine.heap.out_of_bounds(problem, op, buffer)
+            sizes.append(highest + 1)
+        reached = Buffer(buffer.allocation, buffer.shift, buffer.offset, sizes, buffer.strides, buffer.name)
         check_whole(machine, op, value, reached)
     return space
 
 
-def _highest(expression: Expression, extents: list[int]) -> int:
-    if isinstance(expression, int):
-        return expression
-    if expression[0] == "input":
-        return int(extents[expression[1]] - 1)
-    from memlab.ir.affine import evaluate, linear_form
-
+@lru_cache(maxsize=1 << 10)
+def _ends(expression: Expression, extents: tuple[int, ...]) -> tuple[int, int] | None:
+    """The lowest and the highest index. One with a division is tried on every point, or gives None."""
     if form := linear_form(expression, len(extents)):
-        return form[-1] + sum(max(0, factor * (extent - 1)) for factor, extent in zip(form, extents))
-    return int(evaluate(expression, [extent - 1 for extent in extents]))
+        moves = [factor * (extent - 1) for factor, extent in zip(form, extents)]
+        return form[-1] + sum(min(0, m) for m in moves), form[-1] + sum(max(0, m) for m in moves)
+    unions = dict.fromkeys(OPERATORS, lambda *sides: set().union(*(s for s in sides if type(s) is set)))
+    used = evaluate(expression, [{axis} for axis in range(len(extents))], unions)
+    box = [extent if axis in used else 1 for axis, extent in enumerate(extents)]
+    if math.prod(box) > _MOST_POINTS:
+        return None
+    import numpy as np
+
+    indices = np.asarray(evaluate(expression, np.indices(box, np.int64, sparse=True)))
+    return int(indices.min()), int(indices.max())
 
 
 def skipped_body(machine: Machine, op: Op) -> Callable[[Env, Space | None], None]:

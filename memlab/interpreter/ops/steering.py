@@ -7,6 +7,7 @@ from typing import Any
 
 from memlab.interpreter.numeric.arithmetic import numbers
 from memlab.interpreter.numeric.scalars import fitter
+from memlab.interpreter.ops.indexing import results_of
 from memlab.interpreter.records.values import Env, Stop
 from memlab.ir import Op
 from memlab.ir.affine import affine_map
@@ -28,13 +29,15 @@ def chosen(choice: Choice, env: Env) -> int:
 def constraints(choice: Choice, env: Env) -> list[Any]:
     """Whether each constraint of the affine set holds."""
     condition = affine_map(choice.affine_set)
-    values = condition.apply([env[operand] for operand in choice.operands])
+    values = results_of(condition, [env[operand] for operand in choice.operands])
     return [value == 0 if exact else value >= 0 for value, exact in zip(values, condition.equalities)]
 
 
 def bound_of(bound: Size | AffineBound, pick: Callable[[list[Any]], Any], env: Env) -> Any:
     if isinstance(bound, AffineBound):
-        return pick(affine_map(bound.map).apply([env[value] for value in bound.operands])[bound.results])
+        return pick(
+            results_of(affine_map(bound.map), [env[value] for value in bound.operands])[bound.results]
+        )
     return bound if isinstance(bound, int) else env[bound]
 
 

@@ -8,6 +8,7 @@ from itertools import product
 from memlab.interpreter.core.machine import ARRAY_OP_STEPS, Machine
 from memlab.interpreter.numeric.scalars import is_data
 from memlab.interpreter.ops.access import element_reader, element_writer, trusted
+from memlab.interpreter.ops.indexing import OPERATORS
 from memlab.interpreter.ops.iteration_space import Operands, Space, check_operands
 from memlab.interpreter.ops.tensors.copies import copied
 from memlab.interpreter.records.values import (
@@ -69,7 +70,9 @@ def _run_pointwise(machine: Machine, op: Op, env: Env, operands: Operands, space
 
     def byte_position(position: int, point: tuple[int, ...]) -> int:
         buffer = held[position]
-        element = sum(evaluate(e, point) * stride for e, stride in zip(space.maps[position], buffer.strides))
+        element = sum(
+            evaluate(e, point, OPERATORS) * stride for e, stride in zip(space.maps[position], buffer.strides)
+        )
         return int(buffer.shift + (buffer.offset + element) * element_width(op.operands[position].type))
 
     for point in product(*map(range, space.extents)):

@@ -232,18 +232,21 @@ def same_shape(state: State, op: Op) -> None:
         state.set(result, Shape(shapes[0].sizes))
 
 
-def affine_results(state: State, text: str, operands: Sequence[Any]) -> list[Term]:
-    """The results of an affine map, whose operands are values or terms."""
+def affine_operators(state: State) -> dict[str, Callable[[Term, Term], Term]]:
     machine = Machine(state, 64)
-    operators: dict[str, Callable[[Term, Term], Term]] = {
+    return {
         "+": operator.add,
         "*": operator.mul,
         "floordiv": lambda a, b: _affine_quotient(machine, machine.signed(a), b),
         "ceildiv": lambda a, b: -_affine_quotient(machine, -machine.signed(a), b),
         "mod": lambda a, b: (x := machine.signed(a)) - _affine_quotient(machine, x, b) * b,
     }
+
+
+def affine_results(state: State, text: str, operands: Sequence[Any]) -> list[Term]:
+    """The results of an affine map, whose operands are values or terms."""
     terms = [state.raw(operand) if isinstance(operand, Value) else operand for operand in operands]
-    return [evaluate(result, terms, operators) for result in affine_map(text).results]
+    return [evaluate(result, terms, affine_operators(state)) for result in affine_map(text).results]
 
 
 def _affine_quotient(machine: Machine, a: Term, b: Term) -> Term:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from memlab.checker.bounds.ops.accesses import counters, require_element
+from memlab.checker.bounds.ops.arithmetic import affine_operators
 from memlab.checker.bounds.paths import Deferred
 from memlab.checker.bounds.state import State
 from memlab.checker.bounds.terms import (
@@ -24,16 +25,10 @@ from memlab.checker.bounds.terms import (
 )
 from memlab.checker.bounds.values import Contents, Shape
 from memlab.ir import Op, Value
-from memlab.ir.affine import OPERATORS, evaluate
+from memlab.ir.affine import evaluate
 from memlab.semantics.dialects.linalg import Map, indexing_maps, outputs
 from memlab.semantics.geometry import mixed
 
-_OPERATORS = {
-    **OPERATORS,
-    "floordiv": quotient,
-    "ceildiv": lambda a, b: -quotient(-a, b),
-    "mod": lambda a, b: a - quotient(a, b) * b,
-}
 RunBody = Callable[[Op], Sequence[Any]]
 
 
@@ -81,7 +76,7 @@ def _run_loops(state: State, op: Op, maps: list[Map], run_body: RunBody) -> list
     point = state.indices[op] = counters(state, box)
     arguments = op.blocks[0].args if op.blocks else []
     for position, (value, shape, results) in enumerate(zip(op.operands, shapes, maps)):
-        indices = [evaluate(expression, point, _OPERATORS) for expression in results]
+        indices = [evaluate(expression, point, affine_operators(state)) for expression in results]
         if shape:
             require_element(state, op, value, indices)
         if position < min(len(arguments), outputs(op).start) and arguments[position].type.is_integer:
