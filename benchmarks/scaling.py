@@ -109,8 +109,8 @@ os._exit(0)
 
 
 def growth(small: Timing, large: Timing) -> str:
-    seconds, megabytes = large.seconds / small.seconds, large.megabytes / small.megabytes
-    return f"{large.seconds:.1f} s ×{seconds:.0f}, {large.megabytes:.0f} MB ×{megabytes:.0f}"
+    seconds, megabytes = large.cpu_seconds / small.cpu_seconds, large.megabytes / small.megabytes
+    return f"{large.cpu_seconds:.1f} s ×{seconds:.0f}, {large.megabytes:.0f} MB ×{megabytes:.0f}"
 
 
 def chosen(description: str, commands: Iterable[str]) -> tuple[list[str], list[str]]:
@@ -124,7 +124,7 @@ def chosen(description: str, commands: Iterable[str]) -> tuple[list[str], list[s
 
 def main() -> None:
     shapes, commands = chosen(__doc__, COMMANDS)
-    print("Each cell: seconds and megabytes at the larger size, and their growth from the smaller.\n")
+    print("Each cell: CPU seconds and megabytes at the larger size, and their growth from the smaller.\n")
     print(f"| Shape | {' | '.join(commands)} |\n|{'---|' * (len(commands) + 1)}")
     with tempfile.TemporaryDirectory() as folder:
         for name in shapes:

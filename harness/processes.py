@@ -15,6 +15,7 @@ _ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHO
 class Timing(NamedTuple):
     seconds: float
     megabytes: float  # the peak resident size of the process, or of its largest child
+    cpu_seconds: float  # with those of its children
 
 
 def timed(command: list[object], expected: tuple[int, ...] = (0,)) -> Timing:
@@ -30,4 +31,4 @@ def timed(command: list[object], expected: tuple[int, ...] = (0,)) -> Timing:
             raise RuntimeError(
                 f"{' '.join(words)} exited with {process.returncode}: {errors.read()[-400:]!r}"
             )
-    return Timing(seconds, usage.ru_maxrss / 1024)
+    return Timing(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)

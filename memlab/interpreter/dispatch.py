@@ -280,7 +280,8 @@ def _unrunnable(machine: Machine, op: Op) -> Step:
     elif op.name == "ub.poison":
         return on_contract(machine, op, "ub.poison has no value")
     elif not machine.lifetimes_only and (not is_users or op.regions or op.successors):
-        reason = f"{lack} in a full run; a lifetimes-only run follows its contract"
+        instead = "follows its contract" if effects.declared else "goes past it"
+        reason = f"{lack} in a full run; a lifetimes-only run {instead}"
     elif op.dialect in _EXACT_DIALECTS and not (
         has_tensors(op) or op.regions or effects.fresh or effects.views
     ):
