@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.ops.access import check_whole
-from memlab.interpreter.records.values import Buffer, Env, Stop, Unknown, has_descriptor, unknown_part
+from memlab.interpreter.records.values import Buffer, Env, Unknown, has_descriptor, unknown_part
 from memlab.ir import Op
 from memlab.ir.affine import OPERATORS, Expression, evaluate, linear_form
 from memlab.semantics.dialects.linalg import Map, indexing_maps
@@ -51,8 +51,8 @@ def check_operands(machine: Machine, op: Op, env: Env) -> Space | None:
     for position, value, buffer in buffers:
         sizes = []
         for axis, (expression, size) in enumerate(zip(maps[position], buffer.sizes)):
-            if (ends := _ends(expression, tuple(space.extents))) is None and machine.heap.check_bounds:
-                raise Stop(f"{op.name} has too many iterations to try its map of {value!r} on each", op)
+            if (ends := _ends(expression, tuple(space.extents))) is None:
+                machine.assumptions[f"{op.name}, which is too large to check, stays within {value!r}"] = None
             lowest, highest = ends or (0, size - 1)
             if lowest < 0 or highest >= size:
                 index = lowest if lowest < 0 else highest

@@ -3,6 +3,7 @@
 import pytest
 
 import memlab
+from memlab.interpreter.ops import iteration_space
 
 LARGE = 1 << 62
 
@@ -73,7 +74,19 @@ func.func @main() {{
     ],
 )
 def test_a_linalg_op_reaches_every_index_of_its_map(index, size, expected):
-    program = memlab.load(f"""
+    program = reading(index, size)
+    assert outcome(program.check()) == outcome(program.run()) == expected
+
+
+def test_a_map_that_a_run_cannot_check_is_not_proved_by_it(monkeypatch):
+    monkeypatch.setattr(iteration_space, "_ends", lambda expression, extents: None)
+    program = reading("(d0 - 1) floordiv 2", 4)
+    assert "too large to check" in program.run().assumptions[0]
+    assert program.check().verdict != "safe"
+
+
+def reading(index, size):
+    return memlab.load(f"""
 func.func @main() {{
   %one = arith.constant 1.0 : f32
   %size = arith.constant {size} : index
@@ -89,4 +102,3 @@ func.func @main() {{
   }}
   return
 }}""")
-    assert outcome(program.check()) == outcome(program.run()) == expected
