@@ -35,7 +35,13 @@ def check_operands(machine: Machine, op: Op, env: Env) -> Space | None:
     """Check that the loops stay within every operand, and every operand within its allocation."""
     buffers = [(i, value, env[value]) for i, value in enumerate(op.operands) if has_descriptor(value)]
     maps = indexing_maps(op)
-    if maps is None or any(unknown_part(buffer) is not None for *_, buffer in buffers):
+    are_known = all(unknown_part(buffer) is None for *_, buffer in buffers)
+    if op.name == "linalg.softmax" and are_known:
+        source, target = (env[value] for value in op.operands)
+        if list(source.sizes) != list(target.sizes):
+            problem = f"{op.name} writes sizes {list(source.sizes)} into sizes {list(target.sizes)}"
+            machine.heap.out_of_bounds(problem, op, target)
+    if maps is None or not are_known:
         for _, value, buffer in buffers:
             check_whole(machine, op, value, buffer)
         return None

@@ -102,3 +102,18 @@ func.func @main() {{
   }}
   return
 }}""")
+
+
+@pytest.mark.parametrize(("size", "expected"), [(1, "out-of-bounds"), (3, "safe"), (4, "out-of-bounds")])
+def test_a_softmax_needs_operands_of_one_shape(size, expected):
+    program = memlab.load(f"""
+func.func @main() {{
+  %one = arith.constant 1.0 : f32
+  %size = arith.constant {size} : index
+  %three = arith.constant 3 : index
+  %a = tensor.splat %one[%size] : tensor<?xf32>
+  %b = tensor.empty(%three) : tensor<?xf32>
+  %r = linalg.softmax dimension(0) ins(%a : tensor<?xf32>) outs(%b : tensor<?xf32>) -> tensor<?xf32>
+  return
+}}""")
+    assert outcome(program.check()) == outcome(program.run()) == expected
