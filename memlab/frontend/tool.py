@@ -6,8 +6,8 @@ import copy
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib.machinery import PathFinder
 from subprocess import PIPE, CompletedProcess, Popen, TimeoutExpired
 from threading import Thread
@@ -53,6 +53,16 @@ class OptTool:
         self.name = os.path.basename(self.path)
         self.meanwhile: list[Callable[[], object]] = []  # done once, during the next run of the tool
         self._weights: set[Literal] | None = None
+        self._seconds = TOOL_SECONDS
+
+    @contextmanager
+    def limited_to(self, seconds: float) -> Iterator[None]:
+        """Meanwhile a run has this long, plus the allowance for its size, unless the user has set a limit."""
+        usual, self._seconds = self._seconds, seconds
+        try:
+            yield
+        finally:
+            self._seconds = usual
 
     def lifting_into(self, weights: set[Literal]) -> OptTool:
         """The same tool, with stand-ins in its output for the literals that it adds to `weights`."""
@@ -108,7 +118,7 @@ class OptTool:
         return ToolOutput(ok, *(_ON_FIRST_LINE.sub(unshift, part) for part in said))
 
     def _run(self, flags: Sequence[str], data: bytes) -> ToolOutput:
-        seconds = _time_limit(len(data))
+        seconds = _time_limit(self._seconds, len(data))
         command = [*self.command, "--allow-unregistered-dialect", *flags]
         try:
             done = self._communicate(command, data, seconds)
@@ -165,10 +175,10 @@ def command_words(tool: str | os.PathLike[str]) -> list[str]:
     return [os.path.expanduser(program), *arguments]
 
 
-def _time_limit(size: int) -> float:
+def _time_limit(seconds: float, size: int) -> float:
     chosen = os.environ.get("MEMLAB_OPT_TIMEOUT")
     try:
-        return float(chosen) if chosen else TOOL_SECONDS + TOOL_SECONDS_PER_MEGABYTE * size / 1e6
+        return float(chosen) if chosen else seconds + TOOL_SECONDS_PER_MEGABYTE * size / 1e6
     except ValueError:
         raise ToolError(f"MEMLAB_OPT_TIMEOUT must be a number of seconds, not '{chosen}'") from None
 

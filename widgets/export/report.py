@@ -20,6 +20,8 @@ Work = Callable[[], list[str]]
 Beside = Callable[[Work], AbstractContextManager[Work]]  # may start the work, and gives what finishes it
 _MOST_CHARACTERS = 80_000_000  # of answers, which pack to about a twentieth
 _COMPRESSION = 4  # in half the time of gzip's usual level
+_MOST_OPS = 100_000  # in all stages of a large program; past that, a page holds two stages as they open
+_MOST_FUNCTIONS = 200  # of one stage
 _MOST_COMPARED = 40  # buffers of one function, of which every pair is answered
 
 _PAGE = """<!doctype html>
@@ -44,11 +46,27 @@ def report_page(session: Session, traits: Mapping[str, Any], progress: Progress,
     outline = {**session.main.outline(), "tabs": True}
     packer = _Packer(session)
     panes = [type(pane)(session) for pane in session.panes.values()]  # new ones, since packing may keep state
-    with beside(partial(_packed_apart, session, panes)) as apart:
-        _pack_stages(packer, panes, outline["stages"], traits, progress)
-        for pane in panes:
-            pane.pack_last(packer.ask)
-        packer.include(apart)
+    stages, main = outline["stages"], session.main
+    opening = next(i for i, stage in enumerate(stages) if traits["step"] <= stage["last"])
+    # The stages nearest to the one on show come first, so they are whole even if the page fills up.
+    order = sorted(range(len(stages)), key=lambda i: (i < opening - 1, abs(i - opening)))
+    foci = {i: Focus(i, stages[i]["twin"], traits["function"], traits["inputs"]) for i in order}
+    if main.is_large and main.op_count(opening) * len({stage["twin"] for stage in stages}) > _MOST_OPS:
+        ends = list(dict.fromkeys([opening, len(stages) - 1]))
+        with beside(partial(_packed_verdict, session, ends[-1])) as apart:
+            for i in progress(ends):
+                main.turn_to(i, is_check=False)
+                _pack_first_sight(
+                    packer, [p for p in panes if p.name in traits["panes"]], foci[i], stages[i]["listed"]
+                )
+            packer.include(apart)
+    else:
+        with beside(partial(_packed_apart, session, panes)) as apart:
+            for i in progress(order):
+                _pack_stage(packer, panes, foci[i], stages[i]["listed"])
+            for pane in panes:
+                pane.pack_last(packer.ask)
+            packer.include(apart)
     head = json.dumps({"outline": outline, "traits": traits})[:-1]
     data = f'{head}, "known": [{",".join(packer.entries)}]}}'
     packed = base64.b64encode(gzip.compress(data.encode(), _COMPRESSION, mtime=0)).decode()
@@ -63,26 +81,30 @@ def _packed_apart(session: Session, panes: Sequence[Pane]) -> list[str]:
     return packer.entries
 
 
-def _pack_stages(
-    packer: _Packer,
-    panes: Sequence[Pane],
-    stages: Sequence[Any],
-    traits: Mapping[str, Any],
-    progress: Progress,
-) -> None:
-    """Stages nearest to the one on show are packed first, so they are whole even if the page fills up."""
-    opening = next(i for i, stage in enumerate(stages) if traits["step"] <= stage["last"])
-    for stage in progress(sorted(range(len(stages)), key=lambda i: (i < opening - 1, abs(i - opening)))):
-        packer.add(["summary", "main", stage])
-        packer.add(["verdict", "main", stage])
-        focus = Focus(stage, stages[stage]["twin"], traits["function"], traits["inputs"])
+def _packed_verdict(session: Session, stage: int) -> list[str]:
+    packer = _Packer(session)
+    packer.add(["verdict", "main", stage])
+    return packer.entries
+
+
+def _pack_first_sight(packer: _Packer, open_panes: Sequence[Pane], focus: Focus, listed: int) -> None:
+    packer.add(["summary", "main", focus.stage])
+    packer.add(["listing", "main", listed])
+    for pane in open_panes:
+        for request in pane.first_requests(focus):
+            packer.ask(request)
+
+
+def _pack_stage(packer: _Packer, panes: Sequence[Pane], focus: Focus, listed: int) -> None:
+    packer.add(["summary", "main", focus.stage])
+    packer.add(["verdict", "main", focus.stage])
+    for pane in panes:
+        pane.pack_stage(packer.ask, focus)
+    functions = packer.ask(["listing", "main", listed]).get("functions", ())
+    for function in dict.fromkeys([focus.function, *functions[:_MOST_FUNCTIONS]]):
         for pane in panes:
-            pane.pack_stage(packer.ask, focus)
-        functions = packer.ask(["listing", "main", stages[stage]["listed"]]).get("functions", ())
-        for function in dict.fromkeys([focus.function, *functions]):
-            for pane in panes:
-                pane.pack_function(packer.ask, focus._replace(function=function))
-            _pack_selections(packer.ask, focus.twin, function)
+            pane.pack_function(packer.ask, focus._replace(function=function))
+        _pack_selections(packer.ask, focus.twin, function)
 
 
 class _Packer:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, Protocol, cast
 
 from memlab.display import counted
@@ -14,6 +15,7 @@ from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Request, T
 
 Words = Sequence[str | Value]
 _EMPTY = "This function has no buffers."
+_MOST_DRAWINGS_PACKED = 50  # of one function, which fill about as many screens
 
 
 class Drawing(NamedTuple):
@@ -92,9 +94,10 @@ class GraphPane(Pane):
     def pack_function(self, ask: Ask, focus: Focus) -> None:
         for decision in (None, 0) if self.session.main.stages[focus.stage].steps else (None,):
             [request] = self.first_requests(focus._replace(decision=decision))
-            for number, section in enumerate(ask(request).get("sections", ())):
-                if "ids" in section and "picture" not in section:
-                    ask(["drawing", *request[1:], number])
+            sections = enumerate(ask(request).get("sections", ()))
+            undrawn = (number for number, x in sections if "ids" in x and "picture" not in x)
+            for number in islice(undrawn, _MOST_DRAWINGS_PACKED):
+                ask(["drawing", *request[1:], number])
 
     def still(self, focus: Focus) -> list[Picture]:
         return [self.captioned(focus, is_whole=False)]

@@ -12,6 +12,7 @@ from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Request, S
 _MARKS = {ADDED: "+", REMOVED: "-", CHANGED: "~", MOVED: "↕", LEFT: "·", "": " "}
 _MOST_LINES_ABOVE = 20
 _CONTEXT = 5  # lines
+_MOST_OPS_PACKED = 100_000  # in the stages of the other pipeline, counted back from its last
 
 
 class IRPane(Pane):
@@ -97,8 +98,13 @@ class ComparePane(Pane):
 
     def pack_apart(self, ask: Ask) -> None:
         outline = ask(["outline", "other"])
+        sizes: dict[int, int] = {}
         for stage in reversed(range(outline.get("shared", 0), len(outline.get("stages", ())))):
-            ask(["total", "other", outline["stages"][stage]["twin"]])
+            twin = outline["stages"][stage]["twin"]
+            sizes[twin] = self.session.other.op_count(twin)
+            if len(sizes) > 1 and sum(sizes.values()) > _MOST_OPS_PACKED:
+                break
+            ask(["total", "other", twin])
             ask(["summary", "other", stage])
             ask(["verdict", "other", stage])
 

@@ -18,6 +18,7 @@ from memlab.display import size_in_words
 from memlab.errors import MemlabError
 from memlab.frontend.listing import Line
 from memlab.ir import Op, Value
+from memlab.limits import COMPARISON_SECONDS
 from memlab.memory.report import PeakReport
 from memlab.passes.bufferization.reasons import CONFLICT, INSERT
 from memlab.passes.framework.rewriter import is_support
@@ -48,9 +49,13 @@ class PipelineModel:
 
     @cached_property
     def is_large(self) -> bool:
+        return self.op_count(self.subject.stage) > _LARGE
+
+    def op_count(self, index: int) -> int:
+        """0 for a stage that cannot be read."""
         with suppress(MemlabError):
-            return len(self.stages[self.subject.stage].program.module.walk()) > _LARGE
-        return False
+            return len(self.stages[index].program.module.walk())
+        return 0
 
     def turn_to(self, index: int, is_check: bool) -> None:
         """Of a large program, keep only what serves the task at hand: to draw one stage, or to check it."""
@@ -149,7 +154,8 @@ class PipelineModel:
         """The same input through MLIR's deallocation or, if that is what this trace did, through memlab's."""
         starts = (i for i, stage in enumerate(self.stages) if i and stage.name in _DEALLOCATING)
         program = self.stages[next(starts, 1) - 1].program
-        return through_passes(program, upstream=not self.is_upstream)
+        with program.tool.limited_to(COMPARISON_SECONDS):  # on some programs MLIR's takes exponential time
+            return through_passes(program, upstream=not self.is_upstream)
 
     def rows(self, index: int, base: int | None = None) -> tuple[list[Row], Sequence[Line]]:
         """The stage's lines as a diff against stage `base`, or the one before; and that stage's lines."""

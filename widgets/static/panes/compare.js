@@ -100,7 +100,7 @@ export default function comparePane(bench) {
     const names = right.outline ? labels([bench.outline, right.outline]) : [bench.outline.label, ""];
     for (const [i, { label }] of columns.entries()) label.title = label.textContent = names[i] ?? "";
     const hasCounts = left.summary?.counts && right.summary?.counts;
-    const lack = right.outline?.refusal ? "The passes on the right refuse this program, so there are no counts to compare." : "No counts to compare yet.";
+    const lack = right.outline?.refusal ? "The passes on the right stopped, so there are no counts to compare." : "No counts to compare yet.";
     fill(figures, h("span.dim", {}, hasCounts ? "From left to right:" : lack), hasCounts ? difference(left.summary, right.summary) : []);
   }
 
