@@ -23,6 +23,7 @@ from memlab.memory.report import PeakReport
 from memlab.passes.bufferization.reasons import CONFLICT, INSERT
 from memlab.passes.framework.rewriter import is_support
 from memlab.passes.framework.steps import Step
+from memlab.passes.pass_list import LOWER
 from memlab.passes.registry import OWNERSHIP, PASSES
 from memlab.program import Program
 from memlab.semantics import Role
@@ -156,6 +157,11 @@ class PipelineModel:
         program = self.stages[next(starts, 1) - 1].program
         with program.tool.limited_to(COMPARISON_SECONDS):  # on some programs MLIR's takes exponential time
             return through_passes(program, upstream=not self.is_upstream)
+
+    def lowered_alias_checks(self, index: int) -> int:
+        """How many alias checks the lowering of deallocations has turned into code, up to this stage."""
+        lowerings = (i for i in range(1, index + 1) if self.stages[i].name == LOWER)
+        return sum(self.stages[i - 1].counts["alias_checks"] for i in lowerings)
 
     def rows(self, index: int, base: int | None = None) -> tuple[list[Row], Sequence[Line]]:
         """The stage's lines as a diff against stage `base`, or the one before; and that stage's lines."""

@@ -21,6 +21,7 @@ from memlab.widgets.draw.svg import Picture
 from memlab.widgets.session.pipeline_model import PipelineModel
 from memlab.widgets.session.source_files import SourceFiles
 from memlab.widgets.session.subjects import Subject
+from memlab.widgets.session.verdicts import too_long_to_check
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +33,7 @@ Ask = Callable[[Request], Answer]
 Inputs = Mapping[str, Any] | None
 # JupyterLab may deliver requests on a thread of their own.
 _ENGINE = threading.RLock()
+_MOST_ALIAS_CHECKS = 2000  # in a pipeline that the user did not ask for; a proof takes up to 1 ms for each
 
 
 def table(rows: Any, **options: Any) -> Table:
@@ -159,6 +161,9 @@ class Session:
         return self.side(side).summary(stage)
 
     def answer_verdict(self, side: str, stage: int) -> Answer:
+        is_unasked = side == "other" and not self._other_subject
+        if is_unasked and (count := self.other.lowered_alias_checks(stage)) > _MOST_ALIAS_CHECKS:
+            return too_long_to_check(count)
         return self.side(side).verdict(stage)
 
     def answer_same(self, stage: int, first: int, second: int) -> Answer:

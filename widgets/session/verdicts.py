@@ -45,6 +45,14 @@ def verdict_on(subject: Subject, index: int, model_of: Callable[[int], StageMode
     return {"faults": [], "sections": [], **found, **(_guilt(blame, index) if blame else {})}
 
 
+def too_long_to_check(alias_checks: int) -> Verdict:
+    about = (
+        f"These passes leave {alias_checks:,} alias checks for run time, so a proof would take long. "
+        "To wait for one, check their result yourself."
+    )
+    return {"faults": [], "sections": [], **_headline("undecided", "not checked", about)}
+
+
 def _headline(verdict: str, label: str, about: str) -> Verdict:
     return {"verdict": verdict, "label": label, "about": about}
 
