@@ -21,6 +21,10 @@ Beside = Callable[[Work], AbstractContextManager[Work]]  # may start the work, a
 _MOST_CHARACTERS = 80_000_000  # of answers, which pack to about a twentieth
 _COMPRESSION = 4  # in half the time of gzip's usual level
 _MOST_OPS = 100_000  # in all stages of a large program; past that, a page holds two stages as they open
+_ABRIDGED = (
+    "The program is large, so this page holds only the open panes, at the opening stage and the last. "
+    "A notebook shows the rest."
+)
 _MOST_FUNCTIONS = 200  # of one stage
 _MOST_COMPARED = 40  # buffers of one function, of which every pair is answered
 
@@ -52,6 +56,7 @@ def report_page(session: Session, traits: Mapping[str, Any], progress: Progress,
     order = sorted(range(len(stages)), key=lambda i: (i < opening - 1, abs(i - opening)))
     foci = {i: Focus(i, stages[i]["twin"], traits["function"], traits["inputs"]) for i in order}
     if main.is_large and main.op_count(opening) * len({stage["twin"] for stage in stages}) > _MOST_OPS:
+        outline["summary"] = f"{outline['summary']} {_ABRIDGED}".lstrip()
         ends = list(dict.fromkeys([opening, len(stages) - 1]))
         with beside(partial(_packed_verdict, session, ends[-1])) as apart:
             for i in progress(ends):
@@ -91,6 +96,7 @@ def _pack_first_sight(packer: _Packer, open_panes: Sequence[Pane], focus: Focus,
     packer.add(["summary", "main", focus.stage])
     packer.add(["listing", "main", listed])
     for pane in open_panes:
+        pane.pack_stage(packer.ask, focus)
         for request in pane.first_requests(focus):
             packer.ask(request)
 

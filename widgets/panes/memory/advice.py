@@ -61,7 +61,7 @@ class AdvicePane(Pane):
     def first_requests(self, focus: Focus) -> list[Request]:
         return [["copies"]]
 
-    def pack_last(self, ask: Ask) -> None:
+    def pack_apart(self, ask: Ask) -> None:
         if ask(["copies"]).get("isQuick"):
             ask(["advice"])
 

@@ -38,7 +38,8 @@ export const countText = (summary, key) => (key === "peak_bytes" ? summary.peak 
 export const isOneSided = (/** @type {string} */ figure) => "≥≳≤".includes(figure[0]);
 
 export function verdictBadge(/** @type {any} */ answer) {
-  if (!answer || answer.leftOut) return h("span.verdict.dim", { title: "Not checked yet" }, "…");
+  if (!answer) return h("span.verdict.dim", { title: "Not checked yet" }, "…");
+  if (answer.leftOut) return h("span.verdict.dim", { title: answer.error }, "not checked");
   if (answer.error) return h("span.verdict.undecided", { title: answer.error }, "⊘ unreadable");
   const warnings = warningsOf(answer);
   const title = [answer.about, ...warnings.flatMap(({ notes }) => notes.slice(0, 3).map(([, text]) => text))].join("\n");
