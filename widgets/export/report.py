@@ -20,7 +20,7 @@ Work = Callable[[], list[str]]
 Beside = Callable[[Work], AbstractContextManager[Work]]  # may start the work, and gives what finishes it
 _MOST_CHARACTERS = 80_000_000  # of answers, which pack to about a twentieth
 _COMPRESSION = 4  # in half the time of gzip's usual level
-_MOST_OPS = 100_000  # in all stages of a large program; past that, a page holds two stages as they open
+_MOST_OPS = 50_000  # in all stages of a large program; past that, a page holds two stages as they open
 _ABRIDGED = (
     "The program is large, so this page holds only the open panes, at the opening stage and the last. "
     "A notebook shows the rest."
