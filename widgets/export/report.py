@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import gzip
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from html import escape
@@ -26,6 +26,7 @@ _ABRIDGED = (
     "A notebook shows the rest."
 )
 _MOST_FUNCTIONS = 200  # of one stage
+_VISITS_PER_OP, _SMALL = 10, 2000  # a stage with fewer ops counts as having that many
 _MOST_COMPARED = 40  # buffers of one function, of which every pair is answered
 
 _PAGE = """<!doctype html>
@@ -107,17 +108,27 @@ def _pack_stage(packer: _Packer, panes: Sequence[Pane], focus: Focus, listed: in
     for pane in panes:
         pane.pack_stage(packer.ask, focus)
     functions = packer.ask(["listing", "main", listed]).get("functions", ())
-    for function in dict.fromkeys([focus.function, *functions[:_MOST_FUNCTIONS]]):
+    for function in dict.fromkeys([focus.function, *_affordable(packer.session, focus.twin, functions)]):
         for pane in panes:
             pane.pack_function(packer.ask, focus._replace(function=function))
         _pack_selections(packer.ask, focus.twin, function)
+
+
+def _affordable(session: Session, stage: int, functions: Sequence[str]) -> Iterator[str]:
+    """The first functions. Drawing one takes work for its callees too, which adds up in a deep chain."""
+    room = _VISITS_PER_OP * max(session.main.op_count(stage), _SMALL)
+    for function in functions[:_MOST_FUNCTIONS]:
+        room -= session.main.model(stage).ops_reached(function)
+        if room < 0:
+            return
+        yield function
 
 
 class _Packer:
     """Collects each request with its answer, as JSON in `entries`."""
 
     def __init__(self, session: Session) -> None:
-        self._session = session
+        self.session = session
         self._size = 0
         self._answers: dict[str, Answer] = {}
         self.entries: list[str] = []
@@ -125,7 +136,7 @@ class _Packer:
     def add(self, request: Request) -> Answer:
         key = json.dumps(request)
         if key not in self._answers:
-            self._answers[key] = self._session.answer(request)
+            self._answers[key] = self.session.answer(request)
             self.entries.append(as_json([request, self._answers[key]]))
             self._size += len(self.entries[-1])
         return self._answers[key]

@@ -88,6 +88,16 @@ class StageModel:
             raise InputError("this program has no function with a body")
         return self.functions.get(name) or self.functions[self.busiest]
 
+    def ops_reached(self, name: str) -> int:
+        """How many ops there are in a function and in all that it calls, however deeply."""
+        graph, reached = self.program.analysis.calls, [self.function(name)]
+        seen = set(reached)
+        for function in reached:
+            callees = {graph.callee[call] for call in graph.calls_in[function] if call in graph.callee} - seen
+            seen |= callees
+            reached += callees
+        return sum(len(graph.ops[function]) for function in reached)
+
     def function_around(self, node: Op | Value | Block) -> str:
         op = node if isinstance(node, Op) else (node.block if isinstance(node, Value) else node).region.op
         return next((self._names_by_id[o.id] for o in (op, *op.ancestors()) if o.id in self._names_by_id), "")

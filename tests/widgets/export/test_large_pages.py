@@ -25,6 +25,15 @@ def test_a_page_draws_the_first_functions_and_the_one_on_show(monkeypatch):
     assert {request[3] for request in packed(view) if request[0] == "graphs"} == {"f0", "f1", "f4"}
 
 
+def test_a_function_is_charged_for_its_callees(monkeypatch):
+    monkeypatch.setattr(report, "_VISITS_PER_OP", 1)
+    monkeypatch.setattr(report, "_SMALL", 0)
+    links = (f"func.func @f{i}() {{ call @f{i + 1}() : () -> ()\n return }}\n" for i in range(9))
+    view = memlab.Workbench("".join(links) + "func.func @f9() { return }")
+    view.function = "f9"
+    assert {request[3] for request in packed(view) if request[0] == "graphs"} == {"f0", "f9"}
+
+
 def test_a_page_of_a_very_large_program_holds_the_open_panes_of_two_stages(monkeypatch):
     monkeypatch.setattr(pipeline_model, "_LARGE", 0)
     monkeypatch.setattr(report, "_MOST_OPS", 0)

@@ -29,6 +29,7 @@ from memlab.widgets.session.subjects import Subject
 _LONGEST_LINE = 300
 _MOST_FILES_TRIED = 20  # in search of one that can be read
 _MOST_FUNCTIONS_PACKED = 40
+_FRAMES_A_FUNCTION = 3000  # in the call stacks of its buffers, that count as one function more
 _CHARTS = {"Scope": icicle.by_scope, "Call stack": icicle.by_call_stack}
 _FIGURES = ("allocated", "held", "allocated_in_calls", "held_in_calls")
 
@@ -113,6 +114,9 @@ class SourcePane(Pane):
         self._packed[focus.stage] += 1
         if self._packed[focus.stage] <= _MOST_FUNCTIONS_PACKED:
             self.pack_stage(ask, focus._replace(inputs=None))
+            if "files" in ask(["usage", focus.twin, focus.function, None]):
+                held = self._usage(focus.twin, focus.function, None).measured.held
+                self._packed[focus.stage] += sum(len(each.calls) for each in held) // _FRAMES_A_FUNCTION
 
     def still(self, focus: Focus) -> list[Picture]:
         usage = self._usage(focus.twin, focus.function, focus.inputs)
