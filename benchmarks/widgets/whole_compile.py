@@ -1,4 +1,4 @@
-"""Draws the IR, origins, ownership and timeline at every stage from tensors to the LLVM dialect.
+"""Draws every pane at every stage from tensors to the LLVM dialect.
 
     python -m benchmarks.widgets.whole_compile FILE
 
@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import sys
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import memlab
 from benchmarks.widgets.corpus import requests_about
@@ -32,16 +34,38 @@ def whole_compile(file: Path) -> memlab.Trace:
     return memlab.load(file, opt_tool="mlir-opt-22").apply(*passes, *LOWERING)
 
 
+def stage_requests(session: Session, stage: int) -> Iterator[list[Any]]:
+    """Edit, Passes and Faults ask for nothing beyond `requests_about`. The rest is Source's and Compare's."""
+    yield from requests_about(session, [stage])
+    usage = ["usage", stage, session.main.model(stage).busiest, None]
+    yield usage
+    yield from (file["text"] for file in session.answer(usage).get("files", ()))
+    yield ["total", "main", stage]
+
+
+def pipeline_requests(session: Session) -> Iterator[list[Any]]:
+    """Advice, and the other side of Compare, are the same at every stage."""
+    yield from (["copies"], ["advice"], ["outline", "other"])
+    if stages := session.answer(["outline", "other"]).get("stages"):
+        yield from ([topic, "other", len(stages) - 1] for topic in ("total", "summary", "verdict"))
+
+
+def seconds_to_answer(session: Session, requests: Iterable[list[Any]]) -> float:
+    start = time.process_time()
+    for request in requests:
+        if error := session.answer(request).get("error"):
+            print(f"  {request}: {error[:200]}")
+    return time.process_time() - start
+
+
 def main() -> None:
     trace = whole_compile(Path(sys.argv[1]))
     session = Session(as_subject(trace), None, PANES.values())
     for number, stage in enumerate(trace):
-        start = time.process_time()
-        for request in requests_about(session, [number]):
-            if error := session.answer(request).get("error"):
-                print(f"  {request}: {error[:200]}")
+        seconds = seconds_to_answer(session, stage_requests(session, number))
         verdict = session.answer(["verdict", "main", number])["label"]
-        print(f"{number} {stage.name}: {verdict}, {time.process_time() - start:.1f} s", flush=True)
+        print(f"{number} {stage.name}: {verdict}, {seconds:.1f} s", flush=True)
+    print(f"Advice and the compared pipeline: {seconds_to_answer(session, pipeline_requests(session)):.1f} s")
 
 
 if __name__ == "__main__":
