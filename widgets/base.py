@@ -18,7 +18,7 @@ from memlab.ir import Block, Op, Value
 from memlab.ir.memory import collector_paused
 from memlab.program import Program
 from memlab.trace import Trace
-from memlab.widgets.draw.assets import script, style
+from memlab.widgets.draw.assets import style, widget_script
 from memlab.widgets.draw.svg import Picture, first_lines, stacked
 from memlab.widgets.export.report import Beside, Progress, report_page
 from memlab.widgets.export.still import SVG, KeepsStill, image
@@ -70,7 +70,7 @@ class View(KeepsStill, anywidget.AnyWidget):
 
     def __init__(self, subject: Subject, other: Subject | None = None, **traits: Any) -> None:
         self._session = Session(subject, other, PANES.values(), traits.pop("sources", ()))
-        self._esm = script("jupyter.js", self._session.tabs()) + "export default started;\n"
+        self._esm = widget_script("jupyter.js", self._session.tabs())
         self._pipeline = self._session.main
         if unknown := [name for name in traits if not self.has_trait(name)]:
             options = ", ".join(["stage", *SHARED_TRAITS, "sources", "embed_source"])

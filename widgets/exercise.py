@@ -18,7 +18,7 @@ from memlab.course.marks import REJECTED
 from memlab.errors import Diagnostic
 from memlab.program import Program
 from memlab.widgets.base import View
-from memlab.widgets.draw.assets import script, static_text, style
+from memlab.widgets.draw.assets import static_text, style, widget_script
 from memlab.widgets.export.still import KeepsStill
 from memlab.widgets.views import FaultView, Workbench
 
@@ -34,7 +34,7 @@ _HEADINGS = {
 class _Form(KeepsStill, anywidget.AnyWidget):
     """An answer travels as text: the program with its frees, or a quiz's choices, one a line."""
 
-    _esm = script("course/form.js") + "export default started;\n"
+    _esm = widget_script("course/form.js")
     _css = style() + static_text("course/form.css")
 
     sheet = traitlets.Dict().tag(sync=True)

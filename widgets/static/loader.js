@@ -18,3 +18,13 @@ export async function load(sources, entry, panes) {
   Object.values(urls).forEach(URL.revokeObjectURL);
   return main.default(Object.fromEntries(panes.map(([name, label, about], i) => [name, { label, about, make: scripts[i].default }])));
 }
+
+/**
+ * An anywidget that starts to load once its module has been imported.
+ * If the import takes over 2 s, anywidget drops every message from the kernel, so the import must not wait.
+ * @param {Parameters<typeof load>} parts
+ */
+export function widget(...parts) {
+  const loaded = new Promise((resolve) => setTimeout(resolve)).then(() => load(...parts));
+  return { render: async (/** @type {unknown} */ context) => (await loaded).render(context) };
+}

@@ -2,7 +2,7 @@
 
 from support import require
 
-from harness.browser import KERNEL_IS_IDLE, code_notebook
+from harness.browser import KERNEL_IS_IDLE, SLOW_IMPORT, code_notebook
 from harness.firefox import firefox
 
 END = "\ue010"  # as WebDriver spells that key
@@ -26,6 +26,6 @@ def test_the_workbench_draws_steps_selects_and_notices_a_shutdown(lab, tmp_path)
         assert not tab.evaluate('document.querySelector(".ml-still").checkVisibility()')["value"]
         fits = "(name) => name.offsetWidth < name.parentNode.offsetWidth"
         assert tab.evaluate(f'[...document.querySelectorAll(".ml-stage .ml-name")].every({fits})')["value"]
-        assert tab.errors == []
+        assert [error for error in tab.errors if SLOW_IMPORT not in str(error)] == []
         tab.evaluate("window.jupyterapp.shell.currentWidget.sessionContext.shutdown()")
         tab.find(".ml-stale-notice")

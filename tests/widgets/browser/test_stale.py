@@ -22,6 +22,16 @@ DRAW_WITH_CLOSED_CONNECTION = """async ([state, classes]) => {
     document.body.className = classes;
     widget.default.render({ model, el: document.body });
 }"""
+# The first script is the widget's module, for which anywidget waits 2 s. The others are made by its loader.
+STALL_SECOND_SCRIPT = """() => {
+    const create = URL.createObjectURL;
+    window.scripts = 0;
+    URL.createObjectURL = (blob) => {
+        const until = blob.type === "text/javascript" && ++window.scripts === 2 ? Date.now() + 2100 : 0;
+        while (Date.now() < until);
+        return create(blob);
+    };
+}"""
 
 
 def assert_shows_last_pictures(page):
@@ -95,3 +105,11 @@ def test_a_view_that_is_first_drawn_after_its_kernel_has_gone_says_so(browser, c
         page.evaluate(DRAW_WITH_CLOSED_CONNECTION, [state, classes])
         expect(page.locator(".ml-stale-notice")).to_contain_text("Run the cells again")
         expect(settled(page.locator(".ml-root")).locator("[data-pane=ir]")).to_contain_text("has stopped")
+
+
+def test_a_view_whose_scripts_load_slowly_still_hears_its_kernel(lab, page):
+    lab.notebook(page, CELLS[0])
+    page.evaluate(STALL_SECOND_SCRIPT)
+    run_cells(page)
+    expect(page.locator(".ml-root")).to_have_attribute("data-state", "idle")
+    assert page.evaluate("window.scripts") > 2
