@@ -128,8 +128,9 @@ def _restore_identity(root: Op, old: Module, pass_name: str) -> dict[Op, Op]:
                 causes[op] = old_ops.get(tag) or old_args[tag].block.region.op
     claimed: set[int] = set()
     for block in [block for op in new_ops if op.regions for block in op.blocks]:
+        on_tensors = _arguments_on_tensors(block, old_ops)
         for arg in block.args:
-            old_arg = old_args.get(_tag_of(arg.location))
+            old_arg = on_tensors.get(arg) or old_args.get(_tag_of(arg.location))
             arg.location = locations.restored(arg.location)
             _restore_argument(arg, old_arg, claimed)
         _restore_block(block, old_ops, claimed)
@@ -145,6 +146,16 @@ def _may_be(old: Op, new: Op) -> bool:
         return False
     is_elementwise = old.dialect in ("arith", "math") and bool(old.results)
     return not (is_elementwise and old.results[0].type.is_tensor and not new.results[0].type.is_shaped)
+
+
+def _arguments_on_tensors(block: Block, old_ops: Mapping[int, Op]) -> dict[Argument, Argument]:
+    """Bufferization rebuilds a loop with the same arguments, but drops their locations."""
+    loop = block.region.op
+    old = old_ops.get(loop.id)
+    if old is None or len(old.blocks) > len(old.regions) or len(old.arguments) != len(loop.arguments):
+        return {}
+    pairs = dict(zip(loop.arguments, old.arguments))
+    return pairs if any(new.type.is_memref and was.type.is_tensor for new, was in pairs.items()) else {}
 
 
 def _restore_block(block: Block, old_ops: Mapping[int, Op], claimed: set[int]) -> None:

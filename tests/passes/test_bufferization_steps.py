@@ -140,3 +140,20 @@ def test_the_peak_of_a_loop_that_swaps_its_tensors():
     assert report.peak_bytes >= 32
     assert "loop-result" in {step.rule for step in report.trace.steps}
     assert memlab.load(str(report.trace.result)).check().verdict == "safe"
+
+
+def test_a_bufferized_loop_keeps_the_names_of_its_arguments():
+    program = memlab.load(
+        """
+    func.func @f(%a: T, %b: T, %from: index, %n: index, %v: f32) -> T {
+      %r:2 = scf.for %i = %from to %n step %from iter_args(%x = %a, %y = %b) -> (T, T) {
+        %w = tensor.insert %v into %x[%i] : T
+        scf.yield %y, %w : T, T
+      }
+      return %r#1 : T
+    }""".replace("T", "tensor<4xf32>")
+    )
+    result = program.apply(f"{BUFFERIZE} allow-return-allocs-from-loops").result
+    assert [result.value(name).id for name in ("%i", "%x", "%y")] == [
+        program.value(name).id for name in ("%i", "%x", "%y")
+    ]
