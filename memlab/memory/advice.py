@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from memlab.analysis.peaks import EXACT, Peak
+from memlab.analysis.peaks import DYNAMIC, EXACT, Peak
 from memlab.errors import MemlabError
 from memlab.ir import Op
 from memlab.memory.copies import bufferization_steps, bytes_copied
@@ -48,6 +48,7 @@ class Advice(NamedTuple):
     peak: Peak | None = None
     trace: Trace | None = None
     obstacle: str = ""
+    lacks_sizes: bool = False  # dynamic sizes are left out of the savings
 
     @property
     def helps(self) -> bool:
@@ -155,6 +156,7 @@ class Adviser:
             is_exact=before.peak.kind == after.peak.kind == EXACT,
             peak=after.peak,
             trace=trace,
+            lacks_sizes=DYNAMIC in (before.peak.doubt, after.peak.doubt),
         )
 
     def _spelled(self, flags: Sequence[str]) -> str:

@@ -222,5 +222,6 @@ def advice_row(advice: Advice) -> tuple[str, str]:
 
 
 def failure_row(advice: Advice) -> tuple[str, str]:
-    rise = f"the peak rises by {size_in_words(-advice.saving)}" if advice.saving else "the peak stays"
+    same = "no saving in the sizes that are known" if advice.lacks_sizes else "the peak stays"
+    rise = f"the peak rises by {size_in_words(-advice.saving)}" if advice.saving else same
     return "", f"{advice.title}: {advice.obstacle or rise}."

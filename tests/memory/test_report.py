@@ -174,3 +174,8 @@ def test_a_global_that_cannot_be_bufferized_has_a_remedy(load, remedy):
     }}""")
     with pytest.raises(memlab.MemlabError, match=remedy):
         program.peak()
+
+
+def test_advice_does_not_say_that_a_peak_of_unknown_size_stays():
+    text = memlab.load(UPDATE).peak().text()
+    assert "no saving in the sizes that are known" in text and "the peak stays." not in text

@@ -45,7 +45,7 @@ export default function advicePane(bench) {
     const command = (/** @type {string} */ flags) => `memlab opt FILE ${flags}`;
     return [
       ...helpful.map(([saving, words, flags]) => entry(saving, words.split("\n")[0], " ", flags && copyButton("Copy the command", () => command(flags)))),
-      !helpful.length && h("p.dim", {}, "None of the changes that were tried lowers the peak."),
+      !helpful.length && h("p.dim", {}, "None of the changes that were tried shows a saving."),
       advice.others.length > 0 &&
       h("details.dim", helpful.length ? {} : { open: "" }, h("summary", {}, `Tried, and no help: ${advice.others.length}`),
         advice.others.map((/** @type {string} */ words) => h("p", {}, words))),
