@@ -99,7 +99,9 @@ class _Facts:
         self.last: dict[Op, int] = {}
         self._block_starts: dict[Block, int] = {}
         self._loop_around: dict[Op, Op] = {}
+        self._ordered = analysis.orderings.of
         self._lay_out(function, None)
+        self._waits = analysis.orderings.first_waits(self.ops)
         self.finish = len(self.ops) - 1
 
         self._uses: dict[Value, list[int]] = {}
@@ -169,7 +171,9 @@ class _Facts:
 
     def _takes_time(self, op: Op) -> bool:
         effects = self.effects(op)
-        if op.regions or op is op.block.ops[-1] or not self.flow.handles.isdisjoint(op.operands):
+        if op.regions or op is op.block.ops[-1] or op in self._ordered:
+            return True
+        if not self.flow.handles.isdisjoint(op.operands):
             return True
         return self._calls_allocator(op) or (effects.touches_buffers and effects.allocator != GLOBAL)
 
@@ -195,11 +199,13 @@ class _Facts:
         return used + [v for v in op.operands if v in self.flow.handles] if self.flow.handles else used
 
     def _needed_until(self, value: Value, user: Op) -> int:
-        """Uses within a loop of a value from outside it last until the end of the loop."""
+        """A use lasts until the wait for its work, and the end of each loop that the value is outside of."""
+        work = (user, *user.ancestors()) if self._waits else ()
+        awaited = [self.last[self._waits[op]] for op in work if op in self._waits]
         defined = self.first.get(value.op or value.block.region.op, -1)
         while (loop := self._loop_around.get(user)) and self.first[loop] > defined:
             user = loop
-        return self.last[user]
+        return max([self.last[user], *awaited])
 
     def _latest(self, times: Mapping[Value, int]) -> dict[Value, int]:
         """For each value, the greatest time of any that it may flow into."""

@@ -13,6 +13,7 @@ from memlab.analysis.summaries import NOTHING_YET, after_cloning, of_indirect_ca
 from memlab.errors import InputError
 from memlab.ir import Module, Op, Value
 from memlab.semantics import Contracts
+from memlab.semantics.ordering.index import Orderings
 
 
 class Analysis:
@@ -38,6 +39,10 @@ class Analysis:
     @cached_property
     def calls(self) -> CallGraph:
         return CallGraph(self.module, self.contracts)
+
+    @cached_property
+    def orderings(self) -> Orderings:
+        return Orderings(self.module.root, self.contracts, self.calls.symbols)
 
     def flow(self, function: Op) -> Flow:
         return self.origins(function).flow

@@ -25,7 +25,7 @@ from memlab.passes.framework.builder import Builder, segments
 from memlab.passes.framework.context import PassContext
 from memlab.semantics import GPU, HEAP
 from memlab.semantics.dialects.concurrent import omp, tasks
-from memlab.semantics.ordering import Ordering, Orderings
+from memlab.semantics.ordering import Ordering
 
 _TOKENS = {GPU: Type("!gpu.async.token"), HEAP: Type("!async.token")}
 _FREES = {GPU: "gpu.dealloc", HEAP: "memref.dealloc"}
@@ -48,7 +48,7 @@ def free_after_pending_work(context: PassContext) -> None:
 
 def _add_frees(context: PassContext, is_hopeful: bool) -> bool:
     """Return whether some free rests on what a token from a region or call may cover."""
-    orderings = Orderings(context.module.root, context.contracts, context.analysis.calls.symbols).of
+    orderings = context.analysis.orderings.of
     blocks: dict[Block, tuple[_Tokens, _Tokens]] = {}
     successors: dict[Value, Value] = {}  # the token that has taken the place of each
     has_guessed = False

@@ -47,6 +47,17 @@ class Orderings:
     def has_deferred_work(self) -> bool:
         return any(ordering.is_deferred for ordering in self.of.values())
 
+    def first_waits(self, ops: Sequence[Op]) -> dict[Op, Op]:
+        """For each of these ops whose work joins a queue, the next of them that awaits that queue."""
+        waits: dict[Op, Op] = {}
+        queued: dict[Value, list[Op]] = {}
+        for op in filter(self.of.__contains__, ops):
+            for queue in self.of[op].awaits:
+                waits |= {work: op for work in queued.pop(queue, ()) if work not in waits}
+            for queue in self.of[op].joins:
+                queued.setdefault(queue, []).append(op)
+        return waits
+
     def _decode(self, ops: Sequence[Op], names: set[str]) -> None:
         contracts = self._contracts
         queues = {

@@ -1,6 +1,7 @@
 import json
 from xml.etree import ElementTree
 
+import pytest
 from support import CASES
 from widget_programs import chain
 
@@ -8,6 +9,27 @@ import memlab
 from memlab.widgets import Timeline, Workbench
 
 OWNERSHIP = "ownership-based-buffer-deallocation"
+
+TRANSFER = """func.func @f(%out: memref<64xf32, 1>) {
+  %c0 = arith.constant 0 : index
+  %n = arith.constant 64 : index
+  %a = memref.alloc() : memref<64xf32>
+  %tag = memref.alloca() : memref<1xi32>
+  memref.dma_start %a[%c0], %out[%c0], %n, %tag[%c0] : memref<64xf32>, memref<64xf32, 1>, memref<1xi32>
+  memref.dma_wait %tag[%c0], %n : memref<1xi32>
+  memref.dealloc %a : memref<64xf32>
+  return
+}"""
+TASK = """func.func @f(%x: f32) {
+  %a = memref.alloc() : memref<f32>
+  "omp.task"() ({
+    memref.store %x, %a[] : memref<f32>
+    "omp.terminator"() : () -> ()
+  }) : () -> ()
+  "omp.taskwait"() : () -> ()
+  memref.dealloc %a : memref<f32>
+  return
+}"""
 
 
 def words(view):
@@ -60,3 +82,13 @@ def test_the_still_picture_has_rows_for_the_host_and_its_streams():
     view = Workbench(memlab.load(CASES / "async/free_before_wait.mlir"), panes=["timeline"])
     assert "host stream 1" in words(view) and "pending work" in words(view)
     assert view.to_svg().count('class="ml-race"') == 1
+
+
+@pytest.mark.parametrize("inputs", [None, {}])
+@pytest.mark.parametrize("text", [TRANSFER, TASK], ids=["transfer", "task"])
+def test_a_buffer_is_needed_until_the_wait_for_its_work(text, inputs):
+    answer = Timeline(memlab.load(text))._session.answer(["timeline", 0, "f", inputs, False])
+    (bar,) = answer["streams"]["bars"]
+    assert bar["is_awaited"] and answer["ops"]["line"][bar["end"]] == 7
+    assert answer["lanes"]["needed"][0] == bar["end"]
+    assert bar["start"] == answer["ops"]["id"].index(bar["id"])

@@ -158,6 +158,9 @@ def streams_along(run: RunResult, ops: Sequence[Op] | None) -> Streams:
         times = {step: time for time, step in enumerate(sorted(_ops_by_step(run)))}
         return streams_of(run, lambda op, step: times.get(step), len(times))
     places = {op.id: time for time, op in enumerate(ops)}
+    # An op with regions comes twice. It launches work as it starts, and waits as it ends.
+    launches = {work.op.id for work in run.work}
+    places |= {op.id: time for time, op in reversed([*enumerate(ops)]) if op.id in launches}
     return streams_of(run, lambda op, step: places.get(op.id), len(ops))
 
 
@@ -173,6 +176,8 @@ def lifetimes_of(run: RunResult) -> Lifetimes:
     for fault in run.faults:
         if fault.kind in ("double-free", "use-after-free") and fault.allocation:
             marks.setdefault((fault.allocation.number, fault.kind == "double-free"), []).append(fault.step)
+    by_wait = sorted(run.work, key=lambda work: work.awaited or 0)
+    awaited = {a: work.awaited or 0 for work in by_wait for a in work.uses}
 
     def time(step: int) -> int:
         return min(bisect_left(steps, step), len(steps) - 1)
@@ -188,6 +193,7 @@ def lifetimes_of(run: RunResult) -> Lifetimes:
             fate = NEVER_FREED if a.op in leaking else "still allocated" if run.reason else RETURNED
         end = len(steps) - 1 if a.ended is None else time(a.ended)
         needed = end if fate == RETURNED else max([time(a.last_use or a.born), *uses[-1:]])
+        needed = max(needed, min(time(awaited.get(a, 0)), end))
         note = f" #{seen[a.value]}" if total[a.value] > 1 else ""
         lanes.append(
             Lifetime(a.value, a.allocator, a.bytes, time(a.born), needed, end, fate, frees, uses, note=note)
