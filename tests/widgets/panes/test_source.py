@@ -122,3 +122,9 @@ def test_what_an_earlier_call_leaked_is_owned_up_to():
     twice = text.replace("%x = func.call", "%w = func.call @layer() : () -> f32\n%x = func.call")
     view = memlab.Workbench(twice, function="main")
     assert (view.to_frame("source").held.sum(), usage(view)["unlisted"]) == (8192, 4096)
+
+
+def test_advice_waits_to_be_asked_if_the_passes_make_the_program_large(monkeypatch):
+    view = memlab.Workbench(ATTENTION)
+    monkeypatch.setattr("memlab.widgets.panes.memory.advice._QUICK_TO_TRY", view._pipeline.op_count(0))
+    assert not view._session.answer(["copies"])["isQuick"]

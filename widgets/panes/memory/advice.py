@@ -13,7 +13,7 @@ from memlab.widgets.draw.svg import Picture, text_lines
 from memlab.widgets.session.pipeline_model import PipelineModel
 from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Request, Table, table
 
-_QUICK_TO_TRY = 10_000  # ops; on a larger program the user starts the trials
+_QUICK_TO_TRY = 10_000  # ops, at the first stage and the last; on a larger program the user starts the trials
 _MOST_COPIES = 200
 
 
@@ -48,7 +48,7 @@ class AdvicePane(Pane):
             "unneeded": report.unneeded_bytes,
             "copies": [described_copy(copy, main) for copy in report.copies[:_MOST_COPIES]],
             "copyCount": len(report.copies),
-            "isQuick": report.has_trials or len(report.trace[0].program.module.walk()) <= _QUICK_TO_TRY,
+            "isQuick": report.has_trials or max(map(main.op_count, (0, -1))) <= _QUICK_TO_TRY,
         }
 
     def answer_advice(self) -> Answer:

@@ -88,7 +88,8 @@ export default function sourcePane(bench) {
       usage.unlisted > 0 && `Of the peak, ${sizeInWords(usage.unlisted)} is on no line, such as what earlier calls left allocated.`,
       isOtherPeak && `The count above is for ${summary.peak_of && summary.peak_of !== usage.function ? `@${summary.peak_of}` : "any input"}.`,
       bench.decisionNumber !== undefined && "The figures are those of the whole pass.",
-      usage.freesNothing && bench.stage < last && h("span", {}, "Nothing is freed yet: ", button("see the last stage", "Go to the last stage (End)", () => bench.goToStage(last)), "."),
+      usage.freesNothing && bench.stage < last &&
+      h("span", {}, "Nothing is freed yet: ", button("see the last stage", "Go to the last stage (End)", () => bench.goToStage(last)), "."),
       file()?.name === "" && `${usage.files.length > 1 ? "These buffers have" : "The program has"} no source places, so these are the lines of the MLIR.`,
       (text?.problem || text?.error) && h("span.undecided", {}, text === LEFT_OUT ? NOT_EMBEDDED : text.problem || text.error),
       isPastTheEnd && h("span.undecided", {}, "This file is shorter than the one that was compiled."),
