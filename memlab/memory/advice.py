@@ -86,11 +86,12 @@ class Adviser:
         return sorted(self._trials(), key=lambda advice: (-advice.saving, -advice.copy_saving))
 
     def _trials(self) -> Iterator[Advice]:
+        lowering = self._lowering_start()
         for name, title in _ON_BUFFERS.items():
             # Under --upstream, memlab's own passes need a command of their own.
             then = f" | memlab opt - --{name}" if self._upstream else f" --{name}"
-            advice = Advice(name, title, (self._spelled(self._flags) + then).lstrip())
-            yield self._try(advice, partial(self._then, name))
+            spelled = f"{self._spelled(self._flags[:lowering])}{then} {_as_words(self._flags[lowering:])}"
+            yield self._try(Advice(name, title, spelled.strip()), partial(self._inserted, name, lowering))
         at = self._bufferization
         for name, title in _ON_TENSORS.items() if at is not None else ():
             flags = [*self._flags[:at], name, *self._flags[at:]]
@@ -128,11 +129,22 @@ class Adviser:
         conflicts = [step for step in bufferization_steps(self._trace) if "read" in step.facts]
         return sorted(conflicts, key=lambda step: (-size(step), "copy" not in step.facts))[:_MOST_CONFLICTS]
 
-    def _then(self, name: str) -> Trace:
-        result = self._trace.result
-        last = record(result, run_passes(result, [Pass(name)], None))[-1]
-        last.leaks_pending = self._trace[-1].leaks_pending
-        return Trace([*self._trace, last])
+    def _lowering_start(self) -> int:
+        """The flags from here on lower buffers to pointers, which memlab's passes leave alone."""
+        flags = self._flags
+        if not any(function.dialect == "llvm" for function in self._trace.result.functions):
+            return len(flags)
+        own = (i for i, flag in enumerate(flags, 1) if any(one.name in PASSES for one in expand([flag])))
+        return max(own, default=len(flags))
+
+    def _inserted(self, name: str, at: int) -> Trace:
+        """With the pass before the flag at this position."""
+        rest = self._flags[at:]
+        done = self._trace.stages[: len(self._trace) - len(expand(rest, self._upstream))]
+        added = record(done[-1].program, run_passes(done[-1].program, [Pass(name)], None))[-1]
+        added.leaks_pending = done[-1].leaks_pending
+        lowered = added.program.apply(*rest, upstream=self._upstream).stages[1:] if rest else []
+        return Trace([*done, added, *lowered])
 
     def _moved(self, move: Move, step: Step) -> Trace:
         """The move is made just before bufferization, since an earlier pass may have made either op."""
@@ -160,5 +172,8 @@ class Adviser:
         )
 
     def _spelled(self, flags: Sequence[str]) -> str:
-        flags = ["upstream", *flags] if self._upstream else flags
-        return shlex.join(f"--{flag.lstrip('-').removesuffix('=')}" for flag in flags)
+        return _as_words(["upstream", *flags] if self._upstream else flags)
+
+
+def _as_words(flags: Sequence[str]) -> str:
+    return shlex.join(f"--{flag.lstrip('-').removesuffix('=')}" for flag in flags)

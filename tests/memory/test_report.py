@@ -4,9 +4,10 @@ import json
 
 import numpy as np
 import pytest
-from support import CASES, memlab_command
+from support import CASES, memlab_command, require
 
 import memlab
+from memlab.memory.report import PeakReport
 
 MIB = 1 << 20
 UPDATE = """func.func @f(%t: tensor<?xf32>, %x: f32, %i: index) -> (f32, f32) {
@@ -179,3 +180,17 @@ def test_a_global_that_cannot_be_bufferized_has_a_remedy(load, remedy):
 def test_advice_does_not_say_that_a_peak_of_unknown_size_stays():
     text = memlab.load(UPDATE).peak().text()
     assert "no saving in the sizes that are known" in text and "the peak stays." not in text
+
+
+@pytest.mark.parametrize("upstream", [False, True])
+def test_advice_is_tried_before_the_lowering_to_pointers(upstream):
+    require("mlir-opt-22")
+    lowering = ["convert-linalg-to-loops", "convert-scf-to-cf", "convert-to-llvm"]
+    program = memlab.load(LATE_FREE.replace("memref.dealloc", "// "), opt_tool="mlir-opt-22")
+    plain, lowered = (
+        PeakReport(program.apply(*flags, upstream=upstream), flags, None, ()).advice
+        for flags in (["buffer-deallocation-pipeline"], ["buffer-deallocation-pipeline", *lowering])
+    )
+    assert [(a.name, a.saving) for a in lowered] == [(a.name, a.saving) for a in plain] != []
+    assert lowered[0].trace[-1].name == "convert-to-llvm"
+    assert lowered[0].flags == " --".join([plain[0].flags, *lowering])
