@@ -32,6 +32,7 @@ from memlab.interpreter.ops.external.unfollowed import (
 )
 from memlab.interpreter.ops.iteration_space import check_operands, skipped_body
 from memlab.interpreter.ops.tensors import borders, elements, shapes
+from memlab.interpreter.ops.unset.choices import without_choice
 from memlab.interpreter.ops.unset.poison import has_unset_form, poison
 from memlab.interpreter.records.values import (
     Buffer,
@@ -198,6 +199,8 @@ def uses_inputs(machine: Machine, op: Op) -> bool:
 def build(machine: Machine, op: Op) -> Step:
     """The op's closure. Generated code must not pass over what is added here: see `sole_builder`."""
     step = _step(machine, op)
+    if op in machine.exact:
+        step = without_choice(machine, op, step)
     orderings = machine.outside.keys.gaps.orderings
     if orderings.of and (lent := orderings.queues.lent.get(op)):
         step = ordering.lending(machine, op, lent, step)
@@ -219,7 +222,7 @@ def orders_work(machine: Machine, op: Op) -> bool:
 def sole_builder(machine: Machine, op: Op) -> Builder | None:
     """The op's builder, if `build` adds nothing to it that acts within a loop."""
     is_wrapped = orders_work(machine, op) or machine.outside.keys.gaps.at(op) or has_tensors(op)
-    return None if is_wrapped else _builder(machine, op)
+    return None if is_wrapped or op in machine.exact else _builder(machine, op)
 
 
 def is_left_out(machine: Machine, op: Op, builder: Builder) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -60,6 +60,7 @@ def run(
     uninitialized: int | None = None,
     keys: Keys | None = None,
     needed: Sequence[Op | Value] = (),
+    exact: Container[Op] = (),
     build: Callable[[Machine, Op], Step] = dispatch.build,
 ) -> RunResult:
     """Interpret a function, or replay a witness.
@@ -76,6 +77,7 @@ def run(
     uninitialized   the byte that new buffers are filled with, in place of what a run under ASan finds
     keys            the module's `Keys`, to save indexing it again for each of many runs
     needed          ops and values that a lifetimes-only run must compute too
+    exact           ops that stop the run if they give poison, or are a realloc that need not move
     build           makes the closure for each op; the audit puts its own around the usual one
     """
     keys = keys or Keys(module, contracts)
@@ -103,6 +105,7 @@ def run(
         outside = Outside(heap, keys, witness, has_defaults)
         machine = Machine(module, outside, build, recover, lifetimes_only, functions, steps)
         machine.skips_scratch_trips = isinstance(entry, Witness) and not entry.check_bounds
+        machine.exact = exact
         machine.track, machine.max_work = tracking, max_work if max_steps is None else 0
         machine.generate = _generate if build is dispatch.build and not record else lambda *_: None
         if record:

@@ -21,7 +21,7 @@ _UNWINDING_FUNCTIONS = (
 _RESUMING_FUNCTIONS = (
     *("@setjmp", "@_setjmp", "@sigsetjmp", "@__sigsetjmp", "@vfork", "@getcontext", "@swapcontext"),
 )
-_TRAPS = ("llvm.intr.trap", "llvm.intr.ubsantrap")
+TRAPS = ("llvm.intr.trap", "llvm.intr.ubsantrap")
 
 
 def never_returns(op: Op, symbols: Symbols) -> bool:
@@ -30,7 +30,7 @@ def never_returns(op: Op, symbols: Symbols) -> bool:
     if op.name == "func.call_indirect" and (source := op.operands[0].op) and source.name == "func.constant":
         callee = symbols.lookup(op, source.attr("value") or "")
     if callee is None or has_body(callee):
-        return op.name in _TRAPS
+        return op.name in TRAPS
     is_marked = (
         callee.attr("llvm.noreturn") is not None
         or callee.attr("noreturn") is not None

@@ -37,6 +37,7 @@ from memlab.checker.bounds.terms import (
     wrapped,
 )
 from memlab.checker.bounds.values import Shape
+from memlab.checker.replay.only_run import is_only_run, steering_ops
 from memlab.checker.structure.module_facts import ModuleFacts, is_ownership_assertion, is_program
 from memlab.errors import InputError
 from memlab.interpreter import BufferInput, Fault, Keys, RunResult, Witness
@@ -107,10 +108,15 @@ class Runs:
         return partial(interpreter.run, self._facts.module, self._facts.contracts)
 
     def _run(
-        self, witness: Witness, most_steps: int, computes_all: bool = False, watched: Op | None = None
+        self,
+        witness: Witness,
+        most_steps: int,
+        computes_all: bool = False,
+        watched: Op | None = None,
+        exact: frozenset[Op] = frozenset(),
     ) -> RunResult | None:
         """Short of computing all, it computes what the `watched` op needs to check its bounds."""
-        key = (f"{witness.to_json()}", computes_all, most_steps == _BRIEF_STEPS, watched)
+        key = (f"{witness.to_json()}", computes_all, most_steps == _BRIEF_STEPS, watched, exact)
         if key not in self._results and self.steps > 0:
             try:
                 result = self._interpret(
@@ -119,20 +125,21 @@ class Runs:
                     max_steps=min(most_steps, self.steps),
                     keys=self.keys,
                     needed=self._needed_by(watched) if watched else (),
+                    exact=exact,
                 )
             except InputError:
                 return None  # no buffer of these sizes has the parameter's layout
             self.steps -= result.steps
             is_cut_short = any(fault.kind in _HARMFUL_FREES for fault in result.faults[:1])
             if is_cut_short and not witness.keep_going:
-                return self._run(witness._replace(keep_going=True), most_steps, computes_all, watched)
+                return self._run(witness._replace(keep_going=True), most_steps, computes_all, watched, exact)
             self._results[key] = result
         return self._results.get(key)
 
     def _needed_by(self, op: Op) -> Sequence[Op | Value]:
         form = self._effects(op).contract.access
         is_scalar = form and not any(v.type.is_vector for v in (*op.operands, *op.results))
-        return op.operands[form.buffer + 1 :] if form and is_scalar else [op]
+        return op.operands[form.buffer :] if form and is_scalar else [op]
 
     def _faults(self, result: RunResult | None) -> list[Fault]:
         """The overruns of a run, or else the assertion that has ended it."""
@@ -165,22 +172,38 @@ class Runs:
         if self._reserve and any(_rests_on_counters(proof, each) for each in obligations):
             self.steps, self._reserve = self.steps + self._reserve, 0
 
-    def whole_program(self, entry: Op, wants_proof: bool) -> list[Fault]:
-        """Runs an entry that has no inputs, if there is anything that the run might tell."""
-        ops = self._facts.ops_reached_from([entry])
+    def whole_program(self, entry: Op, doubted: Sequence[Op]) -> list[Fault]:
+        """Runs an entry that has no inputs, if there is anything that the run might tell of these ops."""
+        ops, wants_proof = self._facts.ops_reached_from([entry]), bool(doubted)
         if not wants_proof and not any(self._is_plain_assertion(op) for op in ops):
             return []
         witness = Witness(self.keys.function(entry))
         result = self._run(witness, self.steps if wants_proof else _BRIEF_STEPS)
+        is_proof = False
         if wants_proof and result and not result.assumptions and not self._faults(result):
-            result = self._run(witness, self.steps, computes_all=True)
+            needed = [node for op in doubted for node in (*self._needed_by(op), op.block.region.op)]
+            steering = steering_ops(self._facts, self.keys, entry, needed)
+            is_proof = is_only_run(self._facts, ops, steering)
+            exact = self._with_choices(steering, doubted) if is_proof else frozenset()
+            result = self._run(witness, self.steps, computes_all=True, exact=exact)
         if result is None or result.assumptions:
             return []
         faults = [fault for fault in self._faults(result)[:1] if not _is_on_device(fault)]
         has_ended = not result.reason and all(fault.kind in (LEAK, ABI_VIOLATION) for fault in result.faults)
-        if wants_proof and has_ended and all(map(_runs_as_compiled, ops)):
+        if is_proof and has_ended:
             self.cleared.add(entry)
         return faults
+
+    def _with_choices(self, steering: Sequence[Op], doubted: Sequence[Op]) -> frozenset[Op]:
+        """Only some accesses are held against their allocation, which a realloc may or may not shrink."""
+        from memlab.interpreter.ops.unset.choices import may_give_poison
+
+        may_cross = any(op.dialect != "memref" or self._effects(op).views for op in doubted)
+        return frozenset(
+            op
+            for op in steering
+            if may_give_poison(op) or (may_cross and self._effects(op).role is Role.REALLOC)
+        )
 
     def _is_plain_assertion(self, op: Op) -> bool:
         return self._effects(op).role is Role.ASSERT and not is_ownership_assertion(op)
@@ -226,12 +249,6 @@ class Runs:
                     kind = (found.attr("constant") is not None, "initial_value = " in found.properties)
                     users.setdefault(kind, []).append(function)
         return {kind: set(reachable(direct, lambda f: callers.get(f, ()))) for kind, direct in users.items()}
-
-
-def _runs_as_compiled(op: Op) -> bool:
-    """A run makes up a kernel's threads, and takes a layout that has no strides to be row-major."""
-    ranked = (v.type.shaped for v in op.results if v.type.is_memref and v.type.shaped.shape is not None)
-    return op.dialect != "gpu" and all(shaped.strided for shaped in ranked)
 
 
 def _is_on_device(fault: Fault) -> bool:

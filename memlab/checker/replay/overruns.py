@@ -178,7 +178,8 @@ class _Decision:
         if self._runs.is_closed(self._entry):
             left = [each for each in left if not proof.holds(each.path, _whole_goal(each), self._solver)]
             self._runs.allow_for(proof, left)
-            faults = self._runs.whole_program(self._entry, bool(left) or not self._function.is_followed)
+            doubted = [each.op for each in left] if self._function.is_followed else self._all_accesses()
+            faults = self._runs.whole_program(self._entry, doubted)
             self._report.faults += faults
             if faults:
                 self.skipped += [*(each.op for each in left), *self._state.unsupported]
@@ -192,6 +193,12 @@ class _Decision:
         self._judge(proof, failures)
         for op, reason in self._state.unsupported.items():
             self._leave_open(op, f"the accesses of {op.name} are not followed: {reason}", _BY_RUNNING)
+
+    def _all_accesses(self) -> list[Op]:
+        ops, effects = self._state.facts.ops_reached_from([self._entry]), self._state.effects
+        accesses = (op for op in ops if effects(op).reads or effects(op).writes or effects(op).views)
+        others = (*self._function.open, *self._state.recursive_calls)
+        return [*accesses, *self._state.unsupported, *self._state.trusted, *(each.op for each in others)]
 
     def _examine(self, proof: Proof, obligation: Obligation) -> _Failure | None:
         """Each condition is assumed from here on, so that the next witness gets past this access."""

@@ -16,13 +16,14 @@ from memlab.ir.graphs import DisjointSets
 from memlab.ir.symbols import has_body
 from memlab.semantics import GLOBAL, Role
 from memlab.semantics.dialects.llvm import LIFETIME_MARKERS
+from memlab.semantics.execution import TRAPS
 from memlab.semantics.flow import block_channels, entry_operands, exits, forwarded, region_channels
 from memlab.semantics.table import has_unknown_regions
 
 _IN_MEMORY = "the class of all buffers that are stored in other buffers"
 _HOLDERS = "the class of the buffers that hold them"
 _HIDE_POINTERS = ("llvm.load", "llvm.store", "llvm.inttoptr")
-_ALWAYS_BY_NAME = ("ub.unreachable", *LIFETIME_MARKERS)
+_ALWAYS_BY_NAME = ("ub.unreachable", *TRAPS, *LIFETIME_MARKERS)
 _ALWAYS = (Role.CALL, Role.BRANCH, Role.ASSERT)
 _COPIES_ON_DEMAND = (Role.CLONE, Role.REALLOC)
 

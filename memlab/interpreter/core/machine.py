@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -85,6 +85,7 @@ class Machine:
         self.recover = recover
         self.lifetimes_only = lifetimes_only
         self.skips_scratch_trips = False
+        self.exact: Container[Op] = ()  # the ops that stop the run where their definition leaves a choice
         self.externals = externals
         self.max_steps = max_steps
         self.max_work = 0  # `max_steps` grows until the run has taken as long as this many closures do

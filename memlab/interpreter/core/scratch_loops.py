@@ -6,6 +6,7 @@ from memlab.interpreter.core.backward_slice import Relevance
 from memlab.ir import Block, Op, Value
 from memlab.semantics import Role
 from memlab.semantics.dialects import loop_of
+from memlab.semantics.execution import TRAPS
 from memlab.semantics.table import Contracts
 
 _REACHING_OUT = (Role.CALL, Role.ASSERT, Role.ADDRESS)
@@ -56,6 +57,8 @@ class ScratchLoops:
         effects = self._effects(op)
         viewed = {op.results[result] for result, _ in effects.views}
         if not effects.known or effects.frees or effects.captures or effects.handles or op.successors:
+            return False
+        if op.name in (*TRAPS, "ub.unreachable"):
             return False
         if effects.role in _REACHING_OUT or (effects.role is Role.YIELD and effects.touches_buffers):
             return False

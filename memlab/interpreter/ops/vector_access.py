@@ -16,6 +16,7 @@ from memlab.interpreter.numeric.arrays import Array, as_array, dtype_of, flat_vi
 from memlab.interpreter.ops import access
 from memlab.interpreter.ops.indexing import map_of
 from memlab.interpreter.ops.tensors.copies import as_dense
+from memlab.interpreter.records.faults import OUT_OF_BOUNDS
 from memlab.interpreter.records.unset import SET, marks_of
 from memlab.interpreter.records.values import GUARD, Buffer, Env, Step, Unknown, Unsupported, element_width
 from memlab.ir import I1, Op, Type, Value
@@ -135,7 +136,7 @@ def _with_shortcut(
 ) -> Step:
     """Neighbouring lanes that are all in bounds and set are one slice of bytes. `general` does the rest.
 
-    Unless the access `may_run_on` into the next row, it must also lie within the buffer's last axis.
+    Unless the access `may_run_on` into the next row, it must also lie within the buffer on every axis.
     """
     value, find_indices = access.indices_of(machine, op)
     moved, element, heap = stored or op.results[0], value.type.element, machine.heap
@@ -154,7 +155,7 @@ def _with_shortcut(
             and allocation.data is not None
             and env.get(GUARD) is None
             and buffer.strides[-1] == 1
-            and (may_run_on or indices[-1] + shape[0] <= buffer.sizes[-1])
+            and (may_run_on or _is_inside(buffer, indices, shape[0]))
         ):
             general(env)
         elif stored is None and allocation.unset is None and allocation.unknown is None:
@@ -170,6 +171,11 @@ def _with_shortcut(
             general(env)
 
     return step
+
+
+def _is_inside(buffer: Buffer, indices: Sequence[int], length: int) -> bool:
+    ends = [*indices[:-1], indices[-1] + length - 1]
+    return min(indices) >= 0 and all(map(operator.lt, ends, buffer.sizes))
 
 
 def plain(machine: Machine, op: Op) -> Step:
@@ -215,14 +221,17 @@ def _masked(machine: Machine, op: Op) -> Step:
 
 
 def _check_axes(
-    machine: Machine, op: Op, value: Value, tensor: Buffer, indices: Sequence[Any], active: Array | None
+    machine: Machine, op: Op, value: Value, buffer: Buffer, indices: Sequence[Any], active: Array | None
 ) -> None:
-    """A tensor has no next row for an access to run on into."""
-    for axis, (index, size) in enumerate(zip(indices, tensor.sizes)):
+    """A transfer may not leave its row. On a memref, compiled code carries on, so the run does too."""
+    for axis, (index, size) in enumerate(zip(indices, buffer.sizes)):
         if np.any(((index < 0) | (index >= size)) & (True if active is None else active)):
             reached = np.min(index) if np.min(index) < 0 else np.max(index)
             problem = f"{op.name} reaches index {reached} on axis {axis} of {value!r}, whose size is {size}"
-            machine.heap.out_of_bounds(problem, op, tensor)
+            if value.type.is_tensor:
+                machine.heap.out_of_bounds(problem, op, buffer)
+            machine.heap.record(OUT_OF_BOUNDS, problem, op, buffer)
+            return
 
 
 def _transfer(machine: Machine, op: Op) -> Step:
@@ -248,14 +257,14 @@ def _transfer(machine: Machine, op: Op) -> Step:
             given = given.transpose([used.index(axis) for axis in axes if axis is not None])
             given = given[tuple(None if axis is None else slice(None) for axis in axes)]
             active = given if active is None else given & active
-        if value.type.is_tensor:
+        if value.type.is_tensor or (machine.heap.check_bounds and buffer.allocation.ended is None):
             _check_axes(machine, op, value, buffer, indices, active)
         return np.broadcast_to(start_of(buffer, indices), shape), active
 
     general = move(machine, op, value, lanes, stored, None if stored else op.segments()[2][0])
     if mask or axes != [len(value.type.shaped.shape or ()) - 1]:
         return general
-    return _with_shortcut(machine, op, stored, general, bool(promised[0]))
+    return _with_shortcut(machine, op, stored, general, may_run_on=False)
 
 
 BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {

@@ -54,6 +54,8 @@ def _following_unset(machine: Machine, op: Op, step: Step) -> Step:
 
 def _build(machine: Machine, op: Op) -> Step | None:
     effects = machine.contracts.effects(op)
+    if op in machine.exact:
+        return None
     if op.name in machine.externals or not all(is_data(result.type) for result in op.results):
         return None
     if is_elementwise(op):

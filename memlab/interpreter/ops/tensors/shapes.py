@@ -11,7 +11,7 @@ from memlab.interpreter.core.tensors import new_tensor, next_version, part_of
 from memlab.interpreter.numeric.layout import mismatch
 from memlab.interpreter.ops.access import check_whole, copy_contents, read_elements
 from memlab.interpreter.ops.indexing import values_of
-from memlab.interpreter.ops.tensors.copies import as_dense, copied, shape_text, splat, unset_tensor, window
+from memlab.interpreter.ops.tensors.copies import as_dense, copied, shape_text, splat, window
 from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Tensor, Unknown, element_width
 from memlab.ir import Op, Value, attributes
 from memlab.semantics.dialects import DEFINITIONS
@@ -156,10 +156,10 @@ def _pack(machine: Machine, op: Op) -> Step:
     def packed(env: Env) -> Tensor:
         plain, (sizes, as_packed) = env[source], _tiling(op, env[target])
         if list(plain.sizes) != sizes:
-            if padding:
-                padded = copied(machine, op, result, splat(machine, op, result, sizes, env[padding[0]]))
-            else:
-                padded = unset_tensor(machine, op, result, sizes)
+            if not padding:
+                problem = f"{op.name} has no padding value, and reads sizes {sizes} from {list(plain.sizes)}"
+                machine.heap.out_of_bounds(problem, op, plain)
+            padded = copied(machine, op, result, splat(machine, op, result, sizes, env[padding[0]]))
             ones = [1] * len(sizes)
             part = _slice(machine, op, target, padded, ([0] * len(sizes), plain.sizes, ones))
             copy_contents(machine, op, result, plain, part)

@@ -1,0 +1,70 @@
+"""Whether one run of a program without inputs stands for all, as far as some accesses are concerned.
+
+A run picks what a program leaves open: `vscale`, addresses, the order of parallel work, the value of poison.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from memlab.checker.structure.module_facts import ModuleFacts
+from memlab.interpreter import Keys
+from memlab.ir import Op, Value
+from memlab.semantics import Role
+from memlab.semantics.dialects import loop_of, predicate_of
+from memlab.semantics.predicates import Predicate
+
+_KEEP_AN_ADDRESS = ("add", "addi", "sub", "subi", "index_cast", "index_castui", "casts", "castu")
+
+
+def steering_ops(facts: ModuleFacts, keys: Keys, entry: Op, needed: Sequence[Op | Value]) -> list[Op]:
+    """The ops that have a say in what is needed, or in the way there."""
+    from memlab.interpreter.core.backward_slice import Relevance
+
+    effects = facts.contracts.effects
+    found = Relevance(keys, True, (), entry, (), lambda op: effects(op).role is not Role.CALL, needed)
+    return [op for op in facts.ops_reached_from([entry]) if found.matters(op)]
+
+
+def is_only_run(facts: ModuleFacts, ops: Sequence[Op], steering: Sequence[Op]) -> bool:
+    """Poison is left to the run itself, which knows the operands."""
+    races = any("atomic" in op.name or op.name == "llvm.cmpxchg" for op in steering)
+    return (
+        all(map(_runs_as_compiled, ops))
+        and not any(map(_is_scalable, steering))
+        and not (races and any(map(_is_unordered, ops)))
+        and not _looks_into_addresses(facts, steering)
+    )
+
+
+def _runs_as_compiled(op: Op) -> bool:
+    """A run makes up a kernel's threads, and takes a layout that has no strides to be row-major."""
+    ranked = (v.type.shaped for v in op.results if v.type.is_memref and v.type.shaped.shape is not None)
+    return op.dialect != "gpu" and all(shaped.strided for shaped in ranked)
+
+
+def _is_scalable(op: Op) -> bool:
+    values = (*op.operands, *op.results)
+    return op.name.endswith(".vscale") or any(v.type.is_vector and v.type.scalable_axes for v in values)
+
+
+def _is_unordered(op: Op) -> bool:
+    loop = loop_of(op)
+    return op.dialect in ("async", "omp", "acc") or (loop is not None and loop.is_parallel)
+
+
+def _looks_into_addresses(facts: ModuleFacts, steering: Sequence[Op]) -> bool:
+    """Whether a number comes of an address in any way but by moving it or by a test for equality."""
+    addresses = set(facts.addresses)
+    for op in steering:
+        if op.regions or addresses.isdisjoint(op.operands):
+            continue
+        if op.name.partition(".")[2] in _KEEP_AN_ADDRESS:
+            addresses.update(op.results)
+        elif (
+            facts.contracts.effects(op).role not in (Role.CALL, Role.SELECT)
+            and predicate_of(op) not in (Predicate.EQ, Predicate.NE)
+            and any(result.type.element.is_integer for result in op.results)
+        ):
+            return True
+    return False

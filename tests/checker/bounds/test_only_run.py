@@ -1,0 +1,104 @@
+"""The run of a program without inputs settles only what it checks, and what it did not pick itself."""
+
+import pytest
+
+import memlab
+
+SQUARE, ROW = "memref<4x4xf32>", "memref<4xf32>"
+STORE = f"memref.store %one, %row[%n] : {ROW}"
+
+
+def index_from(number: str) -> str:
+    return f"""%x = arith.constant {number} : f32
+    %y = arith.mulf %x, %one : f32
+    %k = arith.fptosi %y : f32 to i32
+    %n = arith.index_cast %k : i32 to index
+    """
+
+
+def read(indices: str, attributes: str) -> str:
+    return f"%v = vector.transfer_read %square[{indices}], %one {{{attributes}}} : {SQUARE}, vector<4xf32>"
+
+
+CASES = {
+    "a transfer into the next row": ("fault", read("%c0, %c1", "in_bounds = [true]")),
+    "a transfer from before its row": ("fault", index_from("-1.0") + read("%c1, %n", "")),
+    "a transfer of a missing column": (
+        "fault",
+        read("%c0, %c4", "permutation_map = affine_map<(i, j) -> (i)>"),
+    ),
+    "a transfer that pads": ("safe", index_from("3.0") + read("%n, %n", "")),
+    "a pack with no padding": (
+        "fault",
+        index_from("3.0")
+        + """%t = tensor.splat %one[%n] : tensor<?xf32>
+        %e = tensor.empty() : tensor<2x2xf32>
+        %p = linalg.pack %t inner_dims_pos = [0] inner_tiles = [2] into %e : tensor<?xf32> -> tensor<2x2xf32>""",
+    ),
+    "a scalable load": ("undecided", f"%v = vector.load %row[%c0] : {ROW}, vector<[4]xf32>"),
+    "vscale as an index": ("undecided", f"%n = vector.vscale {STORE}"),
+    "a converted float": ("safe", index_from("3.0") + STORE),
+    "a converted NaN": ("undecided", index_from("0x7FC00000") + STORE),
+    "a shift by the width": (
+        "undecided",
+        index_from("64.0").replace("%n", "%by") + f"%n = arith.shli %c1, %by : index {STORE}",
+    ),
+    "the order of addresses": (
+        "undecided",
+        f"""%p = memref.extract_aligned_pointer_as_index %row : {ROW} -> index
+        %q = memref.extract_aligned_pointer_as_index %square : {SQUARE} -> index
+        %below = arith.cmpi ult, %p, %q : index
+        %n = arith.select %below, %c4, %c0 : index {STORE}""",
+    ),
+    "the order of atomic ops": (
+        "undecided",
+        f"""%cell = memref.alloca() : memref<i64>
+        %zero = arith.constant 0 : i64
+        memref.store %zero, %cell[] : memref<i64>
+        scf.parallel (%i) = (%c0) to (%c4) step (%c1) {{
+          %left = arith.subi %c4, %i : index
+          %new = arith.index_cast %left : index to i64
+          %old = memref.atomic_rmw assign %new, %cell[] : (i64, memref<i64>) -> i64
+        }}
+        %last = memref.load %cell[] : memref<i64>
+        %n = arith.index_cast %last : i64 to index {STORE}""",
+    ),
+    "a buffer that was shrunk": (
+        "undecided",
+        f"""%old = memref.alloc() : memref<8xf32>
+        %new = memref.realloc %old : memref<8xf32> to {ROW}
+        %v = vector.load %new[%c1] : {ROW}, vector<4xf32>
+        memref.dealloc %new : {ROW}""",
+    ),
+}
+
+
+def main(body: str) -> memlab.Program:
+    return memlab.load(f"""func.func @main() {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c4 = arith.constant 4 : index
+      %one = arith.constant 1.0 : f32
+      %square = memref.alloca() : {SQUARE}
+      %row = memref.alloca() : {ROW}
+      {body}
+      return
+    }}""")
+
+
+@pytest.mark.parametrize(("verdict", "body"), CASES.values(), ids=CASES)
+def test_a_clean_run_settles_only_what_it_can(verdict, body):
+    assert main(body).check().verdict == verdict
+
+
+@pytest.mark.parametrize("scratch", ["", f"%s = memref.alloc() : {ROW} memref.dealloc %s : {ROW}"])
+def test_a_replay_skips_no_trip_that_traps(scratch):
+    program = main(f"""%leaked = memref.alloc() : {ROW}
+      %end = arith.constant 30000000 : index
+      %late = arith.constant 12345 : index
+      scf.for %i = %c0 to %end step %c1 {{
+        {scratch}
+        %is_late = arith.cmpi eq, %i, %late : index
+        scf.if %is_late {{ "llvm.intr.trap"() : () -> () }}
+      }}""")
+    assert not program.check().faults
