@@ -338,5 +338,7 @@ class Walk:
 
 def _takes_a_handle(op: Op, effects: Effects) -> bool:
     """Whether an op may read or write through a dialect's handle."""
-    is_foreign = op.dialect not in (*BUILTIN_DIALECTS, "llvm") and effects.role is Role.PLAIN
-    return is_foreign and any(v.type.is_of_a_dialect and not v.type.is_token for v in op.operands)
+    may_access = op.dialect not in BUILTIN_DIALECTS or effects.contract.reads or effects.contract.writes
+    if not may_access or op.dialect == "llvm" or effects.role is not Role.PLAIN:
+        return False
+    return any(v.type.is_of_a_dialect and not v.type.is_token for v in op.operands)

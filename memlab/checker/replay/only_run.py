@@ -9,12 +9,14 @@ from collections.abc import Sequence
 
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter import Keys
-from memlab.ir import Op, Value
+from memlab.ir import Block, Op, Value
 from memlab.semantics import Role
 from memlab.semantics.dialects import loop_of, predicate_of
 from memlab.semantics.predicates import Predicate
 
+_COMMUTE = ("add", "mul", "and", "or", "xor", "min", "max")
 _KEEP_AN_ADDRESS = ("add", "addi", "sub", "subi", "index_cast", "index_castui", "casts", "castu")
+_PASS_ON = (Role.CALL, Role.SELECT, Role.YIELD, Role.RETURN)
 
 
 def steering_ops(facts: ModuleFacts, keys: Keys, entry: Op, needed: Sequence[Op | Value]) -> list[Op]:
@@ -27,11 +29,11 @@ def steering_ops(facts: ModuleFacts, keys: Keys, entry: Op, needed: Sequence[Op 
 
 
 def is_only_run(facts: ModuleFacts, ops: Sequence[Op], steering: Sequence[Op]) -> bool:
-    """Poison is left to the run itself, which knows the operands."""
-    races = any("atomic" in op.name or op.name == "llvm.cmpxchg" for op in steering)
+    """Poison that depends on operands is left to the run itself."""
+    races = any(map(_depends_on_order, steering))
     return (
         all(map(_runs_as_compiled, ops))
-        and not any(map(_is_scalable, steering))
+        and not any(_is_scalable(op) or _is_poison(op) for op in steering)
         and not (races and any(map(_is_unordered, ops)))
         and not _looks_into_addresses(facts, steering)
     )
@@ -48,6 +50,24 @@ def _is_scalable(op: Op) -> bool:
     return op.name.endswith(".vscale") or any(v.type.is_vector and v.type.scalable_axes for v in values)
 
 
+def _is_poison(op: Op) -> bool:
+    if op.name == "vector.shuffle":
+        return -1 in op.integers("mask")
+    return op.name in ("llvm.mlir.poison", "llvm.mlir.undef") and op.results[0].type.is_integer
+
+
+def _depends_on_order(op: Op) -> bool:
+    if op.name == "scf.reduce":
+        return not all(_commutes(region.blocks[0]) for region in op.regions)
+    return "atomic" in op.name or op.name == "llvm.cmpxchg"
+
+
+def _commutes(reduction: Block) -> bool:
+    first, end = reduction.ops[0], reduction.ops[-1]
+    is_one_op = set(first.operands) == set(reduction.args) and list(end.operands) == list(first.results)
+    return is_one_op and first.name.partition(".")[2].startswith(_COMMUTE)
+
+
 def _is_unordered(op: Op) -> bool:
     loop = loop_of(op)
     return op.dialect in ("async", "omp", "acc") or (loop is not None and loop.is_parallel)
@@ -55,16 +75,19 @@ def _is_unordered(op: Op) -> bool:
 
 def _looks_into_addresses(facts: ModuleFacts, steering: Sequence[Op]) -> bool:
     """Whether a number comes of an address in any way but by moving it or by a test for equality."""
-    addresses = set(facts.addresses)
+    effects, addresses = facts.contracts.effects, set(facts.addresses)
+    if any(effects(op).writes and not addresses.isdisjoint(op.operands) for op in steering):
+        loaded = (value for op in steering if effects(op).reads for value in op.results)
+        addresses.update(value for value in loaded if value.type.element.integer_bits == 64)
     for op in steering:
-        if op.regions or addresses.isdisjoint(op.operands):
+        used = addresses.intersection(op.operands)
+        if not used or predicate_of(op) in (Predicate.EQ, Predicate.NE):
             continue
         if op.name.partition(".")[2] in _KEEP_AN_ADDRESS:
             addresses.update(op.results)
-        elif (
-            facts.contracts.effects(op).role not in (Role.CALL, Role.SELECT)
-            and predicate_of(op) not in (Predicate.EQ, Predicate.NE)
-            and any(result.type.element.is_integer for result in op.results)
-        ):
+        elif op.regions or op.successors or effects(op).role in _PASS_ON:
+            if not used <= facts.addresses:  # only those are followed further
+                return True
+        elif not effects(op).reads and any(result.type.element.is_integer for result in op.results):
             return True
     return False

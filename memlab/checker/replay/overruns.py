@@ -197,8 +197,8 @@ class _Decision:
     def _all_accesses(self) -> list[Op]:
         ops, effects = self._state.facts.ops_reached_from([self._entry]), self._state.effects
         accesses = (op for op in ops if effects(op).reads or effects(op).writes or effects(op).views)
-        others = (*self._function.open, *self._state.recursive_calls)
-        return [*accesses, *self._state.unsupported, *self._state.trusted, *(each.op for each in others)]
+        others = [each.op for each in self._function.open] + [call.op for call in self._state.recursive_calls]
+        return [*accesses, *self._state.unsupported, *self._state.trusted, *others]
 
     def _examine(self, proof: Proof, obligation: Obligation) -> _Failure | None:
         """Each condition is assumed from here on, so that the next witness gets past this access."""

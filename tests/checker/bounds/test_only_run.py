@@ -1,6 +1,7 @@
 """The run of a program without inputs settles only what it checks, and what it did not pick itself."""
 
 import pytest
+from support import require
 
 import memlab
 
@@ -63,6 +64,32 @@ CASES = {
         %last = memref.load %cell[] : memref<i64>
         %n = arith.index_cast %last : i64 to index {STORE}""",
     ),
+    "the order of a reduction": (
+        "undecided",
+        f"""%n = scf.parallel (%i) = (%c0) to (%c4) step (%c1) init(%c0) -> index {{
+          %left = arith.subi %c4, %i : index
+          scf.reduce(%left : index) {{ ^bb0(%x: index, %y: index): scf.reduce.return %y : index }}
+        }} {STORE}""",
+    ),
+    "the bits of a stored address": (
+        "undecided",
+        f"""%p = memref.extract_aligned_pointer_as_index %square : {SQUARE} -> index
+        %cell = memref.alloca() : memref<index>
+        memref.store %p, %cell[] : memref<index>
+        %q = memref.load %cell[] : memref<index>
+        %n = arith.andi %q, %c4 : index {STORE}""",
+    ),
+    "an undefined number": (
+        "undecided",
+        f"%k = llvm.mlir.undef : i32 %n = arith.index_cast %k : i32 to index {STORE}",
+    ),
+    "a pack into other tiles": (
+        "fault",
+        index_from("4.0")
+        + """%t = tensor.splat %one : tensor<4xf32>
+        %e = tensor.empty(%n, %c1) : tensor<?x?xf32>
+        %p = linalg.pack %t inner_dims_pos = [0] inner_tiles = [%n] into %e : tensor<4xf32> -> tensor<?x?xf32>""",
+    ),
     "a buffer that was shrunk": (
         "undecided",
         f"""%old = memref.alloc() : memref<8xf32>
@@ -89,6 +116,17 @@ def main(body: str) -> memlab.Program:
 @pytest.mark.parametrize(("verdict", "body"), CASES.values(), ids=CASES)
 def test_a_clean_run_settles_only_what_it_can(verdict, body):
     assert main(body).check().verdict == verdict
+
+
+def test_an_access_through_a_descriptor_is_not_called_proved():
+    require("mlir-opt-22")
+    descriptor = "!xegpu.tensor_desc<4xf32, #xegpu.scatter_tdesc_attr<>>"
+    text = f"""func.func @f(%a: {ROW}, %at: vector<4xindex>, %mask: vector<4xi1>) {{
+      %d = xegpu.create_tdesc %a, %at : {ROW}, vector<4xindex> -> {descriptor}
+      %v = xegpu.load %d, %mask : {descriptor}, vector<4xi1> -> vector<4xf32>
+      return
+    }}"""
+    assert "xegpu.load stays in bounds" in memlab.load(text, opt_tool="mlir-opt-22").check().summary()
 
 
 @pytest.mark.parametrize("scratch", ["", f"%s = memref.alloc() : {ROW} memref.dealloc %s : {ROW}"])

@@ -15,7 +15,7 @@ from memlab.interpreter.ops.tensors.copies import as_dense, copied, shape_text, 
 from memlab.interpreter.records.values import Buffer, Env, Step, Stop, Tensor, Unknown, element_width
 from memlab.ir import Op, Value, attributes
 from memlab.semantics.dialects import DEFINITIONS
-from memlab.semantics.geometry import Descriptor, Numbers, slice_of, slice_problem
+from memlab.semantics.geometry import Descriptor, Numbers, mixed, slice_of, slice_problem
 
 
 def check_type(machine: Machine, op: Op, value: Value, tensor: Tensor, problem: str = "") -> None:
@@ -122,10 +122,18 @@ def _concat(machine: Machine, op: Op) -> Step:
     return step
 
 
-def _tiling(op: Op, packed: Buffer) -> tuple[list[int], Callable[[Tensor], Tensor]]:
+def _tiling(
+    machine: Machine, op: Op, env: Env, packed: Buffer
+) -> tuple[list[int], Callable[[Tensor], Tensor]]:
     """The shape that a packed tensor has untiled, and how to view a tensor of that shape as packed."""
     tiled = op.integers("inner_dims_pos")
     rank = len(packed.sizes) - len(tiled)
+    static = op.integers("static_inner_tiles")
+    dynamic = op.operands[len(op.operands) - sum(size < 0 for size in static) :]
+    if (asked := list(values_of(mixed(static, dynamic), env))) != (found := list(packed.sizes[rank:])):
+        machine.heap.out_of_bounds(
+            f"{op.name} takes tiles of sizes {asked}, but they have {found}", op, packed
+        )
     order, tiles = op.integers("outer_dims_perm") or range(rank), dict(zip(tiled, packed.sizes[rank:]))
     sizes = [packed.sizes[order.index(axis)] * tiles.get(axis, 1) for axis in range(rank)]
 
@@ -154,7 +162,7 @@ def _pack(machine: Machine, op: Op) -> Step:
     (source, target), padding, result = op.operands[:2], op.segments()[2], (op.results or op.operands[1:])[0]
 
     def packed(env: Env) -> Tensor:
-        plain, (sizes, as_packed) = env[source], _tiling(op, env[target])
+        plain, (sizes, as_packed) = env[source], _tiling(machine, op, env, env[target])
         if list(plain.sizes) != sizes:
             if not padding:
                 problem = f"{op.name} has no padding value, and reads sizes {sizes} from {list(plain.sizes)}"
@@ -173,7 +181,7 @@ def _unpack(machine: Machine, op: Op) -> Step:
     (source, target), result = op.operands[:2], (op.results or op.operands[1:])[0]
 
     def unpacked(env: Env) -> Tensor:
-        sizes, as_packed = _tiling(op, env[source])
+        sizes, as_packed = _tiling(machine, op, env, env[source])
         padded = new_tensor(machine.heap, op, result, sizes)
         copy_contents(machine, op, result, env[source], as_packed(padded))
         return _slice(machine, op, source, padded, ([0] * len(sizes), env[target].sizes, [1] * len(sizes)))
