@@ -264,7 +264,7 @@ def _transfer(machine: Machine, op: Op) -> Step:
     general = move(machine, op, value, lanes, stored, None if stored else op.segments()[2][0])
     if mask or axes != [len(value.type.shaped.shape or ()) - 1]:
         return general
-    return _with_shortcut(machine, op, stored, general, may_run_on=False)
+    return _with_shortcut(machine, op, stored, general, False)
 
 
 BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
