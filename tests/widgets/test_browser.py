@@ -158,8 +158,10 @@ other"""
     expect(page.locator(".jp-Cell.jp-mod-active")).to_have_attribute("data-windowed-list-index", "0")
 
     # Other keys still reach JupyterLab.
+    prompt = page.locator(".jp-InputPrompt").first
+    expect(prompt).to_have_text("[1]:")
     page.keyboard.press("Shift+Enter")
-    expect(page.locator(".jp-InputPrompt").first).to_have_text("[5]:")
+    expect(prompt).to_have_text(re.compile(r"\[(?!1\])\d+\]:"))
 
 
 def test_the_magic_shows_errors_in_place_and_keeps_its_place(lab, page):
