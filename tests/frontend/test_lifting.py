@@ -225,3 +225,14 @@ def test_the_stages_of_a_log_share_weights_that_outlive_it():
     assert len(first.module.source.weights) == 3
     assert first.module.source.weights == last.module.source.weights
     assert last.text().split() == outcome.output.split()
+
+
+@pytest.mark.parametrize("key", ["w", '"layer.w"', '"layer/é"'])
+def test_a_run_reads_the_blob_of_its_own_part(key):
+    def part(digits):
+        body = function(f"%w = arith.constant dense_resource<{key}> : tensor<512xi32>", printing("w"))
+        return f'{body}{{-#\ndialect_resources: {{\nbuiltin: {{\n{key}: "0x04000000{digits}"\n}}\n}}\n#-}}\n'
+
+    program = memlab.load(part(DIGITS) + "// -----\n" + part("07000000" * 512))
+    for each in (program, program.deallocate().result):
+        assert [each.run(f"#{n}::main").output for n in (0, 1)] == [f"{ELEMENTS[300]}\n", "7\n"]

@@ -4,27 +4,28 @@ from __future__ import annotations
 
 import math
 import re
+from functools import lru_cache
 
 from memlab import weights
 from memlab.interpreter.core.allocation import new_buffer, sizes_from
 from memlab.interpreter.core.machine import Machine
 from memlab.interpreter.numeric.scalars import codec, literal
 from memlab.interpreter.records.values import Buffer, Env, Step, Unknown, Unsupported, element_width
-from memlab.ir import I1, Op, Type
+from memlab.ir import I1, Module, Op, Type
+from memlab.ir.syntax import STRING, unquote
 from memlab.semantics import GLOBAL
 
 _ELEMENT = re.compile(r"\([^()]*\)|[^\s,\[\]]+")
+_BLOB = re.compile(rf'({STRING}|(?<![\w.$-])[\w.$-]+)\s*:\s*"0x(\w*)"')
 _BLOB_HEADER_DIGITS = 8  # a resource starts with its alignment
 
 
-def dense_bytes(machine: Machine, text: str, element: Type, count: int) -> bytes:
+def dense_bytes(machine: Machine, op: Op, text: str, element: Type, count: int) -> bytes:
     """The elements of a `dense` or `dense_resource` attribute as they lie in memory, in row-major order."""
     kind, _, rest = weights.restored(text).partition("<")
     body, width = rest[: rest.rfind("> : ")], element.bytes or 0
     if kind == "dense_resource":
-        blob = re.compile(rf'(?<![\w.$-]){re.escape(body)}: "0x(\w*)"')
-        found = next(filter(None, map(blob.search, machine.module.resources)), None)
-        data = bytes.fromhex(weights.restored(found[1][_BLOB_HEADER_DIGITS:])) if found else b""
+        data = _blob(machine.module, op, body)
     elif kind != "dense":
         raise Unsupported(f"{kind} constants are not supported")
     elif body.startswith('"0x'):
@@ -47,13 +48,31 @@ def dense_bytes(machine: Machine, text: str, element: Type, count: int) -> bytes
     return data
 
 
+def _blob(module: Module, user: Op, key: str) -> bytes:
+    """Each part of a file has resources of its own."""
+    around = set(user.ancestors())
+    own = (text for part, text in zip(module.parts, module.resources) if part in around)
+    digits = _blobs_in(next(own, module.resources[0])).get(_plain(key), "")
+    return bytes.fromhex(weights.restored(digits[_BLOB_HEADER_DIGITS:]))
+
+
+@lru_cache(maxsize=1)
+def _blobs_in(resources: str) -> dict[str, str]:
+    return {_plain(key): digits for key, digits in _BLOB.findall(resources)}
+
+
+def _plain(key: str) -> str:
+    """Resources stay as the user wrote them, while the tool quotes and escapes a key in its own way."""
+    return unquote(key) if key.startswith('"') else key
+
+
 def fill_global(machine: Machine, buffer: Buffer, type_: Type, text: str | None, definition: Op) -> None:
     """Arrange for a global to get its initial value when its contents are first needed."""
     allocation, width = buffer.allocation, element_width(type_)
 
     def fill() -> None:
         try:
-            data = dense_bytes(machine, text or "", type_.shaped.element, math.prod(buffer.sizes))
+            data = dense_bytes(machine, definition, text or "", type_.shaped.element, math.prod(buffer.sizes))
         except Unsupported as problem:
             allocation.unknown = Unknown(definition, f"{definition.name} cannot be read: {problem}")
             return
@@ -76,7 +95,7 @@ def constant(machine: Machine, op: Op) -> Step:
     elif type_.is_vector:
         from memlab.interpreter.numeric.arrays import vector_from_bytes, vector_shape
 
-        data = dense_bytes(machine, text, type_.element, math.prod(vector_shape(type_)))
+        data = dense_bytes(machine, op, text, type_.element, math.prod(vector_shape(type_)))
         value = vector_from_bytes(data, type_)
     else:
         value = literal(text if text.startswith("[") else text.partition(" : ")[0], type_)

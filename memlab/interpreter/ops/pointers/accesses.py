@@ -188,7 +188,9 @@ def _initial_bytes(machine: Machine, definition: Op, text: str) -> bytes:
     if element.bytes is None or element.is_raw:
         raise Unsupported(f"constants of type {type_} are not supported")
     if "<" in text:
-        return dense_bytes(machine, text, element, _bytes_of(definition, "global_type") // element.bytes)
+        return dense_bytes(
+            machine, definition, text, element, _bytes_of(definition, "global_type") // element.bytes
+        )
     data = bytearray(element.bytes)
     codec(element).store(data, 0, literal(text.partition(" : ")[0], element))
     return bytes(data)
