@@ -126,7 +126,8 @@ class Adviser:
             buffer = step.facts["buffer"]
             return self._measured.sizes.get(buffer.op.id) or buffer.type.shaped.total_bytes or 0
 
-        conflicts = [step for step in bufferization_steps(self._trace) if "read" in step.facts]
+        steps = bufferization_steps(self._trace)  # an op that conflicts with itself has no read to move
+        conflicts = [step for step in steps if step.facts.get("read") is not step.facts.get("write")]
         return sorted(conflicts, key=lambda step: (-size(step), "copy" not in step.facts))[:_MOST_CONFLICTS]
 
     def _lowering_start(self) -> int:
