@@ -8,9 +8,11 @@ from argparse import ArgumentParser, Namespace
 
 from memlab.cli import DONE, FAULT, UNDECIDED
 from memlab.cli.inputs import add_argument_option, argument_value, count, load_program
+from memlab.cli.suites.files import load_readable_parts
 from memlab.errors import InputError
 from memlab.interpreter.records.witness import Witness
 from memlab.interpreter.running import MAX_BYTES, MAX_STEPS
+from memlab.program import as_contracts
 
 _STATUS = {"safe": DONE, "fault": FAULT, "undecided": UNDECIDED}
 
@@ -39,7 +41,8 @@ def run(args: Namespace) -> int:
     entry = Witness.load(args.witness) if args.witness else args.entry or "main"
     values = [argument_value(text) for text in args.arg]
     options = {name: getattr(args, name) for name in ("keep_going", "max_steps", "max_bytes")}
-    program = load_program(args.file, args)
+    args.contracts = as_contracts(args.contracts)  # once, because a pipe cannot be read again
+    program = (load_readable_parts if args.witness else load_program)(args.file, args)
     result = program.run(
         entry, *values, **options, **({"lifetimes_only": True} if args.lifetimes_only else {})
     )

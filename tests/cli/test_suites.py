@@ -161,3 +161,28 @@ def test_a_signal_during_a_foreign_call_ends_the_sweep(raised):
     function.argtypes = [Interrupted]
     with pytest.raises(type(raised)), internal_errors():
         function(1)
+
+
+@pytest.mark.parametrize("first", [SAFE, BAD, "// expected-error@+1 {{x}}\n" + BAD, "// a comment\n"])
+def test_the_witnesses_of_parts_replay_on_the_file(tmp_path, first):
+    chosen = (
+        'func.func @f(%m: memref<f32>) {\n  %c = "npu.ask"(%m) : (memref<f32>) -> i1\n'
+        f"  scf.if %c {{\n{LEAK.format('a')}  }}\n  return\n}}\n"
+    )
+    named = f"module @m {{\n{leaking('b')}}}\n"
+    file, contracts = tmp_path / "parts.mlir", tmp_path / "npu.toml"
+    file.write_text("// -----\n".join([first, named, chosen, named, leaking("c")]))
+    contracts.write_text('version = 1\nops."npu.ask" = { reads = 0 }\n')
+    given = (file, "--json", "--contracts", contracts)
+    faults = json.loads(memlab_command("check", *given, "--witnesses", tmp_path).stdout)["faults"]
+    assert len(faults) == 4
+    for fault in faults:
+        replay = json.loads(memlab_command("run", *given, "--witness", fault["witness_file"]).stdout)
+        assert [each["line"] for each in replay["faults"]] == [fault["line"]]
+
+
+def test_a_json_baseline_may_be_reformatted(tmp_path):
+    fill(tmp_path, a=leaking("a"), b=leaking("b"))
+    rows = memlab_command("check", "--json", tmp_path).stdout.splitlines()
+    (tmp_path / "old.json").write_text("\n".join(json.dumps(json.loads(row), indent=2) for row in rows))
+    assert memlab_command("check", tmp_path, "--baseline", tmp_path / "old.json").returncode == 0

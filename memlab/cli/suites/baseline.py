@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from memlab.cli.suites.findings import NOT_CHECKED, Finding
 from memlab.cli.suites.formats import FINGERPRINT_KEY, sarif_text
 from memlab.errors import Diagnostic, InputError
 from memlab.files import display_name, read_text
+
+_NOT_BLANK = re.compile(r"\S")
 
 
 class Baseline:
@@ -19,9 +22,7 @@ class Baseline:
         self._messages: dict[str, list[str]] = {}
         text = read_text(path)
         try:
-            is_sarif = '"runs"' in text and '"tool"' in text
-            objects = [json.loads(text)] if is_sarif else map(json.loads, text.strip().split("\n"))
-            for fingerprint, message in (entry for each in objects for entry in _entries(each)):
+            for fingerprint, message in (entry for each in _objects(text) for entry in _entries(each)):
                 self._messages.setdefault(_hash(fingerprint), []).append(message)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             problem = "this is no baseline; make one with `memlab check --format sarif FILES > BASELINE`"
@@ -46,6 +47,14 @@ class Baseline:
                     earlier.remove(fitting[0])
                     known.add(finding.fingerprint)
         return [finding._replace(is_new=finding.fingerprint not in known) for finding in findings]
+
+
+def _objects(text: str) -> Iterator[Any]:
+    """One JSON value or more, however a formatter has laid them out."""
+    end = 0
+    while (start := _NOT_BLANK.search(text, end)) or not end:
+        value, end = json.JSONDecoder().raw_decode(text, start.start() if start else 0)
+        yield value
 
 
 def _hash(fingerprint: str) -> str:

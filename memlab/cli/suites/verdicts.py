@@ -14,6 +14,7 @@ from memlab.cli.suites.findings import ERROR, FAULT, INTERNAL, UNDECIDED, Findin
 from memlab.display import counted
 from memlab.errors import MemlabError
 from memlab.files import display_name, read_bytes
+from memlab.interpreter import Witness
 
 if TYPE_CHECKING:
     from memlab.checker import CheckResult
@@ -74,14 +75,18 @@ def _check_part(part: Part, name: str, args: Namespace) -> Outcome:
     }
     try:
         with internal_errors(name):
-            return _of_result(part.program.check(**options))
+            return _of_result(part.program.check(**options), part.scope)
     except MemlabError as error:
         return _of_error(error, name)
 
 
-def _of_result(result: CheckResult) -> Outcome:
+def _of_result(result: CheckResult, scope: str) -> Outcome:
     questions = (findings.of_question(question, result) for question in result.questions)
-    return Outcome(result.report(), result.to_json(), [*map(findings.of_fault, result.faults), *questions])
+    data = result.to_json()
+    for entry in (*data["faults"], *data["requires"]) if scope else ():
+        if entry["witness"]:
+            entry["witness"] = Witness.from_json(entry).within(scope).to_json()
+    return Outcome(result.report(), data, [*map(findings.of_fault, result.faults), *questions])
 
 
 def _of_error(error: MemlabError, name: str) -> Outcome:

@@ -90,6 +90,20 @@ class Witness(NamedTuple):
     def _repr_html_(self) -> str:
         return preformatted(str(self))
 
+    def within(self, scope: str) -> Witness:
+        """The same inputs, for a program that holds this one as the module `scope`, such as `#1::`."""
+
+        def moved(key: str) -> str:
+            return key if key.startswith("@") else scope + key
+
+        return self._replace(
+            entry=scope + self.entry,
+            results={moved(key): rows for key, rows in self.results.items()},
+            writes={moved(key): rows for key, rows in self.writes.items()},
+            choices={moved(key): rows for key, rows in self.choices.items()},
+            schedule=self.schedule and list(map(moved, self.schedule)),
+        )
+
     def outside_facts(self) -> list[str]:
         """What externals and declared ops do in this run, in words."""
 
