@@ -232,7 +232,10 @@ class Walk:
         if (ordering := state.facts.orderings.of.get(op)) and ordering.is_deferred:
             state.path = before
             return True
-        return self._leave(op, edges)
+        goes_on = self._leave(op, edges)
+        if op.name == "vector.mask" and op.operands[1:]:
+            vectors.pass_through(state, op)
+        return goes_on
 
     def _body_once(self, op: Op) -> Sequence[Any]:
         exits = self._region(op.regions[0]) if op.regions else []

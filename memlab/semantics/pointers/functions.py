@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 
 from memlab.ir import I1, Op, Type, Value, attributes
-from memlab.ir.llvm_types import fields, function_results, is_unranked_descriptor
+from memlab.ir.llvm_types import fields, function_results, is_unranked_descriptor, layout
 from memlab.ir.nodes import SEGMENTS
 from memlab.ir.symbols import has_body, signature
-from memlab.ir.syntax import quote
+from memlab.ir.syntax import quote, split_list
 from memlab.ir.types import I8, TypeKind, function_type_text
 from memlab.semantics.dialects import llvm
 from memlab.semantics.dialects.llvm import constant_of, mark
@@ -19,6 +19,7 @@ from memlab.semantics.pointers.function_pointers import is_private
 from memlab.semantics.pointers.rewriting import Rewrite, Rule, made_by
 from memlab.semantics.resources import sparse
 
+_BY_VALUE = "llvm.byval"
 _C_INTERFACE = "_mlir_ciface_"
 _PRINTS_MEMREF = re.compile(rf"({_C_INTERFACE})?printMemref(?:Shape)?(?:(\d)d)?([IF]\d+|BF16|Ind|C32|C64)")
 _PRINTED_ELEMENTS = {"Ind": "index", "C32": "complex<f32>", "C64": "complex<f64>"}
@@ -69,6 +70,26 @@ def _function(rewrite: Rewrite, op: Op) -> None:
     else:
         results = _field_types(signature(op)[1])
     mark(op, llvm.BARE_RESULTS, _bare_pointers(results))
+    if _BY_VALUE in op.properties:
+        _copy_by_value(rewrite, op)
+
+
+def _copy_by_value(rewrite: Rewrite, function: Op) -> None:
+    """A `byval` argument points to the function's own copy, on the stack, of what the caller points to."""
+    entry, emitted, rewrite.ops = function.blocks[0], rewrite.ops, []
+    for argument, text in zip(entry.args, split_list((function.attr("arg_attrs") or "[]")[1:-1])):
+        if not (pointee := attributes.entries(text[1:-1]).get(_BY_VALUE)):
+            continue
+        if not (form := layout(Type(pointee))):
+            mark(function, llvm.UNFOLLOWED, quote(f"takes a {pointee} by value, whose size is not known"))
+            continue
+        copy = rewrite.value("llvm.alloca", [rewrite.integer(1)], argument.type, f"elem_type = {pointee}")
+        copy.name, copy.type = argument.name, argument.type
+        rewrite.emit("llvm.intr.memcpy", [copy, argument, rewrite.integer(form.bytes)])
+        for user in function.walk():
+            user.operands = [copy if value is argument else value for value in user.operands]
+    entry.set_ops([*rewrite.ops, *entry.ops])
+    rewrite.ops = emitted
 
 
 def _global(rewrite: Rewrite, op: Op) -> None:

@@ -141,6 +141,7 @@ def _by_op_name(table: dict[str, Any]) -> dict[str, Any]:
 
 _BINARY, _ON_FLAGS = _by_op_name(_BINARY), _by_op_name(_ON_FLAGS)
 _CASTS = _by_op_name({_SIGN_EXTENDING: Machine.signed, _ZERO_EXTENDING: Machine.unsigned})
+_UNSIGNED = _by_op_name({"divui divu remui remu ceildivui ceildivu minui minu maxui maxu": None})
 _SELECTS = ("arith.select", "llvm.select")
 
 
@@ -164,6 +165,8 @@ def _scalar(state: State, op: Op, operands: Sequence[Any]) -> Any:
         return _comparison(machine, op, *terms)
     if found is None:
         return None
+    if bits == 64 and (machine.bits > 64 or op.name in _UNSIGNED):
+        found = state.wrap(found)  # or a size made of it would seem to overflow, which is assumed away
     return (
         less(state.wrap(found, 1), 0) if bits == 1 else wrapped(found, bits) if type(found) is int else found
     )

@@ -51,15 +51,21 @@ def structured(state: State, op: Op, run_body: RunBody) -> None:
 
 
 def _is_plainly_safe(state: State, op: Op, maps: list[Map]) -> bool:
-    """MLIR's verifier has compared static sizes, and the body neither indexes nor gives an index."""
+    """MLIR's verifier has compared static sizes except 0, and the body neither indexes nor gives an index."""
     state.accesses[op] = None
     shaped = [value.type for value in op.operands if value.type.is_shaped]
     return (
-        all(type_.shaped.element_count is not None for type_ in shaped)
+        all(type_.shaped.element_count for type_ in shaped)
         and not any(op.operands[position].type.element.integer_bits > 1 for position in outputs(op))
         and all(isinstance(e, int) or e[0] == "input" for each in maps for e in each)
-        and all(inner.dialect in ("arith", "math", "linalg") for block in op.blocks for inner in block.ops)
+        and all(_only_computes(inner) for block in op.blocks for inner in block.ops)
     )
+
+
+def _only_computes(op: Op) -> bool:
+    if op.dialect in ("arith", "math"):
+        return not op.results[0].type.is_tensor
+    return op.name in ("linalg.yield", "linalg.index")
 
 
 def _run_loops(state: State, op: Op, maps: list[Map], run_body: RunBody) -> list[Contents | None]:

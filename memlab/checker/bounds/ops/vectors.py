@@ -15,6 +15,7 @@ from memlab.checker.bounds.terms import (
     low,
     symbol,
 )
+from memlab.checker.bounds.values import either
 from memlab.ir import Op, Type
 from memlab.semantics.geometry import mixed
 
@@ -38,6 +39,14 @@ def _mask(state: State, op: Op) -> None:
         full = zip(op.results[0].type.shaped.shape or (), vector_sizes(state, op.results[0].type))
         ends = [n if end == size else end for end, (size, n) in zip(op.integers("mask_dim_sizes"), full)]
     state.set(op.results[0], lambda lane: all_of(map(less, lane or (0,), ends)))
+
+
+def pass_through(state: State, op: Op) -> None:
+    """The lanes that a `vector.mask` switches off are those of its second operand."""
+    result = op.results[0]
+    if result.type.element.is_integer:
+        mask, others, own = map(state.get, (*op.operands, result))
+        state.set(result, lambda lane: either(mask(lane), own(lane), others(lane)))
 
 
 def _broadcast(state: State, op: Op) -> None:
