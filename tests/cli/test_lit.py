@@ -28,6 +28,8 @@ def allowed():
             ["--canonicalize=top-down max-iterations=1"],
             "",
         ),
+        ("rm -rf %t && env A=1 mlir-opt %s --cse", ["--cse"], ""),
+        ("cat %s | mlir-opt --cse", ["--cse"], ""),
         ("mlir-opt %s --cse > %t && mlir-opt %t --inline; touch x", ["--cse"], ""),
         ("mlir-opt %s --load-pass-plugin=x.so --mlir-print-ir-tree-dir=x --cse", ["--cse"], ""),
         ("mlir-opt %s --cse --my-own --inline", ["--cse"], "has no pass --my-own"),
@@ -69,6 +71,18 @@ def test_the_passes_of_a_run_line(allowed, command, passes, stop):
 @pytest.mark.parametrize("command", ["not mlir-opt %s --cse", "mlir-opt other --cse", "mlir-opt %s", "opt '"])
 def test_other_lines_are_left_alone(allowed, command):
     assert list(run_lines(f"// RUN: {command}", allowed)) == []
+
+
+def test_definitions_are_substituted(allowed):
+    text = """// DEFINE: %{pass} = --cse
+// DEFINE: %{compile} = mlir-opt %s \\
+// DEFINE:   %{pass}
+// RUN: %{compile} | FileCheck %s
+// REDEFINE: %{pass} = --canonicalize=max-iterations=1
+/// RUN: %{compile} && mlir-opt %s --snapshot-op-locations
+"""
+    runs = [(run.line, run.passes, bool(run.stop)) for run in run_lines(text, allowed)]
+    assert runs == [(4, ("--cse",), False), (6, ("--canonicalize=max-iterations=1",), False), (6, (), True)]
 
 
 @pytest.mark.parametrize("op, count", [("transform.apply_registered_pass", 1), ("transform.yield", 2)])
