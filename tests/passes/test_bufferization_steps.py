@@ -157,3 +157,16 @@ def test_a_bufferized_loop_keeps_the_names_of_its_arguments():
     assert [result.value(name).id for name in ("%i", "%x", "%y")] == [
         program.value(name).id for name in ("%i", "%x", "%y")
     ]
+
+
+def test_an_op_that_reads_its_destination_in_a_loop_needs_it_for_the_next_iteration():
+    (step,) = steps_of(
+        f"""%r = scf.for %k = %i to %i step %i iter_args(%s = %x) -> f32 {{
+          %w = linalg.add ins(%t, %u : {T}, {T}) outs(%t : {T}) -> {T}
+          %y = tensor.extract %w[%i] : {T}
+          scf.yield %y : f32
+        }}
+        return %r : f32""",
+        results="f32",
+    )
+    assert "reads again in the next iteration" in step.reason

@@ -10,6 +10,7 @@ from memlab.semantics import Contracts, Role
 
 CONFLICT, INSERT, NEW_TENSOR, SELF_COPY, UNKNOWN = "conflict", "insert", "new-tensor", "self-copy", "unknown"
 _PARALLEL_LOOPS = ("scf.forall", "scf.parallel", "affine.parallel")
+_SERIAL_LOOPS = ("scf.for", "scf.while", "affine.for")
 _RESHAPES = ("tensor.collapse_shape", "tensor.reshape")
 _ONLY_PASS_ON = (*_RESHAPES, "tensor.expand_shape", "tensor.extract_slice", "tensor.cast", "arith.select")
 _INSERTS = ("tensor.insert_slice", "tensor.parallel_insert_slice")
@@ -35,13 +36,20 @@ def why_out_of_place(use: Use, verdicts: Verdicts, contracts: Contracts) -> Reas
 def _conflict(use: Use, conflict: Conflict) -> Reason:
     definition, write, read = conflict
     facts = {"tensor": use.value, "definition": definition, "write": write.op, "read": read.op}
-    if write.op is read.op and write.position != read.position:
+    if write.op is read.op and write.position != read.position and not _repeats(write.op, definition):
         sentence = "{write} would overwrite {definition} while it still reads it through another operand."
     elif write.op is read.op:
         sentence = "{write} would overwrite {definition}, which it reads again in the next iteration."
     else:
         sentence = "{write} would overwrite {definition}, but {read} still needs its old contents."
     return Reason(CONFLICT, sentence, facts)
+
+
+def _repeats(op: Op, definition: Value) -> bool:
+    """Whether a loop runs the op again on the same tensor."""
+    maker = definition.op or definition.block.region.op
+    around_definition = {*maker.ancestors(), *([] if definition.op else [maker])}
+    return any(outer.name in _SERIAL_LOOPS and outer not in around_definition for outer in op.ancestors())
 
 
 def _not_writable(use: Use, origin: Value, contracts: Contracts) -> Reason:
