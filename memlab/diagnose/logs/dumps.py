@@ -147,6 +147,7 @@ class Dump(NamedTuple):
     digest: bytes  # empty if the dump is cut short
     error: str  # the first error between the previous dump and this one
     is_file: bool = False  # it has no header, and is a program as it stands
+    in_tree: bool = False  # its file is one of those of --mlir-print-ir-tree-dir
 
     def read(self) -> DumpText:
         text = self.file.text(self.start, self.end)
@@ -241,7 +242,7 @@ def _index_folder(folder: Path) -> Index:
             *outer, own = map(int, counts[0].split("_")[:-1])
             # An outer count is that of the op's latest dump, which the nested ones follow.
             for dump, _ in _scan(LogFile(path)):
-                found.append(([*outer, own], dump if outer else _whole(dump)))
+                found.append(([*outer, own], (dump if outer else _whole(dump))._replace(in_tree=True)))
     found.sort(key=lambda item: item[0])
     return Index(str(folder), [dump for _, dump in found] or list(_numbered_dumps(folder)), "")
 

@@ -152,7 +152,9 @@ class LogStage(ToolStage):
     @property
     def place(self) -> str:
         dump = self.moment.dump
-        return f"in {dump.file.name}" if dump.is_file else f"at line {self.log_line} of the log"
+        return (
+            f"in {dump.file.name}" if dump.is_file or dump.in_tree else f"at line {self.log_line} of the log"
+        )
 
     @property
     def program(self) -> Program:

@@ -179,6 +179,7 @@ def test_a_folder_of_dumps(tmp_path):
     opt(PROGRAM, pipeline(PASSES), AFTER, BEFORE, f"--mlir-print-ir-tree-dir={tmp_path}")
     assert is_log(tmp_path)
     assert_stages(load_log(tmp_path), ["input", *NAMES])
+    assert all(stage.place.startswith(f"in {tmp_path}") for stage in load_log(tmp_path).stages[1:])
 
 
 def test_passes_between_chosen_dumps_are_not_hidden():
