@@ -298,7 +298,7 @@ class Program:
         from memlab.passes.pass_list import DEFAULT
         from memlab.pipeline import bufferization_for
 
-        if entry:
+        if entry and "::" not in entry:  # before the passes take their time
             self.function(entry)
         flags = [passes] if isinstance(passes, str) else list(passes)
         flags = flags or [*bufferization_for(self.written), DEFAULT]

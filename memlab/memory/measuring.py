@@ -54,14 +54,19 @@ def measure(stage: Stage, entry: Op, args: Sequence[Any]) -> Measurement:
     found = lifetimes(program.analysis, function)
     if args:
         run = program.run(function, *args, lifetimes_only=True)
-        if run.verdict != "safe":
+        if not _finished(run):
             raise InputError(f"the run on these arguments does not finish, so it has no peak\n{run.report()}")
         return measure_run(run, found)
     if found.peak.kind != EXACT and not function.regions[0].blocks[0].args:
         run = program.run(function, lifetimes_only=True, max_steps=_STEPS_OF_AN_UNASKED_RUN)
-        if run.verdict == "safe" and not run.assumptions:
+        if _finished(run) and not run.assumptions:
             return measure_run(run, found)
     return measure_statically(program.analysis, function)
+
+
+def _finished(run: RunResult) -> bool:
+    """Passes that do not deallocate leave faults that show only at the end, and do not change the peak."""
+    return not run.reason and all(fault.kind in ("leak", "abi-violation") for fault in run.faults)
 
 
 def measure_statically(analysis: Analysis, function: Op) -> Measurement:

@@ -10,6 +10,7 @@ from memlab.analysis.lifetimes import highest_peak
 from memlab.analysis.peaks import DYNAMIC, EXACT
 from memlab.display import counted, preformatted, size_in_words
 from memlab.errors import InputError
+from memlab.interpreter.records.witness import Keys
 from memlab.ir import Op, Value
 from memlab.ir.locations import SourceLocation
 from memlab.memory.advice import Advice, Adviser
@@ -70,7 +71,7 @@ class PeakReport:
 
     def __init__(self, trace: Trace, flags: Sequence[str], entry: str | None, args: Sequence[Any]) -> None:
         self.trace = trace
-        function = trace.result.function(entry) if entry else _default_entry(trace, bool(args))
+        function = _named_entry(trace, entry) if entry else _default_entry(trace, bool(args))
         self.entry = function.symbol
         measured = measure(trace[-1], function, args)
         self.peak, self.op, self.from_run = measured.peak, measured.op, measured.from_run
@@ -176,11 +177,17 @@ class PeakReport:
         }
 
 
+def _named_entry(trace: Trace, name: str) -> Op:
+    """Named as for a run, so that one of several with the same symbol can be chosen."""
+    program = trace.result.followed
+    return Keys(program.module, program.contracts).find(name)
+
+
 def _default_entry(trace: Trace, has_arguments: bool) -> Op:
     """Arguments are for @main if there is one. Otherwise the function with the highest peak is meant."""
     program = trace.result
     if has_arguments and any(function.symbol == "main" for function in program.functions):
-        return program.function("main")
+        return _named_entry(trace, "main")
     function = highest_peak(program.analysis)
     if function is None:
         raise InputError(f"{program.name} has no function with a body, so it has no peak")

@@ -194,3 +194,21 @@ def test_advice_is_tried_before_the_lowering_to_pointers(upstream):
     assert [(a.name, a.saving) for a in lowered] == [(a.name, a.saving) for a in plain] != []
     assert lowered[0].trace[-1].name == "convert-to-llvm"
     assert lowered[0].flags == " --".join([plain[0].flags, *lowering])
+
+
+def test_a_run_that_only_leaks_has_a_peak():
+    program = memlab.load("""func.func @main(%t: tensor<?xf32>, %x: f32, %i: index) -> (tensor<?xf32>, f32) {
+      %u = tensor.insert %x into %t[%i] : tensor<?xf32>
+      %y = tensor.extract %u[%i] : tensor<?xf32>
+      return %t, %y : tensor<?xf32>, f32
+    }""")
+    report = program.peak("main", [0.0] * 8, passes=["one-shot-bufferize=bufferize-function-boundaries"])
+    assert (report.peak_bytes, report.exact) == (32, True)
+
+
+def test_functions_of_one_name_are_told_apart():
+    part = "func.func @f() {{\n  %a = memref.alloc() : memref<{}xi8>\n  return\n}}\n"
+    program = memlab.load("// -----\n".join(map(part.format, (4, 8))))
+    assert [program.peak(f"#{n}::f").peak_bytes for n in (0, 1)] == [4, 8]
+    with pytest.raises(memlab.InputError, match="several functions are called @f"):
+        program.peak("f")
