@@ -74,7 +74,7 @@ class Calls:
         size, is_recursive = len(state.facts.ops[callee]), callee in self._running
         if is_recursive:
             state.recursive_calls.append(Call(op, callee, state.path, list(map(state.get, arguments))))
-        elif self._callees.is_settled(callee):
+        elif self._callees.is_settled(callee) and not state.empty_bases(arguments):
             if size <= self._allowance and any(map(_tells_more_than_its_type, op.results)):
                 self._allowance -= size
                 return self._enter(op, callee, arguments, is_settled=True)

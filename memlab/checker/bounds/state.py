@@ -61,6 +61,7 @@ class State:
         self.accesses: dict[Op, None] = {}
         self.trusted: dict[Op, None] = {}
         self.has_vector_scale = False
+        self.has_empty_bases = False
         self.unsupported: dict[Op, str] = {}
         self.inputs: set[Value] = set()  # the buffers and tensors whose contents still are the caller's
         self.overwritten: set[Value] = set()  # the inputs that a loop may write and then read again
@@ -125,6 +126,13 @@ class State:
         if goal is not TRUE:
             sizes = shape.sizes if subject and (shape := self.shape(subject)) else ()
             self.obligations.append(Obligation(op, self.path, goal, subject, sizes, **details))
+
+    def empty_bases(self, values: Iterable[Value]) -> list[Value]:
+        """The buffers of rank 0 that may lack their element, as the base of an empty allocation does."""
+        if not self.has_empty_bases:
+            return []
+        shapes = ((v, self.shape(v)) for v in values if v.type.is_memref)
+        return [v for v, s in shapes if s and not s.sizes and s.holds(s.offset, s.offset, v.type) is not TRUE]
 
     def loaded(self, shape: Shape, type_: Type, indices: Sequence[Term] | None = None) -> Any:
         """An integer that is read from a buffer or tensor."""

@@ -175,6 +175,9 @@ class Walk:
     def _op(self, op: Op) -> bool:
         """False if the run cannot go on after the op."""
         state, effects = self.state, self.state.effects(op)
+        if state.has_empty_bases and _relies_on_elements(op, effects):
+            for base in state.empty_bases(op.operands):
+                accesses.require_element(state, op, base, ())
         if handler := _HANDLERS.get(op.name):
             handler(state, op)
         elif op.dialect == "linalg" and op.name != "linalg.yield":
@@ -337,6 +340,16 @@ class Walk:
         effects = self.state.effects(op)
         is_call = effects.role is Role.CALL
         return is_call or effects.touches_buffers or any(value.type.is_tensor for value in op.operands)
+
+
+def _relies_on_elements(op: Op, effects: Effects) -> bool:
+    """Whether an op takes for granted that the elements of its buffers lie in their allocations."""
+    if effects.role is Role.CALL:
+        return False  # the walk goes into the callee
+    is_reshape = op.name in ("memref.expand_shape", "memref.reshape")
+    return bool(
+        is_reshape or effects.captures or ((effects.reads or effects.writes) and not effects.contract.access)
+    )
 
 
 def _takes_a_handle(op: Op, effects: Effects) -> bool:

@@ -97,7 +97,7 @@ class FlowLoop:
 def _is_passive(item: FlowNode | FlowLoop, contracts: Contracts) -> bool:
     if isinstance(item, FlowLoop):
         return item.passive
-    if any(op.name in llvm.LIFETIME_MARKERS for op in item.ops):
+    if any(op.name in (*llvm.LIFETIME_MARKERS, "llvm.intr.stackrestore") for op in item.ops):
         return False
     return not any(
         e.fresh or e.frees or e.captures or e.contract.handles != () or e.role is Role.CALL

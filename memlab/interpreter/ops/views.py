@@ -68,21 +68,24 @@ def _check_slice(machine: Machine, op: Op, numbers: list[list[int]], source: Buf
         machine.heap.record(OUT_OF_BOUNDS, problem, op, source)
 
 
-def _query(answer: Callable[[Op, Env, Buffer], int]) -> Callable[[Machine, Op], Step]:
-    def build(machine: Machine, op: Op) -> Step:
-        def step(env: Env) -> None:
-            env[op.results[0]] = answer(op, env, env[op.operands[0]])
+def _rank(machine: Machine, op: Op) -> Step:
+    def step(env: Env) -> None:
+        env[op.results[0]] = len(env[op.operands[0]].sizes)
 
-        return step
-
-    return build
+    return step
 
 
-def _dim(op: Op, env: Env, buffer: Buffer) -> int:
-    axis: int = env[op.operands[1]]
-    if not 0 <= axis < len(buffer.sizes):
-        raise Unsupported(f"the buffer has no axis {axis}")
-    return buffer.sizes[axis]
+def _dim(machine: Machine, op: Op) -> Step:
+    def step(env: Env) -> None:
+        buffer, axis = env[op.operands[0]], env[op.operands[1]]
+        if not 0 <= axis < len(buffer.sizes):
+            problem = f"{op.operands[0]!r} has no axis {axis}"
+            if machine.heap.check_bounds:
+                machine.heap.record(OUT_OF_BOUNDS, problem, op)
+            raise Unsupported(problem)
+        env[op.results[0]] = buffer.sizes[axis]
+
+    return step
 
 
 def address(machine: Machine, op: Op) -> Step:
@@ -95,7 +98,7 @@ def address(machine: Machine, op: Op) -> Step:
 
 
 BUILDERS: dict[str, Callable[[Machine, Op], Step]] = {
-    **{name: _query(_dim) for name, entry in DEFINITIONS.items() if entry.is_dim},
-    "tensor.dim": _query(_dim),
-    **dict.fromkeys(("memref.rank", "tensor.rank"), _query(lambda op, env, buffer: len(buffer.sizes))),
+    **{name: _dim for name, entry in DEFINITIONS.items() if entry.is_dim},
+    "tensor.dim": _dim,
+    **dict.fromkeys(("memref.rank", "tensor.rank"), _rank),
 }

@@ -55,7 +55,7 @@ def decode_maps(text: str) -> list[Map]:
 
 
 def outputs(op: Op) -> range:
-    count = len(op.operands)
+    count = 2 if op.name in ("linalg.pack", "linalg.unpack") else len(op.operands)  # tile sizes follow
     if sizes := op.integers(SEGMENTS):
         return range(sizes[0], sizes[0] + sizes[1])
     return range(count // 2 if op.name == "linalg.reduce" else count - 1, count)

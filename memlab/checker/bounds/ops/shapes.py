@@ -8,6 +8,7 @@ from itertools import pairwise
 from memlab.checker.bounds.ops.constants import constant_contents, literal_numbers
 from memlab.checker.bounds.state import State
 from memlab.checker.bounds.terms import (
+    TRUE,
     Formula,
     Term,
     all_of,
@@ -66,10 +67,18 @@ def _alloc_tensor(state: State, op: Op) -> None:
 
 def like_operand(state: State, op: Op) -> None:
     """A copy of operand 0, or the same elements on the other side of the border of tensors and buffers."""
-    if (source := state.shape(op.operands[0])) and op.results[0].type.shaped.shape is not None:
-        _define(state, op.results[0], source.sizes)
-        if op.results[0].type.is_tensor and (shape := state.shape(op.results[0])):
-            state.set(op.results[0], shape._replace(origin=source.origin, contents=source.contents))
+    result, source = op.results[0], state.shape(op.operands[0])
+    if result.type.shaped.shape is None:
+        return
+    if source is None:
+        state.trusted[op] = None
+        return
+    if (fits := _has_sizes(source, result.type)) is not TRUE:
+        state.require(op, fits, op.operands[0])
+    if len(source.sizes) == len(_declared(result)):
+        _define(state, result, source.sizes)
+        if result.type.is_tensor and op.name != "tensor.bitcast" and (shape := state.shape(result)):
+            state.set(result, shape._replace(origin=source.origin, contents=source.contents))
 
 
 def _global(state: State, op: Op) -> None:
@@ -99,6 +108,10 @@ def _from_elements(state: State, op: Op) -> None:
 
 def dimension(state: State, op: Op) -> None:
     shape, axis = state.shape(op.operands[0]), state.signed(op.operands[1])
+    if shape is None:
+        state.trusted[op] = None
+    elif (exists := within(axis, len(shape.sizes))) is not TRUE:
+        state.require(op, exists, None)
     size = unknown_size()
     for position, each in enumerate(shape.sizes if shape else ()):
         size = choice(equal(axis, position), each, size)
@@ -145,11 +158,15 @@ def _part_of(source: Shape, view: Shape) -> Shape:
     return view._replace(origin=source.origin, contents=contents and (lambda indices: contents(None)))
 
 
+def _has_sizes(shape: Shape, type_: Type) -> Formula:
+    declared = type_.shaped.shape or ()
+    sizes = (equal(size, fixed) for size, fixed in zip(shape.sizes, declared) if fixed is not None)
+    return all_of([equal(len(declared), len(shape.sizes)), *sizes])
+
+
 def _has_type(shape: Shape, type_: Type) -> Formula:
     """Whether the sizes and the layout are as a type says. An axis of size 1 may have any stride."""
-    declared = type_.shaped.shape or ()
-    facts = [equal(len(declared), len(shape.sizes))]
-    facts += [equal(size, fixed) for size, fixed in zip(shape.sizes, declared) if fixed is not None]
+    facts = [_has_sizes(shape, type_)]
     if type_.is_memref and (form := type_.shaped.strided):
         strides = form[0] if type_.shaped.layout else dense_strides(shape.sizes)
         layout = [
@@ -229,7 +246,7 @@ def _reinterpret(state: State, op: Op) -> None:
     result, value = op.results[0], op.operands[0]
     source = state.shape(value)
     view = None if result.type.shaped.shape is None else _mapped(state, op, source or Shape(()))
-    if source is None or view is None:
+    if source is None or view is None or (op.name == "memref.view" and result.type.element.bytes is None):
         state.trusted[op] = None
         state.set(result, view and _as_typed(laid_out(result.type, view.sizes), result.type))
         return
@@ -263,6 +280,12 @@ def _metadata(state: State, op: Op) -> None:
     if source := state.shape(op.operands[0]):
         base = _part_of(source, Shape((), (), 0, source.start, source.end))
         state.bind(op.results, [base, source.offset, *source.sizes, *source.strides])
+        state.has_empty_bases |= base.holds(0, 0, op.results[0].type) is not TRUE
+
+
+def _poison(state: State, op: Op) -> None:
+    if op.results[0].type.is_memref:
+        state.unsupported[op] = "its buffer lies in no allocation"
 
 
 def _expand(state: State, op: Op) -> None:
@@ -364,6 +387,8 @@ HANDLERS: dict[str, Callable[[State, Op], None]] = {
     **dict.fromkeys(("tensor.insert_slice", "tensor.parallel_insert_slice"), _insert_slice),
     **{f"bufferization.{name}": like_operand for name in ("clone", "to_tensor", "to_buffer", "to_memref")},
     "bufferization.alloc_tensor": _alloc_tensor,
+    "tensor.bitcast": like_operand,
+    "ub.poison": _poison,
     "tensor.splat": _new_tensor(1),
     "tensor.from_elements": _from_elements,
     "tensor.extract_slice": _extract_slice,
