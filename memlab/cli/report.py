@@ -9,6 +9,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 
 from memlab.cli import DONE
@@ -24,7 +25,7 @@ from memlab.passes.registry import PASSES
 from memlab.program import load
 from memlab.widgets import Workbench
 from memlab.widgets.draw.graphviz_engine import warm_up
-from memlab.widgets.export.report import Work
+from memlab.widgets.export.report import Job
 from memlab.widgets.session.subjects import Subject, as_subject, through_passes
 
 
@@ -57,30 +58,45 @@ def run(args: Namespace) -> int:
 
 
 @contextmanager
-def _in_second_process(work: Work) -> Iterator[Work]:
-    """Only a fork has the stages without loading them again, and only on Linux is it safe."""
+def _in_second_process(jobs: Sequence[Job]) -> Iterator[Sequence[Job]]:
+    """Starts the jobs there. Once a result is wanted, this process helps with those that are left.
+
+    Only a fork has the stages without loading them again, and only on Linux is it safe.
+    """
     if sys.platform != "linux":
-        yield work
+        yield jobs
         return
     receiver, sender = multiprocessing.Pipe(duplex=False)
+    queue, queue_end = os.pipe()  # a byte for each job that nobody has started
+    os.write(queue_end, bytes(range(len(jobs))))
+    os.close(queue_end)
+
+    def work_off_queue() -> dict[int, list[str]]:
+        return {number: jobs[number]() for (number,) in iter(partial(os.read, queue, 1), b"")}
 
     def send() -> None:
         receiver.close()
         with suppress(BaseException):
-            sender.send(work())
+            sender.send(work_off_queue())
 
-    def receive() -> list[str]:
-        """If the worker has failed, the work is done here, where an error is reported as usual."""
+    @cache
+    def results() -> dict[int, list[str]]:
+        done = work_off_queue()
         with suppress(EOFError, OSError):
-            return list(receiver.recv())
-        return work()
+            done |= receiver.recv()
+        return done
+
+    def result(number: int) -> list[str]:
+        """If the worker has failed, its job is done here, where an error is reported as usual."""
+        return results()[number] if number in results() else jobs[number]()
 
     worker = multiprocessing.get_context("fork").Process(target=send)
     worker.start()
     sender.close()
     try:
-        yield receive
+        yield [partial(result, number) for number in range(len(jobs))]
     finally:
+        os.close(queue)
         receiver.close()
         worker.terminate()
         worker.join()

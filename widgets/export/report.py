@@ -16,8 +16,9 @@ from memlab.widgets.draw.assets import script, style
 from memlab.widgets.session.requests import Answer, Ask, Focus, Pane, Request, Session, as_json
 
 Progress = Callable[[list[int]], Iterable[int]]
-Work = Callable[[], list[str]]
-Beside = Callable[[Work], AbstractContextManager[Work]]  # may start the work, and gives what finishes it
+Job = Callable[[], list[str]]
+# It may start the jobs, and gives for each what finishes it.
+Beside = Callable[[Sequence[Job]], AbstractContextManager[Sequence[Job]]]
 _MOST_CHARACTERS = 80_000_000  # of answers, which pack to about a twentieth
 _COMPRESSION = 4  # in half the time of gzip's usual level
 _MOST_OPS = 50_000  # in all stages of a large program; past that, a page holds two stages as they open
@@ -59,7 +60,7 @@ def report_page(session: Session, traits: Mapping[str, Any], progress: Progress,
     if main.is_large and main.op_count(opening) * len({stage["twin"] for stage in stages}) > _MOST_OPS:
         outline["summary"] = f"{outline['summary']} {_ABRIDGED}".lstrip()
         ends = list(dict.fromkeys([opening, len(stages) - 1]))
-        with beside(partial(_packed_verdict, session, ends[-1])) as apart:
+        with beside([partial(_packed_verdict, session, ends[-1])]) as apart:
             for i in progress(ends):
                 main.turn_to(i, is_check=False)
                 _pack_first_sight(
@@ -67,7 +68,8 @@ def report_page(session: Session, traits: Mapping[str, Any], progress: Progress,
                 )
             packer.include(apart)
     else:
-        with beside(partial(_packed_apart, session, panes)) as apart:
+        # The last pane, Compare, has the longest job, which must start first.
+        with beside([partial(_packed_apart, session, pane) for pane in reversed(panes)]) as apart:
             for i in progress(order):
                 _pack_stage(packer, panes, foci[i], stages[i]["listed"])
             for pane in panes:
@@ -80,10 +82,9 @@ def report_page(session: Session, traits: Mapping[str, Any], progress: Progress,
     return _PAGE.format(title=escape(outline["name"]), style=style(), script=code, packed=packed)
 
 
-def _packed_apart(session: Session, panes: Sequence[Pane]) -> list[str]:
+def _packed_apart(session: Session, pane: Pane) -> list[str]:
     packer = _Packer(session)
-    for pane in panes:
-        pane.pack_apart(packer.ask)
+    pane.pack_apart(packer.ask)
     return packer.entries
 
 
@@ -145,12 +146,13 @@ class _Packer:
         """Like `add`, but it does nothing once the page is full."""
         return self.add(request) if self._size <= _MOST_CHARACTERS else {}
 
-    def include(self, work: Work) -> None:
-        """Take the entries that `work` gives, as far as there is room."""
-        for entry in work() if self._size <= _MOST_CHARACTERS else ():
-            if self._size <= _MOST_CHARACTERS:
-                self.entries.append(entry)
-                self._size += len(entry)
+    def include(self, jobs: Sequence[Job]) -> None:
+        """Take the entries that the jobs give, as far as there is room."""
+        for job in jobs:
+            for entry in job() if self._size <= _MOST_CHARACTERS else ():
+                if self._size <= _MOST_CHARACTERS:
+                    self.entries.append(entry)
+                    self._size += len(entry)
 
 
 def _pack_selections(ask: Ask, stage: int, function: str) -> None:
