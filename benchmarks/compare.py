@@ -179,7 +179,7 @@ def race(contest: Contest, repeats: int) -> list[Timing]:
 
 
 def row(contest: Contest, ours: Timing, theirs: Timing | None = None) -> str:
-    peer = ["", "", "", ""]
+    peer = ["none", "n/a", "n/a", "n/a"]
     if theirs:
         speed = theirs.seconds / ours.seconds
         peer = [contest.peer, f"{theirs.seconds:.3g} s", f"{theirs.megabytes:.0f} MB", f"{speed:.2f}"]

@@ -52,7 +52,8 @@ def run_tool_pass(module: Module, tool: OptTool, flags: Sequence[str], pass_name
         message = said.message.replace(" crashed ", f" crashed in --{pass_name} ", 1)
         raise ToolCrash(said._replace(message=message, file=module.source.name)) from None
     if "Unknown command line argument" in outcome.errors:
-        raise InputError(f"neither memlab nor {tool.name} has a pass --{pass_name}")
+        advice = "; name a tool that has it (--opt-tool, or opt_tool=)" if tool.is_bundled else ""
+        raise InputError(f"neither memlab nor {tool.name} has a pass --{pass_name}{advice}")
     if not outcome.ok:
         notes = [Diagnostic(hint, severity="note") for hint in _remedies(outcome.errors, tool)]
         raise ToolError(*errors_on_source(outcome.errors, module, tool), *notes)

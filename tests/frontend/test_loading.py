@@ -209,7 +209,7 @@ def test_a_broken_opt_tool(tmp_path, monkeypatch, script, message):
     [
         (["--opt-tool", "no-such-opt"], "cannot run the opt tool 'no-such-opt'"),
         (["-o", "no/such/folder.mlir"], "cannot write the file"),
-        (["--no-such-pass"], "has a pass --no-such-pass"),
+        (["--no-such-pass"], "has a pass --no-such-pass; name a tool that has it"),
         (["--expand-realloc=typo"], "has no option 'typo'"),
         (["--function", "g"], "there is no function @g"),
     ],
