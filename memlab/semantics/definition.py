@@ -36,6 +36,7 @@ class Loop(NamedTuple):
     is_parallel: bool = False
     is_unsigned: bool = False
     reductions: Sequence[str] = ()  # an `AtomicRMWKind` for each result, if no region combines them
+    may_descend: bool = False  # whether a negative step counts down, where otherwise it is undefined
 
 
 class Choice(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
 from memlab.checker.bounds.loops import Edge
-from memlab.checker.bounds.ops import kernels
+from memlab.checker.bounds.ops import accesses, kernels
 from memlab.checker.bounds.paths import BRANCH
 from memlab.checker.bounds.state import Call, State
 from memlab.checker.bounds.terms import (
@@ -73,6 +73,8 @@ class Calls:
         state = self.state
         size, is_recursive = len(state.facts.ops[callee]), callee in self._running
         if is_recursive:
+            for base in state.empty_bases(arguments):
+                accesses.require_element(state, op, base, ())
             state.recursive_calls.append(Call(op, callee, state.path, list(map(state.get, arguments))))
         elif self._callees.is_settled(callee) and not state.empty_bases(arguments):
             if size <= self._allowance and any(map(_tells_more_than_its_type, op.results)):

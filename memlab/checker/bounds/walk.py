@@ -308,6 +308,8 @@ class Walk:
         spans = [self._span(axis, loop, variable) for axis, variable in zip(loop.axes, arguments)]
         if any(low(step) < 1 for *_, step in spans) and not any(map(self._may_access, op.walk()[1:])):
             return True
+        if loop.may_descend and any(low(step) < 1 for *_, step in spans):
+            state.unsupported[op] = "it may count down"
         counts = [maximum(0, -quotient(first - reduce(minimum, ends), step)) for first, ends, step in spans]
         carried, first_values = arguments[len(spans) :], [state.get(value) for value in loop.initial]
         head = None
@@ -345,11 +347,14 @@ class Walk:
 def _relies_on_elements(op: Op, effects: Effects) -> bool:
     """Whether an op takes for granted that the elements of its buffers lie in their allocations."""
     if effects.role is Role.CALL:
-        return False  # the walk goes into the callee
-    is_reshape = op.name in ("memref.expand_shape", "memref.reshape")
-    return bool(
-        is_reshape or effects.captures or ((effects.reads or effects.writes) and not effects.contract.access)
-    )
+        return False  # the walk goes into the callee, unless that is a recursion
+    if (
+        effects.role is Role.RETURN
+        or effects.captures
+        or op.name in ("memref.expand_shape", "memref.reshape")
+    ):
+        return True
+    return bool(effects.reads or effects.writes) and not effects.contract.access
 
 
 def _takes_a_handle(op: Op, effects: Effects) -> bool:

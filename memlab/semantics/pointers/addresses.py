@@ -58,9 +58,18 @@ def _walk(start: Address, type_: Type, indices: Sequence[int | Value]) -> Addres
     return Address(base, constant, scaled)
 
 
+def _index(rewrite: Rewrite, value: Value) -> int | Value:
+    """An index is signed, even one of a single bit, and only its lowest 64 bits count."""
+    bits = value.type.integer_bits
+    if (number := constant_of(value)) is None:
+        return _resized(rewrite, value, I64, "arith.extsi") if bits == 1 or bits > 64 else value
+    half = 1 << (min(bits, 64) - 1)
+    return (number + half) % (2 * half) - half
+
+
 def _element_pointer(rewrite: Rewrite, op: Op) -> None:
     base, *given = rewrite.operands(op.operands)
-    dynamic = iter(value if (number := constant_of(value)) is None else number for value in given)
+    dynamic = iter([_index(rewrite, value) for value in given])
     indices = [next(dynamic) if i == _DYNAMIC_INDEX else i for i in op.integers("rawConstantIndices")]
     found = _walk(address(base), Type(op.attr("elem_type") or ""), indices)
     if found is None or op.results[0].type.is_vector:

@@ -1,7 +1,7 @@
 """Programs that look like a common, simpler kind and behave otherwise. The first line has the answer."""
 
 import pytest
-from support import CASES
+from support import CASES, require
 
 import memlab
 
@@ -24,3 +24,35 @@ def test_verdict(path):
 def test_a_type_is_not_taken_on_trust(given, op, summary):
     program = memlab.load(f"func.func @f(%a: {given}, %n: index) {{\n%r = {op}\nreturn }}")
     assert summary in program.check().summary()
+
+
+def test_a_returned_base_needs_its_element():
+    program = memlab.load("""
+func.func private @base(%a: memref<?xf32>) -> memref<f32> {
+  %b, %o, %s, %t = memref.extract_strided_metadata %a : memref<?xf32> -> memref<f32>, index, index, index
+  return %b : memref<f32>
+}
+func.func @f(%a: memref<?xf32>, %x: f32) {
+  %b = call @base(%a) : (memref<?xf32>) -> memref<f32>
+  memref.store %x, %b[] : memref<f32>
+  return
+}""")
+    assert program.check().summary() == "safe when size of %a ≥ 1"
+
+
+def test_an_openmp_loop_may_count_down():
+    require("mlir-opt-22")
+    text = """
+func.func @f(%a: memref<4xf32>, %x: f32) {
+  %four = arith.constant 4 : index
+  %zero = arith.constant 0 : index
+  %down = arith.constant -1 : index
+  omp.wsloop {
+    omp.loop_nest (%i) : index = (%four) to (%zero) step (%down) {
+      memref.store %x, %a[%i] : memref<4xf32>
+      omp.yield
+    }
+  }
+  return
+}"""
+    assert memlab.load(text, opt_tool="mlir-opt-22").check().bounds == "undecided"

@@ -141,7 +141,7 @@ def _by_op_name(table: dict[str, Any]) -> dict[str, Any]:
 
 _BINARY, _ON_FLAGS = _by_op_name(_BINARY), _by_op_name(_ON_FLAGS)
 _CASTS = _by_op_name({_SIGN_EXTENDING: Machine.signed, _ZERO_EXTENDING: Machine.unsigned})
-_UNSIGNED = _by_op_name({"divui divu remui remu ceildivui ceildivu minui minu maxui maxu": None})
+_UNSIGNED = _by_op_name({"divui divu remui remu ceildivui ceildivu minui minu maxui maxu shrui shru": None})
 _SELECTS = ("arith.select", "llvm.select")
 
 

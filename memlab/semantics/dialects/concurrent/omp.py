@@ -50,7 +50,7 @@ def _has_other_clauses(op: Op) -> bool:
 def _loop_nest(op: Op) -> Loop:
     count = len(op.operands) // 3
     bounds = (op.operands[i * count : (i + 1) * count] for i in range(3))
-    return Loop(list(map(Axis, *bounds)), is_parallel=True)
+    return Loop(list(map(Axis, *bounds)), is_parallel=True, may_descend=True)
 
 
 _OTHER_CLAUSES = Unfollowed(
