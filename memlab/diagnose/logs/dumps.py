@@ -266,6 +266,8 @@ def index_log(source: LogLike) -> Index:
     index = _index_folder(Path(os.fsdecode(source))) if is_folder else _index_file(LogFile(source))
     if not index.dumps and not STACK_DUMP.search(index.ending):
         advice = "make a log with `mlir-opt --mlir-print-ir-after-all ... 2> LOG`"
+        if "mlir_reproducer:" in index.ending:
+            advice = "to run the pipeline of this crash reproducer, add --passes=--run-reproducer"
         raise InputError(Diagnostic(f"there are no IR dumps here; {advice}", index.name))
     return index
 

@@ -11,6 +11,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from memlab.errors import Diagnostic, InputError
+
 _NUMBERED = re.compile(r"(\d+)[_.\-](.+)")
 # What runs the passes on nested ops. Its dump repeats the last of theirs.
 ADAPTOR = "OpToOpPassAdaptor"
@@ -27,6 +29,10 @@ def numbered_files(folder: Path) -> list[tuple[Path, int, str]]:
     for number, is_file, path, title in sorted(entries):
         if is_file and path.suffix == ".mlir":
             files.append((path, number, title))
+        elif path.suffix == ".mlirbc" and not path.with_suffix(".mlir").exists():
+            # Without this stage, its faults would fall on the next pass.
+            advice = f"print it as text, with `mlir-opt {path.name} -o {path.stem}.mlir`"
+            raise InputError(Diagnostic(f"this dump is bytecode; {advice}", str(path)))
         elif path.is_dir() and not path.is_symlink():
             files += numbered_files(path)
     return files

@@ -37,6 +37,21 @@ def test_a_folder_of_numbered_dumps_is_a_log(tmp_path):
     assert f"{tmp_path}/1_Buffers/10_CSEAgainPass.mlir:5:3: error" in str(result.fault)
 
 
+def test_a_numbered_dump_in_bytecode_is_not_passed_over(tmp_path):
+    (tmp_path / "0_f.mlir").write_text(with_frees(1))
+    (tmp_path / "1_GuiltyPass.mlirbc").write_bytes(b"ML\xefR")
+    (tmp_path / "2_InnocentPass.mlir").write_text(with_frees(2))
+    with pytest.raises(memlab.InputError, match=r"1_GuiltyPass\.mlirbc: error: this dump is bytecode"):
+        memlab.blame(tmp_path)
+    (tmp_path / "1_GuiltyPass.mlir").write_text(with_frees(2))
+    assert memlab.blame(tmp_path).pass_name == "guilty"
+
+
+def test_a_crash_reproducer_on_a_pipe_names_the_flag_that_runs_it():
+    done = memlab_command("blame", "-", stdin=(FORMATS / "crash_reproducer.mlir").read_text())
+    assert (done.returncode, "--passes=--run-reproducer" in done.stderr) == (2, True)
+
+
 @pytest.mark.parametrize("flags", [[], ["--passes=--run-reproducer"]])
 def test_blame_runs_the_pipeline_of_a_crash_reproducer(flags):
     done = memlab_command("blame", FORMATS / "crash_reproducer.mlir", "--json", *flags)
