@@ -175,7 +175,7 @@ class Walk:
     def _op(self, op: Op) -> bool:
         """False if the run cannot go on after the op."""
         state, effects = self.state, self.state.effects(op)
-        if state.has_empty_bases and _relies_on_elements(op, effects):
+        if state.has_empty_bases and _relies_on_elements(state, op, effects):
             for base in state.empty_bases(op.operands):
                 accesses.require_element(state, op, base, ())
         if handler := _HANDLERS.get(op.name):
@@ -344,15 +344,13 @@ class Walk:
         return is_call or effects.touches_buffers or any(value.type.is_tensor for value in op.operands)
 
 
-def _relies_on_elements(op: Op, effects: Effects) -> bool:
+def _relies_on_elements(state: State, op: Op, effects: Effects) -> bool:
     """Whether an op takes for granted that the elements of its buffers lie in their allocations."""
     if effects.role is Role.CALL:
         return False  # the walk goes into the callee, unless that is a recursion
-    if (
-        effects.role is Role.RETURN
-        or effects.captures
-        or op.name in ("memref.expand_shape", "memref.reshape")
-    ):
+    if effects.role is Role.RETURN:
+        return op.parent in state.facts.first_call
+    if effects.captures or op.name in ("memref.expand_shape", "memref.reshape"):
         return True
     return bool(effects.reads or effects.writes) and not effects.contract.access
 
