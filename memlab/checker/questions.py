@@ -179,7 +179,7 @@ def assumptions(facts: ModuleFacts) -> list[str]:
             "arguments that a manual free takes are handed over by agreement, and share no allocation",
         ),
         (facts.addresses, "different allocations never have the same address, even after one is freed"),
-        (facts.has_pointers, "no allocation fails, so none is null"),
+        (facts.has_pointers, "no allocation fails, so none is null, even if it has no bytes"),
         (
             any(map(sparse.shows_storage, facts.all_ops())),
             "no view of a sparse tensor is used after an insertion into it by another function or iteration",

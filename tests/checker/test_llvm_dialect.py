@@ -27,6 +27,8 @@ llvm.mlir.global internal @kept() : !llvm.ptr {
   %0 = llvm.mlir.zero : !llvm.ptr
   llvm.return %0 : !llvm.ptr
 }
+llvm.mlir.global internal constant @string("%s\\00")
+llvm.mlir.global internal constant @count("%ln\\00")
 llvm.mlir.global internal constant @format("%s %5.2f %ld %x%%\\0A\\00")
 llvm.mlir.global internal constant @address_and_text("%% %p %s\\00")
 llvm.mlir.global internal constant @word("sum\\00")
@@ -37,6 +39,7 @@ START = """%c0 = llvm.mlir.constant(0 : i64) : i64
 %null = llvm.mlir.zero : P
 %a = llvm.call @malloc(%c16) : (i64) -> P
 """
+PRINT = "%r = llvm.call @printf(%g, %a) vararg(!llvm.func<i32 (ptr, ...)>) : (P, P) -> i32\n"
 SLOT = "%s = llvm.alloca %c1 x P : (i64) -> P\n"
 NEW = "%b = llvm.call @malloc(%c16) : (i64) -> P\n"
 
@@ -100,6 +103,9 @@ HAND_WRITTEN = {
     "an external is given freed memory": ("use-after-free", free("%a") + "llvm.call @peek(%a) : (P) -> ()\n"),
     "a copy of no bytes": ("safe", free("%a") + '"llvm.intr.memcpy"(%in, %a, %c0) <{isVolatile = false}> : (P, P, i64) -> ()\n'),
     "after stackrestore": ("use-after-free", "%top = llvm.intr.stacksave : P\n" + SLOT + "llvm.intr.stackrestore %top : P\nllvm.store %c1, %s : i64, P\n" + free("%a")),
+    "a saved stack is compared": ("undecided", '%top = llvm.intr.stacksave : P\n%t = llvm.icmp "eq" %top, %null : P\n%p = llvm.select %t, %a, %null : i1, P\n' + free("%p")),
+    "printf reads a string": ("safe", "%g = llvm.mlir.addressof @string : P\nllvm.store %c0, %a : i64, P\n" + PRINT + free("%a")),
+    "printf stores a count": ("undecided", "%g = llvm.mlir.addressof @count : P\n" + PRINT + free("%a")),
     "an external returns a pointer": ("undecided", "%p = llvm.call @give() : () -> P\n" + free("%a")),
     "an external fills a slot": ("undecided", SLOT + "llvm.call @peek(%s) : (P) -> ()\n%p = llvm.load %s : P -> P\n" + free("%a")),
     "a call through a pointer": ("undecided", "llvm.call %in(%a) : P, (P) -> ()\n" + free("%a")),

@@ -101,6 +101,8 @@ OTHER_DIALECTS = {
     "a taskloop has no group": ("undecided", f"omp.taskloop nogroup {{ {NEST}USE\nomp.yield }} }}\nFREE"),
     "a taskloop's tasks wait": ("fault", f"{OMP_TASK}omp.taskloop {{ {NEST}omp.taskwait\nomp.yield }} }}\nFREE"),
     "a task writes atomically": ("fault", "omp.task { omp.atomic.write %a = %x : memref<4xf32>, f32\nDONE\nFREE"),
+    "a pointer is written atomically": ("undecided", "FREE\n%k = arith.constant 1 : i64\n%s = llvm.alloca %k x i64 : (i64) -> !llvm.ptr\nomp.atomic.write %s = %s : !llvm.ptr, !llvm.ptr"),
+    "a cancel skips a free": ("undecided", "FREE\nomp.parallel { %b = memref.alloc() : T\nomp.cancel cancellation_construct_type(parallel)\nmemref.dealloc %b : T\nDONE"),
     "a wait is on another tag": ("fault", f"{DMA}%alias = memref.alloca() : memref<1xi32>\n{ALIAS}{WAIT}FREE"),
     "each thread frees": ("undecided", "omp.parallel { FREE\nDONE"),
     "a copy is awaited": ("safe", COPY + "nvgpu.device_async_wait %g\nFREE"),

@@ -60,6 +60,7 @@ def follow_pointers(copy: Module, contracts: Contracts) -> tuple[Contracts, dict
             value.type = Type(function.attr("function_type") or "")
         ops = lifetime_markers.end_until_started(_without_unused(copy.walk()))
         _mark_pointers_from_externals(rewrite, ops)
+        _mark_uses_of_saved_stacks(ops)
     kept = set(ops)
     buffers = (
         (value.id, part)
@@ -143,3 +144,16 @@ def _mark_pointers_from_externals(rewrite: Rewrite, ops: list[Op]) -> None:
         if slots and (callee := rewrite.symbols.callee(op)) and not has_body(callee):
             reason = f"@{callee.symbol} may store a pointer in {slots[0]!r}, and nothing says to what"
             mark(op, llvm.UNFOLLOWED, quote(reason))
+
+
+def _mark_uses_of_saved_stacks(ops: list[Op]) -> None:
+    """A saved stack is followed as a depth, which says nothing of its address."""
+    for op in ops:
+        if op.name != "llvm.intr.stackrestore" and any(
+            made_by(v, "llvm.intr.stacksave") for v in op.operands
+        ):
+            mark(
+                op,
+                llvm.UNFOLLOWED,
+                quote("takes the result of an llvm.intr.stacksave, which is not followed"),
+            )

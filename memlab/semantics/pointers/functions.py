@@ -9,7 +9,7 @@ from memlab.ir import I1, Op, Type, Value, attributes
 from memlab.ir.llvm_types import fields, function_results, is_unranked_descriptor, layout
 from memlab.ir.nodes import SEGMENTS
 from memlab.ir.symbols import has_body, signature
-from memlab.ir.syntax import quote, split_list
+from memlab.ir.syntax import quote, split_list, unquote
 from memlab.ir.types import I8, TypeKind, function_type_text
 from memlab.semantics.dialects import llvm
 from memlab.semantics.dialects.llvm import constant_of, mark
@@ -22,6 +22,7 @@ from memlab.semantics.resources import sparse
 _BY_VALUE = "llvm.byval"
 _C_INTERFACE = "_mlir_ciface_"
 _PRINTS_MEMREF = re.compile(rf"({_C_INTERFACE})?printMemref(?:Shape)?(?:(\d)d)?([IF]\d+|BF16|Ind|C32|C64)")
+_STORES_A_COUNT = re.compile(r"%[-+ #'$*.\dhljztLq]*n")
 _PRINTED_ELEMENTS = {"Ind": "index", "C32": "complex<f32>", "C64": "complex<f64>"}
 _IN_WRAPPERS = {
     f"llvm.{name}" for name in ["alloca", "store", "load", "insertvalue", "extractvalue", "return"]
@@ -145,8 +146,26 @@ def _library_call(rewrite: Rewrite, op: Op, name: str) -> None:
             return rewrite.give_up(op, "copies elements of a size that is not followed")
         element = Type(f"i{8 * width}")
         op.operands = [descriptors.unranked_memref_at(rewrite, pointer, element) for pointer in pointers]
+    if name == "printf" and _may_store_a_count(rewrite, op):
+        return rewrite.give_up(op, "@printf may write through a pointer, since its format may have a %n")
     op.become(llvm.library_call(name))
     return rewrite.keep(op)
+
+
+def _may_store_a_count(rewrite: Rewrite, call: Op) -> bool:
+    pointer, *values = rewrite.operands(call.operands)
+    if not any(value.type.is_buffer for value in values):
+        return False
+    while step := made_by(pointer, "llvm.getelementptr"):
+        pointer = step.operands[0]
+    source = made_by(pointer, "llvm.mlir.addressof")
+    text = source and rewrite.symbols.lookup(call, source.attr("global_name") or "")
+    if not text or text.attr("constant") is None or (value := text.attr("value")) is None:
+        return True
+    spelled = (
+        unquote(value) if value.startswith('"') else "".join(chr(n & 255) for n in text.integers("value"))
+    )
+    return _STORES_A_COUNT.search(spelled) is not None
 
 
 def _sparse_call(rewrite: Rewrite, op: Op, name: str) -> None:

@@ -47,6 +47,12 @@ def _has_other_clauses(op: Op) -> bool:
     return len(op.operands) > sum(len(clause(op, name)) for name in _FOLLOWED)
 
 
+def _works_on_pointers(op: Op) -> bool:
+    if op.name == "omp.atomic.write" and any(value.type.is_buffer for value in op.operands[1:]):
+        return True
+    return not all(v.type.element.is_integer or v.type.element.is_float for v in op.operands)
+
+
 def _loop_nest(op: Op) -> Loop:
     count = len(op.operands) // 3
     bounds = (op.operands[i * count : (i + 1) * count] for i in range(3))
@@ -73,7 +79,12 @@ _NO_GROUP = Unfollowed(
 _ON_POINTERS = Unfollowed(
     "works on pointers or buffers, which is not followed",
     "check the program with a plain load and store in an omp.critical",
-    lambda op: not all(v.type.element.is_integer or v.type.element.is_float for v in op.operands),
+    _works_on_pointers,
+    may_free=True,
+)
+_CANCELS = Unfollowed(
+    "may leave its construct early, or discard tasks, which is not followed",
+    "check the program with a flag in place of the cancellation",
     may_free=True,
 )
 # Each thread runs a region of the team, and one of them runs such a region as this.
@@ -92,6 +103,7 @@ OPS: Ops = {
     "task": Definition(Contract(regions=RegionFlow("once", scopes_stack=True)), unfollowed=_OTHER_CLAUSES),
     "parallel.single": Contract(regions=RegionFlow("once", scopes_stack=True)),
     "taskwait barrier taskyield ordered critical.declare": PURE,
+    "cancel cancellation_point": Definition(PURE, unfollowed=_CANCELS),
     "flush": READS,
     "terminator yield": YIELD,
 }
