@@ -25,6 +25,8 @@ class Callees(Protocol):
 
     def is_settled(self, function: Op) -> bool: ...
 
+    def written_by(self, function: Op) -> Collection[Value | None]: ...
+
 
 class Calls:
     """`region` walks a callee's body, and `leave` gives a call the values with which that body ends."""
@@ -76,7 +78,7 @@ class Calls:
             for base in state.empty_bases(arguments):
                 accesses.require_element(state, op, base, ())
             state.recursive_calls.append(Call(op, callee, state.path, list(map(state.get, arguments))))
-        elif self._callees.is_settled(callee) and not state.empty_bases(arguments):
+        elif self._needs_no_proof(callee, arguments):
             if size <= self._allowance and any(map(_tells_more_than_its_type, op.results)):
                 self._allowance -= size
                 return self._enter(op, callee, arguments, is_settled=True)
@@ -87,6 +89,21 @@ class Calls:
             state.unsupported[op] = f"@{callee.symbol} is called in too many ways to follow each"
         self._note_writes(op)
         return True
+
+    def _needs_no_proof(self, callee: Op, arguments: Sequence[Value]) -> bool:
+        state = self.state
+        if (
+            not self._callees.is_settled(callee)
+            or state.empty_bases(arguments)
+            or kernels.states_its_grid(callee)
+        ):
+            return False
+        written, pairs = self._callees.written_by(callee), zip(callee.regions[0].blocks[0].args, arguments)
+        shapes = [
+            state.shape(v) for name, v in pairs if v.type.is_buffer and (name in written or None in written)
+        ]
+        state.written.update(shape.origin if shape else None for shape in shapes)
+        return not any(shape and shape.is_constant for shape in shapes)
 
     def _enter(self, call: Op, callee: Op, arguments: Sequence[Value], is_settled: bool) -> bool:
         state = self.state

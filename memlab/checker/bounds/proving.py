@@ -30,7 +30,7 @@ from memlab.checker.bounds.terms import (
 )
 from memlab.checker.bounds.walk import Walk
 from memlab.checker.structure.module_facts import ModuleFacts
-from memlab.ir import Op
+from memlab.ir import Op, Value
 
 _MOST_FACTS = 200  # of a long path, the solver gets only the latest
 _CALLED_OPS, _CALLED_OPS_PER_OP = 50_000, 10
@@ -221,6 +221,9 @@ class ModuleBounds:
             self.functions[function] = FunctionBounds(state)
             self._under_way.pop()
         return self.functions[function]
+
+    def written_by(self, function: Op) -> Collection[Value | None]:
+        return self.of(function).state.written
 
     def is_settled(self, function: Op) -> bool:
         """Whether it is in bounds for any arguments, so that its calls need no proof of their own."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from memlab.checker.bounds.paths import ASSUMED, ELEMENT, LOOP, Deferred, Invariant, Obligation, Path, Source
@@ -20,13 +19,23 @@ from memlab.checker.bounds.terms import (
     at_most,
     choice,
     product,
+    symbol,
     wrapped,
 )
-from memlab.checker.bounds.values import Contents, Shape, holds_integers, may_overlap, unknown, unknown_number
+from memlab.checker.bounds.values import (
+    Contents,
+    Shape,
+    element_bytes,
+    holds_integers,
+    may_overlap,
+    unknown,
+    unknown_number,
+)
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.ir import Op, Type, Value
 from memlab.semantics import Role
 from memlab.semantics.dialects import allocation_sizes
+from memlab.semantics.flow import enclosing_function
 from memlab.semantics.geometry import Size
 
 _LONGEST_TERM = 64
@@ -43,7 +52,8 @@ class State:
     """An integer's term is right in its lowest bits only, so sums and products need no wrap-around.
 
     `accesses` are all the ops that had something to prove, `trusted` those that do not say which elements
-    they touch, and `unsupported` those that the walk could not follow, each with the reason.
+    they touch, and `unsupported` those that the walk could not follow, each with the reason. A run
+    does not settle those among them that are `undefined`.
     """
 
     def __init__(self, facts: ModuleFacts, entry: Op) -> None:
@@ -63,17 +73,25 @@ class State:
         self.has_vector_scale = False
         self.has_empty_bases = False
         self.unsupported: dict[Op, str] = {}
+        self.undefined: set[Op] = set()
         self.inputs: set[Value] = set()  # the buffers and tensors whose contents still are the caller's
         self.overwritten: set[Value] = set()  # the inputs that a loop may write and then read again
+        self.written: set[Value | None] = set()  # the origins of the buffers that are written
         self._read: set[Value] = set()
         self.indices: dict[Op, list[Term]] = {}  # of the loops that each linalg op stands for
         self.grid: dict[str, Term] = {}  # a kernel's ids and sizes, by names such as "thread_id x"
         self._private: dict[Value, bool] = {}
+        self._uses: dict[Value, list[tuple[Op, int]]] = {}
+        self._indexed: set[Op] = set()  # the functions whose uses those are
 
     def get(self, value: Value) -> Any:
         found = self.values.get(value)
         if found is None:
             found = self.values[value] = unknown(value.type)
+            if self.has_empty_bases and value.type.is_memref and value.type.shaped.shape == ():
+                found = self.values[value] = found._replace(
+                    end=found.end - symbol(0, element_bytes(value.type))
+                )
         return found
 
     def set(self, value: Value, known: Any) -> None:
@@ -127,6 +145,10 @@ class State:
             sizes = shape.sizes if subject and (shape := self.shape(subject)) else ()
             self.obligations.append(Obligation(op, self.path, goal, subject, sizes, **details))
 
+    def give_up(self, op: Op, reason: str) -> None:
+        self.unsupported[op] = reason
+        self.undefined.add(op)
+
     def empty_bases(self, values: Iterable[Value]) -> list[Value]:
         """The buffers of rank 0 that may lack their element, as the base of an empty allocation does."""
         if not self.has_empty_bases:
@@ -149,16 +171,21 @@ class State:
 
     def note_write(self, buffer: Value, contents: Contents | None = None) -> None:
         """Contents are followed only in a buffer that has no other name and is written in its own block."""
-        if shape := self.shape(buffer):
-            self._spoil_inputs(buffer, shape.origin)
-            if holds_integers(buffer.type) and buffer.op and self._is_private(buffer, buffer.op):
-                self.set(buffer, shape._replace(contents=None if may_overlap(buffer.type) else contents))
+        shape = self.shape(buffer)
+        self._spoil_inputs(buffer, shape.origin if shape else None)
+        if shape and holds_integers(buffer.type) and buffer.op and self._is_private(buffer, buffer.op):
+            self.set(buffer, shape._replace(contents=None if may_overlap(buffer.type) else contents))
 
     def _spoil_inputs(self, buffer: Value, origin: Value | None) -> None:
-        """A buffer of unknown origin may be any input that holds the same integers."""
-        if not (buffer.type.is_buffer and holds_integers(buffer.type)):
+        """A buffer of unknown origin may be any input of the same elements or of bytes; a pointer, any."""
+        if not buffer.type.is_buffer:
             return
-        alike = (v for v in self.inputs if v.type.is_buffer and v.type.element is buffer.type.element)
+        element = buffer.type.element if buffer.type.is_memref else None
+        alike = (
+            v
+            for v in self.inputs
+            if v.type.is_memref and (element in (None, v.type.element) or v.type.element.bits == 8)
+        )
         written = self.inputs & {origin} if origin else set(alike)
         self.inputs -= written
         if written & self._read and any(step.kind == LOOP for step in self.path.since()):
@@ -166,8 +193,10 @@ class State:
 
     def _is_private(self, buffer: Value, maker: Op) -> bool:
         if buffer not in self._private:
+            self._index_uses(enclosing_function(maker, self.facts.contracts))
             self._private[buffer] = allocation_sizes(maker) is not None and all(
-                self._keeps_private(user, position, buffer) for user, position in self._uses.get(buffer, ())
+                self._keeps_private(user, position, buffer) and not self._is_overtaken(user, buffer)
+                for user, position in self._uses[buffer]
             )
         return self._private[buffer]
 
@@ -181,6 +210,15 @@ class State:
         is_read = position in effects.reads and user.dialect in ("memref", "affine", "linalg", "vector")
         return is_read or user.name in ("memref.dealloc", "memref.dim")
 
+    def _is_overtaken(self, user: Op, buffer: Value) -> bool:
+        """Whether the use is part of deferred work, and a later op writes the buffer."""
+        orderings, around = self.facts.orderings.of, [user, *user.ancestors()]
+        if not any(op in orderings and orderings[op].is_deferred for op in around):
+            return False
+        ops = buffer.block.ops
+        start = next((ops.index(op) for op in around if op.block is buffer.block), len(ops))
+        return not set(self._writers(buffer)).isdisjoint(ops[start + 1 :])
+
     def _writers(self, buffer: Value) -> list[Op]:
         return [user for user, position in self._uses[buffer] if position in self.effects(user).writes]
 
@@ -193,11 +231,9 @@ class State:
             for user, _ in self._uses.get(view, ())
         )
 
-    @cached_property
-    def _uses(self) -> dict[Value, list[tuple[Op, int]]]:
-        uses: dict[Value, list[tuple[Op, int]]] = {}
-        for op in self.facts.ops_reached_from([self.entry]):
+    def _index_uses(self, function: Op) -> None:
+        for op in () if function in self._indexed else self.facts.ops[function]:
             for position, value in enumerate(op.operands):
-                if value.type.is_memref and holds_integers(value.type):
-                    uses.setdefault(value, []).append((op, position))
-        return uses
+                if value.type.is_buffer and holds_integers(value.type):
+                    self._uses.setdefault(value, []).append((op, position))
+        self._indexed.add(function)

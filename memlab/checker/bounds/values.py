@@ -39,6 +39,7 @@ class Shape(NamedTuple):
     end: Term = 0
     origin: Value | None = None
     contents: Contents | None = None
+    is_constant: bool = False
 
     @property
     def numbers(self) -> list[Term]:
@@ -46,7 +47,14 @@ class Shape(NamedTuple):
 
     def with_numbers(self, numbers: Sequence[Term]) -> Shape:
         rank = len(self.sizes)
-        return Shape(numbers[:rank], numbers[rank:-3], numbers[-3], numbers[-2], numbers[-1])
+        return Shape(
+            numbers[:rank],
+            numbers[rank:-3],
+            numbers[-3],
+            numbers[-2],
+            numbers[-1],
+            is_constant=self.is_constant,
+        )
 
     @property
     def has_elements(self) -> Formula:
@@ -161,4 +169,5 @@ def either(condition: Formula, a: Any, b: Any, pick: Callable[..., Term] = choic
     if len(a.sizes) != len(b.sizes):
         return None
     merged = a.with_numbers([pick(condition, x, y) for x, y in zip(a.numbers, b.numbers)])
-    return merged._replace(origin=a.origin if a.origin is b.origin else None)
+    origin = a.origin if a.origin is b.origin else None
+    return merged._replace(origin=origin, is_constant=a.is_constant or b.is_constant)

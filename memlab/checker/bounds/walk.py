@@ -18,6 +18,7 @@ from memlab.checker.bounds.ops import (
     structured,
     vectors,
 )
+from memlab.checker.bounds.ops.odd_forms import ODD_FORMS
 from memlab.checker.bounds.paths import ASSERTION, BRANCH, LOOP, STEP, Obligation, Path, Trips, join
 from memlab.checker.bounds.state import State
 from memlab.checker.bounds.terms import (
@@ -33,6 +34,7 @@ from memlab.checker.bounds.terms import (
     maximum,
     minimum,
     quotient,
+    signed_range,
     symbol,
 )
 from memlab.checker.bounds.values import Shape, either
@@ -178,6 +180,10 @@ class Walk:
         if state.has_empty_bases and _relies_on_elements(state, op, effects):
             for base in state.empty_bases(op.operands):
                 accesses.require_element(state, op, base, ())
+        if op.name in ODD_FORMS and (reason := ODD_FORMS[op.name](op)):
+            state.give_up(op, reason)
+        if effects.writes and effects.role is not Role.CALL:
+            accesses.written(state, op)
         if handler := _HANDLERS.get(op.name):
             handler(state, op)
         elif op.dialect == "linalg" and op.name != "linalg.yield":
@@ -190,7 +196,7 @@ class Walk:
             state.assume(state.get(op.operands[0]))
         elif effects.touches_buffers:
             self._buffer_op(op, effects)
-        elif _takes_a_handle(op, effects):
+        elif _takes_a_handle(op, effects) or _takes_a_tensor(op, effects):
             state.trusted[op] = None
         elif op.dialect in ("arith", "math", "complex") and op.results and op.results[0].type.is_tensor:
             arithmetic.same_shape(state, op)
@@ -311,6 +317,10 @@ class Walk:
         if loop.may_descend and any(low(step) < 1 for *_, step in spans):
             state.unsupported[op] = "it may count down"
         counts = [maximum(0, -quotient(first - reduce(minimum, ends), step)) for first, ends, step in spans]
+        for variable, (first, _, step), count in zip(arguments, spans, counts):
+            last = signed_range(variable.type.integer_bits + loop.is_unsigned)[1]
+            if low(count) > 0 and low(first + step * count) > last:
+                state.give_up(op, "its induction variable overflows")
         carried, first_values = arguments[len(spans) :], [state.get(value) for value in loop.initial]
         head = None
         if carried and not loop.is_parallel:
@@ -347,12 +357,20 @@ class Walk:
 def _relies_on_elements(state: State, op: Op, effects: Effects) -> bool:
     """Whether an op takes for granted that the elements of its buffers lie in their allocations."""
     if effects.role is Role.CALL:
-        return False  # the walk goes into the callee, unless that is a recursion
+        return op not in state.facts.callee and op not in state.facts.targets  # else the walk goes in
     if effects.role is Role.RETURN:
         return op.parent in state.facts.first_call
     if effects.captures or op.name in ("memref.expand_shape", "memref.reshape"):
         return True
     return bool(effects.reads or effects.writes) and not effects.contract.access
+
+
+def _takes_a_tensor(op: Op, effects: Effects) -> bool:
+    """Whether an op that is not understood may index a tensor, or give it other sizes."""
+    if op.name == "builtin.unrealized_conversion_cast":
+        return any(value.type.is_tensor for value in op.results)
+    is_foreign = op.dialect not in BUILTIN_DIALECTS and effects.role is Role.PLAIN
+    return is_foreign and any(value.type.is_tensor for value in op.operands)
 
 
 def _takes_a_handle(op: Op, effects: Effects) -> bool:

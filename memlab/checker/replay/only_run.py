@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from memlab.checker.replay.races import may_race
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter import Keys
 from memlab.ir import Block, Op, Value
@@ -16,6 +17,7 @@ from memlab.semantics.predicates import Predicate
 
 _COMMUTE = ("add", "mul", "and", "or", "xor", "min", "max")
 _KEEP_AN_ADDRESS = ("add", "addi", "sub", "subi", "index_cast", "index_castui", "casts", "castu")
+_OF_THE_MACHINE = ("async.runtime.num_worker_threads",)
 _PASS_ON = (Role.CALL, Role.SELECT, Role.YIELD, Role.RETURN)
 
 
@@ -33,8 +35,9 @@ def is_only_run(facts: ModuleFacts, ops: Sequence[Op], steering: Sequence[Op]) -
     races = any(map(_depends_on_order, steering))
     return (
         all(map(_runs_as_compiled, ops))
-        and not any(_is_scalable(op) or _is_poison(op) for op in steering)
+        and not any(_is_scalable(op) or _is_poison(op) or op.name in _OF_THE_MACHINE for op in steering)
         and not (races and any(map(_is_unordered, ops)))
+        and not may_race(facts, ops, steering)
         and not _looks_into_addresses(facts, steering)
     )
 

@@ -183,7 +183,7 @@ class _Decision:
             self._report.faults += faults
             if faults:
                 self.skipped += [*(each.op for each in left), *self._state.unsupported]
-            if faults or self._entry in self._runs.cleared:
+            if faults or (self._entry in self._runs.cleared and not self._state.undefined):
                 return
         else:
             self._report.faults += self._runs.failed_assertions(self._function)

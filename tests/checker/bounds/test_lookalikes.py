@@ -16,6 +16,12 @@ def test_verdict(path):
     ("given", "op", "summary"),
     [
         ("tensor<?xi32>", "tensor.bitcast %a : tensor<?xi32> to tensor<4xf32>", "size of %a = 4"),
+        ("tensor<?xi8>", '"my.extract"(%a, %n) : (tensor<?xi8>, index) -> i8', "not checked"),
+        (
+            "tensor<?xi8>",
+            "builtin.unrealized_conversion_cast %a : tensor<?xi8> to tensor<4xi8>",
+            "not checked",
+        ),
         ("memref<?x?xi8>", "memref.dim %a, %n : memref<?x?xi8>", "%n < 2"),
         ("memref<*xi8>", "memref.dim %a, %n : memref<*xi8>", "not checked"),
         ("memref<?xi8>", "memref.view %a[%n][] : memref<?xi8> to memref<vector<[4]xi32>>", "not checked"),

@@ -45,6 +45,19 @@ def require_element(
     state.require(op, goal, value, in_allocation=in_allocation, may_cross=may_cross)
 
 
+def written(state: State, op: Op) -> None:
+    """What holds for each op that writes. The memory of a constant may be mapped read-only."""
+    effects = state.effects(op)
+    for position in effects.writes:
+        buffer, shape = op.operands[position], state.shape(op.operands[position])
+        if not buffer.type.is_memref:
+            state.note_write(buffer)
+        if position not in effects.reads or effects.contract.access or op.dialect == "linalg":
+            state.written.add(shape.origin if shape else None)
+            if shape and shape.is_constant:
+                state.give_up(op, "it may write to a constant")
+
+
 def _define_loaded(
     state: State, op: Op, buffer: Value, index_of: Callable[[Any], Sequence[Term] | None]
 ) -> None:
@@ -167,11 +180,14 @@ def _vector_block(
     lane = counters(state, sizes)
     state.assume(all_of(mask(tuple(lane)) for mask in _masks(state, op, masks)), LOOP)
     require_element(state, op, buffer, _shifted(indices, lane), may_cross=True)
+    if lane and (shape := state.shape(buffer)) and shape.strides and shape.strides[-1] != 1:
+        position = shape.position(_shifted(indices, [*lane[:-1], 0])) + lane[-1]  # lanes are neighbours
+        state.require(op, equal(shape.strides[-1], 1) | shape.holds(position, position, buffer.type), buffer)
     if op.name in ("vector.expandload", "vector.compressstore"):
         require_element(state, op, buffer, indices, may_cross=True)
     state.path = before
     _finish_vector_access(state, op, buffer)
-    if op.results and not masks:
+    if op.results and not masks and list((state.shape(buffer) or Shape(())).strides[-1:]) in ([], [1]):
         _define_loaded(state, op, buffer, lambda lane: _shifted(indices, lane))
 
 

@@ -196,7 +196,7 @@ def _elementwise(state: State, op: Op) -> None:
         state.require(
             op, at_most(element_bytes(result.type), element_bytes(op.operands[0].type)), op.operands[0]
         )
-        state.set(result, shape._replace(origin=None, contents=None))
+        state.set(result, shape._replace(contents=None))
     elif any(value.type.is_buffer for value in (result, *op.operands)):
         return
     elif result.type.element.is_integer and all(v.type.element.is_integer for v in op.operands):

@@ -58,7 +58,7 @@ def _constant(state: State, op: Op) -> None:
         if type_.is_vector:
             state.set(result, _constant_lanes(numbers, type_))
         elif shape := unknown(type_):
-            state.set(result, shape._replace(contents=constant_contents(numbers, type_)))
+            state.set(result, shape._replace(contents=constant_contents(numbers, type_), is_constant=True))
 
 
 def constant_contents(numbers: list[int], type_: Type) -> Contents | None:

@@ -37,6 +37,11 @@ def enter_launch(state: State, op: Op) -> Sequence[Value]:
     return () if op.regions else groups[11]
 
 
+def states_its_grid(function: Op) -> bool:
+    """Then it is in bounds by itself only for that grid, which a launch need not keep to."""
+    return function.name == "gpu.func" and "known_" in function.properties + function.attributes
+
+
 def enter_unlaunched(state: State, function: Op) -> None:
     if function.name == "gpu.func":
         known = [

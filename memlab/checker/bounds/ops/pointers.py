@@ -12,9 +12,9 @@ from memlab.ir.llvm_types import layout
 from memlab.semantics.dialects import llvm
 
 
-def _define(state: State, op: Op, size: Term) -> None:
+def _define(state: State, op: Op, size: Term, is_constant: bool = False) -> None:
     state.assume_sizes(op, [size])
-    state.set(op.results[0], Shape((), end=size))
+    state.set(op.results[0], Shape((), end=size, origin=op.results[0], is_constant=is_constant))
 
 
 def _bytes_of(op: Op | None, attribute: str) -> int:
@@ -25,11 +25,15 @@ def _bytes_of(op: Op | None, attribute: str) -> int:
 def _global(state: State, op: Op) -> None:
     definition = state.facts.symbols.lookup(op, op.attr("name") or "")
     if definition and definition.attr("global_type") and (size := _bytes_of(definition, "global_type")):
-        _define(state, op, size)
+        _define(state, op, size, definition.attr("constant") is not None)
 
 
 def _moved(pointer: Shape | None, shift: Term) -> Shape | None:
-    return pointer and Shape((), start=pointer.start - shift, end=pointer.end - shift)
+    if pointer is None:
+        return None
+    return pointer._replace(
+        sizes=(), strides=(), offset=0, start=pointer.start - shift, end=pointer.end - shift, contents=None
+    )
 
 
 def _address(state: State, op: Op) -> Shape | None:

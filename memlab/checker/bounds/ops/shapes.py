@@ -83,14 +83,13 @@ def like_operand(state: State, op: Op) -> None:
 
 def _global(state: State, op: Op) -> None:
     result, found = op.results[0], state.facts.symbols.lookup(op, op.attr("name") or "")
-    state.set(result, unknown(result.type)._replace(origin=result))
-    if found and result.type.element.is_integer and found.attr("constant") is not None:
-        numbers, shape = (
-            literal_numbers(found.attr("initial_value", lifted=True) or "", result.type.element),
-            state.shape(result),
-        )
-        if numbers and shape:
-            state.set(result, shape._replace(contents=constant_contents(numbers, result.type)))
+    is_constant = found is not None and found.attr("constant") is not None
+    text = found.attr("initial_value", lifted=True) if found and is_constant else None
+    numbers = literal_numbers(text or "", result.type.element) if result.type.element.is_integer else None
+    contents = constant_contents(numbers, result.type) if numbers else None
+    state.set(
+        result, unknown(result.type)._replace(origin=result, contents=contents, is_constant=is_constant)
+    )
 
 
 def _from_elements(state: State, op: Op) -> None:
@@ -155,7 +154,8 @@ def _insert_slice(state: State, op: Op) -> None:
 
 def _part_of(source: Shape, view: Shape) -> Shape:
     contents = source.contents
-    return view._replace(origin=source.origin, contents=contents and (lambda indices: contents(None)))
+    view = view._replace(origin=source.origin, is_constant=source.is_constant)
+    return view._replace(contents=contents and (lambda indices: contents(None)))
 
 
 def _has_sizes(shape: Shape, type_: Type) -> Formula:
@@ -227,7 +227,8 @@ def _mapped(state: State, op: Op, source: Shape) -> Shape | None:
     if view is None:
         return None
     shape = Shape(view.sizes, view.strides, view.offset, source.start - view.shift, source.end - view.shift)
-    return _part_of(source, shape) if result.type.element is op.operands[0].type.element else shape
+    is_alike = result.type.element is op.operands[0].type.element
+    return _part_of(source if is_alike else source._replace(contents=None), shape)
 
 
 def _subview(state: State, op: Op) -> None:
@@ -364,7 +365,7 @@ def other_view(state: State, op: Op) -> None:
         if source and definition_of(op).view and element_bytes(old) >= element_bytes(new):
             if new.shaped.shape is not None:
                 state.require(op, _has_type(source, new), op.operands[operand])
-            state.set(op.results[result], _as_typed(source._replace(origin=None, contents=None), new))
+            state.set(op.results[result], _as_typed(source._replace(contents=None), new))
         elif new.is_memref:
             state.trusted[op] = None
 

@@ -18,6 +18,7 @@ from memlab.checker.bounds.terms import (
     Rewriter,
     Term,
     all_of,
+    at_most,
     equal,
     next_serial,
     quotient,
@@ -144,7 +145,7 @@ def _require_tiles(state: State, op: Op, plain: Shape, packed: Shape, subject: V
     tiles = [state.raw(size) for size in mixed(static, dynamic[len(dynamic) - count :])]
     may_be_unfilled = op.name == "linalg.unpack" or len(op.operands) > 2 + count
     tile_of = dict(zip(op.integers("inner_dims_pos"), tiles))
-    goals = list(map(equal, packed.sizes[rank:], tiles))
+    goals = [equal(size, tile) & at_most(1, tile) for size, tile in zip(packed.sizes[rank:], tiles)]
     for outer, axis in zip(packed.sizes, op.integers("outer_dims_perm") or range(rank)):
         size, tile = plain.sizes[axis], tile_of.get(axis, 1)
         goals.append(equal(outer, -quotient(-size, tile)) if may_be_unfilled else equal(outer * tile, size))
