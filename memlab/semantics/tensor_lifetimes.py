@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 
 from memlab.ir import Block, Op, Value
 from memlab.ir.graphs import DisjointSets
+from memlab.semantics.dialects.concurrent import omp
 from memlab.semantics.flow import enclosing_function, region_channels
 from memlab.semantics.model import Role
 from memlab.semantics.selectors import positions
@@ -37,9 +38,19 @@ def _frees(root: Op, contracts: Contracts) -> Iterator[tuple[Op, _Sharing]]:
         if op.name == "bufferization.dealloc_tensor":
             frees[enclosing_function(op, contracts)].append(op)
     calls_may_expose = any(op.name in _EXPOSING and _tensors(op.operands) for op in ops)
+    calls_may_expose |= any(_defers(op, contracts) and _takes_tensors(op) for op in ops)
     for function, own in frees.items():
         sharing = _Sharing(function, contracts, calls_may_expose)
         yield from ((free, sharing) for free in own)
+
+
+def _defers(op: Op, contracts: Contracts) -> bool:
+    contract = contracts.effects(op).contract
+    return op.name == omp.TASK or any(f != () for f in (contract.signals, contract.stream, contract.joins))
+
+
+def _takes_tensors(op: Op) -> bool:
+    return any(_tensors(inner.operands) for inner in op.walk())
 
 
 def _allocates(op: Op | None) -> bool:
@@ -72,6 +83,8 @@ class _Sharing:
                 self._classes.find, () if op.name in _READING_NO_ELEMENT else _tensors(op.operands)
             ):
                 if not is_followed or op.name in _EXPOSING or op.successors or effects.contract.handles != ():
+                    self._exposed.add(group)
+                if any(_defers(user, contracts) for user in _up_to(op, function)):
                     self._exposed.add(group)
                 self._last_use.update(((group, user.block), user) for user in _up_to(op, function))
 

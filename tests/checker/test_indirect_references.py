@@ -176,3 +176,13 @@ def test_a_run_notices_an_unranked_memref_that_leaves_its_scope():
     return"""
     result = load(body).run(memlab.Witness("f"))
     assert result.verdict == "undecided" and "descriptor" in str(result)
+
+
+def test_a_freed_argument_keeps_nothing_that_was_stored_in_it():
+    program = memlab.load("""func.func @f(%table: memref<memref<f32>>) {
+      %a = memref.alloc() : memref<f32>
+      memref.store %a, %table[] : memref<memref<f32>>
+      memref.dealloc %table {bufferization.manual_deallocation} : memref<memref<f32>>
+      return
+    }""")
+    assert program.check().verdict != "safe"

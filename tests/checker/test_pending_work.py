@@ -39,6 +39,9 @@ COPY = """%w = memref.alloca() : memref<4xf32, 3>
 DMA = "%b = memref.alloca() : T\n%tag = memref.alloca() : memref<1xi32>\n"
 START = "affine.dma_start %a[0], %b[0], %tag[0], %c1 : T, memref<4xf32>, memref<1xi32>\n"
 WAIT = "affine.dma_wait %tag[0], %c1 : memref<1xi32>\n"
+SLOT = "%k = arith.constant 1 : i64\n%s = llvm.alloca %k x i64 : (i64) -> !llvm.ptr\n"
+SLOT_TASK = "omp.task { llvm.store %k, %s : i64, !llvm.ptr\nDONE\n"
+UNRANKED = "%u = memref.cast %a : T to memref<*xf32>\n"
 OTHERS = """func.func private @unknown(!async.token)
 func.func private @exit(index)
 func.func private @release(%a: T) { FREE
@@ -103,6 +106,14 @@ OTHER_DIALECTS = {
     "a task writes atomically": ("fault", "omp.task { omp.atomic.write %a = %x : memref<4xf32>, f32\nDONE\nFREE"),
     "a pointer is written atomically": ("undecided", "FREE\n%k = arith.constant 1 : i64\n%s = llvm.alloca %k x i64 : (i64) -> !llvm.ptr\nomp.atomic.write %s = %s : !llvm.ptr, !llvm.ptr"),
     "a cancel skips a free": ("undecided", "FREE\nomp.parallel { %b = memref.alloc() : T\nomp.cancel cancellation_construct_type(parallel)\nmemref.dealloc %b : T\nDONE"),
+    "a task outlives a lifetime marker": ("fault", f"FREE\n{SLOT}llvm.intr.lifetime.start %s : !llvm.ptr\n{SLOT_TASK}llvm.intr.lifetime.end %s : !llvm.ptr\nomp.taskwait"),
+    "a task outlives a restored stack": ("fault", f"FREE\n%top = llvm.intr.stacksave : !llvm.ptr\n{SLOT}{SLOT_TASK}llvm.intr.stackrestore %top : !llvm.ptr\nomp.taskwait"),
+    "a task outlives a tensor": ("fault", "FREE\n%d = bufferization.alloc_tensor() : tensor<f32>\nomp.task { %e = tensor.extract %d[] : tensor<f32>\nDONE\nbufferization.dealloc_tensor %d : tensor<f32>\nomp.taskwait"),
+    "a task outlives a descriptor": ("undecided", f"{UNRANKED}omp.task {{ %r = memref.rank %u : memref<*xf32>\nDONE\nFREE"),
+    "a task ends before a descriptor": ("safe", f"{UNRANKED}omp.task {{ %r = memref.rank %u : memref<*xf32>\nDONE\nomp.taskwait\nFREE"),
+    "freed memory is registered": ("undecided", f"{UNRANKED}FREE\ngpu.host_register %u : memref<*xf32>"),
+    "a wait may come before its transfer": ("undecided", f"{DMA}%t = async.execute {{ {START}END\n{WAIT}AWAIT\nFREE"),
+    "a wait comes after a task's transfer": ("safe", f"{DMA}%t = async.execute {{ {START}END\nAWAIT\n{WAIT}FREE"),
     "a wait is on another tag": ("fault", f"{DMA}%alias = memref.alloca() : memref<1xi32>\n{ALIAS}{WAIT}FREE"),
     "each thread frees": ("undecided", "omp.parallel { FREE\nDONE"),
     "a copy is awaited": ("safe", COPY + "nvgpu.device_async_wait %g\nFREE"),

@@ -116,3 +116,8 @@ def test_what_only_the_lowering_decides_is_undecided(lines, reason):
 @pytest.mark.parametrize(("name", "expected"), [("clean", "safe"), ("leak", "leak"), ("runtime", "safe")])
 def test_cases(name, expected):
     assert answer((CASES / "trust" / f"sparsifier_{name}.mlir").read_text()) == expected
+
+
+def test_a_returned_view_does_not_hand_over_its_tensor():
+    text = main(VALUES).replace("@main()", "@f() -> memref<?xf64>")
+    assert answer(text.replace("return }", "return %v : memref<?xf64> }")) == "undecided"

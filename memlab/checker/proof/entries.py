@@ -11,10 +11,12 @@ from memlab.checker.proof.symbolic_execution import Executor
 from memlab.checker.structure.module_facts import is_program
 from memlab.checker.structure.statuses import DEAD, EXPOSED_STACK, LENT
 from memlab.checker.symbolic.decision_diagrams import FALSE
+from memlab.checker.transfer.pointer_ops import is_shifted
 from memlab.interpreter.records.faults import ABI_VIOLATION
 from memlab.ir import Op, Value
 from memlab.semantics import STACK
 from memlab.semantics.addresses import stands_for_a_buffer
+from memlab.semantics.resources import sparse
 
 _NOT_RETURNABLE = (STACK, EXPOSED_STACK, LENT)
 
@@ -46,6 +48,9 @@ def _run(
     if work := executor.work:
         work.leave_entry(function)
 
+    for parameter, pointer in lent.items():
+        if heap.dead(pointer):  # the caller finds nothing in a table that has been freed
+            buffer_cells.forget(state, state.shared_tables.get(parameter), function)
     returns = state.frame.returns
     anywhere = d.any([where for _, where, _ in returns])
     kept = [
@@ -83,4 +88,12 @@ def _check_return(state: AbstractState, function: Op, op: Op, where: int, values
         heap.alarm(d.both(where, heap.having(pointer, (DEAD, STACK, EXPOSED_STACK))), Alarm(ESCAPE, op))
     whole = [value for value in values if stands_for_a_buffer(value, state.facts.contracts)]
     handed_over = [pointer for value in whole for pointer in state.referents(value)]
-    return results + handed_over + [pointer for pointer in stored if d.marks[pointer]]
+    return [_owning(state, pointer) for pointer in results + handed_over + stored if d.marks[pointer]]
+
+
+def _owning(state: AbstractState, pointer: int) -> int:
+    """A view of a sparse tensor's storage gives the caller no way to free the tensor."""
+    if sparse.ALLOCATOR not in state.facts.statuses:
+        return pointer
+    is_view = state.d.both(state.heap.having(pointer, (sparse.ALLOCATOR,)), is_shifted(state, pointer))
+    return state.d.pick(is_view, FALSE, pointer)

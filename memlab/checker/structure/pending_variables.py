@@ -11,8 +11,9 @@ from collections.abc import Iterator, Sequence
 from memlab.checker.structure.control_graph import FlowLoop, FlowNode, Items
 from memlab.ir import I1, Op, Type, Value
 from memlab.ir.graphs import reachable
-from memlab.semantics import Contracts
-from memlab.semantics.ordering import Orderings
+from memlab.semantics import Contracts, Role
+from memlab.semantics.flow import enclosing_function
+from memlab.semantics.ordering import Ordering, Orderings
 
 _POINTER = Type("memref<i8>")
 
@@ -76,6 +77,34 @@ class PendingVariables:
     def depth(self, op: Op) -> int:
         """How many tasks of its function are around an op."""
         return self._depths.get(op, 0)
+
+    def joined_late(self, end: Op) -> list[Value]:
+        """The streams and tags that the task which ends here may join only after a later wait for them.
+
+        A group is none of them, since its wait blocks until it has all its tokens.
+        """
+        inside = (end if end.regions else enclosing_function(end, self._contracts)).walk()[1:]
+        given = [v for op in inside if self._contracts.effects(op).role is Role.CALL for v in op.operands]
+        joined = ((op, queue) for op in inside if op in self.of for queue in self.of[op].joins)
+        given += [queue for op, queue in joined if queue in op.operands or queue.type.is_memref]
+        queues = (
+            v for v in dict.fromkeys(given) if v in self.flags and not v.type.text.startswith("!async.")
+        )
+        return [queue for queue in queues if not (end.regions and self.is_awaited(end, before=queue))]
+
+    def is_awaited(self, task: Op, before: Value | None = None) -> bool:
+        """Whether a later op of its block, or one around it, waits for a task before `before` is used."""
+        names = {*self.of[task].signals, *self.of[task].joins}
+        later = task.block.ops[task.block.ops.index(task) + 1 :]
+        for op in (*later, *(() if before else task.ancestors())):
+            if before and any(before in inner.operands for inner in op.walk()):
+                return False
+            ordering = self.of.get(op, Ordering())
+            if not names.isdisjoint(ordering.awaits):
+                return True
+            if not names.isdisjoint(ordering.after):
+                names.update(ordering.signals, ordering.joins)
+        return False
 
     def _queues(self, calls: dict[Op, list[Op]]) -> list[Value]:
         named = [v for o in self.of.values() for v in o.values if not v.type.is_token or v in o.joins]

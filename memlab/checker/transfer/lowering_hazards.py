@@ -43,6 +43,13 @@ def check_descriptors(state: AbstractState, op: Op, effects: Effects) -> None:
         state.heap.alarm(state.path, Alarm(DESCRIPTOR, op))
 
 
+def borrows_a_descriptor(task: Op) -> bool:
+    """Whether a task uses an unranked memref that its function has made outside it."""
+    inside = task.walk()[1:]
+    makers = {v.op for op in inside for v in op.operands if v.op and _is_unranked(v.type)}
+    return not makers.issubset(inside)
+
+
 def _is_unranked(type_: Type) -> bool:
     return type_.is_memref and type_.shaped.shape is None
 

@@ -151,7 +151,8 @@ def _by_contract(state: AbstractState, op: Op, effects: Effects) -> None:
 
 
 def _use_buffers(state: AbstractState, op: Op, effects: Effects) -> None:
-    for position in (*effects.reads, *effects.writes) if effects.known else range(len(op.operands)):
+    used = (*effects.reads, *effects.writes, *(i for i in effects.lingers if i not in effects.frees))
+    for position in dict.fromkeys(used) if effects.known else range(len(op.operands)):
         buffer = op.operands[position]
         if buffer.type.is_buffer and state.heap.dead(pointer := state.frame.values[buffer]):
             is_empty = state.d.any([_is_empty(state, v) for v in sizing_operands(op, effects, buffer)])

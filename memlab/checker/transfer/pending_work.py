@@ -14,19 +14,22 @@ from collections.abc import Iterable, Sequence
 
 from memlab.checker.domain import buffer_cells
 from memlab.checker.domain.abstract_heap import FOREIGN, INCOMING, LOCAL, OTHER
-from memlab.checker.domain.alarms import RACE, Alarm
+from memlab.checker.domain.alarms import DESCRIPTOR, RACE, Alarm
 from memlab.checker.domain.state import AbstractState
 from memlab.checker.structure.control_graph import FlowNode
 from memlab.checker.structure.pending_variables import PendingVariables
 from memlab.checker.structure.statuses import DEAD, EXPOSED_STACK
 from memlab.checker.symbolic.decision_diagrams import FALSE
+from memlab.checker.transfer.lowering_hazards import borrows_a_descriptor
 from memlab.ir import I1, Op, Value
 from memlab.semantics import STACK, Role
+from memlab.semantics.dialects import llvm
 from memlab.semantics.dialects.concurrent import tasks
 from memlab.semantics.flow import enclosing_function
 from memlab.semantics.ordering import Ordering
 
 _NOT_ORDERED = Ordering()
+_ENDING_STACK_SLOTS = (llvm.LIFETIME_END, "llvm.intr.stackrestore")
 
 
 class PendingWork:
@@ -69,7 +72,7 @@ class PendingWork:
         state, variables = self._state, self.variables
         ordering, effects = variables.of.get(op, _NOT_ORDERED), state.effects(op)
         self._define_results(op)
-        if effects.frees or effects.role is Role.CALL:
+        if effects.frees or effects.role is Role.CALL or op.name in _ENDING_STACK_SLOTS:
             self._check_end(op, excused=self._covered_by(ordering.after))
         self._forget_contents(op, ordering.uses)
         uses = self._pointers(self._used(op, ordering)) if variables.depth(op) or ordering.uses else []
@@ -78,6 +81,11 @@ class PendingWork:
             for touched in variables.touched[: variables.depth(op)]:
                 self._set(touched, chosen, pointer)
         if ordering.ends and (op in variables.tasks or not op.regions):
+            state.frame.values.update(
+                (variables.flags[stream], FALSE) for stream in variables.joined_late(op)
+            )
+            if op.regions and borrows_a_descriptor(op) and not variables.is_awaited(op):
+                state.heap.alarm(state.path, Alarm(DESCRIPTOR, op))
             self._end(variables.depth(op) - (not op.regions), ordering, uses)
         elif ordering.is_deferred:
             self._signal(ordering, state.d.either(self._covered_by(ordering.after), self._watch(uses)))

@@ -20,7 +20,7 @@ Rule = Callable[[AbstractState, Op], bool]
 Transfer = Callable[[AbstractState, Op, Effects], None]
 
 
-def _is_shifted(state: AbstractState, pointer: int) -> int:
+def is_shifted(state: AbstractState, pointer: int) -> int:
     return state.d.map(
         "is shifted", lambda p: isinstance(p, Pointer) and bool(p.pool) and p.shift != 0, pointer
     )
@@ -89,7 +89,7 @@ def _pair(state: AbstractState, op: Op) -> bool:
     d, (allocated, aligned) = state.d, (state.frame.values[value] for value in op.operands)
     first, second = state.heap.all_shares((allocated, aligned))
     apart = [d.differ(first.get(pool, FALSE), second.get(pool, FALSE)) for pool in first | second]
-    state.heap.alarm(d.both(state.path, d.any([*apart, _is_shifted(state, allocated)])), Alarm(ESCAPE, op))
+    state.heap.alarm(d.both(state.path, d.any([*apart, is_shifted(state, allocated)])), Alarm(ESCAPE, op))
     return True
 
 
@@ -157,7 +157,7 @@ def execute(state: AbstractState, op: Op, effects: Effects, otherwise: Transfer)
     values = state.frame.values
     for pointer in (op.operands[i] for i in effects.frees if op.operands[i].type.is_raw):
         state.heap.alarm(
-            state.d.both(state.path, _is_shifted(state, values[pointer])), Alarm(INVALID_FREE, op)
+            state.d.both(state.path, is_shifted(state, values[pointer])), Alarm(INVALID_FREE, op)
         )
     rule = _RULES.get(op.name)
     if (
