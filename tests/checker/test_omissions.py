@@ -259,3 +259,14 @@ def test_a_default_does_not_cover_a_later_op_on_buffers(op):
     program = main(ALLOC + f'"my.op"(%a) : ({T}) -> ()\n' + FREE)
     program.function("main").regions[0].blocks[0].ops[1].become(op)
     assert_undecided(program, op)
+
+
+def test_a_use_that_lingers_needs_an_end():
+    text = """func.func @f() {
+      %a = memref.alloc() : memref<f32>
+      "my.start"(%a) : (memref<f32>) -> ()
+      memref.dealloc %a : memref<f32>
+      return
+    }"""
+    program = memlab.load(text, contracts={"my.start": memlab.Contract(reads=0, lingers=0)})
+    assert "until when" in program.check().questions[0].reason

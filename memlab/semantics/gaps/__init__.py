@@ -31,6 +31,7 @@ from memlab.semantics.gaps.dialects import (
 from memlab.semantics.gaps.gap import Gap, gives_buffers
 from memlab.semantics.gaps.omissions import (
     contract_omits_a_type,
+    lingers_without_an_end,
     op_without_contract,
     outgrows_default,
     unexplained_region_argument,
@@ -80,6 +81,8 @@ class Gaps(Survey):
         if llvm.UNFOLLOWED in op.attributes:
             return beyond_pointers(op)
         effects = self.contracts.effects(op)
+        if gap := lingers_without_an_end(self, op, effects):
+            return gap
         if effects.declared and not op.regions and "@" not in op.properties and _has_plain_types(op):
             if definition_of(op).unfollowed:
                 return marked_in_its_dialect(self, op, effects)

@@ -89,6 +89,16 @@ def contract_omits_a_type(survey: Survey, op: Op, effects: Effects) -> Gap | Non
     return None
 
 
+def lingers_without_an_end(survey: Survey, op: Op, effects: Effects) -> Gap | None:
+    """A user's op that goes on using a buffer needs a tag, token or queue that says until when."""
+    if not effects.lingers or not survey.contracts.declared_keys(op, survey.symbols):
+        return None
+    if op in survey.orderings.of and survey.orderings.of[op].is_deferred:
+        return None
+    reason = f"{op.attr('callee') or op.name} goes on using a buffer, and no contract says until when"
+    return Gap(op, reason, "give it signals, stream or joins, or list its tag last under lingers")
+
+
 def unexplained_region_argument(survey: Survey, op: Op, effects: Effects) -> Gap | None:
     if not effects.contract.regions or op.dialect == "linalg" or definition_of(op).owns_region_buffers:
         return None
