@@ -114,6 +114,7 @@ OTHER_DIALECTS = {
     "freed memory is registered": ("undecided", f"{UNRANKED}FREE\ngpu.host_register %u : memref<*xf32>"),
     "a wait may come before its transfer": ("undecided", f"{DMA}%t = async.execute {{ {START}END\n{WAIT}AWAIT\nFREE"),
     "a wait comes after a task's transfer": ("safe", f"{DMA}%t = async.execute {{ {START}END\nAWAIT\n{WAIT}FREE"),
+    "tasks in a loop outlive a tensor's buffer": ("undecided", "%d = bufferization.to_tensor %a : T to tensor<4xf32>\nscf.for %i = %c0 to %n step %c1 { omp.task { %e = tensor.extract %d[%c0] : tensor<4xf32>\nDONE }\nFREE\nomp.taskwait"),
     "a wait is on another tag": ("fault", f"{DMA}%alias = memref.alloca() : memref<1xi32>\n{ALIAS}{WAIT}FREE"),
     "each thread frees": ("undecided", "omp.parallel { FREE\nDONE"),
     "a copy is awaited": ("safe", COPY + "nvgpu.device_async_wait %g\nFREE"),
@@ -421,3 +422,18 @@ RUN = STREAMS + '"npu.run"(%a, %s) : (T, !npu.queue) -> ()\n'
 )  # fmt: skip
 def test_declared_ops(contracts, body, verdict):
     assert function(body, contracts=Contracts.from_toml(contracts)).check().verdict == verdict
+
+
+@pytest.mark.parametrize("passes", [(), ("--async-to-async-runtime",)])
+def test_an_address_that_a_task_yields_is_followed(passes):
+    program = function("""%t, %v = async.execute -> !async.value<index> {
+        %start = memref.extract_aligned_pointer_as_index %a : T -> index
+        %moved = arith.addi %start, %c1 : index
+        async.yield %moved : index }
+        %address = async.await %v : !async.value<index>
+        FREE
+        %bits = arith.index_cast %address : index to i64
+        %pointer = llvm.inttoptr %bits : i64 to !llvm.ptr
+        llvm.store %x, %pointer : f32, !llvm.ptr""")
+    program = program.apply(*passes)[-1].program if passes else program
+    assert program.check(lifetimes_only=True).verdict != "safe"

@@ -227,10 +227,13 @@ def hidden_referents(
 
 
 def _lend_handles(state: AbstractState, boundary: Boundary, given: Arrival, op: Op) -> tuple[int, ...]:
-    """The pointers that handle arguments refer to. A summary does not track them, so they count as used."""
+    """The pointers that handle arguments refer to. A summary does not track them, so they count as used.
+
+    They are exposed if the use may come later: through memory, or by work that is left pending.
+    """
     lent = []
     for i, pointer in hidden_referents(state, boundary.inputs, given):
-        if state.facts.opaque or handles.is_storable(boundary.names[i]):
+        if state.facts.opaque or state.facts.pending or handles.is_storable(boundary.names[i]):
             state.heap.expose(pointer, given.where, op)
         else:
             lent.append(pointer)

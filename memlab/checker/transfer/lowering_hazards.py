@@ -44,10 +44,9 @@ def check_descriptors(state: AbstractState, op: Op, effects: Effects) -> None:
 
 
 def borrows_a_descriptor(task: Op) -> bool:
-    """Whether a task uses an unranked memref that its function has made outside it."""
-    inside = task.walk()[1:]
-    makers = {v.op for op in inside for v in op.operands if v.op and _is_unranked(v.type)}
-    return not makers.issubset(inside)
+    """Whether a task uses an unranked memref from outside it."""
+    used = (value for op in task.walk()[1:] for value in op.operands if _is_unranked(value.type))
+    return any(not task.regions[0].encloses(value.block.region) for value in used)
 
 
 def _is_unranked(type_: Type) -> bool:

@@ -205,10 +205,12 @@ class PendingWork:
         state, flags = self._state, self.variables.flags
         values, effects = state.frame.values, state.effects(op)
         if op.name in (tasks.AWAIT, tasks.LOAD) and op.results and op.operands[0] in values:
-            state.define(op.results[0], values[op.operands[0]])
+            state.define(op.results[0], values[op.operands[0]], state.frame.handles.get(op.operands[0], ()))
         elif op.name == tasks.STORE and op.operands[0] in values:
             stored, holder = op.operands
             self._forget_contents(op, [stored])
+            for pointer in state.frame.handles.get(stored, ()):
+                state.heap.expose(pointer, state.path, op)
             values[holder] = state.d.pick(state.path, values[stored], values[holder])
         elif op.name == tasks.IS_ERROR:
             state.define(op.results[0], FALSE)
