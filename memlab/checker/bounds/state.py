@@ -181,6 +181,8 @@ class State:
         if not buffer.type.is_buffer:
             return
         element = buffer.type.element if buffer.type.is_memref else None
+        if element and element.is_buffer:  # a callee may write those that the table holds
+            element = origin = None
         alike = (
             v
             for v in self.inputs

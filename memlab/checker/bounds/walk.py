@@ -317,10 +317,9 @@ class Walk:
         if loop.may_descend and any(low(step) < 1 for *_, step in spans):
             state.unsupported[op] = "it may count down"
         counts = [maximum(0, -quotient(first - reduce(minimum, ends), step)) for first, ends, step in spans]
-        for variable, (first, _, step), count in zip(arguments, spans, counts):
-            last = signed_range(variable.type.integer_bits + loop.is_unsigned)[1]
-            if low(count) > 0 and low(first + step * count) > last:
-                state.give_up(op, "its induction variable overflows")
+        for variable, span, count in zip(arguments, spans, counts):
+            if _overflows(variable.type.integer_bits, loop.is_unsigned, *span, count):
+                state.give_up(op, "its induction variable may overflow")
         carried, first_values = arguments[len(spans) :], [state.get(value) for value in loop.initial]
         head = None
         if carried and not loop.is_parallel:
@@ -352,6 +351,14 @@ class Walk:
         effects = self.state.effects(op)
         is_call = effects.role is Role.CALL
         return is_call or effects.touches_buffers or any(value.type.is_tensor for value in op.operands)
+
+
+def _overflows(bits: int, is_unsigned: bool, first: Term, ends: list[Term], step: Term, count: Term) -> bool:
+    """Whether an induction variable surely does or, if it is narrow, may."""
+    last = signed_range(bits + is_unsigned)[1]
+    if low(count) > 0 and low(first + step * count) > last:
+        return True
+    return bits < 32 and min(high(first + step * count), min(map(high, ends)) - 1 + high(step)) > last
 
 
 def _relies_on_elements(state: State, op: Op, effects: Effects) -> bool:

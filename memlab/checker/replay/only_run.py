@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from memlab.checker.replay.races import may_race
+from memlab.checker.replay.races import makes_integers_of_floats, may_race
 from memlab.checker.structure.module_facts import ModuleFacts
 from memlab.interpreter import Keys
 from memlab.ir import Block, Op, Value
@@ -32,7 +32,9 @@ def steering_ops(facts: ModuleFacts, keys: Keys, entry: Op, needed: Sequence[Op 
 
 def is_only_run(facts: ModuleFacts, ops: Sequence[Op], steering: Sequence[Op]) -> bool:
     """Poison that depends on operands is left to the run itself."""
-    races = any(map(_depends_on_order, steering))
+    races = any(map(_depends_on_order, steering)) or (
+        any(map(_reduces_floats, steering)) and any(map(makes_integers_of_floats, steering))
+    )
     return (
         all(map(_runs_as_compiled, ops))
         and not any(_is_scalable(op) or _is_poison(op) or op.name in _OF_THE_MACHINE for op in steering)
@@ -56,13 +58,25 @@ def _is_scalable(op: Op) -> bool:
 def _is_poison(op: Op) -> bool:
     if op.name == "vector.shuffle":
         return -1 in op.integers("mask")
+    if op.name == "ub.poison":
+        return op.results[0].type.is_tensor
     return op.name in ("llvm.mlir.poison", "llvm.mlir.undef") and op.results[0].type.is_integer
 
 
 def _depends_on_order(op: Op) -> bool:
     if op.name == "scf.reduce":
         return not all(_commutes(region.blocks[0]) for region in op.regions)
+    if (loop := loop_of(op)) and loop.reductions:
+        from memlab.interpreter.numeric.arithmetic import atomic_kind
+
+        return "assign" in map(atomic_kind, loop.reductions)
     return "atomic" in op.name or op.name == "llvm.cmpxchg"
+
+
+def _reduces_floats(op: Op) -> bool:
+    """Their rounding depends on the order."""
+    loop = loop_of(op)
+    return loop is not None and loop.is_parallel and any(result.type.is_float for result in op.results)
 
 
 def _commutes(reduction: Block) -> bool:

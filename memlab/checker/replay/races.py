@@ -12,7 +12,7 @@ from memlab.ir.affine import affine_map
 from memlab.ir.syntax import split_list
 from memlab.semantics import GLOBAL, Role
 from memlab.semantics.definition import Loop, Size
-from memlab.semantics.dialects import linalg, loop_of
+from memlab.semantics.dialects import allocation_sizes, linalg, loop_of
 from memlab.semantics.dialects.concurrent import omp, tasks
 from memlab.semantics.dialects.llvm import constant_of
 from memlab.semantics.geometry import slice_of
@@ -35,18 +35,19 @@ class _Tile(NamedTuple):
 
 def may_race(facts: ModuleFacts, ops: Sequence[Op], steering: Sequence[Op]) -> bool:
     """Whether, among `ops`, the order of parallel work may change what a `steering` op reads."""
-    races = _Races(facts, steering)
+    races = _Races(facts, steering, any(map(_makes_overlap, ops)))
     return any(use.writes for use in races.all) and any(map(races.is_unordered, ops))
 
 
 class _Races:
-    def __init__(self, facts: ModuleFacts, steering: Sequence[Op]) -> None:
+    def __init__(self, facts: ModuleFacts, steering: Sequence[Op], has_overlaps: bool) -> None:
         self._facts, self._effects = facts, facts.contracts.effects
+        self._has_overlaps = has_overlaps
         self._calls: dict[Op, list[Op]] = {}
         for call, callee in facts.callee.items():
             self._calls.setdefault(callee, []).append(call)
         self._roots: dict[Value, set[Op] | None] = {}
-        has_floats = any(map(_makes_integers_of_floats, steering))
+        has_floats = any(map(makes_integers_of_floats, steering))
         self._uses = {
             op: [use for use in self._uses_of(op) if has_floats or not self._holds_floats(use.buffer)]
             for op in steering
@@ -80,6 +81,9 @@ class _Races:
             return any(self._conflicts(inner, [*inner, *own]))
         if self._effects(op).role is Role.COPY and own[1:]:
             return own[0].buffer is not own[1].buffer and self._may_share(own[0].buffer, own[1].buffer)
+        if op.name == "bufferization.to_tensor":  # the tensor may be read at any later time
+            later = op.block.ops[op.block.ops.index(op) + 1 :]
+            return bool(own) and any(self._conflicts(own, self._shared_uses(later)))
         if op.name == tasks.EXECUTE:
             return any(self._conflicts(self._shared_uses([op]), self._until_awaited(op)))
         if op.name in (omp.PARALLEL, omp.TASK, "omp.teams"):
@@ -138,7 +142,7 @@ class _Races:
     def _overwrites_itself(self, op: Op, written: _Use) -> bool:
         """Whether a point of a structured op writes an element that a point parallel to it uses."""
         maps = dict(enumerate(linalg.indexing_maps(op) or ()))
-        return any(
+        return self._overlaps(written.buffer) or any(
             _shares_output(op, output)
             or any(
                 value is not written.buffer or maps.get(position) != maps.get(output)
@@ -149,10 +153,13 @@ class _Races:
             if op.operands[output] is written.buffer
         )
 
+    def _overlaps(self, buffer: Value) -> bool:
+        return self._has_overlaps and may_overlap(buffer.type)
+
     def _are_apart(self, op: Op, loop: Loop, a: _Use, b: _Use) -> bool:
         """Whether both keep to one tile, which each induction variable moves by no less than its size."""
         tile = self._tile(a)
-        if tile is None or tile != self._tile(b) or may_overlap(tile.whole.type):
+        if tile is None or tile != self._tile(b) or self._overlaps(tile.whole):
             return False
         if tile.whole.type.is_memref and any(tile.whole.block in each.blocks for each in op.walk()):
             return False
@@ -168,9 +175,11 @@ class _Races:
         op, view, form = use.op, use.buffer.op, self._effects(use.op).contract.access
         if op.name == _INSERTION:
             return _slice(op, use.buffer)
-        if view and view.name == "memref.subview" and op.dialect != "vector" and view.operands[1:]:
+        if op.dialect == "vector" or any(value.type.is_vector for value in (*op.operands, *op.results)):
+            return None  # it may run on past its view
+        if view and view.name == "memref.subview" and view.operands[1:]:
             return _slice(view, view.operands[0])
-        if not form or any(value.type.is_vector for value in (*op.operands, *op.results)):
+        if not form:
             return None
         indices = dict(enumerate(op.operands[form.buffer + 1 :]))
         if form.map:
@@ -179,6 +188,14 @@ class _Races:
                 axis: indices[e[1]] for axis, e in results if not isinstance(e, int) and e[0] == "input"
             }
         return _Tile(use.buffer, tuple((axis, index, 1) for axis, index in indices.items()))
+
+
+def _makes_overlap(op: Op) -> bool:
+    """Whether two indices of its result may be one element, though those of its operand are not."""
+    if op.name == "memref.subview":
+        return not all(map(_number, slice_of(op)[2]))
+    is_new = op.name in ("memref.reinterpret_cast", "memref.get_global") or allocation_sizes(op) is not None
+    return is_new and op.results[0].type.is_memref and may_overlap(op.results[0].type)
 
 
 def _slice(op: Op, whole: Value) -> _Tile:
@@ -214,7 +231,7 @@ def _shares_output(op: Op, position: int) -> bool:
     )
 
 
-def _makes_integers_of_floats(op: Op) -> bool:
+def makes_integers_of_floats(op: Op) -> bool:
     is_scalar = not op.regions and not any(value.type.is_buffer for value in op.operands)
     return (
         is_scalar

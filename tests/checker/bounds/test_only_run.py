@@ -100,8 +100,9 @@ CASES = {
 }
 
 
-def main(body: str) -> memlab.Program:
-    return memlab.load(f"""func.func @main() {{
+def main(body: str, **options: str) -> memlab.Program:
+    return memlab.load(
+        f"""func.func @main() {{
       %c0 = arith.constant 0 : index
       %c1 = arith.constant 1 : index
       %c4 = arith.constant 4 : index
@@ -110,7 +111,9 @@ def main(body: str) -> memlab.Program:
       %row = memref.alloca() : {ROW}
       {body}
       return
-    }}""")
+    }}""",
+        **options,
+    )
 
 
 @pytest.mark.parametrize(("verdict", "body"), CASES.values(), ids=CASES)
@@ -140,3 +143,27 @@ def test_a_replay_skips_no_trip_that_traps(scratch):
         scf.if %is_late {{ "llvm.intr.trap"() : () -> () }}
       }}""")
     assert not program.check().faults
+
+
+CELL = "%cell = memref.alloca() : memref<index> memref.store %c0, %cell[] : memref<index>"
+SPOIL, RESET = (f"memref.store {number}, %cell[] : memref<index>" for number in ("%c4", "%c0"))
+FOLLOW = f"%n = memref.load %cell[] : memref<index> {STORE}"
+
+
+def task(within: str, meanwhile: str = "", afterwards: str = "") -> str:
+    return f"""{CELL} %t = async.execute {{ {within} async.yield }}
+    {meanwhile} async.await %t : !async.token {afterwards}"""
+
+
+@pytest.mark.parametrize(
+    ("verdict", "body"),
+    [
+        ("undecided", task(FOLLOW, SPOIL)),
+        ("undecided", task(SPOIL, RESET, FOLLOW)),
+        ("safe", task(RESET, afterwards=FOLLOW)),
+        ("undecided", f"%n = async.runtime.num_worker_threads : index {STORE}"),
+    ],
+)
+def test_a_run_does_not_settle_the_order_of_tasks(verdict, body):
+    require("mlir-opt-22")
+    assert main(body, opt_tool="mlir-opt-22").check().verdict == verdict

@@ -93,13 +93,24 @@ def _allocates_last(state: State, op: Op) -> None:
     _define(state, op, state.raw(op.operands[-1]))
 
 
+def _allocates_cleared(state: State, op: Op) -> None:
+    factors = [state.raw(value) for value in op.operands]
+    state.assume_sizes(op, factors)
+    _define(state, op, product(factors))
+
+
+def _prints(state: State, op: Op) -> None:
+    if op.operands and (text := state.shape(op.operands[0])):
+        _require_bytes(state, op, op.operands[0], text, 1)
+
+
 _LIBRARY: dict[str, Callable[[State, Op], None]] = {
     "malloc aligned_alloc realloc": _allocates_last,
     "_mlir_memref_to_llvm_alloc _mlir_memref_to_llvm_aligned_alloc": _allocates_last,
-    "calloc": lambda state, op: _define(state, op, product(map(state.raw, op.operands))),
+    "calloc": _allocates_cleared,
     "memcpy memmove": _fills(2),
     "memset": _fills(1),
-    "puts printString printf": lambda state, op: None,
+    "puts printString printf": _prints,
 }
 HANDLERS: dict[str, Callable[[State, Op], None]] = {
     **{llvm.library_call(name): run for names, run in _LIBRARY.items() for name in names.split()},
