@@ -70,6 +70,7 @@ SPAWN = "%g = async.create_group %c1 : !async.group\nfunc.call @spawn(%a, %g) : 
 FINISH = "func.call @finish(%g) : (!async.group) -> ()\n"
 RELEASE = "func.call @release(%a) : (T) -> ()\n"
 TASKS = {
+    "a task yields a descriptor": ("undecided", "%t, %v = async.execute -> !async.value<memref<*xf32>> { %u = memref.cast %a : T to memref<*xf32>\nasync.yield %u : memref<*xf32> }\nAWAIT\nFREE"),
     "awaited": ("safe", TASK + "AWAIT\nFREE"),
     "awaited on one path": ("fault", TASK + "scf.if %p { AWAIT }\nFREE"),
     "awaited where it is launched": ("safe", "scf.if %p { " + TASK + "AWAIT }\nFREE"),

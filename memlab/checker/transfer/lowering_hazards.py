@@ -11,6 +11,7 @@ from memlab.checker.domain.state import AbstractState
 from memlab.checker.symbolic.decision_diagrams import FALSE
 from memlab.ir import Op, Type, Value
 from memlab.semantics import STACK, Effects, Role
+from memlab.semantics.dialects.concurrent import tasks
 
 
 def check_shifted_views(
@@ -36,6 +37,8 @@ def check_descriptors(state: AbstractState, op: Op, effects: Effects) -> None:
         flow = op.parent and state.effects(op.parent).contract.regions
         outlives = flow and flow.scopes_stack and flow.kind != "loop"
         escapes = outlives and any(_is_unranked(value.type) for value in op.operands)
+    elif op.name == tasks.STORE:
+        escapes = _is_unranked(op.operands[0].type)
     else:
         written = (op.operands[position] for position in effects.writes if effects.role is not Role.CALL)
         escapes = any(_is_unranked(v.type.element) and not _ends_with(state, v, op) for v in written)
