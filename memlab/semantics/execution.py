@@ -21,7 +21,7 @@ _UNWINDING_FUNCTIONS = (
 _RESUMING_FUNCTIONS = (
     *("@setjmp", "@_setjmp", "@sigsetjmp", "@__sigsetjmp", "@vfork", "@getcontext", "@swapcontext"),
 )
-TRAPS = ("llvm.intr.trap", "llvm.intr.ubsantrap")
+TRAPS = ("llvm.intr.trap", "llvm.intr.ubsantrap", "nvvm.exit")
 
 
 def never_returns(op: Op, symbols: Symbols) -> bool:

@@ -104,6 +104,7 @@ HAND_WRITTEN = {
     "a copy of no bytes": ("safe", free("%a") + '"llvm.intr.memcpy"(%in, %a, %c0) <{isVolatile = false}> : (P, P, i64) -> ()\n'),
     "after stackrestore": ("use-after-free", "%top = llvm.intr.stacksave : P\n" + SLOT + "llvm.intr.stackrestore %top : P\nllvm.store %c1, %s : i64, P\n" + free("%a")),
     "a saved stack is compared": ("undecided", '%top = llvm.intr.stacksave : P\n%t = llvm.icmp "eq" %top, %null : P\n%p = llvm.select %t, %a, %null : i1, P\n' + free("%p")),
+    "a thread exits between two frees": ("safe", free("%a") + '"nvvm.exit"() : () -> ()\n' + free("%a")),
     "printf reads a string": ("safe", "%g = llvm.mlir.addressof @string : P\nllvm.store %c0, %a : i64, P\n" + PRINT + free("%a")),
     "printf stores a count": ("undecided", "%g = llvm.mlir.addressof @count : P\n" + PRINT + free("%a")),
     "an external returns a pointer": ("undecided", "%p = llvm.call @give() : () -> P\n" + free("%a")),

@@ -438,3 +438,26 @@ def test_an_address_that_a_task_yields_is_followed(passes):
         llvm.store %x, %pointer : f32, !llvm.ptr""")
     program = program.apply(*passes)[-1].program if passes else program
     assert program.check(lifetimes_only=True).verdict != "safe"
+
+
+def test_a_program_without_threads_runs_its_single():
+    text = """func.func @main() {
+      %a = memref.alloc() : memref<f32>
+      omp.single { memref.dealloc %a : memref<f32>
+        omp.terminator }
+      return
+    }"""
+    assert load(text).check().verdict == "safe"
+
+
+def test_a_wait_on_a_cast_of_a_stream_is_no_fault():
+    text = """func.func @f(%s: !rt.stream) {
+      %a = memref.alloc() : memref<f32>
+      %same = builtin.unrealized_conversion_cast %s : !rt.stream to !rt.queue
+      "rt.run"(%s, %a) : (!rt.stream, memref<f32>) -> ()
+      "rt.wait"(%same) : (!rt.queue) -> ()
+      memref.dealloc %a : memref<f32>
+      return
+    }"""
+    contracts = {"rt.run": memlab.Contract(reads=1, stream=0), "rt.wait": memlab.Contract(awaits=0)}
+    assert memlab.load(text, contracts=contracts).check().verdict == "undecided"

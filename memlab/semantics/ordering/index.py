@@ -21,6 +21,7 @@ from memlab.semantics.table import Contracts
 # The GPU runtimes' functions that block for the stream in their one argument.
 STREAM_WAITS = tuple(f"{runtime}StreamSynchronize" for runtime in ("mgpu", "cuda", "cu", "hip"))
 _CALLS = ("func.call", "llvm.call")
+_CAST = "builtin.unrealized_conversion_cast"
 _MAY_WAIT = re.compile(r"(?i:sync|wait|barrier|finish|fence|join)")
 
 
@@ -68,6 +69,9 @@ class Orderings:
         }
         found = {op: self._ordering(op, contracts.effects(op), queues) for op in ops}
         self.of = {op: ordering for op, ordering in found.items() if any(ordering)}
+        if any(v.op and v.op.name == _CAST for ordering in self.of.values() for v in ordering.values):
+            # A cast gives a queue a second name, so no race across a wait is certain.
+            self.of |= {op: o._replace(may_await=True) for op, o in self.of.items() if o.awaits}
         for function in (enclosing_function(op, contracts) for op in ops if op.name == tasks.END):
             if task := coroutines.task_of(function):
                 self.of |= task

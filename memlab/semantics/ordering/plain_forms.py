@@ -1,7 +1,8 @@
 """Rewrites the followed form of a module, so that three constructs are made of ops that the engines know.
 
 An `async.func` is a function whose body is a task. A private variable of OpenMP is a stack buffer.
-A parallel region of which one thread runs all is a region that runs once.
+A parallel region of which one thread runs all is a region that runs once, and so is a `single` or `master`
+that only one thread can meet.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 from memlab.ir import Module, Op, Symbols, Type, Value, attributes
 from memlab.ir.copying import copy_module
 from memlab.ir.nodes import SEGMENTS
-from memlab.ir.symbols import has_body, references, signature
+from memlab.ir.symbols import has_body, is_private, references, signature
 from memlab.semantics.dialects.concurrent import omp, tasks
 
 _TOKEN = Type("!async.token")
@@ -24,13 +25,16 @@ _PRIVATE_GROUP = {(omp.TASK, 9): 7, (omp.PARALLEL, 6): 4, ("omp.single", 4): 3}
 def plain_form(module: Module) -> Module:
     """A copy under the same ids, or the module itself if it has none of these constructs."""
     names = (tasks.FUNC, omp.PRIVATIZER)
-    if any(op.name in names or (op.name == omp.PARALLEL and _only_work(op)) for op in module.walk()):
+    ops = module.walk()
+    if _met_by_one_thread(ops) or any(
+        op.name in names or (op.name == omp.PARALLEL and _only_work(op)) for op in ops
+    ):
         _make_plain((module := copy_module(module)).walk())
     return module
 
 
 def _make_plain(ops: Sequence[Op]) -> None:
-    symbols = Symbols()
+    symbols, alone = Symbols(), _met_by_one_thread(ops)
     for op in ops:
         if op.name == tasks.CALL and (callee := symbols.callee(op)) and has_body(callee):
             op.become("func.call", op.properties)
@@ -43,11 +47,26 @@ def _make_plain(ops: Sequence[Op]) -> None:
         if op.name == omp.PRIVATIZER and op not in named:
             op.block.ops.remove(op)
         elif op.name == omp.PARALLEL and (work := _only_work(op)):
-            at, inner = work.block.ops.index(work), work.blocks[0].ops[:-1]
-            if work.name == "omp.single" and work.attr("nowait") is None:
-                inner.append(_like(work, "omp.barrier", []))
-            work.block.set_ops([*work.block.ops[:at], *inner, *work.block.ops[at + 1 :]])
+            _unwrap(work)
             op.become(omp.ONE_THREAD)
+    for work in alone:
+        _unwrap(work)
+
+
+def _unwrap(work: Op) -> None:
+    at, inner = work.block.ops.index(work), work.blocks[0].ops[:-1]
+    if work.name == "omp.single" and work.attr("nowait") is None:
+        inner.append(_like(work, "omp.barrier", []))
+    work.block.set_ops([*work.block.ops[:at], *inner, *work.block.ops[at + 1 :]])
+
+
+def _met_by_one_thread(ops: Sequence[Op]) -> list[Op]:
+    """The `single`s and `master`s of a program that starts no threads, and is entered only at @main."""
+    found = [op for op in ops if op.name in _BY_ONE_THREAD and not op.operands and len(op.blocks) == 1]
+    if not found or any(op.name in (omp.PARALLEL, "omp.teams", tasks.EXECUTE, tasks.FUNC) for op in ops):
+        return []
+    functions = [op for op in ops if op.attr("function_type") and has_body(op)]
+    return found if [f.symbol for f in functions if not is_private(f)] == ["main"] else []
 
 
 def _like(cause: Op, name: str, operands: list[Value], *types: Type, properties: str = "") -> Op:
