@@ -48,9 +48,9 @@ def _run(
     if work := executor.work:
         work.leave_entry(function)
 
-    for parameter, pointer in lent.items():
+    for table, pointer in lent.items():
         if heap.dead(pointer):  # the caller finds nothing in a table that has been freed
-            buffer_cells.forget(state, state.shared_tables.get(parameter), function)
+            buffer_cells.forget(state, state.shared_tables.get(table), function)
     returns = state.frame.returns
     anywhere = d.any([where for _, where, _ in returns])
     kept = [

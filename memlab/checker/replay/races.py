@@ -98,7 +98,9 @@ class _Races:
         own = {op for op in ops if self._effects(op).allocator != GLOBAL}
         uses = (use for op in ops for use in self._uses.get(op, ()))
         uses = (use for use in uses if not ((makers := self._makers(use.buffer)) and makers <= own))
-        return [use for use in uses if not use.buffer.type.is_tensor or use.op.parent.parent in outer]
+        return [
+            use for use in uses if not use.buffer.type.is_tensor or use.op.block.region.op.parent in outer
+        ]
 
     def _until_awaited(self, task: Op) -> list[_Use]:
         later = task.block.ops[task.block.ops.index(task) + 1 :]
