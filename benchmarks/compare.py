@@ -31,7 +31,13 @@ _SLOW_SECONDS = 1
 _QUICK_SECONDS, _MORE_QUICK_REPEATS = 0.2, 5
 _FAULTY = ROOT / "tests" / "cases" / "faulty" / "zero_trip_result_is_init.mlir"
 _SMALL = ROOT / "tests" / "cases" / "passes" / "refuse_cf_loop.mlir"
-_LOOPS = [("odd count", "scf"), ("collatz", "scf"), ("stencil", "scf"), ("bubble sort", "llvm")]
+_LOOPS = [
+    ("odd count", "scf"),
+    ("collatz", "scf"),
+    ("stencil", "scf"),
+    ("scratch buffer", "scf"),
+    ("bubble sort", "llvm"),
+]
 
 
 class Contest(NamedTuple):

@@ -240,6 +240,18 @@ _CALL = """
     }
     scf.yield %sum : i32
   }"""
+_SCRATCH_BUFFER = """
+  %count = arith.constant $trips : index
+  %total = scf.for %i = %c0 to %count step %c1 iter_args(%sum = %zero) -> i32 {
+    %at = arith.remui %i, %size : index
+    %x = memref.load %table[%at] : memref<1000xi32>
+    %scratch = memref.alloc() : memref<1xi32>
+    memref.store %x, %scratch[%c0] : memref<1xi32>
+    %y = memref.load %scratch[%c0] : memref<1xi32>
+    memref.dealloc %scratch : memref<1xi32>
+    %next = arith.xori %sum, %y : i32
+    scf.yield %next : i32
+  }"""
 KERNELS = {
     "odd count": _ODD_COUNT,
     "histogram": _HISTOGRAM,
@@ -250,6 +262,7 @@ KERNELS = {
     "stencil": _STENCIL,
     "binary search": _BINARY_SEARCH,
     "call": _CALL,
+    "scratch buffer": _SCRATCH_BUFFER,
 }
 
 
